@@ -1,0 +1,1 @@
+//! The benchmark's workloads on Firesteel's public API.

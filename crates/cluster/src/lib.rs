@@ -1,0 +1,1 @@
+//! Firesteel's authenticated transport and executor launchers.

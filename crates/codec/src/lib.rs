@@ -1,0 +1,1 @@
+//! Encodes and sizes Firesteel's records.

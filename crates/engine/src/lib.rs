@@ -1,0 +1,1 @@
+//! Firesteel's lineage graph, driver and executors.

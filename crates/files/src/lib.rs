@@ -1,0 +1,1 @@
+//! Lists, splits, reads and publishes files for Firesteel.

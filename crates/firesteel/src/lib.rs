@@ -1,0 +1,1 @@
+//! Resilient distributed datasets with ordinary Rust closures.

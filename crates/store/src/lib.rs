@@ -1,0 +1,1 @@
+//! Firesteel's memory budget, cached blocks, shuffle output and spill files.
