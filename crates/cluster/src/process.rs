@@ -1,0 +1,168 @@
+//! Executor processes on this machine.
+//!
+//! Each leads a process group, so that what its tasks start ends with it. Invariant: a group is
+//! signalled only while its leader is unreaped, which keeps the id from being reused.
+
+use std::ffi::OsString;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::{Path, PathBuf};
+use std::process::{self, Child, Command, ExitStatus};
+use std::sync::OnceLock;
+use std::{env, fs, io};
+
+use parking_lot::Mutex;
+use rustix::io::retry_on_intr;
+use rustix::process::{
+    Pid, Signal, WaitId, WaitIdOptions, getpgrp, getpid, kill_current_process_group, kill_process,
+    kill_process_group, waitid,
+};
+
+use crate::invitation::Invitation;
+
+/// On Linux this is the running binary even after a rebuild has replaced its file.
+const RUNNING_BINARY: &str = "/proc/self/exe";
+
+/// How to start an executor process.
+#[derive(Clone, Debug)]
+pub struct Program {
+    /// The file to run.
+    pub path: PathBuf,
+    /// Its arguments, without the program's name.
+    pub arguments: Vec<OsString>,
+    /// Variables to set on top of this process's own.
+    pub environment: Vec<(OsString, OsString)>,
+}
+
+impl Program {
+    /// The running binary, with no arguments.
+    pub fn this_program() -> io::Result<Self> {
+        let path =
+            if cfg!(target_os = "linux") { RUNNING_BINARY.into() } else { env::current_exe()? };
+        Ok(Self { path, arguments: Vec::new(), environment: Vec::new() })
+    }
+
+    /// What `ps` and error messages call it.
+    fn name(&self) -> PathBuf {
+        let is_this_program = self.path == Path::new(RUNNING_BINARY);
+        is_this_program.then(env::current_exe).and_then(Result::ok).unwrap_or(self.path.clone())
+    }
+}
+
+/// A child process that has been invited to be an executor. Dropping it kills and reaps it.
+#[derive(Debug)]
+pub struct ExecutorProcess {
+    pid: Pid,
+    /// `None` once it has been reaped.
+    child: Mutex<Option<Child>>,
+    ending: OnceLock<String>,
+}
+
+impl ExecutorProcess {
+    /// Starts `program` in a process group of its own, with this process's standard output,
+    /// standard error and working folder.
+    pub fn start(program: &Program, invitation: &Invitation) -> io::Result<Self> {
+        let name = program.name();
+        let mut command = Command::new(&program.path);
+        command.arg0(&name).args(&program.arguments).process_group(0);
+        command.envs(program.environment.iter().cloned());
+        let child = invitation.attach(&mut command).and_then(|()| command.spawn());
+        let child = child.map_err(|error| {
+            let message = format!("cannot start {} as an executor: {error}", name.display());
+            io::Error::new(error.kind(), message)
+        })?;
+        let pid = Pid::from_child(&child);
+        Ok(Self { pid, child: Mutex::new(Some(child)), ending: OnceLock::new() })
+    }
+
+    /// Its process id, which is also that of its group.
+    pub fn id(&self) -> u32 {
+        self.pid.as_raw_pid().unsigned_abs()
+    }
+
+    /// Blocks until it exits, kills what is left of its group, and says how it ended, as in
+    /// "exited with status 3". Any number of threads may call this, at any time.
+    pub fn wait(&self) -> String {
+        self.ending.get_or_init(|| self.reap().map_or("exited".to_owned(), describe)).clone()
+    }
+
+    /// Sends SIGKILL to its group, unless it has been reaped. It does not wait.
+    pub fn kill(&self) {
+        let child = self.child.lock();
+        if child.is_some() {
+            // These fail only if nothing is left. The second is for a leader that left its group.
+            let _ = kill_process_group(self.pid, Signal::KILL);
+            let _ = kill_process(self.pid, Signal::KILL);
+        }
+    }
+
+    /// Gives nothing if another part of the program, or an ignored SIGCHLD, reaped it first.
+    fn reap(&self) -> Option<ExitStatus> {
+        let leave_unreaped = WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
+        let is_ours = retry_on_intr(|| waitid(WaitId::Pid(self.pid), leave_unreaped)).is_ok();
+        if is_ours {
+            self.kill();
+        }
+        let child = self.child.lock().take();
+        child.filter(|_| is_ours)?.wait().ok()
+    }
+}
+
+impl Drop for ExecutorProcess {
+    fn drop(&mut self) {
+        self.kill();
+        self.wait();
+    }
+}
+
+/// Ends this executor and everything that it started, at once and without running destructors.
+pub fn exit_with_group() -> ! {
+    // Any other group belongs to whoever started this process.
+    if Invitation::was_received() || getpgrp() == getpid() {
+        let _ = kill_current_process_group(Signal::KILL);
+    }
+    process::exit(1)
+}
+
+/// Linux names a process after the path it was started by, so `top` would show executors as "exe".
+pub(crate) fn restore_name() {
+    const NAME: &str = "/proc/self/comm";
+    if fs::read(NAME).is_ok_and(|name| name == b"exe\n")
+        && let Ok(binary) = env::current_exe()
+        && let Some(name) = binary.file_name()
+    {
+        let _ = fs::write(NAME, name.as_encoded_bytes());
+    }
+}
+
+fn describe(status: ExitStatus) -> String {
+    match (status.code(), status.signal()) {
+        (Some(code), _) => format!("exited with status {code}"),
+        (None, Some(signal)) => match signal_name(signal) {
+            Some(name) => format!("was killed by signal {signal} ({name})"),
+            None => format!("was killed by signal {signal}"),
+        },
+        (None, None) => format!("ended with {status}"),
+    }
+}
+
+fn signal_name(signal: i32) -> Option<&'static str> {
+    Some(match Signal::from_named_raw(signal)? {
+        Signal::ABORT => "SIGABRT",
+        Signal::ALARM => "SIGALRM",
+        Signal::BUS => "SIGBUS",
+        Signal::FPE => "SIGFPE",
+        Signal::HUP => "SIGHUP",
+        Signal::ILL => "SIGILL",
+        Signal::INT => "SIGINT",
+        Signal::KILL => "SIGKILL",
+        Signal::PIPE => "SIGPIPE",
+        Signal::QUIT => "SIGQUIT",
+        Signal::SEGV => "SIGSEGV",
+        Signal::SYS => "SIGSYS",
+        Signal::TERM => "SIGTERM",
+        Signal::TRAP => "SIGTRAP",
+        Signal::XCPU => "SIGXCPU",
+        Signal::XFSZ => "SIGXFSZ",
+        _ => return None,
+    })
+}
