@@ -19,6 +19,8 @@ pub struct NodeSpec {
     pub preferred_hosts: Vec<Vec<String>>,
     /// For the map side of a shuffle, the number of reducers that it writes for.
     pub reducers: Option<usize>,
+    /// Whether its tasks must all run at the same time, which then holds for its whole stage.
+    pub barrier: bool,
 }
 
 /// How a node reads a parent.
