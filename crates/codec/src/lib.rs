@@ -23,6 +23,7 @@
 //! The probe deserialises a few invented samples of each type, then serialises and drops them. A type whose
 //! `Deserialize` or `Drop` has side effects must tolerate that.
 
+mod byte;
 mod chunk;
 mod error;
 mod format;

@@ -1,8 +1,11 @@
 //! The serializer of both modes. [`crate::format`] gives the bytes.
 
+use std::any::type_name;
+
 use serde::ser::{self, Serialize};
 
 use crate::Error;
+use crate::byte::byte_of;
 use crate::format::{tag, write_varint};
 
 /// Appends `value` to `out`. After an error `out` may hold part of it.
@@ -236,6 +239,22 @@ impl<'a, const TAGGED: bool> ser::Serializer for Writer<'a, TAGGED> {
     ) -> Result<Self::SerializeStructVariant, Error> {
         self.variant(index, name);
         self.open_fixed(tag::MAP, len)
+    }
+
+    #[inline]
+    fn collect_seq<I: IntoIterator<Item: Serialize>>(self, elements: I) -> Result<(), Error> {
+        let mut elements = elements.into_iter();
+        let (least, most) = elements.size_hint();
+        let mut sequence = self.open_counted(tag::SEQ, most.filter(|most| *most == least))?;
+        if !TAGGED && type_name::<I::Item>() == type_name::<&u8>() {
+            let out = &mut *sequence.writer.out;
+            let start = out.len();
+            out.extend(elements.map(|element| byte_of(element).unwrap_or_default()));
+            sequence.owed = sequence.owed.wrapping_sub(out.len() - start);
+        } else {
+            elements.try_for_each(|element| sequence.element(&element))?;
+        }
+        sequence.close(1)
     }
 
     // Serde's buffering for untagged and flattened types always claims to be human-readable, so the writer must agree.

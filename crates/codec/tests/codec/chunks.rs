@@ -61,3 +61,17 @@ fn a_record_that_fails_leaves_no_trace_in_the_chunk() {
 fn an_error_is_one_pointer_wide() {
     assert_eq!(size_of::<Result<(), firesteel_codec::Error>>(), size_of::<usize>());
 }
+
+#[test]
+fn ascii_and_other_text_mix_freely_and_bad_text_is_refused() {
+    let text = |n: usize| {
+        if n.is_multiple_of(97) { "é".repeat(n % 7) } else { "x".repeat(n % 300 / (1 + n % 9)) }
+    };
+    let records: Vec<String> = (0..2000).map(text).collect();
+    crate::assert_round_trip(&records);
+
+    let mut chunk = chunk_of(Encoder::new(), &vec!["abc".to_owned(); 500]);
+    let letter = 100 + chunk[100..].iter().position(|byte| *byte == b'b').unwrap();
+    chunk[letter] = 0xff;
+    assert!(records_of::<String>(&chunk).unwrap_err().to_string().contains("UTF-8"));
+}
