@@ -1,1 +1,33 @@
 //! Lists, splits, reads and publishes files for Firesteel.
+//!
+//! To read, the driver calls [`list`] and then [`split`] or [`group`], and each task opens its share
+//! with a [`LineReader`], [`CsvReader`] or [`JsonLinesReader`]. To save, the driver begins an
+//! [`Output`], each task writes a part through its [`Staging`], and the driver commits the winners.
+//!
+//! Only the `input` and `output` modules and [`TransientDir`] touch the file system. The formats see
+//! streams of bytes. Nothing here knows about jobs.
+
+mod compression;
+mod csv;
+mod error;
+mod input;
+mod json;
+mod line_buffer;
+mod output;
+mod path_serde;
+mod splits;
+mod text;
+mod transient;
+
+pub use compression::Compression;
+pub use csv::{CsvOptions, CsvReader, CsvWriter};
+pub use error::Error;
+pub use input::{InputFile, list};
+pub use json::{JsonLinesReader, JsonLinesWriter};
+pub use output::{Output, PartWriter, StagedPart, Staging};
+pub use splits::{Split, group, split, whole};
+pub use text::{LineReader, read_bytes, read_text};
+pub use transient::TransientDir;
+
+/// A typed reader ends a batch after this much input, so that large records make short batches.
+const BATCH_BYTES: usize = 1024 * 1024;

@@ -1,0 +1,107 @@
+//! Reads plain text, by the line or by the file. As in Spark, invalid UTF-8 becomes U+FFFD.
+
+use std::borrow::Cow;
+use std::io::Read;
+use std::ops::Range;
+
+use encoding_rs::{Encoding, UTF_8};
+use memchr::memchr2_iter;
+
+use crate::error::Error;
+use crate::input::{InputFile, ListedFile, decompress};
+use crate::line_buffer::LineBuffer;
+use crate::splits::Split;
+
+/// Reads the lines of a split, lending each from its buffer.
+///
+/// Lines end in `\n`, `\r\n` or `\r`. A byte-order mark is dropped, and may announce UTF-16.
+pub struct LineReader {
+    buffer: LineBuffer,
+    /// Where the current batch's lines are, without their ends.
+    lines: Vec<Range<usize>>,
+}
+
+impl LineReader {
+    /// Opens `split`, decompressing it if its extension says so.
+    pub fn open(split: &Split) -> Result<Self, Error> {
+        LineBuffer::open(split, UTF_8).map(Self::new)
+    }
+
+    pub(crate) fn new(buffer: LineBuffer) -> Self {
+        Self { buffer, lines: Vec::new() }
+    }
+
+    /// Visits the next few lines without their ends: one buffer's worth, and `limit` at most.
+    ///
+    /// Gives false once the split is finished and nothing was visited.
+    #[inline]
+    pub fn read_lines(&mut self, limit: usize, mut visit: impl FnMut(&str)) -> Result<bool, Error> {
+        let bytes = self.buffer.peek()?;
+        if bytes.is_empty() {
+            return Ok(false);
+        }
+        let (text, length) = decode_lines(bytes, limit, &mut self.lines);
+        let text = &*text;
+        for line in &self.lines {
+            visit(&text[line.clone()]);
+        }
+        self.buffer.consume(length);
+        Ok(true)
+    }
+}
+
+/// Decodes up to `limit` lines in one go, and says how many bytes they took.
+fn decode_lines<'a>(
+    bytes: &'a [u8],
+    limit: usize,
+    lines: &mut Vec<Range<usize>>,
+) -> (Cow<'a, str>, usize) {
+    let length = find_lines(bytes, limit, lines);
+    let (text, has_replacements) = UTF_8.decode_without_bom_handling(&bytes[..length]);
+    if has_replacements {
+        find_lines(text.as_bytes(), limit, lines);
+    }
+    (text, length)
+}
+
+fn find_lines(bytes: &[u8], limit: usize, lines: &mut Vec<Range<usize>>) -> usize {
+    lines.clear();
+    let mut start = 0;
+    for end in memchr2_iter(b'\n', b'\r', bytes) {
+        if lines.len() == limit {
+            return start;
+        }
+        // Otherwise this is the second half of `\r\n`.
+        if end >= start {
+            lines.push(start..end);
+            start = end + if bytes[end..].starts_with(b"\r\n") { 2 } else { 1 };
+        }
+    }
+    if start < bytes.len() && lines.len() < limit {
+        lines.push(start..bytes.len());
+        start = bytes.len();
+    }
+    start
+}
+
+/// The bytes of `file` as they are stored. Like Spark's `binaryFiles`, it does not decompress.
+pub fn read_bytes(file: &InputFile) -> Result<Vec<u8>, Error> {
+    read_all(file, ListedFile::open(file, 0)?)
+}
+
+/// The text of `file`, decompressed if its extension says so.
+///
+/// Like Spark's `wholeTextFiles`, it keeps line ends and a UTF-8 byte-order mark.
+pub fn read_text(file: &InputFile) -> Result<String, Error> {
+    let bytes = read_all(file, decompress(file)?)?;
+    let announced = Encoding::for_bom(&bytes).filter(|(encoding, _)| *encoding != UTF_8);
+    let (encoding, start) = announced.unwrap_or((UTF_8, 0));
+    Ok(encoding.decode_without_bom_handling(&bytes[start..]).0.into_owned())
+}
+
+fn read_all(file: &InputFile, mut input: impl Read) -> Result<Vec<u8>, Error> {
+    let mut bytes = Vec::new();
+    let reserved = bytes.try_reserve_exact(usize::try_from(file.len).unwrap_or(usize::MAX));
+    let outcome = reserved.map_err(Into::into).and_then(|()| input.read_to_end(&mut bytes));
+    outcome.map(|_| bytes).map_err(|error| Error::io("read", &file.path, error))
+}
