@@ -6,9 +6,9 @@
 //! listener -> caller   verdict:   one byte, signature
 //! ```
 //!
-//! Each signature is an HMAC-SHA256 over the signer's role, both nonces and the rest of its message,
-//! so none can be replayed or reflected. The listener signs nothing for a caller without the secret.
-//! Nothing here touches a socket.
+//! Each signature is an HMAC-SHA256 over the signer's role, both nonces and the rest of its
+//! message, so none can be replayed or reflected. The listener signs nothing for a caller without
+//! the secret. Nothing here touches a socket.
 
 use std::io::{self, ErrorKind};
 

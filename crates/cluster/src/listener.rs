@@ -27,7 +27,8 @@ const BACKLOG: i32 = 4096;
 
 /// A loopback port that serves the peers of one application.
 ///
-/// Dropping it closes the port, shuts its connections down, and waits for `serve` to return on each.
+/// Dropping it closes the port, shuts its connections down, and waits for `serve` to return on
+/// each.
 #[derive(Debug)]
 pub struct Listener {
     address: SocketAddr,
