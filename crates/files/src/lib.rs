@@ -1,11 +1,11 @@
 //! Lists, splits, reads and publishes files for Firesteel.
 //!
-//! To read, the driver calls [`list`] and then [`split`] or [`group`], and each task opens its share
-//! with a [`LineReader`], [`CsvReader`] or [`JsonLinesReader`]. To save, the driver begins an
+//! To read, the driver calls [`list`] and then [`split`] or [`group`], and each task opens its
+//! share with a [`LineReader`], [`CsvReader`] or [`JsonLinesReader`]. To save, the driver begins an
 //! [`Output`], each task writes a part through its [`Staging`], and the driver commits the winners.
 //!
-//! Only the `input` and `output` modules and [`TransientDir`] touch the file system. The formats see
-//! streams of bytes. Nothing here knows about jobs.
+//! Only the `input` and `output` modules and [`TransientDir`] touch the file system. The formats
+//! see streams of bytes. Nothing here knows about jobs.
 
 mod compression;
 mod csv;

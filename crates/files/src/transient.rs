@@ -7,8 +7,9 @@ use std::os::unix::process::CommandExt;
 use std::path::{self, Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
-/// `read` returns when our end of the pipe closes. It outlasts the signals that end a whole session,
-/// and looks again after a pause, since executors may write for a moment after their driver is gone.
+/// `read` returns when our end of the pipe closes. It outlasts the signals that end a whole
+/// session, and looks again after a pause, since executors may write for a moment after their
+/// driver is gone.
 const WATCHER_SCRIPT: &str = r#"trap '' HUP INT TERM
 PATH="$PATH:/usr/bin:/bin"
 read -r _

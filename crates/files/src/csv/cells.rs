@@ -11,7 +11,8 @@ use crate::error::Problem;
 
 type Outcome = Result<(), Problem>;
 
-/// The cells of one record. A cell counts as quoted if it is text that needs quotes to stay as it is.
+/// The cells of one record. A cell counts as quoted if it is text that needs quotes to stay as it
+/// is.
 #[derive(Default)]
 pub(super) struct Cells {
     pub row: Row,

@@ -57,6 +57,13 @@ impl Header {
         (ours == theirs).then_some(Repeat::Reordered)
     }
 
+    /// Recognises a row that a spreadsheet added up.
+    #[inline]
+    pub fn is_total(&self, row: &Row) -> bool {
+        let first = row.cell(0);
+        self.names.len() > 1 && (self.quotes_all || !first.is_quoted) && is_total_label(first.text)
+    }
+
     /// The names of the columns that go to no field.
     pub fn unused_columns(&self) -> Vec<&str> {
         let columns = self.names.iter().zip(self.keys.iter().flatten());
@@ -67,6 +74,13 @@ impl Header {
     pub fn has_column_for(&self, field: &str) -> bool {
         self.keys.iter().flatten().flatten().any(|key| key == field)
     }
+}
+
+#[inline]
+pub(super) fn is_total_label(text: &str) -> bool {
+    let labels = ["total", "totals", "subtotal", "grand total"];
+    text.starts_with(|first: char| first.is_ascii_uppercase())
+        && labels.iter().any(|label| label.eq_ignore_ascii_case(text.trim_end_matches(':')))
 }
 
 /// The name without its letter case, spaces and punctuation: `First Name` is `first_name`.

@@ -1,7 +1,7 @@
 //! Works out, from the top of a file, what separates its cells and where its data starts.
 //!
-//! Every split of a file studies the same lines, so all agree. A line is passed over only if it could
-//! not be a record, and a choice that the file leaves open is an error that names the option.
+//! Every split of a file studies the same lines, so all agree. A line is passed over only if it
+//! could not be a record, and a choice that the file leaves open is an error that names the option.
 
 use std::collections::HashSet;
 use std::marker::PhantomData;
@@ -81,7 +81,7 @@ fn read_top(lines: &mut LineBuffer, skip_lines: usize) -> Result<Vec<TopLine>, E
 
 /// The separator in a line such as `sep=;`, which Excel obeys.
 fn announced_delimiter(line: &str) -> Option<u8> {
-    let (key, value) = without_line_end(line).trim_matches('"').split_once('=')?;
+    let (key, value) = without_line_end(line).split_once('=')?;
     let (&delimiter, padding) = value.as_bytes().split_first()?;
     let is_padding = padding.iter().all(|&byte| byte == delimiter || byte == b' ');
     (key.eq_ignore_ascii_case("sep") && delimiter.is_ascii() && is_padding).then_some(delimiter)
@@ -96,6 +96,21 @@ struct Reading {
     dialect: Dialect,
     first_line: usize,
     last_line: usize,
+}
+
+impl Reading {
+    /// A quote in an unquoted cell suggests that the line was cut in the wrong places.
+    fn has_stray_quote(&self) -> bool {
+        let has_quote = |text: &str| text.bytes().any(|byte| Some(byte) == self.dialect.quote);
+        self.row.cells().any(|cell| !cell.is_quoted && has_quote(cell.text))
+    }
+}
+
+/// Keeps only the good readings, if there are any.
+fn prefer(readings: &mut Vec<Reading>, is_good: impl Fn(&Reading) -> bool) {
+    if readings.iter().any(&is_good) {
+        readings.retain(is_good);
+    }
 }
 
 struct Survey<'a, T> {
@@ -201,9 +216,9 @@ impl<T: DeserializeOwned> Survey<'_, T> {
             return Ok(readings.into_iter().next());
         }
         readings.retain(|reading| reading.row.len() > 1);
-        if !self.options.header && readings.iter().any(|reading| self.is_record(&reading.row, None))
-        {
-            readings.retain(|reading| self.is_record(&reading.row, None));
+        prefer(&mut readings, |reading| !reading.has_stray_quote());
+        if !self.options.header {
+            prefer(&mut readings, |reading| self.is_record(&reading.row, None));
         }
         if let [one, other, ..] = readings.as_slice() {
             let [one, other] = [one, other].map(|reading| char::from(reading.dialect.delimiter));

@@ -3,9 +3,9 @@
 //! Reading has three steps. `layout` studies the top of the file to find the separator and the
 //! header, `row` cuts lines into cells, and `record` and `value` hand the cells to serde.
 //!
-//! The `csv` crate is not used, because it does not say whether a cell was quoted and accepts a quote
-//! that is never closed. Here quotes mean "exactly this text", which is how the writer protects
-//! whatever the reader would otherwise tidy away.
+//! The `csv` crate is not used, because it does not say whether a cell was quoted and accepts a
+//! quote that is never closed. Here quotes mean "exactly this text", which is how the writer
+//! protects whatever the reader would otherwise tidy away.
 
 mod cells;
 mod header;

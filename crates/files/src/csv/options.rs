@@ -10,13 +10,13 @@ use crate::splits::{self, Split};
 /// How CSV files are read and written. The defaults suit most files.
 ///
 /// A struct's fields are matched to the header's names, ignoring letter case, spaces and
-/// punctuation. The names also show which line is the header and what separates the cells, so a title
-/// above the header is passed over. Columns that match no field are ignored. Tuples and `Vec`s take
-/// the cells in order.
+/// punctuation. The names also show which line is the header and what separates the cells, so a
+/// title above the header is passed over. Columns that match no field are ignored. Tuples and
+/// `Vec`s take the cells in order.
 ///
 /// Spaces around an unquoted cell are dropped, an empty cell is `None`, and `true` and `false` may
-/// be in any letter case. Empty rows and repeated headers are skipped. A row that does not fit is an
-/// error that names its line and column. What is saved reads back equal with the same options.
+/// be in any letter case. Empty rows and repeated headers are skipped. A row that does not fit is
+/// an error that names its line and column. What is saved reads back equal with the same options.
 ///
 /// ```
 /// # use firesteel_files::CsvOptions;
@@ -35,6 +35,7 @@ pub struct CsvOptions {
     pub(super) single_line: bool,
     pub(super) trim: bool,
     pub(super) allow_missing_columns: bool,
+    pub(super) skip_totals: Option<bool>,
 }
 
 impl Default for CsvOptions {
@@ -49,6 +50,7 @@ impl Default for CsvOptions {
             single_line: false,
             trim: true,
             allow_missing_columns: false,
+            skip_totals: None,
         }
     }
 }
@@ -115,6 +117,13 @@ impl CsvOptions {
     /// By default that is an error, since one of those columns may be the field under another name.
     pub fn allow_missing_columns(self, allow_missing_columns: bool) -> Self {
         Self { allow_missing_columns, ..self }
+    }
+
+    /// Whether to drop the rows under a header whose first cell is `Total` or the like.
+    ///
+    /// By default such a row is an error: it may be a spreadsheet's sum, or it may be data.
+    pub fn skip_totals(self, skip_totals: bool) -> Self {
+        Self { skip_totals: Some(skip_totals), ..self }
     }
 
     /// Divides `files` among partitions: one each, unless rows are on a [single

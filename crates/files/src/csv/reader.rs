@@ -117,6 +117,17 @@ impl<T: DeserializeOwned> CsvReader<T> {
             }
             _ => {}
         }
+        match self.options.skip_totals {
+            Some(true) if header.is_total(row) => return Ok(None),
+            None if header.is_total(row) => {
+                let cause =
+                    format!("the row labelled {:?} may be a sum of others", row.cell(0).text);
+                let hint = "set `skip_totals(true)` to drop such rows, or `skip_totals(false)` to \
+                            keep them";
+                return Err(Problem::new(cause, hint));
+            }
+            _ => {}
+        }
         let record = record?;
         if !self.has_checked_columns {
             self.check_columns(header)?;
@@ -137,11 +148,12 @@ impl<T: DeserializeOwned> CsvReader<T> {
         match fields.iter().find(is_missing) {
             Some(field) if !unused.is_empty() => Err(Problem::new(
                 format!(
-                    "the header has no column for the field `{field}`, and these match no field: {}",
+                    "the header has no column for the field `{field}`, and these match no \
+                     field: {}",
                     excerpt(&unused.join(", "))
                 ),
-                "if one of them is that field, give it `#[serde(rename = \"...\")]`; if none is, set \
-                 `allow_missing_columns(true)`",
+                "if one of them is that field, give it `#[serde(rename = \"...\")]`; if none is, \
+                 set `allow_missing_columns(true)`",
             )),
             _ => Ok(()),
         }

@@ -7,6 +7,7 @@ use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
 use serde::Serialize;
 
 use super::cells::Cells;
+use super::header::is_total_label;
 use super::options::{CsvOptions, Dialect};
 use super::row::{Cell, needs_quotes};
 use crate::error::{Error, Problem, excerpt};
@@ -108,9 +109,11 @@ impl Table {
         self.line.clone_from(&self.preamble);
         for column in 0..row.len() {
             let mut cell = row.cell(if cells.is_map { self.find(column, cells)? } else { column });
-            // Unquoted, the row could pass for an empty one or for a repeated header.
-            let is_name = |name: &String| name.eq_ignore_ascii_case(cell.text);
-            cell.is_quoted |= column == 0 && (!row.has_text() || self.columns.iter().any(is_name));
+            // Unquoted, the row could pass for an empty one, a total or a repeated header.
+            cell.is_quoted |= column == 0
+                && (!row.has_text()
+                    || is_total_label(cell.text)
+                    || self.columns.iter().any(|name| name.eq_ignore_ascii_case(cell.text)));
             self.push(cell, column + 1 == row.len())?;
         }
         let bytes = transcode(&self.line, self.encoding)?;

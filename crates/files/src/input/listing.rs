@@ -59,26 +59,29 @@ fn resolve(item: &[u8]) -> Result<Vec<PathBuf>, Error> {
         return Ok(vec![absolute(path)?]);
     }
     let path = local_path(as_path(item))?;
-    let glob = path.as_os_str().as_bytes();
-    if !pattern::has_wildcards(glob) {
+    if !pattern::has_wildcards(path.as_os_str().as_bytes()) {
         return Ok(vec![absolute(path)?]);
     }
+    // The part that exists is literal, even if it has braces.
+    let path = absolute(path)?;
+    let base = path.ancestors().find(|folder| folder.is_dir()).unwrap_or(Path::new("/"));
+    let glob = path.strip_prefix(base).unwrap_or(&path).as_os_str().as_bytes();
     let mut matches = Vec::new();
-    for choice in pattern::expand_braces(glob).iter().filter(|choice| !choice.is_empty()) {
-        matches.extend(walk(&absolute(as_path(choice))?)?);
+    for choice in pattern::expand_braces(glob) {
+        matches.extend(walk(base, as_path(&choice))?);
     }
     if matches.is_empty() {
         let hint = "check the pattern; wildcards pass over names that start with _ or .";
         let problem = Problem::new("this input glob matches no files", hint);
-        return Err(Error::new(Kind::MissingInput, &absolute(path)?, problem));
+        return Err(Error::new(Kind::MissingInput, &path, problem));
     }
     matches.sort();
     matches.dedup();
     Ok(matches)
 }
 
-fn walk(glob: &Path) -> Result<Vec<PathBuf>, Error> {
-    let mut matches = vec![PathBuf::new()];
+fn walk(base: &Path, glob: &Path) -> Result<Vec<PathBuf>, Error> {
+    let mut matches = vec![base.to_owned()];
     for component in glob {
         let mut deeper = Vec::new();
         for folder in matches {
@@ -87,7 +90,7 @@ fn walk(glob: &Path) -> Result<Vec<PathBuf>, Error> {
                 Ok(_) => deeper.push(path),
                 _ if pattern::has_wildcards(component.as_bytes()) && folder.is_dir() => {
                     let pattern = pattern::compile(component);
-                    let pattern = pattern.map_err(|problem| Error::invalid(glob, problem))?;
+                    let pattern = pattern.map_err(|problem| Error::invalid(&path, problem))?;
                     let names = names_in(&folder)?.into_iter().filter(|name| {
                         (!is_hidden(name) || is_hidden(component))
                             && pattern.matches(&name.to_string_lossy())

@@ -172,3 +172,27 @@ impl Drop for PartFile {
         }
     }
 }
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_full_disk_is_named_and_the_part_cannot_be_finished() {
+        let folder = tempfile::tempdir().unwrap();
+        let staging = Staging { folder: folder.path().to_owned(), target: "/out".into() };
+        let mut part = staging.create(7, 0, "", Compression::None).unwrap();
+        let Encoder::None(file) = part.output.get_mut() else { unreachable!() };
+        file.handle = File::options().write(true).open("/dev/full").unwrap();
+
+        let error = part.write_all(&vec![0; 2 * BUFFER_BYTES]).unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::StorageFull);
+        let message = error.to_string();
+        assert!(
+            message.contains("/out/part-00007") && message.contains("disk is full"),
+            "{message}"
+        );
+        assert!(part.finish().unwrap_err().can_retry());
+        assert_eq!(fs::read_dir(&folder).unwrap().count(), 0);
+    }
+}
