@@ -53,6 +53,12 @@ struct Placement {
     speculative: bool,
 }
 
+/// A task with no preference is as well placed as it can be. That also keeps its launch from cutting
+/// short the wait of tasks that have one.
+fn reported(level: Locality) -> Locality {
+    if level == Locality::NoPref { Locality::ProcessLocal } else { level }
+}
+
 impl Offers {
     pub fn new(seed: u64) -> Self {
         let (ring, visited) = (VecDeque::new(), Vec::new());
@@ -164,7 +170,7 @@ impl Scheduler {
             attempt: id,
             partition: stage.partition(index),
             number,
-            locality: if level == Locality::NoPref { Locality::ProcessLocal } else { level },
+            locality: reported(level),
             speculative,
         }));
         true
@@ -192,8 +198,8 @@ impl Scheduler {
                         ring.push_back(executor.site.executor);
                     }
                     if let Some(task) = task {
-                        turn.best_launched =
-                            Some(turn.best_launched.map_or(level, |best| best.min(level)));
+                        let best = turn.best_launched.unwrap_or(Locality::Any);
+                        turn.best_launched = Some(best.min(reported(level)));
                         return Some(Placement {
                             task,
                             executor: executor.site.executor,
