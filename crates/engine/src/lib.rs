@@ -1,1 +1,33 @@
-//! Firesteel's lineage graph, driver and executors.
+//! Firesteel's engine: the lineage graph, the driver and the executors.
+//!
+//! Nothing here knows a record type. A front end builds [`Node`]s whose [`Operator`]s pass each
+//! other opaque [`Records`], and gives a [`Format`] where records must be stored. The [`Driver`]
+//! feeds the pure scheduler and carries out its commands. Executors run the same code whether they
+//! are threads of the driver or processes of their own.
+//!
+//! This crate is internal: programs use `firesteel`.
+
+mod checkpoint;
+pub mod config;
+mod driver;
+mod error;
+pub mod events;
+mod executor;
+mod lineage;
+mod operator;
+mod plan;
+mod protocol;
+mod shipping;
+
+pub use checkpoint::{CHECKPOINT_VERSION, open_checkpoint};
+pub use config::Config;
+pub use driver::{
+    AccumulatorCell, BroadcastData, Driver, DriverTables, ExecutorStatus, Job, JobResults,
+    Properties,
+};
+pub use error::{Error, ErrorKind, Result, panic_message};
+pub use executor::{BroadcastReader, Scope, ShuffleReader, Task, Update, serve_if_invited};
+pub use firesteel_scheduler::{Locality, Mapping};
+pub use lineage::{Input, Node, NodeBuilder, Site, StorageLevel};
+pub use operator::{Computed, Format, Operator, Part, Parts, Pieces, Records};
+pub use shipping::{Code, Shipped, retain};

@@ -1,0 +1,95 @@
+//! Settings, under Spark's names.
+
+mod keys;
+mod pools;
+mod settings;
+mod topology;
+mod values;
+
+use std::collections::BTreeMap;
+use std::env;
+use std::fmt::Display;
+
+pub use self::keys::{KEYS, Key};
+pub(crate) use self::settings::{ExecutorSettings, Settings};
+pub(crate) use self::topology::Topology;
+use self::values::Parse;
+use crate::{Error, ErrorKind, Result};
+
+/// The master and the settings of an application. Keys and their meanings are Spark's.
+///
+/// Values are checked when a context starts, and a malformed one is reported with its key.
+#[derive(Clone, Debug, Default)]
+pub struct Config {
+    values: BTreeMap<String, String>,
+}
+
+impl Config {
+    /// Every setting at its default, on `local[*]`.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Takes the master from `FIRESTEEL_MASTER`, and settings from `FIRESTEEL_CONF`, which holds
+    /// one `key=value` on each line.
+    pub fn from_env() -> Result<Self> {
+        let variable = |name| env::var_os(name).map(|text| text.to_string_lossy().into_owned());
+        let mut config = Self::new();
+        let settings = variable("FIRESTEEL_CONF").unwrap_or_default();
+        for line in settings.lines().filter(|line| !line.trim().is_empty()) {
+            let (key, value) = line.split_once('=').ok_or_else(|| {
+                Error::new(
+                    ErrorKind::Config,
+                    format_args!("FIRESTEEL_CONF: {line:?} is not key=value"),
+                )
+            })?;
+            config = config.set(key.trim(), value.trim());
+        }
+        Ok(match variable("FIRESTEEL_MASTER").filter(|master| !master.is_empty()) {
+            Some(master) => config.master(master),
+            None => config,
+        })
+    }
+
+    /// Sets the master, such as `local[4]` or `local-cluster[2,1,1024]`.
+    #[must_use]
+    pub fn master(self, master: impl Display) -> Self {
+        self.set("spark.master", master)
+    }
+
+    /// Sets one key, such as `spark.locality.wait` to `500ms`.
+    #[must_use]
+    pub fn set(mut self, key: impl Into<String>, value: impl Display) -> Self {
+        self.values.insert(key.into(), value.to_string());
+        self
+    }
+
+    /// The value of a key, or its default if it has a fixed one.
+    pub fn get(&self, key: &str) -> Option<&str> {
+        self.values.get(key).map(String::as_str).or_else(|| Key::find(key)?.default)
+    }
+
+    /// The `spark.*` keys that are set but mean nothing to Firesteel.
+    pub fn unknown_keys(&self) -> impl Iterator<Item = &str> {
+        let keys = self.values.keys().map(String::as_str);
+        keys.filter(|key| key.starts_with("spark.") && Key::find(key).is_none())
+    }
+
+    /// The value of a key that has no fixed default.
+    fn optional<T>(&self, key: &str, parse: Parse<T>) -> Result<Option<T>> {
+        debug_assert!(Key::find(key).is_some(), "{key} is not in the table of keys");
+        let parsed = self.get(key).map(|text| {
+            parse(text.trim())
+                .map_err(|expected| invalid(key, format_args!("{text:?} is not {expected}")))
+        });
+        parsed.transpose()
+    }
+
+    fn value<T>(&self, key: &str, parse: Parse<T>) -> Result<T> {
+        self.optional(key, parse)?.ok_or_else(|| invalid(key, "it has no value"))
+    }
+}
+
+fn invalid(key: &str, why: impl Display) -> Error {
+    Error::new(ErrorKind::Config, format_args!("invalid setting {key}: {why}"))
+}

@@ -1,0 +1,225 @@
+//! The driver's tables, and what each of the scheduler's commands does to them.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::{Arc, Weak, mpsc};
+use std::time::Duration;
+
+use firesteel_scheduler::{
+    AttemptId, Command, Event, ExecutorId, JobId, Launch, NodeId, Scheduler, Settings,
+};
+use firesteel_store::OutputKey;
+use foldhash::{HashMap, HashSet};
+
+use super::executors::{Launcher, Link, UsageRequest};
+use super::jobs::JobState;
+use super::{BroadcastData, Core, Driver, Release};
+use crate::Node;
+use crate::events::{self, EventKind};
+use crate::lineage::Body;
+use crate::plan::{Header, Plan};
+use crate::protocol::{Chore, TaskReport, ToExecutor};
+
+pub(super) struct State {
+    pub(super) core: Weak<Core>,
+    pub(super) scheduler: Scheduler,
+    /// Events that carrying out a command gave rise to.
+    pub(super) follow_ups: VecDeque<Event>,
+    /// The report behind the `TaskEnded` event that is being handled.
+    pub(super) report: Option<TaskReport>,
+    /// The deadline that the alarm is set for.
+    pub(super) armed: Option<Duration>,
+    pub(super) launcher: Option<Launcher>,
+    pub(super) links: BTreeMap<ExecutorId, Link>,
+    pub(super) any_executor_lost: bool,
+    pub(super) writers: HashMap<NodeId, Weak<Node>>,
+    pub(super) attempts: HashMap<AttemptId, Attempt>,
+    pub(super) jobs: BTreeMap<JobId, JobState>,
+    pub(super) next_job: u64,
+    pub(super) broadcasts: HashMap<u64, Weak<BroadcastData>>,
+    pub(super) usage_requests: HashMap<u64, UsageRequest>,
+    pub(super) next_usage_request: u64,
+    pub(super) watchers: Vec<mpsc::Sender<events::Event>>,
+    pub(super) stopped: bool,
+}
+
+pub(super) struct Attempt {
+    pub(super) plan: Arc<Plan>,
+    pub(super) bodies: Vec<Arc<Body>>,
+    /// The executors that have the plan.
+    informed: HashSet<ExecutorId>,
+    _root: Arc<Node>,
+}
+
+/// How much the driver is keeping track of. All is zero once no job runs and no handle is left.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct DriverTables {
+    /// Entries of the scheduler's tables.
+    pub scheduler: usize,
+    /// Jobs, stage attempts, shuffles and broadcasts.
+    pub driver: usize,
+}
+
+impl Driver {
+    /// How much the driver is keeping track of.
+    pub fn tables(&self) -> DriverTables {
+        let mut state = self.core.state.lock();
+        state.release(&self.core);
+        let State { jobs, attempts, writers, broadcasts, .. } = &*state;
+        DriverTables {
+            scheduler: state.scheduler.table_sizes().total(),
+            driver: jobs.len() + attempts.len() + writers.len() + broadcasts.len(),
+        }
+    }
+}
+
+impl State {
+    pub(super) fn new(core: Weak<Core>, settings: Settings) -> Self {
+        Self {
+            core,
+            scheduler: Scheduler::new(settings),
+            follow_ups: VecDeque::new(),
+            report: None,
+            armed: None,
+            launcher: None,
+            links: BTreeMap::new(),
+            any_executor_lost: false,
+            writers: HashMap::default(),
+            attempts: HashMap::default(),
+            jobs: BTreeMap::new(),
+            next_job: 0,
+            broadcasts: HashMap::default(),
+            usage_requests: HashMap::default(),
+            next_usage_request: 0,
+            watchers: Vec::new(),
+            stopped: false,
+        }
+    }
+
+    pub(super) fn handle(&mut self, core: &Core, event: Event) {
+        if self.stopped {
+            return;
+        }
+        let now = core.started.elapsed();
+        let mut next = Some(event);
+        while let Some(event) = next {
+            self.scheduler.handle(event, now);
+            while let Some(command) = self.scheduler.poll_command() {
+                self.carry_out(core, command);
+            }
+            self.report = None;
+            next = self.follow_ups.pop_front();
+        }
+        if let Some(deadline) = self.scheduler.next_deadline()
+            && self.armed.is_none_or(|armed| deadline < armed)
+        {
+            self.armed = Some(deadline);
+            core.alarm.set(core.started + deadline);
+        }
+    }
+
+    /// Frees what has been dropped since the last call.
+    pub(super) fn release(&mut self, core: &Core) {
+        for release in core.alarm.take_releases() {
+            match release {
+                Release::Node(node) => {
+                    self.writers.remove(&node);
+                    self.handle(core, Event::Forget { node });
+                }
+                Release::Broadcast(id) => {
+                    self.broadcasts.remove(&id);
+                    self.tell_all(&Chore::DropBroadcast(id));
+                }
+            }
+        }
+    }
+
+    pub(super) fn announce(&mut self, core: &Core, kind: impl FnOnce() -> EventKind) {
+        if !self.watchers.is_empty() {
+            let event = events::Event { at: core.started.elapsed(), kind: kind() };
+            self.watchers.retain(|watcher| watcher.send(event.clone()).is_ok());
+        }
+    }
+
+    pub(super) fn tell(&self, executor: ExecutorId, message: ToExecutor) {
+        if let Some(link) = self.links.get(&executor) {
+            link.send(message);
+        }
+    }
+
+    pub(super) fn tell_all(&self, chore: &Chore) {
+        self.links.values().for_each(|link| link.send(ToExecutor::Chore(chore.clone())));
+    }
+
+    fn carry_out(&mut self, core: &Core, command: Command) {
+        match command {
+            Command::StartExecutor { executor } => self.start_executor(core, executor),
+            Command::RemoveExecutor { executor, reason } => {
+                self.remove_executor(core, executor, reason);
+            }
+            Command::StartAttempt { attempt, stage, number, root, job, wants_sizes } => {
+                let properties = self.jobs[&job].properties.clone();
+                let header = Header { attempt, stage, number, job, wants_sizes, properties };
+                self.start_attempt(core, header, root);
+            }
+            Command::EndAttempt { attempt } => {
+                for executor in self.attempts.remove(&attempt).into_iter().flat_map(|a| a.informed)
+                {
+                    self.tell(executor, ToExecutor::Chore(Chore::EndAttempt(attempt)));
+                }
+            }
+            Command::Launch(launch) => self.launch(core, launch),
+            Command::Kill { task, executor } => self.tell(executor, ToExecutor::Kill(task)),
+            Command::AcceptResult { job, partition } => self.accept_result(core, job, partition),
+            Command::CountUpdates { job, stage } => self.count_updates(job, stage),
+            Command::RollBack { job, stage, results } => {
+                self.roll_back(job, stage, results);
+                self.announce(core, || EventKind::StageRolledBack { job: job.0, stage: stage.0 });
+            }
+            Command::EndJob { job, outcome } => self.end_job(core, job, outcome),
+            Command::DropBlocks { node, before_epoch } => {
+                self.tell_all(&Chore::DropBlocks { node, before_epoch });
+            }
+            Command::DropMapOutput { writer, output } => {
+                let key = OutputKey { shuffle: writer.0, task: output.task.0 };
+                self.tell(output.executor, ToExecutor::Chore(Chore::DropOutput(key)));
+            }
+            Command::DropShuffle { writer } => self.tell_all(&Chore::DropShuffle(writer)),
+        }
+    }
+
+    fn start_attempt(&mut self, core: &Core, header: Header, root: NodeId) {
+        let root = match self.writers.get(&root) {
+            Some(writer) => writer.upgrade().expect("the job that needs a shuffle holds it"),
+            None => self.jobs[&header.job].root.clone(),
+        };
+        self.announce(core, || EventKind::StageStarted {
+            job: header.job.0,
+            stage: header.stage.0,
+            attempt: header.number,
+            site: root.site.to_string(),
+        });
+        let id = header.attempt;
+        let address_of = |executor| self.links.get(&executor)?.address;
+        let (plan, bodies) = Plan::new(header, &root, &self.scheduler, address_of);
+        let informed = HashSet::default();
+        self.attempts.insert(id, Attempt { plan: Arc::new(plan), bodies, informed, _root: root });
+    }
+
+    fn launch(&mut self, core: &Core, launch: Launch) {
+        let attempt = self.attempts.get_mut(&launch.attempt).expect("tasks launch in an attempt");
+        let stage = attempt.plan.header.stage;
+        if attempt.informed.insert(launch.executor) {
+            let plan = attempt.plan.clone();
+            self.tell(launch.executor, ToExecutor::Plan(plan));
+        }
+        self.tell(launch.executor, ToExecutor::Launch(launch));
+        self.announce(core, || EventKind::TaskStarted {
+            task: launch.task.0,
+            stage: stage.0,
+            partition: launch.partition,
+            executor: launch.executor.0,
+            locality: launch.locality,
+            speculative: launch.speculative,
+        });
+    }
+}

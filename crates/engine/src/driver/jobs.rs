@@ -1,0 +1,259 @@
+//! A job's life on the driver, from the caller's thread to its results.
+//!
+//! Results and accumulator updates wait here, still encoded, until the job ends. So a rollback can
+//! take them back, and the user's decoding and merging run on the caller's thread.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::mem;
+use std::sync::{Arc, mpsc};
+
+use bytes::Bytes;
+use firesteel_scheduler::{Event, JobFailure, JobId, JobSpec, StageId};
+use foldhash::HashMap;
+
+use super::commands::State;
+use super::{Core, Driver};
+use crate::events::EventKind;
+use crate::{Error, ErrorKind, Node, Result, Task};
+
+/// The local properties of the thread that submitted a job, such as its group and pool.
+pub type Properties = BTreeMap<String, String>;
+
+const POOL_PROPERTY: &str = "spark.scheduler.pool";
+
+thread_local! {
+    /// By application.
+    static PROPERTIES: RefCell<BTreeMap<String, Arc<Properties>>> = RefCell::default();
+}
+
+/// An action to run.
+pub struct Job {
+    /// A node whose operator gives results.
+    pub root: Arc<Node>,
+    /// Which of its partitions to run, each at most once.
+    pub partitions: Vec<usize>,
+    /// Whether its tasks change the world, so that a finished one cannot be taken back.
+    pub side_effects: bool,
+}
+
+impl Job {
+    /// Every partition of `root`, without side effects.
+    pub fn all(root: Arc<Node>) -> Self {
+        Self { partitions: (0..root.partitions).collect(), root, side_effects: false }
+    }
+}
+
+/// What a job gives.
+pub struct JobResults {
+    /// One for each of the job's partitions, in their order.
+    pub partitions: Vec<Bytes>,
+    /// Two jobs over one dataset saw the same shuffle outputs if their generations are equal.
+    pub generation: u64,
+}
+
+pub(super) struct JobState {
+    pub(super) root: Arc<Node>,
+    pub(super) properties: Arc<Properties>,
+    results: HashMap<usize, Bytes>,
+    /// The size of each result that has arrived or been promised room.
+    sizes: HashMap<usize, u64>,
+    total_size: u64,
+    updates: Vec<(StageId, Vec<(u64, Bytes)>)>,
+    /// Why the driver itself is ending the job.
+    refusal: Option<Error>,
+    done: mpsc::SyncSender<Ended>,
+}
+
+struct Ended {
+    results: Result<HashMap<usize, Bytes>>,
+    updates: Vec<(StageId, Vec<(u64, Bytes)>)>,
+    generation: u64,
+}
+
+impl Driver {
+    /// Runs a job, after whatever its lineage has put off until now, and waits for it.
+    pub fn run(&self, job: Job) -> Result<JobResults> {
+        if Task::current().is_some() {
+            let message = format!(
+                "{} was called inside a task, and only the driver runs jobs\n\
+                 hint: collect or broadcast the other dataset first, or join the two",
+                job.root.site,
+            );
+            return Err(Error::new(ErrorKind::InvalidArgument, message).permanent());
+        }
+        if Arc::strong_count(&self.core.preparations) > 1 {
+            for node in job.root.lineage() {
+                let mut preparations = node.preparations.lock();
+                while let Some(prepare) = preparations.front() {
+                    prepare(self, &node)?;
+                    preparations.pop_front();
+                }
+            }
+        }
+        self.run_prepared(job)
+    }
+
+    pub(crate) fn run_prepared(&self, job: Job) -> Result<JobResults> {
+        let partitions = job.partitions.clone();
+        let (done, ended) = mpsc::sync_channel(1);
+        self.core.state.lock().submit(&self.core, job, self.local_properties(), done);
+        let Ended { results, updates, generation } = ended.recv().map_err(|_| stopped())?;
+        let merged = self.core.accumulators.merge(updates.into_iter().flat_map(|(_, each)| each));
+        let mut results = results?;
+        merged?;
+        let take = |partition| results.remove(partition).expect("a job returns every partition");
+        Ok(JobResults { partitions: partitions.iter().map(take).collect(), generation })
+    }
+
+    /// Cancels the running jobs whose properties `select` picks.
+    pub fn cancel_jobs(&self, reason: &str, select: impl Fn(&Properties) -> bool) {
+        let mut state = self.core.state.lock();
+        let jobs = state.jobs.iter().filter(|(_, job)| select(&job.properties));
+        // Latest first, or a later job would take the slots of one that was just cancelled.
+        for job in jobs.map(|(id, _)| *id).rev().collect::<Vec<_>>() {
+            state.handle(&self.core, Event::Cancel { job, reason: reason.to_owned() });
+        }
+    }
+
+    /// The properties of the jobs that this thread submits.
+    pub fn local_properties(&self) -> Arc<Properties> {
+        PROPERTIES.with_borrow(|all| all.get(self.application_id()).cloned().unwrap_or_default())
+    }
+
+    /// Sets or removes a property of the jobs that this thread submits.
+    pub fn set_local_property(&self, key: &str, value: Option<&str>) {
+        PROPERTIES.with_borrow_mut(|all| {
+            let properties =
+                Arc::make_mut(all.entry(self.application_id().to_owned()).or_default());
+            match value {
+                Some(value) => properties.insert(key.to_owned(), value.to_owned()),
+                None => properties.remove(key),
+            };
+        });
+    }
+}
+
+fn stopped() -> Error {
+    Error::new(ErrorKind::Cancelled, "the job was cancelled because its context was stopped")
+}
+
+impl State {
+    fn submit(
+        &mut self,
+        core: &Core,
+        Job { root, partitions, side_effects }: Job,
+        properties: Arc<Properties>,
+        done: mpsc::SyncSender<Ended>,
+    ) {
+        if self.stopped {
+            return;
+        }
+        let job = JobId(self.next_job);
+        self.next_job += 1;
+        self.announce(core, || EventKind::JobStarted { job: job.0, site: root.site.to_string() });
+        let pool = properties.get(POOL_PROPERTY).cloned();
+        let spec = JobSpec { job, root: root.id, partitions, pool, side_effects };
+        let state = JobState {
+            root,
+            properties,
+            results: HashMap::default(),
+            sizes: HashMap::default(),
+            total_size: 0,
+            updates: Vec::new(),
+            refusal: None,
+            done,
+        };
+        self.jobs.insert(job, state);
+        self.handle(core, Event::Submit(spec));
+    }
+
+    /// Counts a result against `spark.driver.maxResultSize`. Past it, returns the event that ends
+    /// the job.
+    pub(super) fn make_room(
+        &mut self,
+        core: &Core,
+        id: JobId,
+        partition: usize,
+        bytes: u64,
+    ) -> Result<(), Event> {
+        let Some(job) = self.jobs.get_mut(&id) else { return Ok(()) };
+        job.total_size -= job.sizes.insert(partition, bytes).unwrap_or(0);
+        job.total_size += bytes;
+        let limit = core.settings.executor.max_result_size;
+        if job.total_size <= limit {
+            return Ok(());
+        }
+        let message = format!(
+            "{} was stopped: its results come to at least {} bytes, over \
+             spark.driver.maxResultSize ({limit} bytes)\n\
+             hint: raise that setting, save the data instead, or read it a partition at a time",
+            job.root.site, job.total_size,
+        );
+        job.refusal = Some(Error::new(ErrorKind::Aborted, message));
+        Err(Event::Cancel { job: id, reason: String::new() })
+    }
+
+    pub(super) fn accept_result(&mut self, core: &Core, id: JobId, partition: usize) {
+        let result = self.report.as_ref().expect("a task has just ended").result.clone();
+        if let Err(cancel) = self.make_room(core, id, partition, result.len() as u64) {
+            self.follow_ups.push_back(cancel);
+        } else if let Some(job) = self.jobs.get_mut(&id) {
+            job.results.insert(partition, result);
+        }
+    }
+
+    pub(super) fn count_updates(&mut self, job: JobId, stage: StageId) {
+        let updates = mem::take(&mut self.report.as_mut().expect("a task has just ended").updates);
+        if let Some(job) = self.jobs.get_mut(&job).filter(|_| !updates.is_empty()) {
+            job.updates.push((stage, updates));
+        }
+    }
+
+    pub(super) fn roll_back(&mut self, job: JobId, stage: StageId, results: bool) {
+        let Some(job) = self.jobs.get_mut(&job) else { return };
+        job.updates.retain(|(counted, _)| *counted != stage);
+        if results {
+            job.results.clear();
+            job.sizes.clear();
+            job.total_size = 0;
+        }
+    }
+
+    pub(super) fn end_job(&mut self, core: &Core, id: JobId, outcome: Result<(), JobFailure>) {
+        let Some(job) = self.jobs.remove(&id) else { return };
+        let results = match (job.refusal, outcome) {
+            (Some(refusal), _) => Err(refusal),
+            (None, Err(failure)) => Err(explain(&job.root, failure)),
+            (None, Ok(())) => Ok(job.results),
+        };
+        self.announce(core, || EventKind::JobEnded { job: id.0, succeeded: results.is_ok() });
+        // An action's node is new for each job, so it is the dataset that has a history.
+        let datasets = job.root.body();
+        let generations = datasets.inputs.iter().map(|i| self.scheduler.generation(i.parent().id));
+        let ended = Ended { results, updates: job.updates, generation: generations.sum() };
+        drop((datasets, job.root));
+        let _ = job.done.try_send(ended);
+    }
+}
+
+fn explain(root: &Node, failure: JobFailure) -> Error {
+    let site = &root.site;
+    match failure {
+        JobFailure::Cancelled { reason } => {
+            Error::new(ErrorKind::Cancelled, format_args!("{site} was cancelled: {reason}"))
+        }
+        JobFailure::Task { stage, partition, failures, message } => {
+            let attempts = if failures == 1 { "attempt" } else { "attempts" };
+            let (cause, hint) = message.split_at(message.find("\nhint:").unwrap_or(message.len()));
+            let message = format!(
+                "{cause}\n  {site} gave up on partition {partition} of stage {stage} after \
+                 {failures} {attempts}{hint}"
+            );
+            Error::new(ErrorKind::TaskFailed, message)
+        }
+        JobFailure::Aborted { message } => {
+            Error::new(ErrorKind::Aborted, format_args!("{site} was aborted: {message}"))
+        }
+    }
+}

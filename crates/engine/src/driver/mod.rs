@@ -1,0 +1,265 @@
+//! The driver: turns calls and executors' messages into scheduler events, and does what it says.
+//!
+//! There is no event-loop thread. Whoever has an event takes the lock and handles it, so a task
+//! that ends inside the driver's process starts the next without waking anyone.
+//!
+//! Invariant: under that lock nothing blocks and no user code runs.
+
+mod alarm;
+mod commands;
+mod executors;
+mod jobs;
+mod messages;
+mod shared;
+
+use std::iter;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, mpsc};
+use std::time::Instant;
+
+use bytes::Bytes;
+use firesteel_cluster::{Master, Program};
+use firesteel_scheduler::{Event, NodeId, NodeSpec};
+use parking_lot::{Condvar, Mutex};
+
+pub(crate) use self::alarm::{Alarm, Release};
+pub use self::commands::DriverTables;
+use self::commands::State;
+pub use self::executors::ExecutorStatus;
+use self::executors::{HOST, Launcher};
+pub use self::jobs::{Job, JobResults, Properties};
+use self::shared::Accumulators;
+pub use self::shared::{AccumulatorCell, BroadcastData};
+use crate::checkpoint::Checkpoint;
+use crate::config::Settings;
+use crate::lineage::{Body, NodeState};
+use crate::{
+    Config, Format, Input, Node, NodeBuilder, Operator, Result, Shipped, StorageLevel, events,
+};
+
+/// A running application. It stops when the last clone goes.
+#[derive(Clone)]
+pub struct Driver {
+    core: Arc<Core>,
+    _stopper: Arc<Stopper>,
+}
+
+struct Stopper(Arc<Core>);
+
+impl Drop for Stopper {
+    fn drop(&mut self) {
+        self.0.stop();
+    }
+}
+
+struct Core {
+    config: Config,
+    settings: Settings,
+    started: Instant,
+    state: Mutex<State>,
+    /// Signalled when an executor comes or goes.
+    executors_changed: Condvar,
+    alarm: Arc<Alarm>,
+    accumulators: Accumulators,
+    next_node: AtomicU64,
+    /// Each waiting preparation holds a clone, so jobs need not look for any when there is none.
+    preparations: Arc<()>,
+}
+
+impl Driver {
+    /// Starts an application and its executors. Executor processes run `program`, by default the
+    /// running binary.
+    pub fn start(config: Config, program: Option<Program>) -> Result<Self> {
+        let settings = Settings::new(&config)?;
+        let core = Arc::new_cyclic(|core| Core {
+            state: Mutex::new(State::new(core.clone(), settings.scheduler.clone())),
+            config,
+            settings,
+            started: Instant::now(),
+            executors_changed: Condvar::new(),
+            alarm: Arc::default(),
+            accumulators: Accumulators::default(),
+            next_node: AtomicU64::new(0),
+            preparations: Arc::new(()),
+        });
+        let driver = Self { _stopper: Arc::new(Stopper(core.clone())), core };
+        let core = &driver.core;
+        core.learn_racks(iter::once(HOST))?;
+        if let Master::LocalCluster { .. } = core.settings.master {
+            let launcher = Launcher::new(core, program)?;
+            core.state.lock().launcher = Some(launcher);
+        }
+        alarm::start(core)?;
+        core.handle(Event::Start);
+        core.await_executors();
+        Ok(driver)
+    }
+
+    /// Cancels every job and ends the executors. Later jobs fail.
+    pub fn stop(&self) {
+        self.core.stop();
+    }
+
+    /// The settings that the application started with.
+    pub fn config(&self) -> &Config {
+        &self.core.config
+    }
+
+    /// A name that no other application has.
+    pub fn application_id(&self) -> &str {
+        &self.core.settings.executor.application_id
+    }
+
+    /// `spark.default.parallelism`, if it is set.
+    pub fn configured_parallelism(&self) -> Option<usize> {
+        self.core.settings.parallelism
+    }
+
+    /// `spark.default.parallelism`, or else the cores of all executors.
+    pub fn default_parallelism(&self) -> usize {
+        let settings = &self.core.settings;
+        settings.parallelism.unwrap_or(match settings.master {
+            Master::Local { threads, .. } => threads,
+            Master::LocalCluster { executors, cores, .. } => (executors * cores).max(2),
+        })
+    }
+
+    /// `spark.checkpoint.dir`, if it is set.
+    pub fn checkpoint_dir(&self) -> Option<PathBuf> {
+        self.core.settings.checkpoint_dir.clone()
+    }
+
+    /// Everything that happens from now on. Events wait in the channel until they are read.
+    pub fn events(&self) -> mpsc::Receiver<events::Event> {
+        let (sender, receiver) = mpsc::channel();
+        self.core.state.lock().watchers.push(sender);
+        receiver
+    }
+
+    /// Adds a node to the lineage graph.
+    pub fn define(&self, builder: NodeBuilder) -> Arc<Node> {
+        let NodeBuilder { site, partitions, inputs, preferred_hosts, reducers, barrier, .. } =
+            builder;
+        assert!(
+            inputs.iter().all(|input| input.parent().belongs_to(self)),
+            "{site} combines datasets of different contexts",
+        );
+        let core = &self.core;
+        let racks = core.learn_racks(preferred_hosts.iter().flatten().map(String::as_str));
+        let id = NodeId(core.next_node.fetch_add(1, Ordering::Relaxed));
+        let dependencies = inputs.iter().map(Input::dependency).collect();
+        let operator = racks.and(builder.operator);
+        let refusal = operator.as_ref().err().cloned();
+        let body = Arc::new(Body { operator, inputs, slices: builder.slices.into() });
+        let node = Arc::new(Node {
+            id,
+            site,
+            partitions,
+            reducers,
+            hidden: builder.hidden,
+            state: Mutex::new(NodeState {
+                body,
+                name: None,
+                cache: None,
+                checkpoint: Checkpoint::None,
+            }),
+            preparations: Mutex::default(),
+            alarm: core.alarm.clone(),
+        });
+        if let Some(refusal) = refusal {
+            self.before_first_job(&node, move |_, _| Err(refusal.clone()));
+        }
+        let mut state = core.state.lock();
+        state.release(core);
+        if reducers.is_some() {
+            state.writers.insert(id, Arc::downgrade(&node));
+        }
+        let spec = NodeSpec { id, partitions, dependencies, preferred_hosts, reducers, barrier };
+        state.handle(core, Event::Define(spec));
+        node
+    }
+
+    /// Adds a node whose operator takes jobs of its own to make, such as a sort that samples its
+    /// keys. `make` replaces the builder's operator just before a job first needs the node.
+    pub fn define_lazily(
+        &self,
+        builder: NodeBuilder,
+        make: impl Fn() -> Result<Shipped<dyn Operator>> + Send + Sync + 'static,
+    ) -> Arc<Node> {
+        let node = self.define(builder);
+        node.preparations.lock().clear();
+        self.before_first_job(&node, move |_, node| {
+            let operator = Ok(make()?);
+            let old = node.body();
+            let body = Body { operator, inputs: old.inputs.clone(), slices: old.slices.clone() };
+            node.state.lock().body = Arc::new(body);
+            Ok(())
+        });
+        node
+    }
+
+    /// Has the partitions of `node` kept from now on. Those already stored stay as they are.
+    pub fn persist(&self, node: &Node, level: StorageLevel, format: Shipped<dyn Format>) {
+        let level = if node.is_locally_checkpointed() { level.with_disk() } else { level };
+        self.set_cache(node, Some((level, format)));
+    }
+
+    /// Drops the stored partitions of `node`, and stores no more.
+    pub fn unpersist(&self, node: &Node) {
+        self.set_cache(node, None);
+    }
+
+    fn set_cache(&self, node: &Node, cache: Option<(StorageLevel, Shipped<dyn Format>)>) {
+        let mut state = self.core.state.lock();
+        let cached = cache.is_some();
+        node.state.lock().cache = cache;
+        state.handle(&self.core, Event::SetCached { node: node.id, cached });
+    }
+
+    pub(crate) fn before_first_job(
+        &self,
+        node: &Node,
+        prepare: impl Fn(&Self, &Arc<Node>) -> Result<()> + Send + Sync + 'static,
+    ) {
+        let waiting = self.core.preparations.clone();
+        node.preparations.lock().push_back(Box::new(move |driver, node| {
+            let _ = &waiting;
+            prepare(driver, node)
+        }));
+    }
+
+    /// Makes `node` a source.
+    pub(crate) fn cut(
+        &self,
+        node: &Node,
+        operator: Result<Shipped<dyn Operator>>,
+        slices: Vec<Bytes>,
+        checkpoint: Checkpoint,
+    ) {
+        let _dropped_after_the_cut = node.body();
+        let mut state = self.core.state.lock();
+        {
+            let mut node = node.state.lock();
+            node.body = Arc::new(Body { operator, inputs: Vec::new(), slices: slices.into() });
+            node.checkpoint = checkpoint;
+        }
+        state.handle(&self.core, Event::Cut { node: node.id });
+    }
+
+    pub(crate) fn alarm(&self) -> &Arc<Alarm> {
+        &self.core.alarm
+    }
+}
+
+impl Core {
+    fn handle(&self, event: Event) {
+        self.state.lock().handle(self, event);
+    }
+
+    fn learn_racks<'a>(&self, hosts: impl Iterator<Item = &'a str>) -> Result<()> {
+        self.settings.topology.resolve(hosts, |host, rack| {
+            self.handle(Event::Rack { host: host.to_owned(), rack: rack.to_owned() });
+        })
+    }
+}

@@ -1,0 +1,80 @@
+//! The driver's side of broadcasts and accumulators.
+
+use std::any::Any;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Weak};
+
+use bytes::Bytes;
+use firesteel_codec::Value;
+use foldhash::HashMap;
+use parking_lot::Mutex;
+
+use super::{Alarm, Driver, Release};
+use crate::Result;
+use crate::shipping::encode_retaining;
+
+/// Shared by all applications, so that a handle used in the wrong one names nothing.
+static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+
+/// A broadcast's encoded value. Executors drop their copies when it goes.
+pub struct BroadcastData {
+    id: u64,
+    pub(super) bytes: Bytes,
+    alarm: Arc<Alarm>,
+    _retained: Vec<Arc<dyn Any + Send + Sync>>,
+}
+
+impl BroadcastData {
+    /// What tasks know it by.
+    pub fn id(&self) -> u64 {
+        self.id
+    }
+}
+
+impl Drop for BroadcastData {
+    fn drop(&mut self) {
+        self.alarm.release(Release::Broadcast(self.id), true);
+    }
+}
+
+/// An accumulator's total.
+pub trait AccumulatorCell: Send + Sync {
+    /// Adds what one task added. Runs on the thread that submitted the job.
+    fn merge(&self, update: &[u8]) -> Result<()>;
+}
+
+#[derive(Default)]
+pub(super) struct Accumulators(Mutex<HashMap<u64, Weak<dyn AccumulatorCell>>>);
+
+impl Accumulators {
+    pub(super) fn merge(&self, mut updates: impl Iterator<Item = (u64, Bytes)>) -> Result<()> {
+        updates.try_for_each(|(id, update)| {
+            let cell = self.0.lock().get(&id).and_then(Weak::upgrade);
+            cell.map_or(Ok(()), |cell| cell.merge(&update))
+        })
+    }
+}
+
+impl Driver {
+    /// Encodes `value` for executors to fetch, each at most once.
+    pub fn broadcast<T: Value>(&self, value: &T) -> Result<Arc<BroadcastData>> {
+        let (bytes, _retained) = encode_retaining(value)?;
+        let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
+        let data = Arc::new(BroadcastData { id, bytes, alarm: self.core.alarm.clone(), _retained });
+        self.core.state.lock().broadcasts.insert(id, Arc::downgrade(&data));
+        Ok(data)
+    }
+
+    /// Has tasks' updates merged into `cell` for as long as it lives. Returns its id.
+    pub fn register_accumulator(&self, cell: Weak<dyn AccumulatorCell>) -> u64 {
+        let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
+        let mut cells = self.core.accumulators.0.lock();
+        if cells.len() == cells.capacity() {
+            cells.retain(|_, cell| cell.strong_count() > 0);
+            let live = cells.len();
+            cells.reserve(live);
+        }
+        cells.insert(id, cell);
+        id
+    }
+}

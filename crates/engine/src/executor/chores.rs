@@ -1,0 +1,101 @@
+//! An executor's background thread: it frees what the driver has released, and keeps an eye on
+//! tasks that were killed.
+
+use std::collections::BTreeSet;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, mpsc};
+use std::time::{Duration, Instant};
+use std::{io, thread};
+
+use firesteel_scheduler::{Outcome, TaskId};
+
+use super::Executor;
+use crate::protocol::{Chore, TaskReport, ToDriver};
+
+pub(super) enum Errand {
+    Chore(Chore),
+    /// This task has been killed.
+    Watch(TaskId),
+    NoThread(TaskId, io::Error),
+    Stop,
+}
+
+/// What to do about a killed task that is still running.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Step {
+    FreeItsSlot,
+    ReplaceTheProcess,
+}
+
+pub(super) fn start(executor: Arc<Executor>, inbox: mpsc::Receiver<Errand>) -> io::Result<()> {
+    let thread = thread::Builder::new().name("firesteel-chores".into());
+    thread.spawn(move || executor.run_errands(&inbox)).map(drop)
+}
+
+impl Executor {
+    fn run_errands(&self, inbox: &mpsc::Receiver<Errand>) {
+        let mut watched = BTreeSet::<(Instant, TaskId, Step)>::new();
+        loop {
+            let now = Instant::now();
+            let wait = watched.first().map_or(Duration::MAX, |(due, ..)| *due - now);
+            if wait.is_zero() {
+                watched.pop_first().into_iter().for_each(|(_, task, step)| self.press(task, &step));
+                continue;
+            }
+            match inbox.recv_timeout(wait) {
+                // A user's destructor may panic.
+                Ok(Errand::Chore(chore)) => {
+                    drop(panic::catch_unwind(AssertUnwindSafe(|| self.do_chore(chore))));
+                }
+                Ok(Errand::Watch(task)) => {
+                    let now = Instant::now();
+                    watched.insert((now + self.settings.kill_timeout, task, Step::FreeItsSlot));
+                    if self.own_process {
+                        let due = now + self.settings.reaper_timeout;
+                        watched.insert((due, task, Step::ReplaceTheProcess));
+                    }
+                }
+                Ok(Errand::NoThread(task, error)) => {
+                    self.running.lock().remove(&task);
+                    let message = format!("no thread could be started for the task: {error}");
+                    let outcome = Outcome::Failed { message, retry: true };
+                    (self.uplink)(ToDriver::TaskEnded(TaskReport::bare(task, outcome, 0)));
+                }
+                Ok(Errand::Stop) => return,
+                Err(_) => {}
+            }
+        }
+    }
+
+    fn do_chore(&self, chore: Chore) {
+        match chore {
+            Chore::EndAttempt(attempt) => {
+                let _dropped_outside_the_lock = self.stages.lock().remove(&attempt);
+            }
+            Chore::DropBlocks { node, before_epoch } => {
+                self.store.drop_blocks(node.0, before_epoch)
+            }
+            Chore::DropOutput(key) => self.store.drop_output(key),
+            Chore::DropShuffle(writer) => self.store.drop_shuffle(writer.0),
+            Chore::DropBroadcast(id) => self.broadcasts.remove(id),
+            Chore::ReportUsage { request } => {
+                (self.uplink)(ToDriver::Usage { request, usage: self.store.usage() });
+            }
+        }
+    }
+
+    /// A thread cannot be stopped from outside. Its slot is given to a new one, and only later, if
+    /// it still runs, is the process given up, since that loses the executor's blocks too.
+    fn press(&self, id: TaskId, step: &Step) {
+        let Some(task) = self.running.lock().get(&id).cloned() else { return };
+        match step {
+            Step::FreeItsSlot if !task.0.reported.swap(true, Relaxed) => {
+                let report = TaskReport::bare(id, Outcome::Killed, task.0.records.load(Relaxed));
+                (self.uplink)(ToDriver::TaskEnded(report));
+            }
+            Step::FreeItsSlot => {}
+            Step::ReplaceTheProcess => (self.uplink)(ToDriver::Stuck(id)),
+        }
+    }
+}

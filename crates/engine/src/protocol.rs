@@ -1,0 +1,134 @@
+//! What the driver and an executor say to each other.
+//!
+//! An executor inside the driver exchanges these same values without encoding them.
+
+use std::io;
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use firesteel_cluster::{Patience, Receiver, Sender};
+use firesteel_codec::Value;
+use firesteel_scheduler::{AttemptId, ExecutorId, Launch, NodeId, Outcome, TaskId};
+use firesteel_store::{BlockKey, OutputKey, Usage};
+use serde::{Deserialize, Serialize};
+
+use crate::plan::Plan;
+
+/// A new executor's first message, answered by its settings.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Hello {
+    pub(crate) executor: ExecutorId,
+    /// Where other executors fetch its blocks.
+    pub(crate) address: SocketAddr,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) enum ToExecutor {
+    Plan(Arc<Plan>),
+    Launch(Launch),
+    Kill(TaskId),
+    Answer {
+        question: u64,
+        answer: Answer,
+    },
+    /// Fetches from this executor are to give up.
+    PeerLost(ExecutorId),
+    Chore(Chore),
+}
+
+/// Work that may take a while or run a user's destructor. Chores are done in order.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) enum Chore {
+    EndAttempt(AttemptId),
+    DropBlocks { node: NodeId, before_epoch: u64 },
+    DropOutput(OutputKey),
+    DropShuffle(NodeId),
+    DropBroadcast(u64),
+    ReportUsage { request: u64 },
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) enum ToDriver {
+    Heartbeat(Vec<(TaskId, u64)>),
+    TaskEnded(TaskReport),
+    BlockStored(BlockKey),
+    BlockDropped(BlockKey),
+    Ask {
+        id: u64,
+        question: Question,
+    },
+    Usage {
+        request: u64,
+        usage: Usage,
+    },
+    /// A killed task will not stop, so only ending the process frees its core.
+    Stuck(TaskId),
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct TaskReport {
+    pub(crate) task: TaskId,
+    pub(crate) outcome: Outcome,
+    pub(crate) records: u64,
+    pub(crate) result: Bytes,
+    /// What the task added to each accumulator.
+    pub(crate) updates: Vec<(u64, Bytes)>,
+}
+
+impl TaskReport {
+    pub(crate) fn bare(task: TaskId, outcome: Outcome, records: u64) -> Self {
+        Self { task, outcome, records, result: Bytes::new(), updates: Vec::new() }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Question {
+    /// What a partition of a source is made from. `node` indexes the plan.
+    Slice {
+        attempt: AttemptId,
+        node: usize,
+        partition: usize,
+    },
+    Broadcast(u64),
+    /// Which other executors cache this block.
+    Holders(BlockKey),
+    /// Where to put copies of a block.
+    ReplicaTargets {
+        partition: usize,
+        count: usize,
+    },
+    /// Whether the job has room for a result of this size.
+    Deliver {
+        attempt: AttemptId,
+        partition: usize,
+        bytes: u64,
+    },
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Answer {
+    Bytes(Bytes),
+    Peers(Vec<Peer>),
+    Yes,
+    No,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Peer {
+    pub(crate) executor: ExecutorId,
+    pub(crate) address: SocketAddr,
+}
+
+/// Buffers one message. The caller flushes.
+pub(crate) fn write<M: Value>(
+    sender: &mut Sender,
+    message: &M,
+    patience: Option<Patience>,
+) -> io::Result<()> {
+    sender.send(&[&firesteel_codec::encode(message).map_err(io::Error::other)?], patience)
+}
+
+pub(crate) fn read<M: Value>(receiver: &mut Receiver, patience: Option<Patience>) -> io::Result<M> {
+    firesteel_codec::decode(&receiver.receive(patience)?).map_err(io::Error::other)
+}
