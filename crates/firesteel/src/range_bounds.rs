@@ -1,0 +1,96 @@
+//! Finds the bounds of a range partitioner by sampling keys.
+
+use firesteel_codec::total_cmp;
+use firesteel_engine::Site;
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::{RngExt, SeedableRng};
+
+use crate::partitioner::{Router, ShippedRouter};
+use crate::stream::Stream;
+use crate::{Rdd, Record, Result, SortKey};
+
+const SAMPLES_PER_RANGE: usize = 200;
+const MOST_SAMPLES: usize = 1_000_000;
+/// A partition's first sample allows for its being this many times the average size.
+const SKEW_ALLOWED: usize = 3;
+
+/// Some keys of a partition, and how many records it has.
+type Sample<K> = (Vec<K>, u64);
+
+pub(crate) fn router<K: SortKey, V: Record>(
+    site: &Site,
+    pairs: &Rdd<(K, V)>,
+    partitions: usize,
+    descending: bool,
+) -> Result<ShippedRouter> {
+    let bounds = if partitions > 1 { bounds(site, pairs, partitions)? } else { Vec::new() };
+    Router::ship((bounds, descending), |(bounds, descending): &(Vec<K>, bool), key| {
+        let range = bounds.partition_point(|bound| total_cmp(bound, key).is_lt());
+        if *descending { bounds.len() - range } else { range }
+    })
+}
+
+fn bounds<K: SortKey, V: Record>(
+    site: &Site,
+    pairs: &Rdd<(K, V)>,
+    ranges: usize,
+) -> Result<Vec<K>> {
+    let wanted = (SAMPLES_PER_RANGE * ranges).min(MOST_SAMPLES);
+    let all: Vec<_> = (0..pairs.num_partitions()).collect();
+    let each = (SKEW_ALLOWED * wanted).div_ceil(all.len().max(1));
+    let mut samples = sample(site, pairs, all.clone(), vec![each; all.len()])?;
+
+    let records: u64 = samples.iter().map(|(_, records)| records).sum();
+    let share = |(_, held): &Sample<K>| (wanted as f64 * *held as f64 / records as f64) as usize;
+    let shares: Vec<_> = samples.iter().map(share).collect();
+    let undersampled = |&at: &usize| shares[at] > each && samples[at].1 > each as u64;
+    let again: Vec<_> = all.into_iter().filter(undersampled).collect();
+    if !again.is_empty() {
+        for (at, sample) in again.iter().zip(sample(site, pairs, again.clone(), shares)?) {
+            samples[*at] = sample;
+        }
+    }
+
+    let weigh = |(keys, records): Sample<K>| {
+        let weight = records as f64 / keys.len() as f64;
+        keys.into_iter().map(move |key| (key, weight))
+    };
+    let mut weighted: Vec<_> = samples.into_iter().flat_map(weigh).collect();
+    weighted.sort_by(|a, b| total_cmp(&a.0, &b.0));
+    let step = records as f64 / ranges as f64;
+    let (mut bounds, mut below) = (Vec::<K>::new(), 0.0);
+    for (key, weight) in weighted {
+        below += weight;
+        let is_new = bounds.last().is_none_or(|last| total_cmp(last, &key).is_lt());
+        if is_new && bounds.len() + 1 < ranges && below >= step * (bounds.len() + 1) as f64 {
+            bounds.push(key);
+        }
+    }
+    Ok(bounds)
+}
+
+/// Draws `sizes[p]` keys from each listed partition `p`, the same ones on every run.
+fn sample<K: SortKey, V: Record>(
+    site: &Site,
+    pairs: &Rdd<(K, V)>,
+    partitions: Vec<usize>,
+    sizes: Vec<usize>,
+) -> Result<Vec<Sample<K>>> {
+    pairs.job(site.clone()).on(partitions).run(sizes, |sizes, scope, input: Stream<(K, V)>| {
+        let size = sizes[scope.partition()];
+        let mut random = Xoshiro256PlusPlus::seed_from_u64(scope.partition() as u64);
+        let (mut keys, mut seen) = (Vec::new(), 0_u64);
+        input.for_each_batch(|batch| {
+            for (key, _) in batch.iter() {
+                seen += 1;
+                if keys.len() < size {
+                    keys.push(key.clone());
+                } else if let Some(replaced) = keys.get_mut(random.random_range(0..seen) as usize) {
+                    replaced.clone_from(key);
+                }
+            }
+            Ok(())
+        })?;
+        Ok((keys, seen))
+    })
+}

@@ -1,0 +1,45 @@
+//! Where datasets come from.
+
+mod collection;
+mod custom;
+mod files;
+
+use std::sync::Arc;
+
+pub use custom::Source;
+use firesteel_engine::{Code, NodeBuilder, Scope, Site};
+
+use crate::rdd::ship;
+use crate::stream::Stream;
+use crate::{Context, Rdd, Record, Result, Shared};
+
+/// Reads the partition that a slice describes.
+type Read<S, P, T> = fn(&Arc<S>, P, &Scope) -> Result<Stream<T>>;
+
+/// A node with a partition for each of `slices`.
+fn sliced<S: Shared, P: Shared, T: Record>(
+    site: Site,
+    state: S,
+    slices: &[P],
+    read: Read<S, P, T>,
+) -> Result<NodeBuilder> {
+    let operator = ship((Arc::new(state), Code(read)), |shipped, scope| {
+        let (state, Code(read)) = &**shipped;
+        read(state, firesteel_codec::decode(&scope.slice()?)?, scope)
+    });
+    let builder = NodeBuilder::source(site, slices.len(), operator);
+    let slices = slices.iter().map(|slice| Ok(firesteel_codec::encode(slice)?.into()));
+    Ok(NodeBuilder { slices: slices.collect::<Result<_>>()?, ..builder })
+}
+
+impl Context {
+    fn define_sliced<S: Shared, P: Shared, T: Record>(
+        &self,
+        site: Site,
+        state: S,
+        slices: &[P],
+        read: Read<S, P, T>,
+    ) -> Result<Rdd<T>> {
+        Ok(Rdd::define(self, sliced(site, state, slices, read)?))
+    }
+}

@@ -1,0 +1,166 @@
+//! Joins: a cogroup, and then every pairing of a key's two groups.
+
+use crate::group::Cursor;
+use crate::rdd::Step;
+use crate::{Group, GroupIntoIter, Key, Rdd, Record};
+
+/// A full outer join's values.
+type Either<V, W> = (Option<V>, Option<W>);
+
+impl<K: Key, V: Record> Rdd<(K, V)> {
+    /// Pairs each value with each of the other dataset's under the same key.
+    ///
+    /// An input that already has the partitioner is not shuffled, so a join of co-partitioned
+    /// datasets moves nothing.
+    ///
+    /// ```
+    /// # let cx = firesteel::Context::local(2)?;
+    /// let (left, right) = (cx.parallelize([(1, 'a'), (2, 'b')], 2), cx.parallelize([(2, 0.5)], 2));
+    /// assert_eq!(left.join(&right).collect()?, [(2, ('b', 0.5))]);
+    /// # Ok::<(), firesteel::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn join<W: Record>(&self, other: &Rdd<(K, W)>) -> Rdd<(K, (V, W))> {
+        self.joined(Step::here("join"), other, |left, right| Some((left?, right?)))
+    }
+
+    /// [`join`](Self::join), keeping this dataset's pairs that have no match.
+    ///
+    /// ```
+    /// # let cx = firesteel::Context::local(2)?;
+    /// let (left, right) = (cx.parallelize([(1, 'a')], 2), cx.parallelize([(2, 0.5)], 2));
+    /// assert_eq!(left.left_outer_join(&right).collect()?, [(1, ('a', None))]);
+    /// # Ok::<(), firesteel::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn left_outer_join<W: Record>(&self, other: &Rdd<(K, W)>) -> Rdd<(K, (V, Option<W>))> {
+        self.joined(Step::here("left_outer_join"), other, |left, right| Some((left?, right)))
+    }
+
+    /// [`join`](Self::join), keeping the other dataset's pairs that have no match.
+    ///
+    /// ```
+    /// # let cx = firesteel::Context::local(2)?;
+    /// let (left, right) = (cx.parallelize([(1, 'a')], 2), cx.parallelize([(2, 0.5)], 2));
+    /// assert_eq!(left.right_outer_join(&right).collect()?, [(2, (None, 0.5))]);
+    /// # Ok::<(), firesteel::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn right_outer_join<W: Record>(&self, other: &Rdd<(K, W)>) -> Rdd<(K, (Option<V>, W))> {
+        self.joined(Step::here("right_outer_join"), other, |left, right| Some((left, right?)))
+    }
+
+    /// [`join`](Self::join), keeping the pairs of both datasets that have no match.
+    ///
+    /// ```
+    /// # let cx = firesteel::Context::local(2)?;
+    /// let (left, right) = (cx.parallelize([(1, 'a')], 2), cx.parallelize([(2, 5)], 2));
+    /// let mut both = left.full_outer_join(&right).collect()?;
+    /// both.sort();
+    /// assert_eq!(both, [(1, (Some('a'), None)), (2, (None, Some(5)))]);
+    /// # Ok::<(), firesteel::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn full_outer_join<W: Record>(&self, other: &Rdd<(K, W)>) -> Rdd<(K, Either<V, W>)> {
+        self.joined(Step::here("full_outer_join"), other, |left, right| Some((left, right)))
+    }
+
+    /// The pairs whose key the other dataset does not have.
+    ///
+    /// ```
+    /// # let cx = firesteel::Context::local(2)?;
+    /// let (left, right) = (cx.parallelize([(1, 'a'), (2, 'b')], 2), cx.parallelize([(2, 0.5)], 2));
+    /// assert_eq!(left.subtract_by_key(&right).collect()?, [(1, 'a')]);
+    /// # Ok::<(), firesteel::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn subtract_by_key<W: Record>(&self, other: &Rdd<(K, W)>) -> Self {
+        let step = Step::here("subtract_by_key");
+        let keys = other.with(()).map_as(step.inner().keeping_keys(), |(), (key, _)| (key, ()));
+        self.without_keys(step, &keys)
+    }
+
+    #[track_caller]
+    pub(crate) fn without_keys(&self, step: Step, keys: &Rdd<(K, ())>) -> Self {
+        let groups = self.cogrouped(step.inner(), keys);
+        groups.with(()).flat_map_as(step.keeping_keys(), |(), (key, (values, matches))| {
+            std::iter::repeat_n(key, if matches.is_empty() { values.len() } else { 0 }).zip(values)
+        })
+    }
+
+    /// `pair` says what becomes of a match, or of a value without one.
+    #[track_caller]
+    fn joined<W, J, F>(&self, step: Step, other: &Rdd<(K, W)>, pair: F) -> Rdd<(K, J)>
+    where
+        W: Record,
+        J: Record,
+        F: Fn(Option<V>, Option<W>) -> Option<J> + Sync + 'static,
+    {
+        no_captures!(pair: F);
+        let groups = self.cogrouped(step.inner(), other);
+        groups.with(()).flat_map_as(step.keeping_keys(), |(), (key, (left, right))| {
+            let pairings = Pairings::new(left, right);
+            let keys = std::iter::repeat_n(key, pairings.len);
+            let pair = crate::closure::closure::<F>();
+            pairings.map_while(|(left, right)| pair(left, right)).zip(keys).map(|(j, key)| (key, j))
+        })
+    }
+}
+
+/// Every left value with every right one. If a side is empty, the other's values come alone.
+///
+/// A value is moved into its last pairing, so the usual one-to-one match clones nothing.
+struct Pairings<V, W> {
+    len: usize,
+    lefts: GroupIntoIter<V>,
+    left: Option<V>,
+    right: Group<W>,
+    pass: Pass<W>,
+}
+
+/// One trip over the right values.
+enum Pass<W> {
+    Copying(Cursor<W>),
+    Last(GroupIntoIter<W>),
+}
+
+impl<V: Record, W: Record> Pairings<V, W> {
+    #[inline]
+    fn new(left: Group<V>, mut right: Group<W>) -> Self {
+        let len = left.len().max(1).saturating_mul(right.len().max(1));
+        let mut lefts = left.into_iter();
+        let left = lefts.next();
+        Self { len, left, pass: Pass::new(&mut right, lefts.len()), lefts, right }
+    }
+}
+
+impl<W: Record> Pass<W> {
+    #[inline]
+    fn new(right: &mut Group<W>, later_passes: usize) -> Self {
+        match later_passes {
+            0 => Self::Last(std::mem::replace(right, Group::from_iter([])).into_iter()),
+            _ => Self::Copying(Cursor::new(right)),
+        }
+    }
+}
+
+impl<V: Record, W: Record> Iterator for Pairings<V, W> {
+    type Item = Either<V, W>;
+
+    #[inline]
+    fn next(&mut self) -> Option<Self::Item> {
+        self.len = self.len.checked_sub(1)?;
+        let (right, remaining) = match &mut self.pass {
+            Pass::Copying(cursor) => (cursor.next(&self.right), cursor.remaining),
+            Pass::Last(values) => (values.next(), values.len()),
+        };
+        if remaining > 0 {
+            return Some((self.left.clone(), right));
+        }
+        let left = std::mem::replace(&mut self.left, self.lefts.next());
+        if self.left.is_some() {
+            self.pass = Pass::new(&mut self.right, self.lefts.len());
+        }
+        Some((left, right))
+    }
+}
