@@ -1,1 +1,0 @@
-//! The benchmark's workloads on Firesteel's public API.

@@ -1,0 +1,64 @@
+//! The benchmark's workloads, written on Firesteel's public API as a user would write them.
+
+mod clock;
+mod kmeans;
+mod logmine;
+mod logreg;
+mod pagerank;
+mod sort;
+mod tasks;
+mod vectors;
+mod wordcount;
+
+use std::path::PathBuf;
+
+use anyhow::{Context as _, Result};
+use clap::{Parser, ValueEnum};
+use firesteel::{Config, Context};
+use serde_json::json;
+
+use crate::clock::Clock;
+
+#[derive(Parser)]
+struct Arguments {
+    workload: Workload,
+    #[arg(long)]
+    master: String,
+    #[arg(long)]
+    input: PathBuf,
+    #[arg(long)]
+    output: Option<PathBuf>,
+    #[arg(long, default_value_t = 1)]
+    iterations: usize,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Workload {
+    Logreg,
+    Kmeans,
+    Pagerank,
+    Logmine,
+    Wordcount,
+    Sort,
+    Tasks,
+    Startup,
+}
+
+fn main() -> Result<()> {
+    let Arguments { workload, master, input, output, iterations } = Arguments::parse();
+    let cx = Context::new(Config::from_env()?.master(master))?;
+    let mut clock = Clock::start();
+    let lines = || cx.text_file(&input);
+    let check = match workload {
+        Workload::Logreg => json!(logreg::run(&lines()?, iterations, &mut clock)?),
+        Workload::Kmeans => json!(kmeans::run(&lines()?, iterations, &mut clock)?),
+        Workload::Pagerank => json!(pagerank::run(&lines()?, iterations, &mut clock)?),
+        Workload::Logmine => json!(logmine::run(&lines()?, iterations, &mut clock)?),
+        Workload::Wordcount => json!(wordcount::run(&lines()?)?),
+        Workload::Sort => json!(sort::run(&lines()?, &output.context("sort needs --output")?)?),
+        Workload::Tasks => json!(tasks::run(&cx, &input, iterations, &mut clock)?),
+        Workload::Startup => json!([lines()?.try_map_ref(|line| line.parse::<i64>()).sum()?]),
+    };
+    clock.report(&check);
+    Ok(())
+}
