@@ -20,9 +20,10 @@ pub fn run(lines: &Rdd<String>, iterations: usize, clock: &mut Clock) -> Result<
     let mut centres: [Point; CLUSTERS] =
         array::from_fn(|c| array::from_fn(|d| (((c + 1) * (d + 1)) as f64).sin()));
     for _ in 0..iterations {
-        let totals = points.with(centres).aggregate(
+        let columns = array::from_fn(|d| centres.map(|centre| centre[d]));
+        let totals = points.with(columns).aggregate(
             Totals::default(),
-            |centres, totals, point| add(&mut totals[nearest(centres, point)], (*point, 1)),
+            |columns, totals, point| add(&mut totals[nearest(columns, point)], (*point, 1)),
             |totals, others| totals.iter_mut().zip(others).for_each(|(a, b)| add(a, b)),
         )?;
         for (centre, (sum, count)) in centres.iter_mut().zip(totals) {
@@ -35,15 +36,14 @@ pub fn run(lines: &Rdd<String>, iterations: usize, clock: &mut Clock) -> Result<
     Ok(centres.concat())
 }
 
-fn nearest(centres: &[Point; CLUSTERS], point: &Point) -> usize {
-    let (mut nearest, mut least) = (0, f64::INFINITY);
-    for (cluster, centre) in centres.iter().enumerate() {
-        let distance: f64 = centre.iter().zip(point).map(|(c, x)| (x - c) * (x - c)).sum();
-        if distance < least {
-            (nearest, least) = (cluster, distance);
-        }
+/// `columns` holds the centres a dimension at a time, so that all distances grow side by side.
+fn nearest(columns: &[[f64; CLUSTERS]; DIMENSIONS], point: &Point) -> usize {
+    let mut distances = [0.0; CLUSTERS];
+    for (column, x) in columns.iter().zip(point) {
+        distances = array::from_fn(|c| distances[c] + (x - column[c]) * (x - column[c]));
     }
-    nearest
+    // Distances are not negative, so their bits have their order.
+    (0..CLUSTERS).min_by_key(|&c| distances[c].to_bits()).unwrap_or_default()
 }
 
 fn add((sum, count): &mut (Point, u64), other: (Point, u64)) {

@@ -1,13 +1,14 @@
 //! Arrays as records and as totals.
 
-use std::num::ParseFloatError;
 use std::ops::AddAssign;
 
 /// The first `N` numbers of a line, which are separated by spaces.
-pub fn parse<const N: usize>(line: &str) -> Result<[f64; N], ParseFloatError> {
-    let (mut numbers, mut fields) = ([0.0; N], line.split_ascii_whitespace());
+pub fn parse<const N: usize>(mut line: &str) -> Result<[f64; N], fast_float2::Error> {
+    let mut numbers = [0.0; N];
     for number in &mut numbers {
-        *number = fields.next().unwrap_or_default().parse()?;
+        let length;
+        (*number, length) = fast_float2::parse_partial(line)?;
+        line = line.get(length + 1..).unwrap_or_default();
     }
     Ok(numbers)
 }

@@ -20,6 +20,7 @@ use crate::splits::Split;
 const BUFFER_BYTES: u64 = 128 * 1024;
 /// Room for the end of a split's last line.
 const OVERHANG_BYTES: u64 = 1024;
+const CACHE_LINE: usize = 64;
 const MAX_BOM_BYTES: u64 = 3;
 /// An error gives its line number if that takes reading no more than this.
 const MAX_RECOUNT_BYTES: u64 = 256 * 1024 * 1024;
@@ -175,16 +176,17 @@ impl LineBuffer {
             } else {
                 // A final `\r` may yet be followed by `\n`.
                 let settled = self.filled - usize::from(self.buffer[self.filled - 1] == b'\r');
-                let last_end = memrchr2(b'\n', b'\r', &self.buffer[searched..settled]);
-                self.whole = last_end.map_or(0, |index| searched + index + 1);
-                searched = settled;
+                let from = self.start + searched;
+                let last_end = memrchr2(b'\n', b'\r', &self.buffer[from..settled]);
+                self.whole = last_end.map_or(self.start, |index| from + index + 1);
+                searched = settled - self.start;
             }
             if self.is_in_foreign_line {
-                self.is_in_foreign_line = self.whole == 0;
+                self.is_in_foreign_line = self.whole == self.start;
                 if self.is_in_foreign_line {
-                    self.whole = searched;
+                    self.whole += searched;
                 }
-                self.consume(line_end(&self.buffer[..self.whole], 0));
+                self.consume(line_end(&self.buffer[self.start..self.whole], 0));
                 searched = 0;
             }
             self.drop_lines_of_next_split();
@@ -203,17 +205,19 @@ impl LineBuffer {
         self.is_finished = true;
     }
 
-    /// Moves the unfinished line to the front, and appends to it.
+    /// Moves the unfinished line to the front, and appends to it. Bytes keep their place within a
+    /// cache line, because some processors copy several times more slowly otherwise.
     fn read(&mut self) -> Result<usize, Error> {
-        if self.start > 0 {
-            self.buffer.copy_within(self.start..self.filled, 0);
-            self.filled -= self.start;
-            (self.start, self.whole) = (0, 0);
-        }
-        let end = self.filled + self.read_size;
+        let (front, unfinished) = (self.offset as usize % CACHE_LINE, self.start..self.filled);
+        let end = front + unfinished.len() + self.read_size;
         if self.buffer.len() < end {
             self.buffer.resize(end, 0);
-        } else if self.buffer.len() / 4 > end {
+        }
+        if self.start != front {
+            self.buffer.copy_within(unfinished.clone(), front);
+            (self.start, self.whole, self.filled) = (front, front, front + unfinished.len());
+        }
+        if self.buffer.len() / 4 > end {
             self.buffer.truncate(end);
             self.buffer.shrink_to_fit();
         }

@@ -58,9 +58,7 @@ impl<K: Key, C: Record, M: Merge<C>> Combiner<K, C, M> {
 
     /// Adds partial totals.
     pub(crate) fn merge_all(&mut self, totals: Vec<(K, C)>) -> Result<()> {
-        for (key, total) in totals {
-            self.table.update(key, total, |total| total, |a, b| self.merge.merge(a, b));
-        }
+        self.table.update(totals, |total| total, |a, b| self.merge.merge(a, b));
         self.make_room()
     }
 

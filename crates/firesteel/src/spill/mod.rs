@@ -2,6 +2,8 @@
 
 mod combiner;
 mod gather;
+mod index;
+mod short_text;
 mod sorter;
 mod table;
 

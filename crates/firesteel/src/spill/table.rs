@@ -2,23 +2,28 @@
 //!
 //! Keys come out in the order in which they first came in, so a rerun gives the same output.
 
-use std::mem;
+use std::hash::{BuildHasher, Hasher};
+use std::{hint, mem, vec};
 
 use firesteel_codec::heap_size;
 use firesteel_store::Reservation;
-use foldhash::fast::FixedState;
-use indexmap::IndexMap;
-use indexmap::map::Entry;
+use foldhash::fast::RandomState;
 
+use super::index::Index;
+use super::short_text::ShortText;
 use crate::stream::record_size;
 use crate::{Key, Record};
 
-/// The index's word and control byte at its lowest load, and the stored hash.
-const ENTRY_OVERHEAD: usize = 28;
+/// A table of fewer keys is in the processor's cache anyway.
+const CACHED_KEYS: usize = 8 << 10;
 
 pub(crate) struct Table<K, C> {
     /// A total is `None` only while a closure has it by value.
-    totals: IndexMap<K, Option<C>, FixedState>,
+    entries: Vec<(K, Option<C>)>,
+    /// One for each entry if the keys are text, otherwise none.
+    texts: Vec<ShortText>,
+    index: Index,
+    hasher: RandomState,
     key_bytes: usize,
     /// The totals' heap when it was last measured.
     measured_bytes: usize,
@@ -28,37 +33,82 @@ pub(crate) struct Table<K, C> {
 
 impl<K: Key, C: Record> Table<K, C> {
     pub(crate) fn new() -> Self {
-        let totals = IndexMap::with_hasher(FixedState::default());
-        Self { totals, key_bytes: 0, measured_bytes: 0, added_bytes: 0 }
+        Self {
+            entries: Vec::new(),
+            texts: Vec::new(),
+            index: Index::default(),
+            hasher: RandomState::default(),
+            key_bytes: 0,
+            measured_bytes: 0,
+            added_bytes: 0,
+        }
     }
 
+    /// Adds each value to its key's total, or creates the total from it.
     #[inline]
     pub(crate) fn update<V: Record>(
         &mut self,
-        key: K,
-        value: V,
-        create: impl FnOnce(V) -> C,
-        add: impl FnOnce(C, V) -> C,
+        batch: Vec<(K, V)>,
+        create: impl Fn(V) -> C,
+        add: impl Fn(C, V) -> C,
     ) {
-        match self.totals.entry(key) {
-            Entry::Occupied(entry) => {
+        let (hashes, texts) = self.prepare(&batch);
+        for (place, ((key, value), hash)) in batch.into_iter().zip(hashes).enumerate() {
+            let entries = &mut self.entries;
+            let text = if ShortText::suits::<K>() { texts[place] } else { ShortText::LONG };
+            let is_it = |at: usize| match text {
+                ShortText::LONG => entries[at].0 == key,
+                _ => self.texts[at] == text,
+            };
+            if let Some(at) = self.index.find_or_insert(hash, entries.len(), is_it) {
                 if mem::needs_drop::<C>() {
                     self.added_bytes += record_size(&value).max(1);
                 }
-                let total = entry.into_mut();
+                let total = &mut entries[at].1;
                 *total = total.take().map(|total| add(total, value));
-            }
-            Entry::Vacant(entry) => {
+            } else {
                 let total = create(value);
-                self.key_bytes += heap_size(entry.key());
+                self.key_bytes += heap_size(&key);
                 self.measured_bytes += heap_size(&total);
-                entry.insert(Some(total));
+                entries.push((key, Some(total)));
+                self.texts.extend(ShortText::suits::<K>().then_some(text));
             }
         }
     }
 
+    /// Hashes the keys, and loads what looking them up will read. These loops have no branch that
+    /// depends on a load, so their cache misses overlap.
+    fn prepare<V>(&mut self, batch: &[(K, V)]) -> (Vec<u32>, Vec<ShortText>) {
+        self.index.reserve(self.entries.len() + batch.len());
+        let (mut hashes, mut texts) = (Vec::with_capacity(batch.len()), Vec::new());
+        if ShortText::suits::<K>() {
+            texts.extend(batch.iter().map(|(key, _)| ShortText::of(key)));
+        }
+        hashes.extend(batch.iter().enumerate().map(|(place, (key, _))| {
+            let hash = match texts.get(place).filter(|text| **text != ShortText::LONG) {
+                Some(text) => self.hasher.hash_one(text),
+                None => self.hasher.hash_one(key),
+            };
+            (hash >> 32) as u32
+        }));
+        if self.entries.len() > CACHED_KEYS {
+            let guesses: Vec<_> = hashes.iter().map(|hash| self.index.guess(*hash)).collect();
+            let mut touch = Touch(0);
+            for (place, at) in guesses.into_iter().enumerate() {
+                let (key, total) = &self.entries[at];
+                touch.write_u8(total.is_some().into());
+                match texts.get(place).filter(|text| **text != ShortText::LONG) {
+                    Some(_) => touch.write_u8(self.texts[at].0 as u8),
+                    None => key.hash(&mut touch),
+                }
+            }
+            hint::black_box(touch.finish());
+        }
+        (hashes, texts)
+    }
+
     pub(crate) fn len(&self) -> usize {
-        self.totals.len()
+        self.entries.len()
     }
 
     /// Whether `reservation` could be made to cover the table.
@@ -68,37 +118,52 @@ impl<K: Key, C: Record> Table<K, C> {
         if self.added_bytes > self.size() / 4 {
             self.measure();
         }
-        reservation.try_resize(self.size())
+        self.len() < Index::MOST_ENTRIES / 2 && reservation.try_resize(self.size())
     }
 
     pub(crate) fn size(&self) -> usize {
-        let entries = self.totals.capacity() * (size_of::<(K, Option<C>)>() + ENTRY_OVERHEAD);
-        entries + self.key_bytes + self.measured_bytes + self.added_bytes
+        let entries = self.entries.capacity() * size_of::<(K, Option<C>)>() + self.index.bytes();
+        let texts = self.texts.capacity() * size_of::<ShortText>();
+        entries + texts + self.key_bytes + self.measured_bytes + self.added_bytes
     }
 
     pub(crate) fn measure(&mut self) {
-        self.measured_bytes = self.totals.values().map(heap_size).sum();
+        self.measured_bytes = self.entries.iter().map(|(_, total)| heap_size(total)).sum();
         self.added_bytes = 0;
     }
 
     pub(crate) fn totals_mut(&mut self) -> impl Iterator<Item = &mut C> {
-        self.totals.values_mut().flatten()
+        self.entries.iter_mut().filter_map(|(_, total)| total.as_mut())
     }
 
     /// Leaves it empty.
     pub(crate) fn take(&mut self) -> Entries<K, C> {
-        Entries(mem::replace(self, Self::new()).totals.into_iter())
+        Entries(mem::replace(self, Self::new()).entries.into_iter())
     }
 }
 
-pub(crate) struct Entries<K, C>(indexmap::map::IntoIter<K, Option<C>>);
+/// Reads one byte of each part of a key, wherever the key keeps it.
+struct Touch(u8);
+
+impl Hasher for Touch {
+    #[inline]
+    fn write(&mut self, bytes: &[u8]) {
+        self.0 ^= bytes.first().unwrap_or(&0);
+    }
+
+    fn finish(&self) -> u64 {
+        self.0.into()
+    }
+}
+
+pub(crate) struct Entries<K, C>(vec::IntoIter<(K, Option<C>)>);
 
 impl<K, C> Entries<K, C> {
     pub(crate) fn read(&mut self, limit: usize) -> Option<Vec<(K, C)>> {
         let mut batch = Vec::with_capacity(limit.min(self.0.len()));
         batch.extend(self.take(limit));
         if batch.is_empty() {
-            self.0 = indexmap::map::IntoIter::default();
+            self.0 = vec::IntoIter::default();
             return None;
         }
         Some(batch)

@@ -166,11 +166,9 @@ impl<K: Key, V: Record, S: Shared> With<(K, V), S> {
     {
         no_captures!(create: N, add: A, merge: M);
         let add: AddKernel<S, K, V, C> = |state, table, batch| {
-            for (key, value) in batch.into_vec() {
-                let create = |value| closure::<N>()(state, value);
-                table
-                    .update(key, value, create, |total, value| closure::<A>()(state, total, value));
-            }
+            let create = |value| closure::<N>()(state, value);
+            let add = |total, value| closure::<A>()(state, total, value);
+            table.update(batch.into_vec(), create, add);
         };
         let merge: fn(&S, C, C) -> C = |state, a, b| closure::<M>()(state, a, b);
         self.combine_with(step, Code(add), Merger { state: self.state.clone(), merge: Code(merge) })

@@ -123,9 +123,7 @@ fn gather<K: Key, V: Record, C: Gathered>(
         gathered
     };
     input.for_each_batch(|batch| {
-        for (key, value) in batch.into_vec() {
-            combiner.table.update(key, value, |value| add(C::default(), value), add);
-        }
+        combiner.table.update(batch.into_vec(), |value| add(C::default(), value), add);
         combiner.make_room()
     })
 }
