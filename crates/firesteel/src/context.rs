@@ -52,9 +52,14 @@ impl Context {
         if !unknown.is_empty() {
             eprintln!("firesteel: these settings have no effect: {}", unknown.join(", "));
         }
-        let driver = Driver::start(config, None)?;
+        Driver::start(config, None).map(Self::from_driver)
+    }
+
+    /// For front ends that start the engine themselves.
+    #[doc(hidden)]
+    pub fn from_driver(driver: Driver) -> Self {
         let checkpoint_dir = Mutex::new(driver.checkpoint_dir());
-        Ok(Self(Arc::new(Application { driver, checkpoint_dir })))
+        Self(Arc::new(Application { driver, checkpoint_dir }))
     }
 
     /// The settings that it started with.

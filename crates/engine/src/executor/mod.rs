@@ -87,6 +87,8 @@ impl Executor {
             unroll_threshold: settings.unroll_threshold,
             scratch: Box::new(move || {
                 let mut folder = folder.lock();
+                // Cleaners of the temporary folder do not spare an application that runs for weeks.
+                folder.take_if(|folder| !folder.path().exists());
                 if folder.is_none() && !too_late.load(Ordering::Relaxed) {
                     let named = |error: io::Error| {
                         io::Error::new(error.kind(), format!("{}: {error}", path.display()))
