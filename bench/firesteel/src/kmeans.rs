@@ -4,7 +4,6 @@ use std::array;
 
 use firesteel::{Rdd, Result};
 
-use crate::clock::Clock;
 use crate::vectors;
 
 const CLUSTERS: usize = 10;
@@ -14,7 +13,8 @@ type Point = [f64; DIMENSIONS];
 /// For each cluster, the sum of its points and their number.
 type Totals = [(Point, u64); CLUSTERS];
 
-pub fn run(lines: &Rdd<String>, iterations: usize, clock: &mut Clock) -> Result<Vec<f64>> {
+/// Gives the centres, one after another.
+pub fn run(lines: &Rdd<String>, iterations: usize, mut lap: impl FnMut()) -> Result<Vec<f64>> {
     let parse = |line: &String| vectors::parse(line.split_once(' ').unwrap_or_default().1);
     let points = lines.try_map_ref(parse).cache();
     let mut centres: [Point; CLUSTERS] =
@@ -31,7 +31,7 @@ pub fn run(lines: &Rdd<String>, iterations: usize, clock: &mut Clock) -> Result<
                 *centre = sum.map(|x| x / count as f64);
             }
         }
-        clock.lap();
+        lap();
     }
     Ok(centres.concat())
 }

@@ -2,9 +2,8 @@
 
 use firesteel::{Rdd, Result};
 
-use crate::clock::Clock;
-
-pub fn run(lines: &Rdd<String>, iterations: usize, clock: &mut Clock) -> Result<Vec<u64>> {
+/// Gives each query's count and sum of times.
+pub fn run(lines: &Rdd<String>, iterations: usize, mut lap: impl FnMut()) -> Result<Vec<u64>> {
     let errors = lines.filter(|line| line.starts_with("ERROR")).cache();
     let mut answers = Vec::new();
     for iteration in 0..iterations {
@@ -14,7 +13,7 @@ pub fn run(lines: &Rdd<String>, iterations: usize, clock: &mut Clock) -> Result<
             .try_map_ref(|line| time(line).map(|time| (1, time)))
             .fold((0, 0), |a, b| (a.0 + b.0, a.1 + b.1))?;
         answers.extend([count, times]);
-        clock.lap();
+        lap();
     }
     Ok(answers)
 }

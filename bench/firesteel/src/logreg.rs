@@ -2,14 +2,14 @@
 
 use firesteel::{Rdd, Result};
 
-use crate::clock::Clock;
 use crate::vectors;
 
 const DIMENSIONS: usize = 10;
 
 type Vector = [f64; DIMENSIONS];
 
-pub fn run(lines: &Rdd<String>, iterations: usize, clock: &mut Clock) -> Result<Vector> {
+/// Gives the weights.
+pub fn run(lines: &Rdd<String>, iterations: usize, mut lap: impl FnMut()) -> Result<Vector> {
     let records = lines.try_map_ref(|line| vectors::parse::<{ DIMENSIONS + 1 }>(line)).cache();
     let mut weights = Vector::default();
     for _ in 0..iterations {
@@ -27,7 +27,7 @@ pub fn run(lines: &Rdd<String>, iterations: usize, clock: &mut Clock) -> Result<
             },
         )?;
         vectors::add(&mut weights, gradient.map(|sum| -sum / count));
-        clock.lap();
+        lap();
     }
     Ok(weights)
 }

@@ -1,20 +1,13 @@
-//! The benchmark's workloads, written on Firesteel's public API as a user would write them.
+//! Runs one workload, and prints the result line that `bench/run.py` expects.
 
 mod clock;
-mod kmeans;
-mod logmine;
-mod logreg;
-mod pagerank;
-mod sort;
-mod tasks;
-mod vectors;
-mod wordcount;
 
 use std::path::PathBuf;
 
 use anyhow::{Context as _, Result};
 use clap::{Parser, ValueEnum};
 use firesteel::{Config, Context};
+use firesteel_bench::{kmeans, logmine, logreg, pagerank, sort, tasks, wordcount};
 use serde_json::json;
 
 use crate::clock::Clock;
@@ -50,13 +43,13 @@ fn main() -> Result<()> {
     let mut clock = Clock::start();
     let lines = || cx.text_file(&input);
     let check = match workload {
-        Workload::Logreg => json!(logreg::run(&lines()?, iterations, &mut clock)?),
-        Workload::Kmeans => json!(kmeans::run(&lines()?, iterations, &mut clock)?),
-        Workload::Pagerank => json!(pagerank::run(&lines()?, iterations, &mut clock)?),
-        Workload::Logmine => json!(logmine::run(&lines()?, iterations, &mut clock)?),
+        Workload::Logreg => json!(logreg::run(&lines()?, iterations, || clock.lap())?),
+        Workload::Kmeans => json!(kmeans::run(&lines()?, iterations, || clock.lap())?),
+        Workload::Pagerank => json!(pagerank::run(&lines()?, iterations, || clock.lap())?),
+        Workload::Logmine => json!(logmine::run(&lines()?, iterations, || clock.lap())?),
         Workload::Wordcount => json!(wordcount::run(&lines()?)?),
         Workload::Sort => json!(sort::run(&lines()?, &output.context("sort needs --output")?)?),
-        Workload::Tasks => json!(tasks::run(&cx, &input, iterations, &mut clock)?),
+        Workload::Tasks => json!(tasks::run(&cx, &input, iterations, || clock.lap())?),
         Workload::Startup => json!([lines()?.try_map_ref(|line| line.parse::<i64>()).sum()?]),
     };
     clock.report(&check);

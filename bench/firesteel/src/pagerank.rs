@@ -4,9 +4,8 @@ use std::num::ParseIntError;
 
 use firesteel::{Group, Partitioner, Rdd, Result};
 
-use crate::clock::Clock;
-
-pub fn run(lines: &Rdd<String>, iterations: usize, clock: &mut Clock) -> Result<(u64, f64)> {
+/// Gives the number of pages and a weighted sum of their ranks.
+pub fn run(lines: &Rdd<String>, iterations: usize, mut lap: impl FnMut()) -> Result<(u64, f64)> {
     let by_page = Partitioner::hash(lines.num_partitions());
     let edges = lines.try_map_ref(|line| parse(line));
     let links = edges.shuffle_by(&by_page).group_by_key().map_values(Group::into_vec).cache();
@@ -22,7 +21,7 @@ pub fn run(lines: &Rdd<String>, iterations: usize, clock: &mut Clock) -> Result<
         pages = next.count()?;
         ranks.unpersist();
         ranks = next;
-        clock.lap();
+        lap();
     }
     Ok((pages, ranks.map(|(page, rank)| rank * f64::from(page % 1000 + 1)).sum()?))
 }

@@ -6,6 +6,7 @@ use firesteel::{Rdd, Result};
 
 const KEY_BYTES: usize = 10;
 
+/// Saves the lines in order of their keys.
 pub fn run(lines: &Rdd<String>, output: &Path) -> Result<()> {
     lines
         .map_ref(|line| (line[..KEY_BYTES].to_owned(), line[KEY_BYTES..].to_owned()))

@@ -6,16 +6,15 @@ use std::path::Path;
 use anyhow::Result;
 use firesteel::Context;
 
-use crate::clock::Clock;
-
-pub fn run(cx: &Context, input: &Path, jobs: usize, clock: &mut Clock) -> Result<[i64; 2]> {
+/// Gives the large job's sum and the total of the small ones'.
+pub fn run(cx: &Context, input: &Path, jobs: usize, mut lap: impl FnMut()) -> Result<[i64; 2]> {
     let text = fs::read_to_string(input.join("part-00000"))?;
     let wide = sum_of_squares(cx, text.lines().map(str::parse).collect::<Result<_, _>>()?)?;
-    clock.lap();
+    lap();
     let mut tiny = 0;
     for job in 0..jobs as i64 {
         tiny += sum_of_squares(cx, vec![job, job + 1])?;
-        clock.lap();
+        lap();
     }
     Ok([wide, tiny])
 }

@@ -2,6 +2,7 @@
 
 use firesteel::{Rdd, Result};
 
+/// Gives the number of different words and a checksum of their counts.
 pub fn run(lines: &Rdd<String>) -> Result<(u64, u64)> {
     lines
         .flat_map_ref(|line, words| {
