@@ -51,7 +51,7 @@ fn median(times: &[f64]) -> f64 {
 }
 
 fn lose_an_executor(points: &Path, picture: &Path) -> Result<()> {
-    let cx = Context::new(Config::new().master("local-cluster[2,1,4096]"))?;
+    let cx = Context::new(Config::new().master("local-cluster[4,1,2048]"))?;
     let expected = kmeans::run(&cx.text_file(points)?, ITERATIONS, || {})?;
     let (victim, events, alarms) = (cx.executors().remove(0), cx.events(), cx.events());
     let notice = thread::spawn(move || {

@@ -178,6 +178,13 @@ impl Scheduler {
 
     pub(crate) fn cut(&mut self, node: NodeId) {
         self.graph.cut(node);
+        // A gang that is still waiting for its slots need not be one any more.
+        for id in self.active_attempts() {
+            let attempt = &self.attempts[&id];
+            if attempt.barrier && !attempt.launched && !self.graph.is_barrier(attempt.root) {
+                self.interrupt(attempt.stage, crate::recovery::Setback::Blameless);
+            }
+        }
         // A job that waits for a stage behind the cut must let go of it before it is forgotten.
         self.replan_all_jobs();
     }

@@ -4,11 +4,12 @@ use firesteel_simulator::scale::Cluster;
 use firesteel_simulator::{Tally, replay, run};
 
 const SEEDS: u64 = 3000;
+const SEEDS_THAT_FOUND_FAULTS: [u64; 1] = [48_445];
 
 #[test]
 fn the_fixed_seeds_hold_every_invariant_and_reach_every_kind_of_trouble() {
     let mut total = Tally::default();
-    for seed in 0..SEEDS {
+    for seed in (0..SEEDS).chain(SEEDS_THAT_FOUND_FAULTS) {
         match run(seed) {
             Ok(tally) => total.merge(&tally),
             Err(violation) => panic!("{violation}\nsee `scripts/simulate --replay {seed}`"),
