@@ -26,4 +26,4 @@ pub use listener::Listener;
 pub use master::{Master, MasterError};
 pub use memory::machine_memory;
 pub use patience::{Abort, Patience};
-pub use process::{ExecutorProcess, Program, exit_with_group};
+pub use process::{ExecutorProcess, Program, describe_ending, exit_with_group};

@@ -82,7 +82,7 @@ impl ExecutorProcess {
     /// Blocks until it exits, kills what is left of its group, and says how it ended, as in
     /// "exited with status 3". Any number of threads may call this, at any time.
     pub fn wait(&self) -> String {
-        self.ending.get_or_init(|| self.reap().map_or("exited".to_owned(), describe)).clone()
+        self.ending.get_or_init(|| self.reap().map_or("exited".to_owned(), describe_ending)).clone()
     }
 
     /// Sends SIGKILL to its group, unless it has been reaped. It does not wait.
@@ -134,7 +134,8 @@ pub(crate) fn restore_name() {
     }
 }
 
-fn describe(status: ExitStatus) -> String {
+/// How a process ended, as in "was killed by signal 11 (SIGSEGV)".
+pub fn describe_ending(status: ExitStatus) -> String {
     match (status.code(), status.signal()) {
         (Some(code), _) => format!("exited with status {code}"),
         (None, Some(signal)) => match signal_name(signal) {

@@ -41,6 +41,9 @@ pub enum ErrorKind {
     Cancelled,
     /// The job reached another limit, which the message names.
     Aborted,
+    /// A Python exception in a task, whose traceback says best where it happened.
+    #[doc(hidden)]
+    Traceback,
     /// An error of the program's own.
     Other,
 }

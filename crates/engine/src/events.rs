@@ -24,11 +24,13 @@ pub enum EventKind {
     /// An executor has gone, with its blocks and tasks.
     ExecutorLost { executor: u64, reason: String },
     /// An action was called. `site` is its name, file and line.
-    JobStarted { job: u64, site: String },
+    JobStarted { job: u64, site: String, group: Option<String> },
     /// A job has its results, or has failed.
     JobEnded { job: u64, succeeded: bool },
-    /// A stage has begun, for the first time if `attempt` is 0.
-    StageStarted { job: u64, stage: u64, attempt: u32, site: String },
+    /// A stage has begun, for the first time if `attempt` is 0. The whole stage has `tasks` tasks.
+    StageStarted { job: u64, stage: u64, attempt: u32, tasks: usize, site: String },
+    /// No task of an attempt at a stage is running, and none will start.
+    StageEnded { stage: u64, attempt: u32 },
     /// A stage read a map output that came out differently when it was rebuilt, and starts over.
     StageRolledBack { job: u64, stage: u64 },
     /// A task was given a slot.

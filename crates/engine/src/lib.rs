@@ -22,11 +22,13 @@ mod shipping;
 pub use checkpoint::{CHECKPOINT_VERSION, open_checkpoint};
 pub use config::Config;
 pub use driver::{
-    AccumulatorCell, BroadcastData, Driver, DriverTables, ExecutorStatus, Job, JobResults,
-    Properties,
+    AccumulatorCell, BroadcastData, Driver, DriverTables, ExecutorStatus, GROUP_PROPERTY, Job,
+    JobResults, Properties,
 };
 pub use error::{Error, ErrorKind, Result, panic_message};
-pub use executor::{BroadcastReader, Scope, ShuffleReader, Task, Update, serve_if_invited};
+pub use executor::{
+    BroadcastReader, STARTS_ITSELF, Scope, ShuffleReader, Task, Update, serve_if_invited,
+};
 pub use firesteel_scheduler::{Locality, Mapping};
 pub use lineage::{Input, Node, NodeBuilder, Site, StorageLevel};
 pub use operator::{Computed, Format, Operator, Part, Parts, Pieces, Records};

@@ -21,6 +21,8 @@ const INLINE_SLICE_BYTES: usize = 1 << 20;
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Plan {
     pub(crate) header: Header,
+    /// Whether its tasks all run at the same time.
+    pub(crate) barrier: bool,
     /// The root comes first.
     pub(crate) nodes: Vec<PlanNode>,
     pub(crate) shuffles: Vec<PlanShuffle>,
@@ -79,7 +81,8 @@ impl Plan {
         address_of: impl Fn(ExecutorId) -> Option<SocketAddr>,
     ) -> (Self, Vec<Arc<Body>>) {
         let addresses = HashMap::default();
-        let mut plan = Self { header, nodes: Vec::new(), shuffles: Vec::new(), addresses };
+        let mut plan =
+            Self { header, barrier: false, nodes: Vec::new(), shuffles: Vec::new(), addresses };
         let mut bodies = Vec::new();
         let mut index_of = HashMap::default();
         let mut found = vec![root.clone()];
@@ -122,6 +125,7 @@ impl Plan {
                     format,
                 }),
             });
+            plan.barrier |= node.barrier;
             bodies.push(body);
         }
         (plan, bodies)

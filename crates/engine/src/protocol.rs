@@ -58,6 +58,11 @@ pub(crate) enum ToDriver {
         id: u64,
         question: Question,
     },
+    /// Answered like a question, once the task's whole gang has arrived.
+    Arrive {
+        id: u64,
+        arrival: Arrival,
+    },
     Usage {
         request: u64,
         usage: Usage,
@@ -80,6 +85,14 @@ impl TaskReport {
     pub(crate) fn bare(task: TaskId, outcome: Outcome, records: u64) -> Self {
         Self { task, outcome, records, result: Bytes::new(), updates: Vec::new() }
     }
+}
+
+/// A task of a barrier stage has come to a barrier or, without a message, to its end.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Arrival {
+    pub(crate) attempt: AttemptId,
+    pub(crate) partition: usize,
+    pub(crate) message: Option<Bytes>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -109,6 +122,7 @@ pub(crate) enum Question {
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Answer {
     Bytes(Bytes),
+    Messages(Vec<Bytes>),
     Peers(Vec<Peer>),
     Yes,
     No,

@@ -10,11 +10,13 @@
 mod compression;
 mod csv;
 mod error;
+mod fixed;
 mod input;
 mod json;
 mod line_buffer;
 mod output;
 mod path_serde;
+mod sequence;
 mod splits;
 mod text;
 mod transient;
@@ -22,11 +24,13 @@ mod transient;
 pub use compression::Compression;
 pub use csv::{CsvOptions, CsvReader, CsvWriter};
 pub use error::Error;
+pub use fixed::FixedReader;
 pub use input::{InputFile, list};
 pub use json::{JsonLinesReader, JsonLinesWriter};
 pub use output::{Output, PartWriter, StagedPart, Staging};
+pub use sequence::{SequenceCodec, SequenceReader, SequenceWriter, read_vlong, write_vlong};
 pub use splits::{Split, group, split, whole};
-pub use text::{LineReader, read_bytes, read_text};
+pub use text::{LineReader, decode_utf8, read_bytes, read_text};
 pub use transient::TransientDir;
 
 /// A typed reader ends a batch after this much input, so that large records make short batches.

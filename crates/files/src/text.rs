@@ -57,11 +57,29 @@ fn decode_lines<'a>(
     lines: &mut Vec<Range<usize>>,
 ) -> (Cow<'a, str>, usize) {
     let length = find_lines(bytes, limit, lines);
-    let (text, has_replacements) = UTF_8.decode_without_bom_handling(&bytes[..length]);
-    if has_replacements {
+    let text = decode_utf8(&bytes[..length]);
+    if let Cow::Owned(text) = &text {
         find_lines(text.as_bytes(), limit, lines);
     }
     (text, length)
+}
+
+/// Text in which each invalid sequence is one U+FFFD, as it is in Java.
+pub fn decode_utf8(bytes: &[u8]) -> Cow<'_, str> {
+    UTF_8.decode_without_bom_handling_and_without_replacement(bytes).unwrap_or_else(|| {
+        // Java takes an encoded surrogate for one sequence, where the web's rule sees three.
+        let mut bytes = bytes.to_vec();
+        for at in 0..bytes.len() {
+            match &mut bytes[at..] {
+                [a @ 0xED, b @ 0xA0..=0xBF, c @ 0x80..=0xBF, ..] => {
+                    [*a, *b, *c] = [0xEF, 0xBF, 0xBD]
+                }
+                [0xED, b @ 0xA0..=0xBF, ..] => *b = 0x80,
+                _ => {}
+            }
+        }
+        String::from_utf8_lossy(&bytes).into_owned().into()
+    })
 }
 
 fn find_lines(bytes: &[u8], limit: usize, lines: &mut Vec<Range<usize>>) -> usize {
@@ -95,8 +113,11 @@ pub fn read_bytes(file: &InputFile) -> Result<Vec<u8>, Error> {
 pub fn read_text(file: &InputFile) -> Result<String, Error> {
     let bytes = read_all(file, decompress(file)?)?;
     let announced = Encoding::for_bom(&bytes).filter(|(encoding, _)| *encoding != UTF_8);
-    let (encoding, start) = announced.unwrap_or((UTF_8, 0));
-    Ok(encoding.decode_without_bom_handling(&bytes[start..]).0.into_owned())
+    let text = match announced {
+        Some((encoding, start)) => encoding.decode_without_bom_handling(&bytes[start..]).0,
+        None => decode_utf8(&bytes),
+    };
+    Ok(text.into_owned())
 }
 
 fn read_all(file: &InputFile, mut input: impl Read) -> Result<Vec<u8>, Error> {

@@ -4,12 +4,10 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, mpsc};
 
-use firesteel_engine::Driver;
+use firesteel_engine::{Driver, GROUP_PROPERTY};
 use parking_lot::Mutex;
 
 use crate::{Config, Event, ExecutorStatus, Result};
-
-const JOB_GROUP: &str = "spark.jobGroup.id";
 
 /// A running application: the way to make datasets, and to watch and cancel jobs.
 ///
@@ -96,7 +94,7 @@ impl Context {
 
     /// Puts the jobs that this thread submits into a group, or into none.
     pub fn set_job_group(&self, group: Option<&str>) {
-        self.set_local_property(JOB_GROUP, group);
+        self.set_local_property(GROUP_PROPERTY, group);
     }
 
     /// Cancels the running jobs of a group. Their actions return an error at once.
@@ -120,7 +118,8 @@ impl Context {
     /// ```
     pub fn cancel_job_group(&self, group: &str) {
         let reason = format!("its job group {group:?} was cancelled");
-        self.driver().cancel_jobs(&reason, |job| job.get(JOB_GROUP).is_some_and(|id| id == group));
+        self.driver()
+            .cancel_jobs(&reason, |job| job.get(GROUP_PROPERTY).is_some_and(|id| id == group));
     }
 
     /// Cancels every running job.

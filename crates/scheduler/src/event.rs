@@ -57,6 +57,11 @@ pub enum Event {
         /// Which node.
         node: NodeId,
     },
+    /// The program wants a shuffle's output freed, though it may yet need it again.
+    Discard {
+        /// The map side of the shuffle.
+        writer: NodeId,
+    },
     /// Nothing refers to a node any more: no handle, child, job or attempt.
     Forget {
         /// Which node.

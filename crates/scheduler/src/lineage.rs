@@ -61,6 +61,13 @@ pub enum Mapping {
 }
 
 impl Mapping {
+    /// Joins neighbours among `before` partitions into at most `after`, and says how many that is.
+    pub fn neighbours(before: usize, after: usize) -> (Self, usize) {
+        let after = after.min(before);
+        let group = |at| (at * before / after..(at + 1) * before / after).collect();
+        (Self::Groups((0..after).map(group).collect()), after)
+    }
+
     /// The parent's partitions that `partition` reads, in order.
     pub fn parents(&self, partition: usize) -> impl Iterator<Item = usize> + '_ {
         let (one, many): (_, &[usize]) = match self {

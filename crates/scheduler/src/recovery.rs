@@ -51,6 +51,9 @@ impl Scheduler {
         let FetchFailure { writer, map, output, unreachable, message } = failure;
         let parent = self.graph.stage_of(writer);
         let registered = output.filter(|_| self.map_outputs(writer).get(map) == Some(&output));
+        let root = self.stages[task.stage].root;
+        let is_cut_off = registered.is_none()
+            && parent.is_none_or(|it| !self.graph.inputs(root, None).shuffles.contains(&it));
         let run = &mut self.stages[task.stage].run;
         let active = run.active == Some(task.attempt);
         // A second bad output in a row suggests a bad disk, which must not be found out one output
@@ -60,10 +63,11 @@ impl Scheduler {
         if active {
             // An output that was already known to be gone was hidden by a cache, which let the task
             // down. That costs nothing the first time, since the next attempt will not rely on it.
+            // Nor will it read a shuffle that a checkpoint has cut off meanwhile.
             let uncovered = parent.is_some_and(|parent| run.required.insert(parent));
             let setback = match (self.attempt_mut(task.attempt).stale.take(), registered) {
                 (Some(earlier), _) => earlier,
-                (None, None) if uncovered => Setback::Blameless,
+                (None, None) if uncovered || is_cut_off => Setback::Blameless,
                 (None, None) => Setback::FetchFailed { message },
                 (None, Some(output)) => {
                     let until = self.after(BATCH_DELAY);
@@ -112,6 +116,15 @@ impl Scheduler {
             }
         }
         lost
+    }
+
+    pub(crate) fn discard_shuffle(&mut self, writer: NodeId) {
+        let Some(stage) = self.graph.stage_of(writer) else { return };
+        let mut lost = Vec::new();
+        for holder in Vec::from_iter(self.stages.shuffle(stage).holders()) {
+            self.unregister_outputs(stage, holder, &mut lost);
+        }
+        self.recover(&lost, &Setback::Blameless);
     }
 
     /// Unregisters one executor's outputs of one stage. If it is alive, it is told to drop them.

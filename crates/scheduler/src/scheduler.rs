@@ -135,6 +135,7 @@ impl Scheduler {
             Event::Define(spec) => self.define(spec),
             Event::SetCached { node, cached } => self.set_cached(node, cached),
             Event::Cut { node } => self.cut(node),
+            Event::Discard { writer } => self.discard_shuffle(writer),
             Event::Forget { node } => self.forget(node),
             Event::Submit(spec) => self.submit(spec),
             Event::Cancel { job, reason } => self.cancel(job, reason),

@@ -4,7 +4,7 @@ use firesteel_simulator::scale::Cluster;
 use firesteel_simulator::{Tally, replay, run};
 
 const SEEDS: u64 = 3000;
-const SEEDS_THAT_FOUND_FAULTS: [u64; 1] = [48_445];
+const SEEDS_THAT_FOUND_FAULTS: [u64; 2] = [48_445, 87_023];
 
 #[test]
 fn the_fixed_seeds_hold_every_invariant_and_reach_every_kind_of_trouble() {

@@ -14,7 +14,21 @@ impl Key {
     pub(super) fn find(name: &str) -> Option<&'static Self> {
         KEYS.iter().find(|key| key.name == name)
     }
+
+    pub(super) fn is_in_sparks_namespace(name: &str) -> bool {
+        fn family(name: &str) -> Option<&str> {
+            name.strip_prefix("spark.")?.split('.').next()
+        }
+        let mut families =
+            KEYS.iter().filter_map(|key| family(key.name)).chain(FAMILIES.split(' '));
+        family(name).is_some_and(|wanted| families.any(|family| family == wanted))
+    }
 }
+
+/// The families of Spark's keys in which Firesteel has none.
+const FAMILIES: &str = "authenticate barrier blockManager broadcast cleaner cores decommission \
+    dynamicAllocation eventLog extraListeners history io jars kryo kryoserializer kubernetes log \
+    logConf metrics plugins port rdd rpc serializer sql ssl streaming yarn";
 
 const fn key(name: &'static str, default: &'static str, meaning: &'static str) -> Key {
     Key { name, default: if default.is_empty() { None } else { Some(default) }, meaning }
@@ -77,6 +91,20 @@ pub const KEYS: &[Key] = &[
          each 4 MiB."),
     key("spark.files.fetchFailure.unRegisterOutputOnHost", "false",
         "Whether an unreachable executor costs its whole host's map outputs."),
+    key("spark.files", "",
+        "A comma list of files for `SparkFiles.get`."),
+    key("spark.archives", "",
+        "A comma list of archives to unpack there, each with an optional `#name`."),
+    key("spark.submit.pyFiles", "",
+        "A comma list of modules and zipped packages for Python tasks to import."),
+    key("spark.pyspark.python", "",
+        "The interpreter of Python workers, before `PYSPARK_PYTHON`. With neither, the driver's."),
+    key("spark.python.worker.reuse", "true",
+        "Whether a Python worker serves one task after another."),
+    key("spark.ui.enabled", "true",
+        "Whether a Python context's `uiWebUrl` serves a status page."),
+    key("spark.ui.port", "4040",
+        "The first port on which it tries to."),
     key("spark.python.task.killTimeout", "2s",
         "How long a killed task, in any language, may keep its slot."),
     key("spark.task.reaper.killTimeout", "60s",

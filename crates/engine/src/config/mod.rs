@@ -69,10 +69,20 @@ impl Config {
         self.values.get(key).map(String::as_str).or_else(|| Key::find(key)?.default)
     }
 
-    /// The `spark.*` keys that are set but mean nothing to Firesteel.
+    /// The value of one of Firesteel's keys that is true or false.
+    #[doc(hidden)]
+    pub fn flag(&self, key: &str) -> Result<bool> {
+        self.value(key, values::flag)
+    }
+
+    /// The keys that are set and look like Spark's, but mean nothing to Firesteel. A program's own,
+    /// such as `spark.shop.currency`, are not among them, nor are those that `firesteel submit` has
+    /// reported already.
     pub fn unknown_keys(&self) -> impl Iterator<Item = &str> {
         let keys = self.values.keys().map(String::as_str);
-        keys.filter(|key| key.starts_with("spark.") && Key::find(key).is_none())
+        let reported = env::var("FIRESTEEL_SUBMITTED").unwrap_or_default();
+        keys.filter(|key| Key::is_in_sparks_namespace(key) && Key::find(key).is_none())
+            .filter(move |key| !reported.split(',').any(|reported| reported == *key))
     }
 
     /// The value of a key that has no fixed default.

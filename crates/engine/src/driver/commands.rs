@@ -11,6 +11,7 @@ use firesteel_store::OutputKey;
 use foldhash::{HashMap, HashSet};
 
 use super::executors::{Launcher, Link, UsageRequest};
+use super::gangs::Gang;
 use super::jobs::JobState;
 use super::{BroadcastData, Core, Driver, Release};
 use crate::Node;
@@ -45,6 +46,7 @@ pub(super) struct State {
 pub(super) struct Attempt {
     pub(super) plan: Arc<Plan>,
     pub(super) bodies: Vec<Arc<Body>>,
+    pub(super) gang: Gang,
     /// The executors that have the plan.
     informed: HashSet<ExecutorId>,
     _root: Arc<Node>,
@@ -162,8 +164,12 @@ impl State {
                 self.start_attempt(core, header, root);
             }
             Command::EndAttempt { attempt } => {
-                for executor in self.attempts.remove(&attempt).into_iter().flat_map(|a| a.informed)
-                {
+                let Some(Attempt { plan, informed, .. }) = self.attempts.remove(&attempt) else {
+                    return;
+                };
+                let Header { stage, number, .. } = plan.header;
+                self.announce(core, || EventKind::StageEnded { stage: stage.0, attempt: number });
+                for executor in informed {
                     self.tell(executor, ToExecutor::Chore(Chore::EndAttempt(attempt)));
                 }
             }
@@ -188,21 +194,23 @@ impl State {
     }
 
     fn start_attempt(&mut self, core: &Core, header: Header, root: NodeId) {
-        let root = match self.writers.get(&root) {
-            Some(writer) => writer.upgrade().expect("the job that needs a shuffle holds it"),
-            None => self.jobs[&header.job].root.clone(),
-        };
+        let job = &self.jobs[&header.job];
+        let writer = self.writers.get(&root);
+        let writer = writer.map(|it| it.upgrade().expect("the job that needs a shuffle holds it"));
+        let tasks = writer.as_ref().map_or(job.tasks, |writer| writer.partitions);
+        let root = writer.unwrap_or_else(|| job.root.clone());
         self.announce(core, || EventKind::StageStarted {
             job: header.job.0,
             stage: header.stage.0,
             attempt: header.number,
+            tasks,
             site: root.site.to_string(),
         });
         let id = header.attempt;
         let address_of = |executor| self.links.get(&executor)?.address;
         let (plan, bodies) = Plan::new(header, &root, &self.scheduler, address_of);
-        let informed = HashSet::default();
-        self.attempts.insert(id, Attempt { plan: Arc::new(plan), bodies, informed, _root: root });
+        let (plan, gang, informed) = (Arc::new(plan), Gang::default(), HashSet::default());
+        self.attempts.insert(id, Attempt { plan, bodies, gang, informed, _root: root });
     }
 
     fn launch(&mut self, core: &Core, launch: Launch) {

@@ -6,7 +6,9 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::mem;
-use std::sync::{Arc, mpsc};
+use std::sync::Arc;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
 
 use bytes::Bytes;
 use firesteel_scheduler::{Event, JobFailure, JobId, JobSpec, StageId};
@@ -20,6 +22,9 @@ use crate::{Error, ErrorKind, Node, Result, Task};
 /// The local properties of the thread that submitted a job, such as its group and pool.
 pub type Properties = BTreeMap<String, String>;
 
+/// The property that names a job's group.
+pub const GROUP_PROPERTY: &str = "spark.jobGroup.id";
+const INTERRUPT_POLL: Duration = Duration::from_millis(50);
 const POOL_PROPERTY: &str = "spark.scheduler.pool";
 
 thread_local! {
@@ -54,6 +59,7 @@ pub struct JobResults {
 
 pub(super) struct JobState {
     pub(super) root: Arc<Node>,
+    pub(super) tasks: usize,
     pub(super) properties: Arc<Properties>,
     results: HashMap<usize, Bytes>,
     /// The size of each result that has arrived or been promised room.
@@ -97,13 +103,30 @@ impl Driver {
     pub(crate) fn run_prepared(&self, job: Job) -> Result<JobResults> {
         let partitions = job.partitions.clone();
         let (done, ended) = mpsc::sync_channel(1);
-        self.core.state.lock().submit(&self.core, job, self.local_properties(), done);
-        let Ended { results, updates, generation } = ended.recv().map_err(|_| stopped())?;
+        let id = self.core.state.lock().submit(&self.core, job, self.local_properties(), done);
+        let interrupted = self.core.interrupted.get();
+        let Ended { results, updates, generation } = loop {
+            match ended.recv_timeout(interrupted.map_or(Duration::MAX, |_| INTERRUPT_POLL)) {
+                Ok(ended) => break ended,
+                Err(RecvTimeoutError::Disconnected) => return Err(stopped()),
+                Err(RecvTimeoutError::Timeout) if interrupted.is_some_and(|ask| ask()) => {
+                    self.core
+                        .handle(Event::Cancel { job: id, reason: "it was interrupted".into() });
+                }
+                Err(RecvTimeoutError::Timeout) => {}
+            }
+        };
         let merged = self.core.accumulators.merge(updates.into_iter().flat_map(|(_, each)| each));
         let mut results = results?;
         merged?;
         let take = |partition| results.remove(partition).expect("a job returns every partition");
         Ok(JobResults { partitions: partitions.iter().map(take).collect(), generation })
+    }
+
+    /// Has each thread that waits for a job call `interrupted` now and then, and cancel its job if
+    /// that says so. Only the first call has an effect.
+    pub fn poll_for_interrupts(&self, interrupted: impl Fn() -> bool + Send + Sync + 'static) {
+        self.core.interrupted.get_or_init(|| Box::new(interrupted));
     }
 
     /// Cancels the running jobs whose properties `select` picks.
@@ -145,17 +168,23 @@ impl State {
         Job { root, partitions, side_effects }: Job,
         properties: Arc<Properties>,
         done: mpsc::SyncSender<Ended>,
-    ) {
-        if self.stopped {
-            return;
-        }
+    ) -> JobId {
         let job = JobId(self.next_job);
         self.next_job += 1;
-        self.announce(core, || EventKind::JobStarted { job: job.0, site: root.site.to_string() });
+        if self.stopped {
+            return job;
+        }
+        self.announce(core, || EventKind::JobStarted {
+            job: job.0,
+            site: root.site.to_string(),
+            group: properties.get(GROUP_PROPERTY).cloned(),
+        });
         let pool = properties.get(POOL_PROPERTY).cloned();
+        let tasks = partitions.len();
         let spec = JobSpec { job, root: root.id, partitions, pool, side_effects };
         let state = JobState {
             root,
+            tasks,
             properties,
             results: HashMap::default(),
             sizes: HashMap::default(),
@@ -166,6 +195,7 @@ impl State {
         };
         self.jobs.insert(job, state);
         self.handle(core, Event::Submit(spec));
+        job
     }
 
     /// Counts a result against `spark.driver.maxResultSize`. Past it, returns the event that ends
@@ -245,7 +275,8 @@ fn explain(root: &Node, failure: JobFailure) -> Error {
         }
         JobFailure::Task { stage, partition, failures, message } => {
             let attempts = if failures == 1 { "attempt" } else { "attempts" };
-            let (cause, hint) = message.split_at(message.find("\nhint:").unwrap_or(message.len()));
+            let last_line = message.rfind('\n').filter(|at| message[*at..].starts_with("\nhint:"));
+            let (cause, hint) = message.split_at(last_line.unwrap_or(message.len()));
             let message = format!(
                 "{cause}\n  {site} gave up on partition {partition} of stage {stage} after \
                  {failures} {attempts}{hint}"

@@ -49,6 +49,7 @@ impl State {
                 let answer = self.answer(core, executor, &question).unwrap_or(Answer::No);
                 self.tell(executor, ToExecutor::Answer { question: id, answer });
             }
+            ToDriver::Arrive { id, arrival } => self.arrive(executor, id, arrival),
             ToDriver::Usage { request, usage } => self.note_usage(request, executor, usage),
             ToDriver::Stuck(task) => {
                 let reason = format!("was replaced because killed task {task} would not stop");

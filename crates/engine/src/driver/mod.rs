@@ -8,6 +8,7 @@
 mod alarm;
 mod commands;
 mod executors;
+mod gangs;
 mod jobs;
 mod messages;
 mod shared;
@@ -15,7 +16,7 @@ mod shared;
 use std::iter;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, mpsc};
+use std::sync::{Arc, OnceLock, mpsc};
 use std::time::Instant;
 
 use bytes::Bytes;
@@ -28,7 +29,7 @@ pub use self::commands::DriverTables;
 use self::commands::State;
 pub use self::executors::ExecutorStatus;
 use self::executors::{HOST, Launcher};
-pub use self::jobs::{Job, JobResults, Properties};
+pub use self::jobs::{GROUP_PROPERTY, Job, JobResults, Properties};
 use self::shared::Accumulators;
 pub use self::shared::{AccumulatorCell, BroadcastData};
 use crate::checkpoint::Checkpoint;
@@ -65,6 +66,7 @@ struct Core {
     next_node: AtomicU64,
     /// Each waiting preparation holds a clone, so jobs need not look for any when there is none.
     preparations: Arc<()>,
+    interrupted: OnceLock<Box<dyn Fn() -> bool + Send + Sync>>,
 }
 
 impl Driver {
@@ -82,6 +84,7 @@ impl Driver {
             accumulators: Accumulators::default(),
             next_node: AtomicU64::new(0),
             preparations: Arc::new(()),
+            interrupted: OnceLock::new(),
         });
         let driver = Self { _stopper: Arc::new(Stopper(core.clone())), core };
         let core = &driver.core;
@@ -157,6 +160,7 @@ impl Driver {
             site,
             partitions,
             reducers,
+            barrier,
             hidden: builder.hidden,
             state: Mutex::new(NodeState {
                 body,
@@ -208,6 +212,13 @@ impl Driver {
     /// Drops the stored partitions of `node`, and stores no more.
     pub fn unpersist(&self, node: &Node) {
         self.set_cache(node, None);
+    }
+
+    /// Frees the output of every shuffle in the lineage of `node`. A job that needs one runs it again.
+    pub fn discard_shuffles(&self, node: &Arc<Node>) {
+        for writer in node.lineage().iter().filter(|node| node.reducers.is_some()) {
+            self.core.handle(Event::Discard { writer: writer.id });
+        }
     }
 
     fn set_cache(&self, node: &Node, cache: Option<(StorageLevel, Shipped<dyn Format>)>) {

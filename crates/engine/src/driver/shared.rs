@@ -11,6 +11,7 @@ use parking_lot::Mutex;
 
 use super::{Alarm, Driver, Release};
 use crate::Result;
+use crate::protocol::Chore;
 use crate::shipping::encode_retaining;
 
 /// Shared by all applications, so that a handle used in the wrong one names nothing.
@@ -28,6 +29,11 @@ impl BroadcastData {
     /// What tasks know it by.
     pub fn id(&self) -> u64 {
         self.id
+    }
+
+    /// A copy of the value.
+    pub fn value<T: Value>(&self) -> Result<T> {
+        Ok(firesteel_codec::decode(&self.bytes)?)
     }
 }
 
@@ -63,6 +69,11 @@ impl Driver {
         let data = Arc::new(BroadcastData { id, bytes, alarm: self.core.alarm.clone(), _retained });
         self.core.state.lock().broadcasts.insert(id, Arc::downgrade(&data));
         Ok(data)
+    }
+
+    /// Has executors drop their copies of a broadcast. A task that needs it fetches it again.
+    pub fn unpersist_broadcast(&self, data: &BroadcastData) {
+        self.core.state.lock().tell_all(&Chore::DropBroadcast(data.id));
     }
 
     /// Has tasks' updates merged into `cell` for as long as it lives. Returns its id.

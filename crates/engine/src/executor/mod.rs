@@ -14,6 +14,7 @@ mod shuffle;
 mod slots;
 mod task;
 
+use std::any::Any;
 use std::io;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, mpsc};
@@ -31,8 +32,8 @@ use self::broadcasts::Broadcasts;
 use self::cache::Claims;
 use self::chores::Errand;
 use self::peers::Peers;
-pub use self::process::serve_if_invited;
 pub(crate) use self::process::serve_if_started_as_this_program;
+pub use self::process::{STARTS_ITSELF, serve_if_invited};
 pub use self::scope::Scope;
 use self::scope::Stage;
 pub use self::shuffle::ShuffleReader;
@@ -60,6 +61,8 @@ pub(crate) struct Executor {
     peers: Peers,
     claims: Claims,
     broadcasts: Broadcasts,
+    /// What a front end keeps here from task to task, one value of each type.
+    kept: Mutex<Vec<Arc<dyn Any + Send + Sync>>>,
     stages: Mutex<HashMap<AttemptId, Arc<Stage>>>,
     running: Mutex<HashMap<TaskId, Task>>,
     questions: Mutex<HashMap<u64, mpsc::SyncSender<Answer>>>,
@@ -112,6 +115,7 @@ impl Executor {
             peers: Peers::new(credentials),
             claims: Claims::default(),
             broadcasts: Broadcasts::default(),
+            kept: Mutex::default(),
             stages: Mutex::default(),
             running: Mutex::default(),
             questions: Mutex::default(),
@@ -152,6 +156,7 @@ impl Executor {
         self.slots.close();
         self.send_errand(Errand::Stop);
         self.scratch.lock().take();
+        self.kept.lock().clear();
     }
 
     fn launch(self: &Arc<Self>, launch: Launch) {
@@ -169,15 +174,24 @@ impl Executor {
     }
 
     fn ask(&self, question: Question) -> Answer {
+        self.await_answer(|id| ToDriver::Ask { id, question }, || false)
+    }
+
+    fn await_answer(
+        &self,
+        message: impl FnOnce(u64) -> ToDriver,
+        give_up: impl Fn() -> bool,
+    ) -> Answer {
         let id = self.next_question.fetch_add(1, Ordering::Relaxed);
         let (sender, answer) = mpsc::sync_channel(1);
         self.questions.lock().insert(id, sender);
-        (self.uplink)(ToDriver::Ask { id, question });
-        while !self.stopped.load(Ordering::Relaxed) {
+        (self.uplink)(message(id));
+        while !self.stopped.load(Ordering::Relaxed) && !give_up() {
             if let Ok(answer) = answer.recv_timeout(POLL) {
                 return answer;
             }
         }
+        self.questions.lock().remove(&id);
         Answer::No
     }
 }

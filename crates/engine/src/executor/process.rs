@@ -18,7 +18,7 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// Set in the environment by a front end whose executors must finish starting up first, and which
 /// then calls [`serve_if_invited`] itself.
-const STARTS_ITSELF: &str = "FIRESTEEL_EXECUTOR_STARTS_ITSELF";
+pub const STARTS_ITSELF: &str = "FIRESTEEL_EXECUTOR_STARTS_ITSELF";
 
 pub(crate) fn serve_if_started_as_this_program() {
     if std::env::var_os(STARTS_ITSELF).is_none() {

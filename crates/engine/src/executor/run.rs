@@ -89,6 +89,9 @@ impl Task {
             }
             Computed::Records(_) => unreachable!("a stage ends in a shuffle or an action"),
         };
+        if self.is_barrier() && self.check_faults().is_ok() {
+            self.arrive(None);
+        }
         let updates = mem::take(&mut *state.updates.lock());
         let updates = updates.iter().map(|(id, update)| Ok((*id, update.encode()?)));
         Ok(TaskReport {
@@ -124,7 +127,11 @@ impl Task {
     fn failure(&self, error: &Error, node: usize) -> Outcome {
         let site = &self.0.stage.plan.nodes[node].site;
         let (partition, partitions) = (self.partition(), self.partitions());
-        let message = format!("{site} failed on partition {partition} of {partitions}\n  {error}");
+        let place = format!("{site} failed on partition {partition} of {partitions}");
+        let message = match error.kind() {
+            ErrorKind::Traceback => format!("{error}\n{place}"),
+            _ => format!("{place}\n  {error}"),
+        };
         Outcome::Failed { message, retry: !error.is_permanent() }
     }
 }

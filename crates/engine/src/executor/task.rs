@@ -11,6 +11,7 @@ use firesteel_store::{Reservation, SpillFile, TaskMemory};
 use parking_lot::Mutex;
 
 use super::{Executor, Stage};
+use crate::protocol::{Answer, Arrival, ToDriver};
 use crate::{Error, ErrorKind, Properties, Result};
 
 thread_local! {
@@ -144,6 +145,44 @@ impl Task {
     /// An empty claim on the executor's memory budget.
     pub fn reservation(&self) -> Reservation {
         self.memory().reservation()
+    }
+
+    /// The memory budget of one of its executor's slots.
+    pub fn share_of_budget(&self) -> usize {
+        let settings = &self.0.executor.settings;
+        settings.budget as usize / (settings.cores / settings.task_cpus)
+    }
+
+    /// The `T` that its executor keeps until it stops, made when a task first asks for it.
+    pub fn kept_by_executor<T: Any + Send + Sync + Default>(&self) -> Arc<T> {
+        let mut kept = self.0.executor.kept.lock();
+        kept.iter().find_map(|value| value.clone().downcast().ok()).unwrap_or_else(|| {
+            let value = Arc::<T>::default();
+            kept.push(value.clone());
+            value
+        })
+    }
+
+    /// Whether all tasks of its stage run at the same time.
+    pub fn is_barrier(&self) -> bool {
+        self.0.stage.plan.barrier
+    }
+
+    /// Waits until every task of its barrier stage has called this, and gives all their messages.
+    pub fn all_gather(&self, message: Bytes) -> Result<Vec<Bytes>> {
+        if let Answer::Messages(messages) = self.arrive(Some(message)) {
+            return Ok(messages);
+        }
+        self.check()?;
+        let message = "another task of this barrier stage finished without coming to this barrier\n\
+                       hint: every task must wait at barriers the same number of times";
+        Err(Error::other(message).permanent())
+    }
+
+    pub(super) fn arrive(&self, message: Option<Bytes>) -> Answer {
+        let (attempt, partition) = (self.0.launch.attempt, self.partition());
+        let arrival = Arrival { attempt, partition, message };
+        self.0.executor.await_answer(|id| ToDriver::Arrive { id, arrival }, || self.is_killed())
     }
 
     /// A new scratch file.

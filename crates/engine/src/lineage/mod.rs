@@ -125,6 +125,7 @@ pub struct Node {
     pub(crate) site: Site,
     pub(crate) partitions: usize,
     pub(crate) reducers: Option<usize>,
+    pub(crate) barrier: bool,
     pub(crate) hidden: bool,
     pub(crate) state: Mutex<NodeState>,
     /// Locked while one runs, so that each runs once however many threads submit jobs.

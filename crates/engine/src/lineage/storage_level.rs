@@ -30,7 +30,9 @@ impl StorageLevel {
     /// [`Self::DISK_ONLY`] on two executors.
     pub const DISK_ONLY_2: Self = Self::DISK_ONLY.replicated(2);
 
-    const fn new(memory: bool, disk: bool, serialized: bool) -> Self {
+    /// A level with one replica. It should allow `memory` or `disk`.
+    #[doc(hidden)]
+    pub const fn new(memory: bool, disk: bool, serialized: bool) -> Self {
         Self { level: Level { memory, disk, serialized }, replicas: 1 }
     }
 

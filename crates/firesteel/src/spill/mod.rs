@@ -2,8 +2,6 @@
 
 mod combiner;
 mod gather;
-mod index;
-mod short_text;
 mod sorter;
 mod table;
 

@@ -6,11 +6,10 @@ use std::hash::{BuildHasher, Hasher};
 use std::{hint, mem, vec};
 
 use firesteel_codec::heap_size;
+use firesteel_index::{Index, ShortText};
 use firesteel_store::Reservation;
 use foldhash::fast::RandomState;
 
-use super::index::Index;
-use super::short_text::ShortText;
 use crate::stream::record_size;
 use crate::{Key, Record};
 

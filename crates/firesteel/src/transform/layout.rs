@@ -36,13 +36,11 @@ impl<T: Record> Rdd<T> {
     #[track_caller]
     pub fn coalesce(&self, partitions: usize) -> Self {
         let (site, before) = (Site::here("coalesce"), self.num_partitions());
-        let after = match check_partitions(partitions.min(before.max(1))) {
-            Ok(after) => after.min(before),
+        let (mapping, after) = match check_partitions(partitions.min(before.max(1))) {
+            Ok(after) => Mapping::neighbours(before, after),
             Err(why) => return Self::refused(&self.cx, site, why),
         };
-        let groups =
-            (0..after).map(|at| (at * before / after..(at + 1) * before / after).collect());
-        let inputs = vec![Input::Narrow(self.node.clone(), Mapping::Groups(groups.collect()))];
+        let inputs = vec![Input::Narrow(self.node.clone(), mapping)];
         let builder = NodeBuilder::source(site, after, concatenate::<T>(1));
         Self::define(&self.cx, NodeBuilder { inputs, ..builder })
     }

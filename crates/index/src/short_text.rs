@@ -4,21 +4,29 @@ use std::any::{Any, TypeId};
 
 /// Equal for two texts of up to 15 bytes only if they are. All longer texts are [`Self::LONG`].
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) struct ShortText(pub(super) u128);
+pub struct ShortText(pub u128);
 
 impl ShortText {
-    pub(super) const LONG: Self = Self(u128::MAX);
+    /// Stands for any key that is not a short text.
+    pub const LONG: Self = Self(u128::MAX);
 
+    /// Whether keys of this type are text.
     #[inline]
-    pub(super) fn suits<K: Any>() -> bool {
+    pub fn suits<K: Any>() -> bool {
         TypeId::of::<K>() == TypeId::of::<String>()
+    }
+
+    /// [`Self::LONG`] unless the key is a short `String`.
+    #[inline]
+    pub fn of<K: Any>(key: &K) -> Self {
+        let text = (key as &dyn Any).downcast_ref::<String>();
+        text.map_or(Self::LONG, |text| Self::new(text.as_bytes()))
     }
 
     /// Reads overlapping words, because copying a few bytes of unknown number is slow.
     #[inline]
-    pub(super) fn of<K: Any>(key: &K) -> Self {
-        let Some(text) = (key as &dyn Any).downcast_ref::<String>() else { return Self::LONG };
-        let (text, len) = (text.as_bytes(), text.len());
+    pub fn new(text: &[u8]) -> Self {
+        let len = text.len();
         let word = |at: usize| {
             let at = at.min(len - 4);
             u128::from(u32::from_le_bytes(text[at..at + 4].try_into().expect("it has four bytes")))

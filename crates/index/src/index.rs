@@ -12,7 +12,7 @@ const SMALL: usize = 1 << 17;
 /// Open addressing with linear probing, at most half full. The top bits of a hash pick its slot, so
 /// growing reads and writes in order.
 #[derive(Default)]
-pub(super) struct Index {
+pub struct Index {
     slots: Vec<Slot>,
 }
 
@@ -25,10 +25,10 @@ struct Slot {
 
 impl Index {
     /// More entries than this cannot be numbered.
-    pub(super) const MOST_ENTRIES: usize = 1 << 31;
+    pub const MOST_ENTRIES: usize = 1 << 31;
 
     /// Makes room for this many entries in all.
-    pub(super) fn reserve(&mut self, entries: usize) {
+    pub fn reserve(&mut self, entries: usize) {
         if entries * 2 <= self.slots.len() {
             return;
         }
@@ -49,7 +49,7 @@ impl Index {
 
     /// The entry that most likely has this hash, or else the first.
     #[inline]
-    pub(super) fn guess(&self, hash: u32) -> usize {
+    pub fn guess(&self, hash: u32) -> usize {
         let home = self.home(hash);
         let (first, second) = (self.slots[home], self.slots[(home + 1) & (self.slots.len() - 1)]);
         let matching = |slot: Slot| hint::select_unpredictable(slot.hash == hash, slot.entry, 0);
@@ -58,7 +58,7 @@ impl Index {
 
     /// The entry that `is_it` accepts. If there is none, notes `new` and returns `None`.
     #[inline]
-    pub(super) fn find_or_insert(
+    pub fn find_or_insert(
         &mut self,
         hash: u32,
         new: usize,
@@ -78,7 +78,8 @@ impl Index {
         }
     }
 
-    pub(super) fn bytes(&self) -> usize {
+    /// The memory that it takes.
+    pub fn bytes(&self) -> usize {
         size_of_val(&self.slots[..])
     }
 

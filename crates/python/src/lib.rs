@@ -1,0 +1,34 @@
+//! `firesteel._native`: everything that the Python package does for each record or each task.
+//!
+//! One library plays three parts, often in different processes:
+//!
+//! - The [`driver`] turns the package's pickled programs into nodes of the engine's graph.
+//! - In an [`executor`], those nodes' operators hand their programs to a worker, and move chunks of
+//!   encoded records between it and the store. No Python runs there.
+//! - A [`worker`] is a Python process that runs one task at a time.
+
+mod chunk;
+mod driver;
+mod error;
+mod executor;
+mod hash;
+mod object;
+mod size;
+mod wire;
+mod worker;
+
+use pyo3::prelude::*;
+
+#[pymodule(gil_used = true)]
+mod _native {
+    #[pymodule_export]
+    use crate::driver::{BroadcastHandle, Engine, Node, Save, ScratchFolder};
+    #[pymodule_export]
+    use crate::executor::serve_as_executor;
+    #[pymodule_export]
+    use crate::hash::portable_hash;
+    #[pymodule_export]
+    use crate::object::steady_the_hash_of_none;
+    #[pymodule_export]
+    use crate::worker::{ResultIterable, all_gather, fetch_broadcast, serve_as_worker};
+}

@@ -1,0 +1,106 @@
+//! What an executor and a worker say to each other, over a socket pair that nobody else has.
+//!
+//! Either side may make a call while it is serving the other's, so calls nest like those of one
+//! thread. A frame is a message and a payload of bytes, after their lengths.
+
+use std::io::{self, Read, Write};
+
+use bytes::Bytes;
+use firesteel_codec::Value;
+use firesteel_engine::{Error, Properties};
+use firesteel_store::Extent;
+use serde::{Deserialize, Serialize};
+
+/// Names a stream, a reservation or a spill file. Each side has numbers of its own.
+pub type Id = u64;
+
+#[derive(Serialize, Deserialize)]
+pub enum ToWorker {
+    /// Needs no reply.
+    Begin(Facts),
+    /// Starts the program in the payload.
+    Open {
+        stream: Id,
+        partition: usize,
+        inputs: Vec<Inlet>,
+    },
+    Pull(Id),
+    /// The reply's payload is what the task added to accumulators.
+    End,
+    Answer(Result<Answer, Error>),
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Facts {
+    pub stage: u64,
+    pub partition: usize,
+    pub partitions: usize,
+    pub attempt: u32,
+    pub task: u64,
+    pub cpus: usize,
+    pub is_barrier: bool,
+    pub properties: Properties,
+    pub dropped_broadcasts: Vec<u64>,
+}
+
+/// Where a program's input comes from.
+#[derive(Serialize, Deserialize)]
+pub enum Inlet {
+    /// Another program in the worker, whose records are never encoded.
+    Worker(Id),
+    Executor(Id),
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum ToExecutor {
+    Ask(Question),
+    /// Frees a reservation or a spill file. Needs no answer.
+    Release(Id),
+    Reply(Result<Pulled, Error>),
+}
+
+/// What the payload of a reply holds.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Pulled {
+    /// For the map side of a shuffle, the reducer and the length of each chunk.
+    pub shares: Vec<(usize, usize)>,
+    pub records: usize,
+    pub more: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Question {
+    /// Answered by chunks, and whether more may follow.
+    Pull(Id),
+    Reserve(Id, usize),
+    Spill(Id),
+    Unspill(Id, Extent),
+    Broadcast(u64),
+    AllGather,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Answer {
+    Flag(bool),
+    Extent(Extent),
+    Messages(Vec<Bytes>),
+}
+
+/// The caller flushes.
+pub fn write<M: Value>(output: &mut impl Write, message: &M, payload: &[&[u8]]) -> io::Result<()> {
+    let message = firesteel_codec::encode(message).map_err(io::Error::other)?;
+    let lengths = [message.len(), payload.iter().map(|part| part.len()).sum()];
+    output.write_all(lengths.map(|len| (len as u64).to_le_bytes()).as_flattened())?;
+    output.write_all(&message)?;
+    payload.iter().try_for_each(|part| output.write_all(part))
+}
+
+/// Gives the message and the length of its payload, which the caller reads.
+pub fn read<M: Value>(input: &mut impl Read) -> io::Result<(M, usize)> {
+    let mut lengths = [[0; 8]; 2];
+    input.read_exact(lengths.as_flattened_mut())?;
+    let [message, payload] = lengths.map(|len| u64::from_le_bytes(len) as usize);
+    let mut bytes = vec![0; message];
+    input.read_exact(&mut bytes)?;
+    Ok((firesteel_codec::decode(&bytes).map_err(io::Error::other)?, payload))
+}

@@ -1,0 +1,172 @@
+//! A hash table of one running total per key, in which keys are equal when Python says so.
+//!
+//! Keys come out in the order in which they first came in, as from a `dict`.
+
+use std::cell::Cell;
+use std::{hint, mem, vec};
+
+use firesteel_index::{Index, ShortText};
+use pyo3::prelude::*;
+use pyo3::types::{PyStringData, PyTuple};
+
+use super::Totals;
+use crate::hash::scramble;
+use crate::object::{Obj, small_int, text};
+use crate::size::{size_of_object, size_of_scalar};
+use crate::worker::memory::Reservation;
+use crate::worker::source::Source;
+
+const BATCH_RECORDS: usize = 256;
+const BATCH_BYTES: usize = 128 << 10;
+/// A table of fewer keys is in the processor's cache anyway.
+const CACHED_KEYS: usize = 4 << 10;
+/// No short text has this length.
+const INT_MARK: u128 = 0x80 << 120;
+
+pub(super) struct Entry<T> {
+    image: ShortText,
+    pub(super) key: Obj,
+    pub(super) total: T,
+}
+
+struct Waiting {
+    hash: u32,
+    entry: Entry<(Obj, usize)>,
+}
+
+pub(super) struct Table<T: Totals> {
+    entries: Vec<Entry<T::Total>>,
+    index: Index,
+    batch: Vec<Waiting>,
+    key_bytes: usize,
+    /// The totals' size when it was last measured.
+    measured_bytes: usize,
+    /// The size of the values that have been added since, which they may or may not have kept.
+    added_bytes: usize,
+}
+
+impl<T: Totals> Default for Table<T> {
+    fn default() -> Self {
+        let (entries, index, batch) = Default::default();
+        Self { entries, index, batch, key_bytes: 0, measured_bytes: 0, added_bytes: 0 }
+    }
+}
+
+/// A small int or a short text, in a form that compares without reading the object.
+#[inline]
+fn image(key: &Obj) -> ShortText {
+    match (small_int(key), text(key)) {
+        (Some(int), _) => ShortText(INT_MARK | u128::from(int as u64)),
+        (_, Some(PyStringData::Ucs1(bytes))) => ShortText::new(bytes),
+        _ => ShortText::LONG,
+    }
+}
+
+/// Its size, if the steps before cannot change it by going on to their next record.
+#[inline]
+fn size_if_settled(value: &Obj) -> Option<usize> {
+    size_of_scalar(value).or_else(|| {
+        let items = value.cast_exact::<PyTuple>().ok()?.as_slice();
+        Some(items.iter().map(size_of_scalar).sum::<Option<usize>>()? + 56 + size_of_val(items))
+    })
+}
+
+impl<T: Totals> Table<T> {
+    /// Adds a batch of pairs, whose waits for memory overlap. False if the input had none.
+    #[inline]
+    pub(super) fn absorb_some(
+        &mut self,
+        input: &mut dyn Source,
+        create: impl Fn(Obj, usize) -> PyResult<T::Total>,
+        add: impl Fn(&mut T::Total, Obj, usize) -> PyResult<()>,
+    ) -> PyResult<bool> {
+        self.read_batch(input)?;
+        let Self { entries, index, batch, .. } = self;
+        let any = !batch.is_empty();
+        index.reserve(entries.len() + batch.len());
+        if entries.len() > CACHED_KEYS {
+            let images =
+                batch.iter().map(|waiting| entries[index.guess(waiting.hash)].image.0 as u8);
+            hint::black_box(images.fold(0, |all, image| all ^ image));
+        }
+        for Waiting { hash, entry: Entry { image, key, total: (value, bytes) } } in batch.drain(..)
+        {
+            let failure = Cell::new(None);
+            let is_it = |at: usize| {
+                let entry = &entries[at];
+                if image != ShortText::LONG && entry.image != ShortText::LONG {
+                    return image == entry.image;
+                }
+                let raised = |error| failure.replace(Some(error)).is_none();
+                entry.key.is(&key) || entry.key.eq(&key).unwrap_or_else(raised)
+            };
+            let found = index.find_or_insert(hash, entries.len(), is_it);
+            failure.into_inner().map_or(Ok(()), Err)?;
+            self.added_bytes += bytes;
+            match found {
+                Some(at) => add(&mut entries[at].total, value, bytes)?,
+                None => {
+                    self.key_bytes += size_of_object(&key);
+                    entries.push(Entry { image, key, total: create(value, bytes)? });
+                }
+            }
+        }
+        Ok(any)
+    }
+
+    #[inline]
+    fn read_batch(&mut self, input: &mut dyn Source) -> PyResult<()> {
+        let (is_fresh, mut total_bytes) = (input.is_fresh(), 0);
+        while self.batch.len() < BATCH_RECORDS
+            && total_bytes < BATCH_BYTES
+            && let Some((key, value)) = input.next_pair()?
+        {
+            let settled = size_if_settled(&value);
+            let bytes = settled.unwrap_or_else(|| size_of_object(&value));
+            let hash = (scramble(key.hash()?, 0) >> 32) as u32;
+            self.batch.push(Waiting {
+                hash,
+                entry: Entry { image: image(&key), key, total: (value, bytes) },
+            });
+            total_bytes += bytes;
+            if settled.is_none() && !is_fresh {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.entries.len()
+    }
+
+    /// Whether `reservation` could be made to cover the table.
+    ///
+    /// Measuring walks the table, so it waits until as much again as the table holds has been added.
+    #[inline]
+    pub(super) fn fits(&mut self, reservation: &mut Reservation) -> PyResult<bool> {
+        if self.added_bytes > (self.size() - self.added_bytes).max(BATCH_BYTES) {
+            self.measure();
+        }
+        Ok(self.len() < Index::MOST_ENTRIES / 2 && reservation.covers(self.size())?)
+    }
+
+    pub(super) fn size(&self) -> usize {
+        let entries = self.entries.capacity() * size_of::<Entry<T::Total>>() + self.index.bytes();
+        entries + self.key_bytes + self.measured_bytes + self.added_bytes
+    }
+
+    pub(super) fn measure(&mut self) {
+        self.measured_bytes = self.entries.iter().map(|entry| T::size(&entry.total)).sum();
+        self.added_bytes = 0;
+    }
+
+    pub(super) fn totals_mut(&mut self) -> impl Iterator<Item = &mut T::Total> {
+        self.entries.iter_mut().map(|entry| &mut entry.total)
+    }
+
+    /// Leaves it empty.
+    pub(super) fn take(&mut self) -> vec::IntoIter<Entry<T::Total>> {
+        mem::take(self).entries.into_iter()
+    }
+}

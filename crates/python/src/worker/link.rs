@@ -1,0 +1,95 @@
+//! The worker's end of its socket.
+//!
+//! During a task it waits with the interpreter's lock held, so a user's threads cannot mix their
+//! calls up. They can still call while an order is being served, and that order's reply then waits
+//! for any that came after it.
+
+use std::io::{self, BufReader, BufWriter, Read, Write};
+use std::os::unix::net::UnixStream;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::time::Duration;
+use std::{process, thread};
+
+use parking_lot::Mutex;
+use pyo3::exceptions::PyRuntimeError;
+use pyo3::prelude::*;
+
+use crate::object::{Buffer, py};
+use crate::wire::{self, Answer, Id, Question, ToExecutor, ToWorker};
+
+static INPUT: Mutex<Option<BufReader<&UnixStream>>> = Mutex::new(None);
+static OUTPUT: Mutex<Option<BufWriter<&UnixStream>>> = Mutex::new(None);
+/// How many orders are being served, one within another.
+static DEPTH: AtomicUsize = AtomicUsize::new(0);
+static IS_IN_A_TASK: AtomicBool = AtomicBool::new(false);
+
+pub(super) fn serve(socket: UnixStream) -> PyResult<()> {
+    let socket: &UnixStream = Box::leak(Box::new(socket));
+    *OUTPUT.lock() = Some(BufWriter::new(socket));
+    *INPUT.lock() = Some(BufReader::new(socket));
+    loop {
+        let (order, payload) = receive();
+        serve_order(order, &payload);
+    }
+}
+
+pub(super) fn ask(question: Question, payload: &[u8]) -> PyResult<(Answer, Buffer)> {
+    if DEPTH.load(Relaxed) == 0 {
+        return Err(PyRuntimeError::new_err("this can be done only while its task is running"));
+    }
+    send(&ToExecutor::Ask(question), &[payload]);
+    loop {
+        match receive() {
+            (ToWorker::Answer(answer), payload) => {
+                return Ok((answer.map_err(super::fail)?, payload));
+            }
+            (order, payload) => serve_order(order, &payload),
+        }
+    }
+}
+
+pub(super) fn release(id: Id) {
+    send(&ToExecutor::Release(id), &[]);
+}
+
+fn serve_order(order: ToWorker, payload: &Buffer) {
+    if let ToWorker::Begin(facts) = order {
+        IS_IN_A_TASK.store(true, Relaxed);
+        return super::begin(facts);
+    }
+    let is_end = matches!(order, ToWorker::End);
+    let depth = DEPTH.fetch_add(1, Relaxed) + 1;
+    let reply = super::obey(order, payload);
+    while DEPTH.load(Relaxed) > depth {
+        py().detach(|| thread::sleep(Duration::from_micros(200)));
+    }
+    DEPTH.fetch_sub(1, Relaxed);
+    IS_IN_A_TASK.store(!is_end, Relaxed);
+    match reply {
+        Ok((pulled, chunks)) => {
+            send(&ToExecutor::Reply(Ok(pulled)), &Vec::from_iter(chunks.iter().map(Vec::as_slice)));
+        }
+        Err(error) => send(&ToExecutor::Reply(Err(error)), &[]),
+    }
+}
+
+fn send(message: &ToExecutor, payload: &[&[u8]]) {
+    if let Some(output) = &mut *OUTPUT.lock() {
+        or_exit(wire::write(output, message, payload));
+    }
+}
+
+fn receive() -> (ToWorker, Buffer) {
+    or_exit(OUTPUT.lock().as_mut().map_or(Ok(()), Write::flush));
+    let wait = || wire::read(INPUT.lock().as_mut().expect("the worker is being served"));
+    let (message, len) =
+        or_exit(if IS_IN_A_TASK.load(Relaxed) { wait() } else { py().detach(wait) });
+    let fill =
+        |bytes: &mut [u8]| INPUT.lock().as_mut().map_or(Ok(()), |input| input.read_exact(bytes));
+    (message, or_exit(Buffer::new(len, fill).map_err(io::Error::other)))
+}
+
+/// Without its executor a worker has nothing to do, and nobody to tell.
+fn or_exit<T>(outcome: io::Result<T>) -> T {
+    outcome.unwrap_or_else(|_| process::exit(1))
+}
