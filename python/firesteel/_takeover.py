@@ -1,0 +1,177 @@
+"""An import finder that puts Firesteel behind `import pyspark`.
+
+The package `pyspark` stays Apache's, from `pyspark-client`. Its RDD modules are replaced by ours,
+and its top level is filled in as names are asked for, which keeps SQL out of an RDD program's
+start-up. A full PySpark is left alone unless `FIRESTEEL_PYSPARK` is 1, and 0 turns this off.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Sequence
+    from importlib.machinery import ModuleSpec
+    from types import ModuleType
+
+SETTING = "FIRESTEEL_PYSPARK"
+
+_NAMES_BY_MODULE = {
+    "firesteel.broadcast": "Broadcast",
+    "firesteel.conf": "SparkConf",
+    "firesteel.context": "SparkContext",
+    "firesteel.files": "SparkFiles",
+    "firesteel.rdd": "RDD RDDBarrier",
+    "firesteel.status": "StatusTracker SparkJobInfo SparkStageInfo SparkExecutorInfo",
+    "firesteel.taskcontext": "TaskContext BarrierTaskContext BarrierTaskInfo",
+    "firesteel.threads": "InheritableThread inheritable_thread_target",
+    "firesteel._decorators": "since keyword_only",
+    "pyspark._globals": "_NoValue",
+    "pyspark.accumulators": "Accumulator AccumulatorParam",
+    "pyspark.profiler": "Profiler BasicProfiler",
+    "pyspark.serializers": "MarshalSerializer CPickleSerializer",
+    "pyspark.sql": "Row SQLContext HiveContext",
+    "pyspark.storagelevel": "StorageLevel",
+    "pyspark.util": "is_remote_only",
+    "pyspark.version": "__version__",
+}
+HOMES = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names.split()}
+
+_CORE = ("broadcast", "context", "files", "rdd", "status")
+_REPLACED = {
+    **{f"pyspark.core.{name}": f"firesteel.{name}" for name in _CORE},
+    **{f"pyspark.{name}": f"firesteel.{name}" for name in _CORE},
+    **{
+        f"pyspark.{name}": f"firesteel.{name}" for name in ("conf", "resultiterable", "taskcontext")
+    },
+}
+
+
+def load(name: str) -> ModuleType:
+    __import__(name)
+    return sys.modules[name]
+
+
+class _Loader:
+    """Fills a module in by calling a function."""
+
+    def __init__(self, fill: Callable[[ModuleType], object]) -> None:
+        self.exec_module = fill
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+
+def _spec(name: str, fill: Callable[[ModuleType], object], is_package: bool = False) -> ModuleSpec:
+    from importlib.machinery import ModuleSpec
+
+    return ModuleSpec(name, _Loader(fill), is_package=is_package)  # type: ignore[arg-type]
+
+
+def _fill_top_level(module: ModuleType) -> None:
+    def find(name: str) -> object:
+        if name in HOMES:
+            return vars(module).setdefault(name, getattr(load(HOMES[name]), name))
+        path = os.path.join(module.__path__[0], name)
+        exists = os.path.isdir(path) or os.path.exists(path + ".py")
+        if not name.startswith("_") and (exists or name == "core" or name in _CORE):
+            return load(f"pyspark.{name}")
+        raise AttributeError(f"module 'pyspark' has no attribute {name!r}")
+
+    public = [name for name in HOMES if name != "_NoValue"]
+    vars(module).update(__getattr__=find, __all__=public, __dir__=lambda: [*vars(module), *public])
+
+
+def _adapt_util(module: ModuleType) -> None:
+    threads = load("firesteel.threads")
+    vars(module).update(
+        _is_remote_only=True,
+        InheritableThread=threads.InheritableThread,
+        inheritable_thread_target=threads.inheritable_thread_target,
+    )
+
+
+_ADAPTED: dict[str, Callable[[ModuleType], object]] = {
+    "pyspark.util": _adapt_util,
+    "pyspark.sql.session": lambda module: load("firesteel._session").adapt(module.SparkSession),
+}
+
+
+class Finder:
+    """`home` is the folder that holds `pyspark`, for an interpreter whose path may not."""
+
+    def __init__(self, home: str | None = None) -> None:
+        self.home = home
+        self.is_active = False
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None = None, target: object = None
+    ) -> ModuleSpec | None:
+        if name == "pyspark":
+            return self._take_over()
+        if not self.is_active:
+            return None
+        if name == "pyspark.core":
+            return _spec(name, lambda module: None, is_package=True)
+        if name in _REPLACED:
+            return _spec(name, lambda _: sys.modules.update({name: load(_REPLACED[name])}))
+        return self._adapted(name, path) if name in _ADAPTED else None
+
+    def _take_over(self) -> ModuleSpec | None:
+        from importlib.machinery import PathFinder
+
+        spec = PathFinder.find_spec("pyspark", [self.home] if self.home else None)
+        if spec is None or spec.origin is None:
+            return None
+        is_full = os.path.isdir(os.path.join(os.path.dirname(spec.origin), "core"))
+        self.is_active = bool(self.home) or os.environ.get(SETTING, str(int(not is_full))) == "1"
+        if self.is_active:
+            spec.loader = _Loader(_fill_top_level)  # type: ignore[assignment]
+        return spec
+
+    def _adapted(self, name: str, path: Sequence[str] | None) -> ModuleSpec | None:
+        from importlib.machinery import PathFinder
+
+        spec = PathFinder.find_spec(name, path)
+        if spec is not None and spec.loader is not None:
+            run = spec.loader.exec_module
+
+            def run_and_adapt(module: ModuleType) -> None:
+                run(module)
+                _ADAPTED[name](module)
+
+            spec.loader.exec_module = run_and_adapt  # type: ignore[method-assign]
+        return spec
+
+
+class _Py4jFinder:
+    """Where py4j is absent, lets `except Py4JJavaError` catch a failed job."""
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        def fill(module: ModuleType) -> None:
+            error = load("firesteel.errors").JobError
+            vars(module).update(Py4JError=error, Py4JJavaError=error)
+
+        if name == "py4j" and not _is_asked_by_a_library():
+            return _spec(name, lambda module: None, is_package=True)
+        return _spec(name, fill) if name == "py4j.protocol" else None
+
+
+def _is_asked_by_a_library() -> bool:
+    """Libraries import py4j to find out whether there is a JVM, and must hear there is none."""
+    frame = sys._getframe(2)
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith(("importlib", "_frozen")):
+        frame = frame.f_back
+    return "site-packages" in frame.f_code.co_filename
+
+
+def install_py4j_stand_in() -> None:
+    sys.meta_path.append(_Py4jFinder())
+
+
+def install() -> None:
+    if not any(isinstance(finder, Finder) for finder in sys.meta_path):
+        sys.meta_path.insert(0, Finder())
+        install_py4j_stand_in()

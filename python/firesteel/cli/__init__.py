@@ -1,0 +1,52 @@
+"""The `firesteel` command. It turns flags into settings, and then becomes the program."""
+
+import argparse
+import os
+import shlex
+import sys
+from typing import NoReturn
+
+from firesteel.cli import _flags
+
+
+def main() -> NoReturn:
+    parser = argparse.ArgumentParser(prog="firesteel", allow_abbrev=False)
+    parser.add_argument("--version", action=_flags.ShowVersion, nargs=0)
+    commands = parser.add_subparsers(dest="command", required=True)
+    submit = commands.add_parser(
+        "submit", help="run a PySpark program or a Rust binary", allow_abbrev=False
+    )
+    shell = commands.add_parser(
+        "shell", help="start a Python prompt with `sc` ready", allow_abbrev=False
+    )
+    for command in (submit, shell):
+        _flags.add_to(command)
+    submit.add_argument("program", help="a Python file, or a binary built with the firesteel crate")
+    submit.add_argument("arguments", nargs=argparse.REMAINDER, help="passed to the program")
+    options = parser.parse_args()
+    try:
+        _submit(options) if options.command == "submit" else _shell(options)
+    except (OSError, ValueError) as error:
+        sys.exit(f"firesteel: {error}")
+
+
+def _submit(options: argparse.Namespace) -> NoReturn:
+    program = options.program.removeprefix("file://")
+    if program.endswith(".jar"):
+        raise ValueError(f"{program} needs a JVM; submit a Python file or a Rust binary")
+    if not os.path.exists(program):
+        raise ValueError(f"{program}: there is no such program")
+    is_python = program.endswith((".py", ".pyz", ".zip")) or not os.access(program, os.X_OK)
+    environment = _flags.environment(options, os.path.basename(program), is_python)
+    command = [sys.executable, "--", program] if is_python else [os.path.abspath(program)]
+    os.execve(command[0], [*command, *options.arguments], environment)
+
+
+def _shell(options: argparse.Namespace) -> NoReturn:
+    environment = _flags.environment(options, "PySparkShell", True)
+    environment["FIRESTEEL_OWN_STARTUP"] = environment.get("PYTHONSTARTUP", "")
+    environment["PYTHONSTARTUP"] = os.path.join(os.path.dirname(__file__), "_startup.py")
+    command = [sys.executable, "-i", "-q"]
+    if other := environment.get("PYSPARK_DRIVER_PYTHON"):
+        command = [other, *shlex.split(environment.get("PYSPARK_DRIVER_PYTHON_OPTS", ""))]
+    os.execvpe(command[0], command, environment)
