@@ -10,8 +10,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial, reduce
 from typing import Any
 
-from firesteel import _pickling
-
 Records = Iterator[Any]
 Merge = Callable[[Any, Any], Any]
 
@@ -78,7 +76,7 @@ def drawn_between(index: int, records: Records, low: float, high: float, seed: i
 
     sampler = RDDSamplerBase(False, seed)
     sampler.initRandomGenerator(index)
-    draws = iter(sampler._random.random, None)  # type: ignore[attr-defined]
+    draws = iter(sampler._random.random, None)  # type: ignore[union-attr]
     places = map(partial(bisect.bisect_right, (low, high)), draws)
     return itertools.compress(records, map(partial(operator.eq, 1), places))
 
@@ -117,12 +115,3 @@ def counter(moments: tuple[int, float, float, float, float]) -> Any:
     stats = StatCounter()
     stats.n, stats.mu, stats.m2, stats.maxValue, stats.minValue = moments
     return stats
-
-
-def pickled_batches(records: Records, size: int) -> Iterator[tuple[None, bytes]]:
-    while batch := list(itertools.islice(records, size)):
-        yield None, _pickling.dumps(batch)
-
-
-def unpickled_batch(pair: tuple[None, bytes]) -> Any:
-    return pickle.loads(pair[1])

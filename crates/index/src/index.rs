@@ -1,7 +1,7 @@
 //! Finds an entry's position from its key's hash.
 //!
-//! A general hash table hides where a key will be looked for. This one tells, so that a whole batch
-//! of lookups can wait for memory together instead of one after another.
+//! A general hash table hides where a key will be looked for. This one tells, so that the memory
+//! of the next lookups can be on its way while the present one is made.
 
 use std::{hint, mem};
 
@@ -45,6 +45,12 @@ impl Index {
         for slot in &old[..used] {
             self.find_or_insert(slot.hash, slot.entry as usize - 1, |_| false);
         }
+    }
+
+    /// Starts loading what a lookup of this hash reads first.
+    #[inline]
+    pub fn prefetch(&self, hash: u32) {
+        crate::prefetch(self.slots.as_ptr().wrapping_add(self.home(hash)));
     }
 
     /// The entry that most likely has this hash, or else the first.

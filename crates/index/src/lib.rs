@@ -2,7 +2,9 @@
 //! to compare short ones.
 
 mod index;
+mod prefetch;
 mod short_text;
 
 pub use index::Index;
+pub use prefetch::{LOOKAHEAD, prefetch, prefetch_whole};
 pub use short_text::ShortText;

@@ -8,6 +8,7 @@
 
 use std::{io, ptr, slice};
 
+pub use firesteel_index::{LOOKAHEAD, prefetch};
 use pyo3::prelude::*;
 use pyo3::types::{PyByteArray, PyFloat, PyInt, PyList, PyString, PyStringData, PyTuple};
 use pyo3::{BoundObject, IntoPyObjectExt, ffi};
@@ -108,6 +109,13 @@ pub fn with_items<R>(object: &Obj, visit: impl FnOnce(&[Obj]) -> R) -> R {
             len => slice::from_raw_parts(ffi::PySequence_Fast_ITEMS(object.as_ptr()).cast(), len),
         }
     })
+}
+
+/// Starts loading an object's header and the start of its contents.
+#[inline]
+pub fn prefetch_object(object: &Obj) {
+    prefetch(object.as_ptr());
+    prefetch(object.as_ptr().wrapping_byte_add(56));
 }
 
 /// Whether more than one reference to it exists.

@@ -20,7 +20,7 @@ pub fn size_of_object(object: &Obj) -> usize {
 }
 
 /// Its size, if nothing can change it.
-#[inline]
+#[inline(always)]
 pub fn size_of_scalar(object: &Obj) -> Option<usize> {
     if small_int(object).is_some() || float(object).is_some() || object.is_none() {
         return Some(NUMBER_BYTES);

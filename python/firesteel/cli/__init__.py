@@ -25,7 +25,9 @@ def main() -> NoReturn:
     submit.add_argument("arguments", nargs=argparse.REMAINDER, help="passed to the program")
     options = parser.parse_args()
     try:
-        _submit(options) if options.command == "submit" else _shell(options)
+        if options.command == "submit":
+            _submit(options)
+        _shell(options)
     except (OSError, ValueError) as error:
         sys.exit(f"firesteel: {error}")
 

@@ -30,7 +30,7 @@ _FOR_PYTHON_ONLY = ("spark.submit.pyFiles", "spark.files", "spark.archives")
 
 
 class ShowVersion(argparse.Action):
-    def __call__(self, parser: argparse.ArgumentParser, *_: Any) -> None:  # type: ignore[override]
+    def __call__(self, parser: argparse.ArgumentParser, *_: Any) -> None:
         from importlib.metadata import version
 
         print(f"firesteel {version('firesteel')}")

@@ -7,7 +7,7 @@ import os
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar, cast
 
-from firesteel import _partitions
+from firesteel import _partitions, _pickle_files
 from firesteel._native import Node
 from firesteel.context._jobs import Jobs
 from firesteel.errors import needs_java
@@ -110,7 +110,7 @@ class Sources(Jobs):
     def pickleFile(self, name: str, minPartitions: int | None = None) -> RDD[Any]:
         """What `saveAsPickleFile` wrote, here or in Spark. Reading it can run any code."""
         return self._files(
-            name, minPartitions, False, ("sequence",), ("flat_map", _partitions.unpickled_batch)
+            name, minPartitions, False, ("sequence",), ("flat_map", _pickle_files.unpack)
         )
 
     def sequenceFile(

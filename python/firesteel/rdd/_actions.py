@@ -70,7 +70,8 @@ class Actions(Lineage[T_co]):
     def take(self, num: int) -> list[T_co]:
         """Its first `num` records, from as few partitions as it can."""
         records: list[T_co] = []
-        scanned, count, generations = 0, self.getNumPartitions(), set()
+        generations: set[int] = set()
+        scanned, count = 0, self.getNumPartitions()
         while len(records) < num and scanned < count:
             missing, most = int(num - len(records)), max(1, scanned * _SCALE_UP)
             likely = math.ceil(missing * scanned / len(records)) if records else most
@@ -126,7 +127,8 @@ class Actions(Lineage[T_co]):
 
     def fold(self, zeroValue: Any, op: Callable[[T_co, T_co], T_co]) -> T_co:
         """Like `reduce`, from a copy of `zeroValue` in each partition and once more at the end."""
-        return self.aggregate(zeroValue, op, op)
+        total: T_co = zeroValue
+        return self.aggregate(total, op, op)
 
     def aggregate(
         self, zeroValue: U, seqOp: Callable[[U, T_co], U], combOp: Callable[[U, U], U]
@@ -137,7 +139,7 @@ class Actions(Lineage[T_co]):
 
     def treeReduce(self, f: Callable[[T_co, T_co], T_co], depth: int = 2) -> T_co:
         """Like `reduce`, merging totals in `depth` levels so that few reach the driver."""
-        totals = self._then(summarising(functools.partial(functools.reduce, f)))
+        totals: RDD[T_co] = self._then(summarising(functools.partial(functools.reduce, f)))
         return _merged_in_levels(totals, f, depth).reduce(f)
 
     def treeAggregate(

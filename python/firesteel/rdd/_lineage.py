@@ -249,9 +249,9 @@ class Lineage(DriverOnly, Generic[T_co]):
     def localCheckpoint(self) -> None:
         """The same into the cache, which is faster but does not survive an executor."""
         self._cut(None)
-        replicas = self._level.replication
+        level = self._level if self.is_cached else StorageLevel.MEMORY_AND_DISK_DESER
         self._level = StorageLevel(
-            True, self._level.useMemory or not self.is_cached, False, False, replicas
+            True, level.useMemory, False, level.deserialized, level.replication
         )
 
     def _cut(self, folder: str | None) -> None:

@@ -184,7 +184,7 @@ class Pairs(Narrow[T_co]):
         partitionFunc: Placer = portable_hash,
     ) -> "RDD[tuple[K, ResultIterable[T_co]]]":
         """Groups its records by the keys that `f` gives them."""
-        return self.keyBy(f).groupByKey(numPartitions, partitionFunc)
+        return self._then(("key_by", f)).groupByKey(numPartitions, partitionFunc)
 
     def _brought_together(
         self, others: Sequence["Pairs[Any]"], wanted: int | None, step: Step
@@ -299,7 +299,7 @@ class Pairs(Narrow[T_co]):
         numPartitions: int | None = None,
     ) -> "RDD[T_co]":
         """All its records in the order of what `keyfunc` gives them."""
-        return self.keyBy(keyfunc).sortByKey(ascending, numPartitions).values()
+        return self._then(("key_by", keyfunc)).sortByKey(ascending, numPartitions).values()
 
     def collectAsMap(self: "Pairs[tuple[K, V]]") -> dict[K, V]:
         """A dict of its pairs. Of a key's values the last stays."""

@@ -3,7 +3,7 @@
 from contextlib import closing
 from typing import Any, NoReturn
 
-from firesteel import _partitions
+from firesteel import _pickle_files
 from firesteel._native import Save
 from firesteel.errors import needs_java
 from firesteel.rdd._lineage import T_co
@@ -33,7 +33,7 @@ class Saving(Numbers[T_co]):
         """Writes any records for `pickleFile` to read, here or in Spark."""
         batches = (
             "partitions",
-            _partitions.pickled_batches,
+            _pickle_files.pack,
             [batchSize if batchSize > 0 else _BATCH_IF_UNSET],
         )
         with closing(Save(path, None, False)) as save:

@@ -93,14 +93,18 @@ impl SequenceReader {
             let [byte] = read_array(&mut self.input)?;
             window = (window.0 << 8 | (window.1 >> 120) as u32, window.1 << 8 | u128::from(byte));
         }
-        self.stop_if_past_the_split();
-        Ok(())
+        self.pass_marker()
     }
 
-    fn stop_if_past_the_split(&mut self) {
+    /// What follows a marker that starts past the split's end is another split's.
+    fn pass_marker(&mut self) -> io::Result<()> {
         if self.offset() >= self.split.end + (ESCAPE.len() + self.marker.len()) as u64 {
             self.input.set_limit(0);
         }
+        if self.in_blocks && self.input.limit() > 0 {
+            self.block = self.read_block()?.into_iter();
+        }
+        Ok(())
     }
 
     fn next(&mut self) -> io::Result<Option<Pair>> {
@@ -112,10 +116,7 @@ impl SequenceReader {
             if read_array(&mut self.input)? != self.marker {
                 return Err(io::Error::other("the SequenceFile is damaged: a marker is wrong"));
             }
-            self.stop_if_past_the_split();
-            if self.in_blocks && self.input.limit() > 0 {
-                self.block = self.read_block()?.into_iter();
-            }
+            self.pass_marker()?;
         }
         Ok(self.block.next())
     }

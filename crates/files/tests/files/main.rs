@@ -5,6 +5,7 @@ mod csv_writing;
 mod json;
 mod listing;
 mod saving;
+mod sequence;
 mod text;
 mod transient;
 

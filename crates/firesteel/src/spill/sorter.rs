@@ -8,6 +8,7 @@ use std::{mem, vec};
 
 use firesteel_codec::heap_size;
 use firesteel_engine::{Scope, Task};
+use firesteel_index::{LOOKAHEAD, prefetch_whole};
 
 use super::{Run, RunReader, RunWriter};
 use crate::record::order;
@@ -69,23 +70,33 @@ enum Sorted<T> {
     Indexed(Vec<Option<T>>, vec::IntoIter<Prefixed>),
 }
 
-impl<T> Iterator for Sorted<T> {
-    type Item = T;
+impl<K: Any, V: Any> Iterator for Sorted<(K, V)> {
+    type Item = (K, V);
 
     #[inline]
-    fn next(&mut self) -> Option<T> {
+    fn next(&mut self) -> Option<(K, V)> {
         match self {
             Self::InPlace(records) => records.next(),
-            Self::Indexed(records, index) => records[index.next()?.1].take(),
+            Self::Indexed(records, index) => {
+                // Sorted records lie all over memory, and so does their text.
+                let coming =
+                    |ahead: usize| index.as_slice().get(ahead).map(|(_, at)| &records[*at]);
+                coming(2 * LOOKAHEAD).into_iter().for_each(prefetch_whole);
+                if let Some(Some((key, value))) = coming(LOOKAHEAD) {
+                    [text(key), text(value)].into_iter().flatten().for_each(prefetch_whole);
+                }
+                records[index.next()?.1].take()
+            }
         }
     }
 }
 
+fn text<T: Any>(value: &T) -> Option<&[u8]> {
+    (value as &dyn Any).downcast_ref::<String>().map(String::as_bytes)
+}
+
 /// Comparing text means following two pointers, so text keys are first sorted by a prefix.
 fn sorted<K: SortKey, V: Record>(mut records: Vec<(K, V)>, descending: bool) -> Sorted<(K, V)> {
-    fn text<K: Any>(key: &K) -> Option<&[u8]> {
-        (key as &dyn Any).downcast_ref::<String>().map(String::as_bytes)
-    }
     let Some(first) = records.first().and_then(|(key, _)| text(key)) else {
         records.sort_by(|a, b| order(&a.0, &b.0, descending));
         return Sorted::InPlace(records.into_iter());

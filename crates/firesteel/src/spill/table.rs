@@ -3,10 +3,10 @@
 //! Keys come out in the order in which they first came in, so a rerun gives the same output.
 
 use std::hash::{BuildHasher, Hasher};
-use std::{hint, mem, vec};
+use std::{mem, vec};
 
 use firesteel_codec::heap_size;
-use firesteel_index::{Index, ShortText};
+use firesteel_index::{Index, LOOKAHEAD, ShortText, prefetch};
 use firesteel_store::Reservation;
 use foldhash::fast::RandomState;
 
@@ -52,7 +52,12 @@ impl<K: Key, C: Record> Table<K, C> {
         add: impl Fn(C, V) -> C,
     ) {
         let (hashes, texts) = self.prepare(&batch);
-        for (place, ((key, value), hash)) in batch.into_iter().zip(hashes).enumerate() {
+        let is_large = self.entries.len() > CACHED_KEYS;
+        for (place, (key, value)) in batch.into_iter().enumerate() {
+            let hash = hashes[place];
+            if is_large {
+                self.look_ahead(&hashes[place..]);
+            }
             let entries = &mut self.entries;
             let text = if ShortText::suits::<K>() { texts[place] } else { ShortText::LONG };
             let is_it = |at: usize| match text {
@@ -75,8 +80,7 @@ impl<K: Key, C: Record> Table<K, C> {
         }
     }
 
-    /// Hashes the keys, and loads what looking them up will read. These loops have no branch that
-    /// depends on a load, so their cache misses overlap.
+    /// Makes room for the batch, and hashes its keys.
     fn prepare<V>(&mut self, batch: &[(K, V)]) -> (Vec<u32>, Vec<ShortText>) {
         self.index.reserve(self.entries.len() + batch.len());
         let (mut hashes, mut texts) = (Vec::with_capacity(batch.len()), Vec::new());
@@ -90,20 +94,31 @@ impl<K: Key, C: Record> Table<K, C> {
             };
             (hash >> 32) as u32
         }));
-        if self.entries.len() > CACHED_KEYS {
-            let guesses: Vec<_> = hashes.iter().map(|hash| self.index.guess(*hash)).collect();
-            let mut touch = Touch(0);
-            for (place, at) in guesses.into_iter().enumerate() {
-                let (key, total) = &self.entries[at];
-                touch.write_u8(total.is_some().into());
-                match texts.get(place).filter(|text| **text != ShortText::LONG) {
-                    Some(_) => touch.write_u8(self.texts[at].0 as u8),
-                    None => key.hash(&mut touch),
-                }
-            }
-            hint::black_box(touch.finish());
-        }
         (hashes, texts)
+    }
+
+    /// Starts loading the slot of a record that is far ahead, the entry of one that is nearer, and
+    /// the key of one that is nearer still, so that none has to be waited for.
+    #[inline]
+    fn look_ahead(&self, coming: &[u32]) {
+        if let Some(hash) = coming.get(3 * LOOKAHEAD) {
+            self.index.prefetch(*hash);
+        }
+        if let Some(hash) = coming.get(2 * LOOKAHEAD) {
+            let at = self.index.guess(*hash);
+            let entry = self.entries.as_ptr().wrapping_add(at);
+            prefetch(entry);
+            prefetch(entry.wrapping_add(1).wrapping_byte_sub(1));
+            if ShortText::suits::<K>() {
+                prefetch(self.texts.as_ptr().wrapping_add(at));
+            }
+        }
+        if mem::needs_drop::<K>()
+            && !ShortText::suits::<K>()
+            && let Some(hash) = coming.get(LOOKAHEAD)
+        {
+            self.entries[self.index.guess(*hash)].0.hash(&mut Prefetcher);
+        }
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -141,17 +156,17 @@ impl<K: Key, C: Record> Table<K, C> {
     }
 }
 
-/// Reads one byte of each part of a key, wherever the key keeps it.
-struct Touch(u8);
+/// Starts loading each part of a key, wherever the key keeps it.
+struct Prefetcher;
 
-impl Hasher for Touch {
+impl Hasher for Prefetcher {
     #[inline]
     fn write(&mut self, bytes: &[u8]) {
-        self.0 ^= bytes.first().unwrap_or(&0);
+        prefetch(bytes.as_ptr());
     }
 
     fn finish(&self) -> u64 {
-        self.0.into()
+        0
     }
 }
 

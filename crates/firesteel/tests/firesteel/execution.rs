@@ -125,7 +125,7 @@ fn a_broadcast_is_decoded_once_by_each_executor() {
     let shared = cx.broadcast(Counted(marks.clone())).unwrap();
     for _ in 0..3 {
         let seen = cx.range(0..8, 8).with(shared.clone()).map(|shared, _| shared.0.0.clone());
-        assert_eq!(sorted(&seen.distinct()), [marks.0.clone()]);
+        assert_eq!(sorted(&seen.distinct()), [&*marks.0]);
     }
     assert_eq!(marks.notes("decoded"), [0, 1]);
 }

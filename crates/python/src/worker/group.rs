@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use super::memory::{Run, RunWriter, SpillFile, Unspilled};
 use super::source::{Chunked, Records, Source, from_fn};
 use crate::error::OrRaise;
-use crate::object::{Attached, Obj, new_sequence, object, own, py};
+use crate::object::{Attached, Obj, new_sequence, object, own, prefetch_object, py};
 use crate::size::size_of_object;
 
 /// Smaller groups are not worth a read of their own.
@@ -33,6 +33,11 @@ impl Group {
     #[inline]
     pub(super) fn len(&self) -> usize {
         self.held.len() + self.offloaded.as_ref().map_or(0, |offloaded| offloaded.1)
+    }
+
+    #[inline]
+    pub(super) fn prefetch(&self) {
+        self.held.first().into_iter().for_each(prefetch_object);
     }
 
     pub(super) fn append(&mut self, later: Self) {

@@ -8,7 +8,7 @@ use pyo3::types::{IntoPyDict, PyList};
 use super::memory::{Reservation, Run, RunWriter, SpillFile};
 use super::order::{Kind, SortKey, count_before};
 use super::source::{Boxed, Pair, Source, from_pairs};
-use crate::object::{Obj, object, py};
+use crate::object::{LOOKAHEAD, Obj, object, prefetch, prefetch_object, py};
 use crate::size::size_of_object;
 
 /// The most runs that are merged at once, each with a chunk in memory.
@@ -73,6 +73,11 @@ impl Order {
             Vec::from_iter(index.into_iter().filter_map(|(_, at)| pairs[at].take())).into_iter();
         Ok(from_pairs(move || {
             let _ = &memory;
+            if let Some((key, value)) = sorted.as_slice().get(LOOKAHEAD) {
+                prefetch_object(key);
+                prefetch_object(value);
+                prefetch(value.as_ptr().wrapping_byte_add(120));
+            }
             Ok(sorted.next())
         }))
     }

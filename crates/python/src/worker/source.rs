@@ -22,6 +22,16 @@ pub(super) trait Source {
         self.next()?.map(unpack).transpose()
     }
 
+    /// The first two items of the next record, which may have more.
+    #[inline]
+    fn next_two_items(&mut self) -> PyResult<Option<Pair>> {
+        if self.gives_pairs() { self.next_pair() } else { self.next()?.map(two_items).transpose() }
+    }
+
+    fn gives_pairs(&self) -> bool {
+        false
+    }
+
     /// False at the end.
     #[inline]
     fn encode_next(&mut self, encoder: &mut Encoder) -> PyResult<bool> {
@@ -49,6 +59,11 @@ pub(super) fn unpack(record: Obj) -> PyResult<Pair> {
 pub(super) fn item(record: &Obj, at: usize) -> PyResult<Obj> {
     let known = record.cast_exact::<PyTuple>().ok().and_then(|tuple| tuple.as_slice().get(at));
     known.map_or_else(|| record.get_item(at), |item| Ok(item.clone()))
+}
+
+#[inline]
+fn two_items(record: Obj) -> PyResult<Pair> {
+    Ok((item(&record, 0)?, item(&record, 1)?))
 }
 
 struct FromFn<F>(F);
@@ -81,6 +96,10 @@ impl<F: FnMut() -> PyResult<Option<Pair>>> Source for FromPairs<F> {
         self.0()
     }
 
+    fn gives_pairs(&self) -> bool {
+        true
+    }
+
     fn encode_next(&mut self, encoder: &mut Encoder) -> PyResult<bool> {
         Ok(self.0()?.map(|(key, value)| encoder.push_pair(&key, &value)).is_some())
     }
@@ -88,6 +107,23 @@ impl<F: FnMut() -> PyResult<Option<Pair>>> Source for FromPairs<F> {
 
 pub(super) fn from_pairs(next: impl FnMut() -> PyResult<Option<Pair>> + 'static) -> Boxed {
     Box::new(FromPairs(next))
+}
+
+/// Drops any items after a record's second.
+pub(super) struct FirstTwo(pub(super) Boxed);
+
+impl Source for FirstTwo {
+    fn next(&mut self) -> PyResult<Option<Obj>> {
+        self.next_pair()?.map(object).transpose()
+    }
+
+    fn next_pair(&mut self) -> PyResult<Option<Pair>> {
+        self.0.next_two_items()
+    }
+
+    fn is_fresh(&self) -> bool {
+        self.0.is_fresh()
+    }
 }
 
 /// A Python iterator, until it first ends.
@@ -179,6 +215,12 @@ impl<D: Deliveries> Source for Chunked<D> {
     fn next_pair(&mut self) -> PyResult<Option<Pair>> {
         let Some(decoder) = self.ready()? else { return Ok(None) };
         decoder.pair()?.map_or_else(|| unpack(decoder.record()?), Ok).map(Some)
+    }
+
+    #[inline]
+    fn next_two_items(&mut self) -> PyResult<Option<Pair>> {
+        let Some(decoder) = self.ready()? else { return Ok(None) };
+        decoder.pair()?.map_or_else(|| two_items(decoder.record()?), Ok).map(Some)
     }
 
     fn is_fresh(&self) -> bool {

@@ -1,13 +1,13 @@
 //! Boils each key's values down to one.
 
-use std::{mem, vec};
+use std::mem;
 
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 
-use super::table::Table;
+use super::table::{Entries, Table};
 use super::{Spiller, Totals};
-use crate::object::{Obj, float, object, py, small_int};
+use crate::object::{Obj, float, object, prefetch_object, py, small_int};
 use crate::size::size_of_object;
 use crate::worker::memory::Reservation;
 use crate::worker::source::{Boxed, from_pairs};
@@ -77,6 +77,13 @@ impl Totals for Combining {
     }
 
     #[inline]
+    fn prefetch(total: &Total) {
+        if let Total::Object(total) = total {
+            prefetch_object(total);
+        }
+    }
+
+    #[inline]
     fn pack(total: Total) -> PyResult<Obj> {
         match total {
             Total::Int(int) => object(int),
@@ -120,17 +127,19 @@ impl Combining {
     /// For the map side of a shuffle: when memory runs out, the totals so far are passed on.
     pub fn partly(self, mut input: Boxed) -> Boxed {
         let (mut table, mut reservation) = (Table::<Self>::default(), Reservation::default());
-        let mut ready = vec::IntoIter::default();
+        let mut ready = Entries::default();
         from_pairs(move || {
-            if ready.len() == 0 {
+            let mut next = ready.next();
+            if next.is_none() {
                 drop((mem::take(&mut ready), mem::take(&mut reservation)));
                 let add = |total: &mut Total, value, _| self.add.apply(total, value);
                 while table.absorb_some(&mut *input, |value, _| self.first(value), add)?
                     && table.fits(&mut reservation)?
                 {}
                 ready = table.take();
+                next = ready.next();
             }
-            ready.next().map(|entry| Ok((entry.key, Self::pack(entry.total)?))).transpose()
+            next.map(|(key, total)| Ok((key, Self::pack(total)?))).transpose()
         })
     }
 }

@@ -23,6 +23,11 @@ impl Totals for Gathering {
         sides.iter().map(|group| group.held_bytes).sum()
     }
 
+    #[inline]
+    fn prefetch(sides: &Sides) {
+        sides.iter().for_each(Group::prefetch);
+    }
+
     fn pack(sides: Sides) -> PyResult<Obj> {
         tuple_of(sides, Group::pack)
     }

@@ -7,11 +7,11 @@ pub(super) mod combine;
 pub(super) mod join;
 mod table;
 
-use std::{mem, vec};
+use std::mem;
 
 use pyo3::prelude::*;
 
-use self::table::{Entry, Table};
+use self::table::{Entries, Table};
 use super::memory::{Reservation, Run, RunWriter, SpillFile};
 use super::source::Source;
 use crate::hash::scramble;
@@ -26,6 +26,7 @@ trait Totals {
     type Total;
 
     fn size(total: &Self::Total) -> usize;
+    fn prefetch(total: &Self::Total);
     /// As a record for a spill file.
     fn pack(total: Self::Total) -> PyResult<Obj>;
     fn unpack(&self, packed: Obj) -> PyResult<Self::Total>;
@@ -44,7 +45,7 @@ struct Spiller<T: Totals> {
     buckets: Vec<RunWriter>,
     depth: u64,
     pending: Vec<(Run, u64)>,
-    ready: Option<vec::IntoIter<Entry<T::Total>>>,
+    ready: Option<Entries<T>>,
 }
 
 impl<T: Totals> Spiller<T> {
@@ -80,7 +81,7 @@ impl<T: Totals> Spiller<T> {
     fn next(&mut self, totals: &T) -> PyResult<Option<(Obj, T::Total)>> {
         loop {
             match self.ready.as_mut().map(Iterator::next) {
-                Some(Some(entry)) => return Ok(Some((entry.key, entry.total))),
+                Some(Some(entry)) => return Ok(Some(entry)),
                 Some(None) if !self.merge_a_bucket(totals)? => return Ok(None),
                 Some(None) => {}
                 None => self.seal(totals)?,
@@ -102,7 +103,7 @@ impl<T: Totals> Spiller<T> {
     }
 
     fn merge_a_bucket(&mut self, totals: &T) -> PyResult<bool> {
-        (self.ready, self.reservation) = (Some(vec::IntoIter::default()), Reservation::default());
+        (self.ready, self.reservation) = (Some(Entries::default()), Reservation::default());
         let Some((run, depth)) = self.pending.pop() else { return Ok(false) };
         (self.ready, self.depth) = (None, depth);
         let merge = |total: &mut T::Total, packed, _| totals.merge(total, totals.unpack(packed)?);
@@ -121,7 +122,7 @@ impl<T: Totals> Spiller<T> {
             let file = SpillFile::default();
             self.buckets.resize_with(BUCKETS, || RunWriter::new(&file));
         }
-        for Entry { key, total, .. } in self.table.take() {
+        for (key, total) in self.table.take() {
             let bucket = scramble(key.hash()?, self.depth + 1) as usize % BUCKETS;
             let packed = T::pack(total)?;
             self.buckets[bucket].write(|encoder| encoder.push_pair(&key, &packed))?;

@@ -3,7 +3,7 @@
 //! Keys come out in the order in which they first came in, as from a `dict`.
 
 use std::cell::Cell;
-use std::{hint, mem, vec};
+use std::{mem, vec};
 
 use firesteel_index::{Index, ShortText};
 use pyo3::prelude::*;
@@ -11,7 +11,7 @@ use pyo3::types::{PyStringData, PyTuple};
 
 use super::Totals;
 use crate::hash::scramble;
-use crate::object::{Obj, small_int, text};
+use crate::object::{LOOKAHEAD, Obj, prefetch, prefetch_object, small_int, text};
 use crate::size::{size_of_object, size_of_scalar};
 use crate::worker::memory::Reservation;
 use crate::worker::source::Source;
@@ -23,10 +23,10 @@ const CACHED_KEYS: usize = 4 << 10;
 /// No short text has this length.
 const INT_MARK: u128 = 0x80 << 120;
 
-pub(super) struct Entry<T> {
+struct Entry<T> {
     image: ShortText,
-    pub(super) key: Obj,
-    pub(super) total: T,
+    key: Obj,
+    total: T,
 }
 
 struct Waiting {
@@ -53,7 +53,7 @@ impl<T: Totals> Default for Table<T> {
 }
 
 /// A small int or a short text, in a form that compares without reading the object.
-#[inline]
+#[inline(always)]
 fn image(key: &Obj) -> ShortText {
     match (small_int(key), text(key)) {
         (Some(int), _) => ShortText(INT_MARK | u128::from(int as u64)),
@@ -85,9 +85,11 @@ impl<T: Totals> Table<T> {
         let any = !batch.is_empty();
         index.reserve(entries.len() + batch.len());
         if entries.len() > CACHED_KEYS {
-            let images =
-                batch.iter().map(|waiting| entries[index.guess(waiting.hash)].image.0 as u8);
-            hint::black_box(images.fold(0, |all, image| all ^ image));
+            for waiting in &*batch {
+                let entry = &raw const entries[index.guess(waiting.hash)];
+                prefetch(entry);
+                prefetch(entry.wrapping_add(1).wrapping_byte_sub(1));
+            }
         }
         for Waiting { hash, entry: Entry { image, key, total: (value, bytes) } } in batch.drain(..)
         {
@@ -124,6 +126,7 @@ impl<T: Totals> Table<T> {
             let settled = size_if_settled(&value);
             let bytes = settled.unwrap_or_else(|| size_of_object(&value));
             let hash = (scramble(key.hash()?, 0) >> 32) as u32;
+            self.index.prefetch(hash);
             self.batch.push(Waiting {
                 hash,
                 entry: Entry { image: image(&key), key, total: (value, bytes) },
@@ -166,7 +169,28 @@ impl<T: Totals> Table<T> {
     }
 
     /// Leaves it empty.
-    pub(super) fn take(&mut self) -> vec::IntoIter<Entry<T::Total>> {
-        mem::take(self).entries.into_iter()
+    pub(super) fn take(&mut self) -> Entries<T> {
+        Entries(mem::take(self).entries.into_iter())
+    }
+}
+
+pub(super) struct Entries<T: Totals>(vec::IntoIter<Entry<T::Total>>);
+
+impl<T: Totals> Default for Entries<T> {
+    fn default() -> Self {
+        Self(vec::IntoIter::default())
+    }
+}
+
+impl<T: Totals> Iterator for Entries<T> {
+    type Item = (Obj, T::Total);
+
+    #[inline]
+    fn next(&mut self) -> Option<Self::Item> {
+        if let Some(coming) = self.0.as_slice().get(LOOKAHEAD) {
+            prefetch_object(&coming.key);
+            T::prefetch(&coming.total);
+        }
+        self.0.next().map(|entry| (entry.key, entry.total))
     }
 }

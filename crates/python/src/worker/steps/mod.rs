@@ -16,7 +16,7 @@ use super::keyed::combine::{Combining, Merger};
 use super::keyed::join;
 use super::order::SortKey;
 use super::sort::Order;
-use super::source::Boxed;
+use super::source::{Boxed, FirstTwo};
 use crate::object::Obj;
 
 struct Arguments<'a>(&'a Obj);
@@ -84,7 +84,7 @@ fn apply(
         "item" => narrow::pick_item(input(), arguments.get(0)?),
         "key_by" => narrow::key_by(input(), arguments.get(0)?),
         "as_keys" => narrow::as_keys(input()),
-        "first_two" => narrow::map_values(input(), None),
+        "first_two" => Box::new(FirstTwo(input())),
         "map_values" => narrow::map_values(input(), arguments.get(0)?),
         "flat_map_values" => narrow::flat_map_values(input(), arguments.get(0)?),
         "partitions" => narrow::partitions(input(), &arguments.get(0)?, None, arguments.get(1)?)?,

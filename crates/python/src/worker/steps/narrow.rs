@@ -17,9 +17,8 @@ pub(super) fn map(mut input: Boxed, function: Obj) -> Boxed {
 pub(super) fn filter(mut input: Boxed, function: Option<Obj>) -> Boxed {
     from_fn(move || {
         while let Some(record) = input.next()? {
-            let verdict =
-                function.as_ref().map_or(Ok(record.clone()), |it| it.call1((&record,)))?;
-            if verdict.is_truthy()? {
+            let verdict = function.as_ref().map(|it| it.call1((&record,))).transpose()?;
+            if verdict.as_ref().unwrap_or(&record).is_truthy()? {
                 return Ok(Some(record));
             }
         }
@@ -41,7 +40,10 @@ pub(super) fn flat_map(mut input: Boxed, function: Obj) -> Boxed {
 }
 
 pub(super) fn pick_item(mut input: Boxed, at: usize) -> Boxed {
-    from_fn(move || input.next()?.map(|record| item(&record, at)).transpose())
+    from_fn(move || match input.gives_pairs() {
+        true => Ok(input.next_pair()?.map(|(key, value)| if at == 0 { key } else { value })),
+        false => input.next()?.map(|record| item(&record, at)).transpose(),
+    })
 }
 
 pub(super) fn key_by(mut input: Boxed, function: Obj) -> Boxed {
@@ -55,11 +57,10 @@ pub(super) fn as_keys(mut input: Boxed) -> Boxed {
 }
 
 /// As in PySpark, items after the second are dropped.
-pub(super) fn map_values(mut input: Boxed, function: Option<Obj>) -> Boxed {
+pub(super) fn map_values(mut input: Boxed, function: Obj) -> Boxed {
     from_pairs(move || {
-        let Some(record) = input.next()? else { return Ok(None) };
-        let (key, value) = (item(&record, 0)?, item(&record, 1)?);
-        Ok(Some((key, function.as_ref().map_or(Ok(value.clone()), |it| it.call1((&value,)))?)))
+        let Some((key, value)) = input.next_two_items()? else { return Ok(None) };
+        Ok(Some((key, function.call1((value,))?)))
     })
 }
 
