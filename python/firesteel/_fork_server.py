@@ -12,7 +12,7 @@ import traceback
 from typing import NoReturn
 
 # Imported before the fork, so that every worker has them.
-from firesteel import _native, _partitions, _worker  # noqa: F401
+from firesteel import _native, _partitions, _worker, broadcast  # noqa: F401
 
 # Linux leaves the main stack at least 128 MiB to grow into. A long lineage nests that deep.
 STACK_BYTES = 120 << 20
@@ -64,7 +64,9 @@ def _fork(requests: socket.socket, descriptor: int) -> int:
             requests.close()
             os.set_inheritable(descriptor, False)
             # A process that a task forks must not keep the socket open after its worker has died.
-            os.register_at_fork(after_in_child=lambda: os.dup2(0, descriptor))
+            os.register_at_fork(
+                before=broadcast.fetch_all, after_in_child=lambda: os.dup2(0, descriptor)
+            )
             _native.serve_as_worker(descriptor)
         except BaseException:
             traceback.print_exc()

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial, reduce
 from typing import Any
 
-Records = Iterator[Any]
+Records = Iterable[Any]
 Merge = Callable[[Any, Any], Any]
 
 
@@ -18,7 +18,8 @@ def identity(value: Any) -> Any:
     return value
 
 
-def expand_range(ends: tuple[int, int, int]) -> range:
+def expand_range(records: Records) -> range:
+    [ends] = records
     return range(*ends)
 
 
@@ -28,6 +29,7 @@ def whole(records: Records, summarise: Callable[[Records], Any]) -> list[Any]:
 
 
 def unless_empty(records: Records, summarise: Callable[[Records], Any]) -> list[Any]:
+    records = iter(records)
     return [summarise(itertools.chain([first], records)) for first in itertools.islice(records, 1)]
 
 
@@ -87,6 +89,7 @@ def comparable(records: Records) -> Records:
 
 def extremes(records: Records) -> Iterator[Any]:
     """The least and the greatest of each run of records."""
+    records = iter(records)
     while run := list(itertools.islice(records, 4096)):
         yield from (min(run), max(run))
 
@@ -101,6 +104,7 @@ def bucket_counts(records: Records, edges: Sequence[Any], width: Any) -> Iterabl
 
 def statistics(records: Records) -> list[Any]:
     """After the step "moments". Only records other than plain numbers need NumPy here."""
+    records = iter(records)
     moments = next(records)
     for first in records:
         return [

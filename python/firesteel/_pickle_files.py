@@ -2,7 +2,7 @@
 
 import itertools
 import pickle
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from firesteel import _pickling
@@ -13,7 +13,8 @@ _FIRST_ARRAY = bytes.fromhex("7572 0002 5b42 acf317f8060854e0 0200007870")
 _LATER_ARRAY = bytes.fromhex("7571 007e0002")
 
 
-def pack(records: Iterator[Any], batch_size: int) -> Iterator[tuple[None, bytes]]:
+def pack(records: Iterable[Any], batch_size: int) -> Iterator[tuple[None, bytes]]:
+    records = iter(records)
     while batch := list(itertools.islice(records, batch_size)):
         data = _pickling.dumps(batch)
         yield None, _ARRAYS + (1).to_bytes(4) + _FIRST_ARRAY + len(data).to_bytes(4) + data

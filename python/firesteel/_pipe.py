@@ -27,5 +27,14 @@ def pipe(records: Iterator[Any], command: str, env: dict[str, str], check: bool)
 
 def _feed(records: Iterator[Any], stdin: IO[bytes]) -> None:
     # A program such as `head` stops reading, and its status says whether that is a failure.
-    with contextlib.suppress(BrokenPipeError), stdin:
-        stdin.writelines(str(record).rstrip("\n").encode() + b"\n" for record in records)
+    # The same error from whatever makes the records is a failure.
+    try:
+        for record in records:
+            line = str(record).rstrip("\n").encode() + b"\n"
+            try:
+                stdin.write(line)
+            except BrokenPipeError:
+                return
+    finally:
+        with contextlib.suppress(BrokenPipeError):
+            stdin.close()

@@ -14,7 +14,7 @@ class Shipment:
         self.root = root
         self.files: list[str] = []
         self.archives: list[str] = []
-        self._folder: _native.ScratchFolder | None = None
+        self._folder = _native.ScratchFolder(root)
         self._sources: dict[str, str] = {}
         self._lock = threading.Lock()
         self._importable: list[str] = []
@@ -72,8 +72,7 @@ class Shipment:
 
     def close(self) -> None:
         sys.path[:] = [entry for entry in sys.path if entry not in self._importable]
-        if self._folder:
-            self._folder.close()
+        self._folder.close()
 
     def _claim(self, source: str, name: str) -> str | None:
         """Where to put it, or None if it is there already."""
@@ -82,7 +81,6 @@ class Shipment:
             raise job_error(
                 f"{name} has been sent already, from {self._sources[target]}; rename one"
             )
-        self._folder = self._folder or _native.ScratchFolder(self.root)
         return None if target in self._sources else target
 
 

@@ -146,17 +146,25 @@ class Finder:
         return spec
 
 
+_PY4J_MODULES = ("py4j.protocol", "py4j.java_gateway", "py4j.java_collections")
+
+
 class _Py4jFinder:
-    """Where py4j is absent, lets `except Py4JJavaError` catch a failed job."""
+    """Where py4j is absent, lets `except Py4JJavaError` catch a failed job.
+
+    It also lets `pyspark.mllib` be imported, for the classes in it that are plain Python.
+    """
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         def fill(module: ModuleType) -> None:
-            error = load("firesteel.errors").JobError
-            vars(module).update(Py4JError=error, Py4JJavaError=error)
+            errors = load("firesteel.errors")
+            if name == "py4j.protocol":
+                vars(module).update(Py4JError=errors.JobError, Py4JJavaError=errors.JobError)
+            vars(module).update(__getattr__=errors.java_stand_in)
 
         if name == "py4j" and not _is_asked_by_a_library():
             return _spec(name, lambda module: None, is_package=True)
-        return _spec(name, fill) if name == "py4j.protocol" else None
+        return _spec(name, fill) if name in _PY4J_MODULES else None
 
 
 def _is_asked_by_a_library() -> bool:
@@ -164,7 +172,10 @@ def _is_asked_by_a_library() -> bool:
     frame = sys._getframe(2)
     while frame.f_back and frame.f_globals.get("__name__", "").startswith(("importlib", "_frozen")):
         frame = frame.f_back
-    return "site-packages" in frame.f_code.co_filename
+    is_mllib = frame.f_globals.get("__name__", "").startswith(
+        ("pyspark.mllib", "pyspark.streaming")
+    )
+    return "site-packages" in frame.f_code.co_filename and not is_mllib
 
 
 def install_py4j_stand_in() -> None:

@@ -97,6 +97,12 @@ def _find(number: int) -> Broadcast[Any]:
     return known
 
 
+def fetch_all() -> None:
+    """For a task that is about to fork, since its child cannot ask the executor."""
+    for each in list(_in_this_worker.values()):
+        each.value  # noqa: B018
+
+
 def forget(numbers: Iterable[int]) -> None:
     """Drops a worker's copies of these, and its handles whose values it never fetched."""
     unused = [number for number, each in _in_this_worker.items() if "value" not in vars(each)]

@@ -23,16 +23,38 @@ class NeedsJava(NotImplementedError, AttributeError):
 
 
 def job_error(message: str) -> JobError:
-    theirs = getattr(sys.modules.get("py4j.protocol"), "Py4JJavaError", JobError)
-    return _also_a(theirs)(message)
+    """Also of each class that Spark could raise here, and that the program has imported."""
+    is_from_a_task = message.startswith("Traceback")
+    return _error(message, _imported("pyspark.errors", "PythonException") if is_from_a_task else [])
+
+
+def illegal_argument(message: str) -> JobError:
+    return _error(message, [*_imported("pyspark.errors", "IllegalArgumentException"), ValueError])
+
+
+def _imported(module: str, name: str) -> list[type]:
+    return list(filter(None, [getattr(sys.modules.get(module), name, None)]))
+
+
+def _error(message: str, classes: list[type]) -> JobError:
+    classes = [*classes, *_imported("py4j.protocol", "Py4JJavaError")]
+    return _also(*(each for each in classes if each is not JobError))(message)
 
 
 @functools.cache
-def _also_a(theirs: type[Exception]) -> type[JobError]:
-    if theirs is JobError:
-        return JobError
-    plain = {"__init__": Exception.__init__, "__str__": Exception.__str__, "__module__": __name__}
-    return type("JobError", (JobError, theirs), plain)
+def _also(*classes: type) -> type[JobError]:
+    members = {
+        "__init__": Exception.__init__,
+        "__str__": Exception.__str__,
+        "__reduce__": lambda self: (JobError, self.args),
+        "__module__": __name__,
+        # What the methods of PySpark's exceptions read.
+        "_message": property(str),
+        "_errorClass": None,
+        "_messageParameters": None,
+        "_contexts": (),
+    }
+    return type("JobError", (JobError, *classes), members) if classes else JobError
 
 
 def hiding_engine_frames(cls: type[T]) -> type[T]:
@@ -58,6 +80,13 @@ def hiding_engine_frames(cls: type[T]) -> type[T]:
 
 def needs_java(what: str, alternative: str) -> NoReturn:
     raise NeedsJava(f"{what} needs Java classes, and Firesteel runs no JVM. Use {alternative}.")
+
+
+def java_stand_in(name: str) -> type:
+    """For one of py4j's classes or functions: it can be imported, but not called."""
+    if name.startswith("__"):
+        raise AttributeError(name)
+    return type(name, (), {"__new__": lambda *_, **__: needs_java(f"py4j's {name}", "the RDD API")})
 
 
 def refuse_java_attribute(owner: object, name: str) -> NoReturn:

@@ -13,9 +13,14 @@ from firesteel import conf
 from firesteel._shipping import Shipment, local_path
 from firesteel.broadcast import Broadcast
 from firesteel.conf import SparkConf
-from firesteel.context._launch import start_engine
+from firesteel.context._launch import PYTHON_VERSION, start_engine, worker_interpreter
 from firesteel.context._sources import Sources
-from firesteel.errors import hiding_engine_frames, needs_java, refuse_java_attribute
+from firesteel.errors import (
+    hiding_engine_frames,
+    illegal_argument,
+    needs_java,
+    refuse_java_attribute,
+)
 from firesteel.files import SparkFiles
 from firesteel.rdd._lineage import here
 from firesteel.status import StatusTracker
@@ -41,6 +46,8 @@ class SparkContext(Sources):
     own, so `serializer` changes nothing, and `batchSize` only how `parallelize` slices.
     """
 
+    PACKAGE_EXTENSIONS = (".zip", ".egg", ".jar")
+    pythonVer = PYTHON_VERSION
     _active_spark_context: ClassVar["SparkContext | None"] = None
     _lock = threading.RLock()
     _stays_in_the_driver = "the SparkContext"
@@ -75,6 +82,7 @@ class SparkContext(Sources):
         self.master = self._conf.get("spark.master", "")
         self.appName = self._conf.get("spark.app.name", "")
         self.sparkHome = self._conf.get("spark.home")
+        self.pythonExec = worker_interpreter(dict(self._conf.getAll()))
         self.serializer, self._batch_size = serializer, batchSize
         self._place, self._started = here(), int(time.time() * 1000)
         self._pinned: dict[int, Broadcast[Any]] = {}
@@ -93,7 +101,10 @@ class SparkContext(Sources):
 
     def _start(self, modules: list[str]) -> None:
         self._engine, self.environment = start_engine(dict(self._conf.getAll()))
-        self._conf.set("spark.app.id", self.applicationId)
+        self._conf.setAll([("spark.app.id", self.applicationId), ("spark.executor.id", "driver")])
+        self._conf.set("spark.app.startTime", str(self._started))
+        self._conf.setIfMissing("spark.driver.host", "localhost")
+        self._conf.setIfMissing("spark.submit.deployMode", "client")
         scratch = os.environ.get("SPARK_LOCAL_DIRS") or self._conf.get("spark.local.dir", "")
         parent = local_path(scratch.split(",")[0].strip() or os.environ.get("TMPDIR") or "/tmp")
         self._shipment = Shipment(os.path.join(parent, f"firesteel-{self.applicationId}-files"))
@@ -210,7 +221,9 @@ class SparkContext(Sources):
     def setLogLevel(self, logLevel: str) -> None:
         """Checks and notes the level. Firesteel reports by exceptions, and writes no log."""
         if logLevel.upper() not in _LOG_LEVELS:
-            raise ValueError(f"the log level {logLevel} is not one of {', '.join(_LOG_LEVELS)}")
+            raise illegal_argument(
+                f"the log level {logLevel} is not one of {', '.join(_LOG_LEVELS)}"
+            )
         self._conf.set("spark.log.level", logLevel.upper())
 
     @classmethod
@@ -270,6 +283,7 @@ class SparkContext(Sources):
     def setCheckpointDir(self, dirName: str) -> None:
         """Chooses the folder under which `RDD.checkpoint` writes."""
         self._checkpoint_dir = local_path(dirName)
+        os.makedirs(os.path.join(self._checkpoint_dir, self._engine.application_id), exist_ok=True)
 
     def getCheckpointDir(self) -> str | None:
         """The URI of this application's folder there."""

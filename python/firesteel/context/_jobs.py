@@ -1,5 +1,6 @@
 """The part of a context that runs, labels and cancels jobs."""
 
+import os
 import pickle
 import sys
 import threading
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from firesteel import _native, _partitions
 from firesteel._shipping import Shipment
 from firesteel.conf import SparkConf
-from firesteel.errors import DriverOnly, job_error
+from firesteel.errors import DriverOnly, illegal_argument, job_error
 from firesteel.files import SEARCH_PATH_PROPERTY
 
 if TYPE_CHECKING:
@@ -29,6 +30,7 @@ class Jobs(DriverOnly):
     _engine: _native.Engine
     _shipment: Shipment
     _merging: "threading.RLock"
+    _process: int
     _is_stopped = False
 
     def _run(
@@ -37,6 +39,11 @@ class Jobs(DriverOnly):
         """The records, and a number that changes if a shuffle behind them comes out differently."""
         if self._is_stopped:
             raise job_error("this SparkContext has been stopped")
+        if os.getpid() != self._process:
+            raise job_error(
+                "a process forked from the driver cannot run jobs; use threads, as "
+                "multiprocessing.pool.ThreadPool does, to run several at once"
+            )
         self._engine.set_property(SEARCH_PATH_PROPERTY, self._shipment.search_path())
         try:
             return self._engine.run(action, partitions, side_effects)
@@ -128,5 +135,5 @@ class Jobs(DriverOnly):
 
 def _checked(tag: str) -> str:
     if not tag or "," in tag:
-        raise ValueError(f"a job tag must not be empty or hold a comma: {tag!r}")
+        raise illegal_argument(f"a job tag must not be empty or hold a comma: {tag!r}")
     return tag

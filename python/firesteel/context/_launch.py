@@ -9,6 +9,12 @@ from firesteel import _native
 
 _BOOT = os.path.join(os.path.dirname(os.path.dirname(__file__)), "_boot.py")
 _ENVIRONMENT_PREFIX = "spark.executorEnv."
+PYTHON_VERSION = ".".join(map(str, sys.version_info[:2]))
+
+
+def worker_interpreter(settings: dict[str, str]) -> str:
+    chosen = settings.get("spark.pyspark.python") or os.environ.get("PYSPARK_PYTHON")
+    return chosen or sys.executable
 
 
 def start_engine(settings: dict[str, str]) -> tuple[_native.Engine, dict[str, str]]:
@@ -26,13 +32,9 @@ def start_engine(settings: dict[str, str]) -> tuple[_native.Engine, dict[str, st
     if not environment["PYTHONHASHSEED"].isdigit():
         environment["PYTHONHASHSEED"] = "0"
 
-    python = (
-        settings.get("spark.pyspark.python") or os.environ.get("PYSPARK_PYTHON") or sys.executable
-    )
-    version = ".".join(map(str, sys.version_info[:2]))
-    arguments = [version, os.path.dirname(pyspark.__path__[0])]
+    arguments = [PYTHON_VERSION, os.path.dirname(pyspark.__path__[0])]
     # Python 3.11 hashes None by its address, which must be mended before anything else runs.
-    flags = ["-S"] if version == "3.11" else []
+    flags = ["-S"] if PYTHON_VERSION == "3.11" else []
     executor = [sys.executable, "-S", _BOOT, "executor", *arguments]
-    worker = [python, *flags, _BOOT, "workers", *arguments]
+    worker = [worker_interpreter(settings), *flags, _BOOT, "workers", *arguments]
     return _native.Engine(settings, executor, worker, list(environment.items())), environment

@@ -61,7 +61,7 @@ class Sources(Jobs):
             starts = [c.start + at * len(c) // count * c.step for at in cuts]
             ranges = [(start, end, c.step) for start, end in itertools.pairwise(starts)]
             slices = self._slices("ParallelCollectionRDD", ranges, list(cuts))
-            return slices._then(("flat_map", _partitions.expand_range))
+            return slices._then(("partitions", _partitions.expand_range, []))
         records = list(c)
         batch = max(1, min(len(records) // count, self._batch_size or _LARGEST_BATCH))
         batches = -(-len(records) // batch)

@@ -3,6 +3,7 @@
 import bisect
 import functools
 import itertools
+import operator
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -276,7 +277,9 @@ class Pairs(Narrow[T_co]):
         count = self._partitioner(numPartitions, portable_hash).numPartitions
         if count == 1:
             whole = self.coalesce(1) if self.getNumPartitions() > 1 else self
-            return whole._then(("sort", *_order(keyfunc, ascending)), keeps_keys=True)
+            # Unshuffled, a record stays as it is, whatever follows its key.
+            steps = ("key_by", operator.itemgetter(0)), ("sort", *_order(keyfunc, ascending))
+            return whole._then(*steps, ("item", 1), keeps_keys=True)
         bounds = self._bounds(count, keyfunc)
         if not bounds:
             return self._rdd

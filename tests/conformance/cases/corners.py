@@ -24,11 +24,7 @@ def case_shared_and_cyclic_records_keep_their_shape(sc):
 
 def case_deeply_nested_record(sc):
     def depth(record):
-        return next(
-            n
-            for n, each in enumerate(itertools.accumulate(itertools.count(), lambda r, _: r[0], initial=record))
-            if not each
-        )
+        return next(n for n, each in enumerate(itertools.accumulate(itertools.count(), lambda r, _: r[0], initial=record)) if not each)
 
     nested = []
     for _ in range(150):
@@ -92,9 +88,7 @@ def case_sort_of_floats_zeros_and_latin_text(sc):
 
 
 def case_sort_by_a_constant_and_with_more_partitions_than_records(sc):
-    return sc.parallelize([3, 1, 2], 1).sortBy(lambda _: 0).collect(), sc.parallelize([3, 1], 2).sortBy(
-        abs, numPartitions=9
-    ).collect()
+    return sc.parallelize([3, 1, 2], 1).sortBy(lambda _: 0).collect(), sc.parallelize([3, 1], 2).sortBy(abs, numPartitions=9).collect()
 
 
 def case_lookup_after_a_descending_sort(sc):
@@ -132,9 +126,7 @@ def case_iterator_read_by_another_thread(sc):
 
 def case_pipe_of_more_than_its_buffers(sc):
     numbers = sc.range(200000, numSlices=4).map(abs).coalesce(2)
-    return numbers.pipe("cat").map(int).sum(), fails(
-        sc.range(1).pipe("false", checkCode=True).collect, "exited with error code 1"
-    )
+    return numbers.pipe("cat").map(int).sum(), fails(sc.range(1).pipe("false", checkCode=True).collect, "exited with error code 1")
 
 
 def case_foreach_partition_drives_a_generator(sc):
@@ -203,12 +195,8 @@ def case_tree_forms_without_records(sc):
 
 def case_sequence_file_types_and_codecs(sc, tmp):
     found = []
-    for n, (pairs, codec) in enumerate(
-        [([(1, b"\0a")], None), ([(True, None)], "DefaultCodec"), ([(2**40, "x")], "BZip2Codec")]
-    ):
-        sc.parallelize(pairs, 1).saveAsSequenceFile(
-            str(tmp / str(n)), codec and "org.apache.hadoop.io.compress." + codec
-        )
+    for n, (pairs, codec) in enumerate([([(1, b"\0a")], None), ([(True, None)], "DefaultCodec"), ([(2**40, "x")], "BZip2Codec")]):
+        sc.parallelize(pairs, 1).saveAsSequenceFile(str(tmp / str(n)), codec and "org.apache.hadoop.io.compress." + codec)
         found.append(sc.sequenceFile(str(tmp / str(n))).collect())
     return found
 
@@ -236,3 +224,32 @@ def case_bad_context_arguments(sc):
         raises(lambda: sc.addFile("/no/such/file")).split()[0],
         raises(lambda: sc.runJob(sc.range(1, numSlices=1), list, [4])).split()[0],
     ]
+
+
+def case_a_returned_list_reaches_the_next_function_as_it_is(sc):
+    numbers = sc.parallelize(list(range(10)), 2)
+    return [
+        numbers.mapPartitions(list).mapPartitions(lambda p: [sum(p), sum(p), len(p)]).collect(),
+        numbers.mapPartitions(sorted).mapPartitionsWithIndex(lambda i, p: [p[i]]).collect(),
+        numbers.mapPartitions(list).map(abs).mapPartitions(lambda p: [sum(p), sum(p)]).collect(),
+        sc.range(4, numSlices=2).mapPartitions(lambda p: [sum(p) / len(p)]).collect(),
+        numbers.mapPartitions(list).reduce(add),
+        numbers.mapPartitions(list).histogram(2),
+    ]
+
+
+def case_a_range_is_saved_as_pickles(sc, tmp):
+    sc.range(25, numSlices=2).saveAsPickleFile(str(tmp / "out"))
+    return sorted(sc.pickleFile(str(tmp / "out")).collect())
+
+
+def case_sorting_one_partition_keeps_whole_records(sc):
+    triples = sc.parallelize([(1, 2, 3), (0, 3, 4)], 2).sortByKey(numPartitions=1)
+    return triples.collect(), sc.parallelize([[1, 2], [0, 3]], 1).sortByKey().collect()
+
+
+def case_plain_classes_of_mllib(sc):
+    from pyspark.mllib.regression import LabeledPoint
+
+    points = sc.range(3).map(lambda n: LabeledPoint(n, [n, 1.0]))
+    return [str(point) for point in points.repartition(2).sortBy(lambda p: p.label).collect()]

@@ -17,6 +17,4 @@ def case_take_sample(sc):
 
 def case_sample_by_key(sc):
     pairs = sc.range(40, numSlices=2).keyBy(lambda n: n % 2)
-    return pairs.sampleByKey(False, {0: 0.5, 1: 0.1}, 5).collect(), pairs.sampleByKey(
-        True, {0: 0.5, 1: 0.1}, 5
-    ).collect()
+    return pairs.sampleByKey(False, {0: 0.5, 1: 0.1}, 5).collect(), pairs.sampleByKey(True, {0: 0.5, 1: 0.1}, 5).collect()

@@ -3,7 +3,7 @@
 use std::iter;
 
 use firesteel_store::{Block, BlockKey, Content, Written};
-use foldhash::HashSet;
+use foldhash::HashMap;
 use parking_lot::{Condvar, Mutex};
 
 use super::peers::{Exchange, Reply, Request};
@@ -15,20 +15,26 @@ use crate::{Format, Part, Parts, Records, Result};
 /// The blocks being computed here, so that a second task waits instead of computing one again.
 #[derive(Default)]
 pub(super) struct Claims {
-    claimed: Mutex<HashSet<BlockKey>>,
+    /// With the task that computes each.
+    claimed: Mutex<HashMap<BlockKey, u64>>,
     released: Condvar,
 }
 
 struct Claim<'a>(&'a Claims, BlockKey);
 
 impl Claims {
-    fn claim(&self, key: BlockKey, task: &Task) -> Result<Claim<'_>> {
+    /// `None` if the task itself has it, as when two of a Python task's threads read one block.
+    fn claim(&self, key: BlockKey, task: &Task) -> Result<Option<Claim<'_>>> {
         let mut claimed = self.claimed.lock();
-        while !claimed.insert(key) {
+        while let Some(owner) = claimed.get(&key) {
+            if *owner == task.id() {
+                return Ok(None);
+            }
             task.check()?;
             self.released.wait_for(&mut claimed, POLL);
         }
-        Ok(Claim(self, key))
+        claimed.insert(key, task.id());
+        Ok(Some(Claim(self, key)))
     }
 }
 
@@ -49,7 +55,9 @@ impl Scope {
         let parts = match local().or_else(|| self.read_remote(key)) {
             Some(parts) => parts,
             None => {
-                let _claim = executor.claims.claim(key, self.task())?;
+                let Some(_claim) = executor.claims.claim(key, self.task())? else {
+                    return self.compute_records();
+                };
                 local().map_or_else(|| self.compute_and_store(key, cache, &*format), Ok)?
             }
         };

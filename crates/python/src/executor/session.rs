@@ -1,6 +1,6 @@
 //! A task's use of a worker, from its first program until the last of its streams is dropped.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::io::{self, ErrorKind, Read, Write};
 use std::rc::{Rc, Weak};
 use std::sync::Arc;
@@ -17,7 +17,7 @@ use super::pool::{Interpreter, Pool, Worker};
 use super::{Chunks, Feed};
 use crate::wire::{self, Answer, Facts, Id, Inlet, Pulled, Question, ToExecutor, ToWorker};
 
-/// How long a killed task has to unwind by itself, which saves its worker.
+/// How long a killed or failed task has to unwind by itself, which saves its worker.
 const GRACE: Duration = Duration::from_millis(200);
 /// Small chunks are sent together until they come to this much.
 const DELIVERY_BYTES: usize = 64 << 10;
@@ -35,6 +35,8 @@ pub(super) struct Session {
     inlets: RefCell<HashMap<Id, Chunks>>,
     reservations: RefCell<HashMap<Id, Reservation>>,
     files: RefCell<HashMap<Id, SpillFile>>,
+    /// When the worker was first refused, or the task was seen to have been killed.
+    doomed_at: OnceCell<Instant>,
     _worker_memory: Reservation,
 }
 
@@ -82,6 +84,7 @@ impl Session {
             inlets: RefCell::default(),
             reservations: RefCell::default(),
             files: RefCell::default(),
+            doomed_at: OnceCell::new(),
             _worker_memory: worker_memory,
         });
         session.send(&ToWorker::Begin(facts), &[])?;
@@ -129,13 +132,25 @@ impl Session {
                 (ToExecutor::Ask(question), payload) => {
                     let mut parts = Vec::new();
                     let answer = Scope::with_stack(|| self.answer(question, payload, &mut parts));
-                    // The user's code may catch the exception that this becomes.
-                    let answer = answer.inspect_err(|error| self.task.fail(error.clone()));
+                    if let Err(error) = &answer {
+                        // The user's code may catch the exception that this becomes. At the end,
+                        // only a thread whose records nobody wants is still asking.
+                        if !matches!(order, ToWorker::End) {
+                            self.task.fail(error.clone());
+                        }
+                        if self.has_outstayed_its_grace() {
+                            self.with_worker(|_| Err(ErrorKind::TimedOut.into()))?;
+                        }
+                    }
                     let parts: Vec<_> = parts.iter().map(|part| &part[..]).collect();
                     self.send(&ToWorker::Answer(answer), &parts)?;
                 }
             }
         }
+    }
+
+    fn has_outstayed_its_grace(&self) -> bool {
+        self.doomed_at.get_or_init(Instant::now).elapsed() > GRACE
     }
 
     fn answer(&self, question: Question, payload: Bytes, parts: &mut Vec<Bytes>) -> Result<Answer> {
@@ -190,8 +205,7 @@ impl Session {
     fn receive(&self) -> Result<(ToExecutor, Bytes)> {
         self.with_worker(|worker| {
             worker.output.flush()?;
-            let mut input =
-                Watchful { input: &mut worker.input, task: &self.task, killed_at: None };
+            let mut input = Watchful { input: &mut worker.input, session: self };
             let (message, len) = wire::read(&mut input)?;
             let mut payload = vec![0; len];
             input.read_exact(&mut payload)?;
@@ -252,8 +266,7 @@ impl Update for Added {
 /// Waits for the worker until its task has been killed for too long.
 struct Watchful<'a, R> {
     input: R,
-    task: &'a Task,
-    killed_at: Option<Instant>,
+    session: &'a Session,
 }
 
 impl<R: Read> Read for Watchful<'_, R> {
@@ -263,9 +276,7 @@ impl<R: Read> Read for Watchful<'_, R> {
                 Err(error)
                     if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut) =>
                 {
-                    if self.task.is_killed()
-                        && self.killed_at.get_or_insert_with(Instant::now).elapsed() > GRACE
-                    {
+                    if self.session.task.is_killed() && self.session.has_outstayed_its_grace() {
                         return Err(error);
                     }
                 }

@@ -2,11 +2,12 @@
 //!
 //! During a task it waits with the interpreter's lock held, so a user's threads cannot mix their
 //! calls up. They can still call while an order is being served, and that order's reply then waits
-//! for any that came after it.
+//! for any that came after it. Only the wait at a barrier lets other threads run, and holds their
+//! calls back.
 
 use std::io::{self, BufReader, BufWriter, Read, Write};
 use std::os::unix::net::UnixStream;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 use std::{process, thread};
 
@@ -22,8 +23,12 @@ static OUTPUT: Mutex<Option<BufWriter<&UnixStream>>> = Mutex::new(None);
 /// How many orders are being served, one within another.
 static DEPTH: AtomicUsize = AtomicUsize::new(0);
 static IS_IN_A_TASK: AtomicBool = AtomicBool::new(false);
+static IS_AT_A_BARRIER: AtomicBool = AtomicBool::new(false);
+/// The process that owns the socket. One that a task forks does not.
+static OWNER: AtomicU32 = AtomicU32::new(0);
 
 pub(super) fn serve(socket: UnixStream) -> PyResult<()> {
+    OWNER.store(process::id(), Relaxed);
     let socket: &UnixStream = Box::leak(Box::new(socket));
     *OUTPUT.lock() = Some(BufWriter::new(socket));
     *INPUT.lock() = Some(BufReader::new(socket));
@@ -34,13 +39,21 @@ pub(super) fn serve(socket: UnixStream) -> PyResult<()> {
 }
 
 pub(super) fn ask(question: Question, payload: &[u8]) -> PyResult<(Answer, Buffer)> {
+    if OWNER.load(Relaxed) != process::id() {
+        return Err(PyRuntimeError::new_err(
+            "a process that a task has forked cannot read the task's records; read them first",
+        ));
+    }
+    wait_while(|| IS_AT_A_BARRIER.load(Relaxed));
     if DEPTH.load(Relaxed) == 0 {
         return Err(PyRuntimeError::new_err("this can be done only while its task is running"));
     }
+    IS_AT_A_BARRIER.store(matches!(question, Question::AllGather), Relaxed);
     send(&ToExecutor::Ask(question), &[payload]);
     loop {
         match receive() {
             (ToWorker::Answer(answer), payload) => {
+                IS_AT_A_BARRIER.store(false, Relaxed);
                 return Ok((answer.map_err(super::fail)?, payload));
             }
             (order, payload) => serve_order(order, &payload),
@@ -49,7 +62,15 @@ pub(super) fn ask(question: Question, payload: &[u8]) -> PyResult<(Answer, Buffe
 }
 
 pub(super) fn release(id: Id) {
-    send(&ToExecutor::Release(id), &[]);
+    if OWNER.load(Relaxed) == process::id() {
+        send(&ToExecutor::Release(id), &[]);
+    }
+}
+
+fn wait_while(condition: impl Fn() -> bool) {
+    while condition() {
+        py().detach(|| thread::sleep(Duration::from_micros(200)));
+    }
 }
 
 fn serve_order(order: ToWorker, payload: &Buffer) {
@@ -60,9 +81,7 @@ fn serve_order(order: ToWorker, payload: &Buffer) {
     let is_end = matches!(order, ToWorker::End);
     let depth = DEPTH.fetch_add(1, Relaxed) + 1;
     let reply = super::obey(order, payload);
-    while DEPTH.load(Relaxed) > depth {
-        py().detach(|| thread::sleep(Duration::from_micros(200)));
-    }
+    wait_while(|| DEPTH.load(Relaxed) > depth || IS_AT_A_BARRIER.load(Relaxed));
     DEPTH.fetch_sub(1, Relaxed);
     IS_IN_A_TASK.store(!is_end, Relaxed);
     match reply {
@@ -82,8 +101,8 @@ fn send(message: &ToExecutor, payload: &[&[u8]]) {
 fn receive() -> (ToWorker, Buffer) {
     or_exit(OUTPUT.lock().as_mut().map_or(Ok(()), Write::flush));
     let wait = || wire::read(INPUT.lock().as_mut().expect("the worker is being served"));
-    let (message, len) =
-        or_exit(if IS_IN_A_TASK.load(Relaxed) { wait() } else { py().detach(wait) });
+    let keeps_the_lock = IS_IN_A_TASK.load(Relaxed) && !IS_AT_A_BARRIER.load(Relaxed);
+    let (message, len) = or_exit(if keeps_the_lock { wait() } else { py().detach(wait) });
     let fill =
         |bytes: &mut [u8]| INPUT.lock().as_mut().map_or(Ok(()), |input| input.read_exact(bytes));
     (message, or_exit(Buffer::new(len, fill).map_err(io::Error::other)))

@@ -58,6 +58,10 @@ fn fail(error: impl Into<Error>) -> PyErr {
     exception
 }
 
+fn has_failed() -> bool {
+    with_state(|state| state.fault.is_some())
+}
+
 /// The package's half of a worker.
 fn hooks() -> PyResult<&'static Obj> {
     static HOOKS: PyOnceLock<Py<PyAny>> = PyOnceLock::new();

@@ -42,6 +42,11 @@ pub(super) trait Source {
     fn is_fresh(&self) -> bool {
         false
     }
+
+    /// What a function returned, if these are its records and none has been read.
+    fn returned(&mut self) -> Option<Obj> {
+        None
+    }
 }
 
 #[inline]
@@ -148,6 +153,30 @@ impl Source for Iterated {
     }
 }
 
+/// What a function over partitions returned. As in PySpark, the next such function gets the object
+/// itself, and may read a list twice.
+pub(super) struct Returned(Option<Obj>, Iterated);
+
+impl Returned {
+    pub(super) fn new(iterable: Obj) -> Self {
+        Self(Some(iterable), Iterated::default())
+    }
+}
+
+impl Source for Returned {
+    #[inline]
+    fn next(&mut self) -> PyResult<Option<Obj>> {
+        if let Some(iterable) = self.0.take() {
+            self.1 = Iterated::new(&iterable)?;
+        }
+        self.1.next()
+    }
+
+    fn returned(&mut self) -> Option<Obj> {
+        self.0.take()
+    }
+}
+
 /// An iterator over one partition's records.
 #[pyclass(module = "firesteel._native")]
 pub(super) struct Records(Attached<Boxed>);
@@ -166,6 +195,10 @@ impl Records {
 
     fn __next__(&mut self) -> PyResult<Option<Obj>> {
         self.0.0.next().map_err(|raised| {
+            // The task has failed whatever the caller does, and one that skips errors must end.
+            if super::has_failed() {
+                self.0.0 = Box::new(Iterated::default());
+            }
             if !raised.is_instance_of::<PyStopIteration>(py()) {
                 return raised;
             }

@@ -8,7 +8,9 @@ use crate::object::{Obj, none, object, py};
 use crate::size::size_of_object;
 use crate::worker::group::{Cursor, Group};
 use crate::worker::memory::{Reservation, SpillFile};
-use crate::worker::source::{Boxed, Iterated, Records, Source, from_fn, from_pairs, item};
+use crate::worker::source::{
+    Boxed, Iterated, Records, Returned, Source, from_fn, from_pairs, item,
+};
 
 pub(super) fn map(mut input: Boxed, function: Obj) -> Boxed {
     from_fn(move || input.next()?.map(|record| function.call1((record,))).transpose())
@@ -80,14 +82,15 @@ pub(super) fn flat_map_values(mut input: Boxed, function: Obj) -> Boxed {
 
 /// Calls `function` with the index if there is one, the records, and then `more`.
 pub(super) fn partitions(
-    input: Boxed,
+    mut input: Boxed,
     function: &Obj,
     index: Option<usize>,
     more: Vec<Obj>,
 ) -> PyResult<Boxed> {
     let index = index.map(object).transpose()?;
-    let arguments: Vec<_> = index.into_iter().chain([Records::wrap(input)?]).chain(more).collect();
-    Ok(Box::new(Iterated::new(&function.call1(PyTuple::new(py(), arguments)?)?)?))
+    let records = input.returned().map_or_else(|| Records::wrap(input), Ok)?;
+    let arguments: Vec<_> = index.into_iter().chain([records]).chain(more).collect();
+    Ok(Box::new(Returned::new(function.call1(PyTuple::new(py(), arguments)?)?)))
 }
 
 pub(super) fn zip(mut left: Boxed, mut right: Boxed) -> Boxed {
