@@ -93,9 +93,11 @@ def _adapt_util(module: ModuleType) -> None:
     )
 
 
+_SQL = "firesteel.sql._adapt"
 _ADAPTED: dict[str, Callable[[ModuleType], object]] = {
     "pyspark.util": _adapt_util,
-    "pyspark.sql.session": lambda module: load("firesteel._session").adapt(module.SparkSession),
+    "pyspark.sql.session": lambda module: load(_SQL).sessions(module.SparkSession),
+    "pyspark.sql.context": lambda module: load(_SQL).contexts(module.SQLContext),
 }
 
 

@@ -12,6 +12,10 @@ FIRESTEEL = str(Path(sys.executable).with_name("firesteel"))
 MASTERS = ["local[2]", "local-cluster[2,1,1024]"]
 
 
+def output_of(*command):
+    return subprocess.run(command, capture_output=True, text=True).stdout
+
+
 @pytest.fixture
 def start():
     """Starts a context, with settings whose dots are written as underscores."""

@@ -54,7 +54,7 @@ def test_every_top_level_name_and_old_import_path_works():
         assert getattr(importlib.import_module(f"pyspark.{module}"), name) is getattr(pyspark, name)
 
 
-def test_what_needs_java_or_sql_says_so_and_names_an_alternative(start):
+def test_what_needs_java_says_so_and_names_an_alternative(start):
     sc = start()
     with pytest.raises(NotImplementedError, match=r"`_jvm` needs Java.*Use the Python API"):
         _ = sc._jvm
@@ -64,8 +64,8 @@ def test_what_needs_java_or_sql_says_so_and_names_an_alternative(start):
         sc.range(1).saveAsHadoopFile("out", "a.Format")
     with pytest.raises(NotImplementedError, match=r"SnappyCodec is not supported.*GzipCodec"):
         sc.range(1).saveAsTextFile("out", "org.apache.hadoop.io.compress.SnappyCodec")
-    with pytest.raises(NotImplementedError, match="DataFrames and SQL are not implemented"):
-        SparkSession.builder.getOrCreate().range(1)
+    with pytest.raises(NotImplementedError, match="`_jsparkSession` needs Java"):
+        _ = SparkSession.builder.getOrCreate()._jsparkSession
 
 
 def test_a_session_is_the_way_to_a_context():

@@ -1,16 +1,11 @@
 """The conformance cases, the fault scenarios and PySpark's own docstring examples."""
 
-import subprocess
 import sys
 
 import pytest
-from conftest import FIRESTEEL, MASTERS, ROOT
+from conftest import FIRESTEEL, MASTERS, ROOT, output_of
 
 SCENARIOS = sorted(path.stem for path in (ROOT / "tests/chaos/scenarios").glob("*.py"))
-
-
-def output_of(*command):
-    return subprocess.run(command, capture_output=True, text=True).stdout
 
 
 @pytest.mark.parametrize("master", MASTERS)
@@ -27,8 +22,6 @@ def test_a_fault_scenario_passes(scenario):
     assert output.endswith("1 passed, 0 failed\n"), output
 
 
-def test_every_docstring_example_passes_but_the_one_that_needs_dataframes(full_pyspark):
+def test_every_docstring_example_passes(full_pyspark):
     output = output_of(FIRESTEEL, "submit", ROOT / "tests/conformance/doctests.py", full_pyspark)
-    failures = [line for line in output.splitlines() if line.startswith("FAIL")]
-    assert failures == ["FAIL taskcontext.py:TaskContext"], output
-    assert output.endswith("138 passed, 1 failed\n")
+    assert output.endswith("139 passed, 0 failed\n"), output

@@ -95,6 +95,13 @@ impl<B: ?Sized + 'static> Shipped<B> {
         Ok(Self { decode: Code(decode), state, retained })
     }
 
+    /// Keeps `resource`, which the state names, alive as long as this is.
+    #[must_use]
+    pub fn retaining(mut self, resource: Arc<dyn Any + Send + Sync>) -> Self {
+        self.retained.push(resource);
+        self
+    }
+
     /// Builds the value.
     pub fn open(&self) -> Result<Arc<B>> {
         (self.decode.0)(&self.state)

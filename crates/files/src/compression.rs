@@ -33,7 +33,8 @@ pub enum Compression {
 }
 
 impl Compression {
-    pub(crate) fn of(path: &Path) -> Result<Self, Error> {
+    /// What a file's extension says.
+    pub fn of(path: &Path) -> Result<Self, Error> {
         let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
         match extension.as_str() {
             "gz" | "gzip" => Ok(Self::Gzip),
@@ -48,7 +49,8 @@ impl Compression {
         }
     }
 
-    pub(crate) fn suffix(self) -> &'static str {
+    /// The extension, with its dot.
+    pub fn suffix(self) -> &'static str {
         match self {
             Self::None => "",
             Self::Gzip => ".gz",
@@ -102,7 +104,9 @@ impl<R: BufRead> Read for Decoder<R> {
 }
 
 /// Writes an archive with a checksum, so that damage is noticed on reading.
-pub(crate) enum Encoder<W: Write> {
+/// Compresses what is written to it.
+#[expect(missing_docs, reason = "its forms are those of `Compression`")]
+pub enum Encoder<W: Write> {
     None(W),
     Gzip(Box<GzEncoder<W>>),
     Bzip2(BzEncoder<W>),
@@ -110,6 +114,7 @@ pub(crate) enum Encoder<W: Write> {
 }
 
 impl<W: Write> Encoder<W> {
+    /// Writes to `output`.
     pub fn new(compression: Compression, output: W) -> io::Result<Self> {
         Ok(match compression {
             Compression::None => Self::None(output),
@@ -123,6 +128,7 @@ impl<W: Write> Encoder<W> {
         })
     }
 
+    /// Ends the stream, and gives the output back.
     pub fn finish(self) -> io::Result<W> {
         match self {
             Self::None(output) => Ok(output),

@@ -21,13 +21,13 @@ mod splits;
 mod text;
 mod transient;
 
-pub use compression::Compression;
+pub use compression::{Compression, Encoder};
 pub use csv::{CsvOptions, CsvReader, CsvWriter};
 pub use error::Error;
 pub use fixed::FixedReader;
-pub use input::{InputFile, list};
+pub use input::{InputFile, absolute_path, decompress, expand, inspect, list};
 pub use json::{JsonLinesReader, JsonLinesWriter};
-pub use output::{Output, PartWriter, StagedPart, Staging};
+pub use output::{Output, PartWriter, Publication, StagedFile, StagedPart, Staging, TreeOutput};
 pub use sequence::{SequenceCodec, SequenceReader, SequenceWriter, read_vlong, write_vlong};
 pub use splits::{Split, group, split, whole};
 pub use text::{LineReader, decode_utf8, read_bytes, read_text};

@@ -24,7 +24,12 @@ pub struct LineReader {
 impl LineReader {
     /// Opens `split`, decompressing it if its extension says so.
     pub fn open(split: &Split) -> Result<Self, Error> {
-        LineBuffer::open(split, UTF_8).map(Self::new)
+        Self::open_as(split, UTF_8)
+    }
+
+    /// The same, for text in `encoding`. Unless that is UTF-8, a file's first split has all its lines.
+    pub fn open_as(split: &Split, encoding: &'static Encoding) -> Result<Self, Error> {
+        LineBuffer::open(split, encoding).map(Self::new)
     }
 
     pub(crate) fn new(buffer: LineBuffer) -> Self {

@@ -41,6 +41,8 @@ mod sharing;
 mod shuffle;
 mod source;
 mod spill;
+#[cfg(feature = "sql")]
+pub mod sql;
 mod stream;
 mod transform;
 

@@ -14,6 +14,8 @@ mod executor;
 mod hash;
 mod object;
 mod size;
+#[cfg(feature = "sql")]
+mod sql;
 mod wire;
 mod worker;
 
@@ -29,6 +31,9 @@ mod _native {
     use crate::hash::portable_hash;
     #[pymodule_export]
     use crate::object::steady_the_hash_of_none;
+    #[cfg(feature = "sql")]
+    #[pymodule_export]
+    use crate::sql::{Server, Session, split_statements, sql_functions};
     #[pymodule_export]
     use crate::worker::{ResultIterable, all_gather, fetch_broadcast, serve_as_worker};
 }

@@ -17,9 +17,16 @@ def main() -> NoReturn:
         "submit", help="run a PySpark program or a Rust binary", allow_abbrev=False
     )
     shell = commands.add_parser(
-        "shell", help="start a Python prompt with `sc` ready", allow_abbrev=False
+        "shell", help="start a Python prompt with `spark` and `sc`", allow_abbrev=False
     )
-    for command in (submit, shell):
+    sql = commands.add_parser("sql", help="run SQL, or start a prompt for it", allow_abbrev=False)
+    script = sql.add_mutually_exclusive_group()
+    script.add_argument("-e", default="", metavar="SQL", help="statements to run")
+    script.add_argument("-f", default="", metavar="FILE", help="a file of statements to run")
+    server = commands.add_parser("server", help="serve Spark Connect clients", allow_abbrev=False)
+    server.add_argument("--host", default="localhost", help="the address to listen on")
+    server.add_argument("--port", type=int, default=15002, help="0 picks a free one")
+    for command in (submit, shell, sql, server):
         _flags.add_to(command)
     submit.add_argument("program", help="a Python file, or a binary built with the firesteel crate")
     submit.add_argument("arguments", nargs=argparse.REMAINDER, help="passed to the program")
@@ -27,6 +34,10 @@ def main() -> NoReturn:
     try:
         if options.command == "submit":
             _submit(options)
+        if options.command == "sql":
+            _run_module(options, "_prompt", options.e, options.f)
+        if options.command == "server":
+            _run_module(options, "_server", options.host, str(options.port))
         _shell(options)
     except (OSError, ValueError) as error:
         sys.exit(f"firesteel: {error}")
@@ -42,6 +53,12 @@ def _submit(options: argparse.Namespace) -> NoReturn:
     environment = _flags.environment(options, os.path.basename(program), is_python)
     command = [sys.executable, "--", program] if is_python else [os.path.abspath(program)]
     os.execve(command[0], [*command, *options.arguments], environment)
+
+
+def _run_module(options: argparse.Namespace, name: str, *arguments: str) -> NoReturn:
+    environment = _flags.environment(options, f"firesteel {options.command}", True)
+    command = [sys.executable, "-P", "-m", f"firesteel.cli.{name}", *arguments]
+    os.execve(command[0], command, environment)
 
 
 def _shell(options: argparse.Namespace) -> NoReturn:

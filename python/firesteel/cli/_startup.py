@@ -3,9 +3,11 @@
 import os
 
 from pyspark import SparkContext, StorageLevel  # noqa: F401
+from pyspark.sql import SparkSession
 
-sc = SparkContext.getOrCreate()
-print(f"Firesteel, with the RDD API of Spark {sc.version}. `sc` is running on {sc.master}.")
+spark = SparkSession.builder.getOrCreate()
+sc = spark.sparkContext
+print(f"Firesteel, with the API of Spark {sc.version}. `spark` and `sc` run on {sc.master}.")
 print("Ctrl-C cancels a job, and Ctrl-D leaves.")
 
 if os.path.isfile(os.environ.get("FIRESTEEL_OWN_STARTUP", "")):

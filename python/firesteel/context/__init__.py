@@ -1,6 +1,7 @@
 """`SparkContext`: an application, from its start to its stop."""
 
 import atexit
+import contextlib
 import os
 import signal
 import threading
@@ -30,6 +31,8 @@ if TYPE_CHECKING:
     from http.server import HTTPServer
 
     from pyspark.accumulators import Accumulator, AccumulatorParam
+
+    from firesteel.sql._client import PrivateServer
 
 __all__ = ["SparkContext"]
 
@@ -87,6 +90,8 @@ class SparkContext(Sources):
         self._place, self._started = here(), int(time.time() * 1000)
         self._pinned: dict[int, Broadcast[Any]] = {}
         self._status_page: HTTPServer | None = None
+        self._sql_server: PrivateServer | None = None
+        self._closing = contextlib.ExitStack()
         with self._lock:
             self._refuse_a_second()
             self._start(pyFiles or [])
@@ -147,6 +152,7 @@ class SparkContext(Sources):
             if self._status_page:
                 self._status_page.shutdown()
                 self._status_page.server_close()
+            self._closing.close()
             self._engine.stop()
             self._shipment.close()
 

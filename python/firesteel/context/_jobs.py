@@ -37,6 +37,13 @@ class Jobs(DriverOnly):
         self, action: "Definition", partitions: list[int] | None, side_effects: bool
     ) -> tuple[list[Any], int]:
         """The records, and a number that changes if a shuffle behind them comes out differently."""
+        self._prepare_for_jobs()
+        try:
+            return self._engine.run(action, partitions, side_effects)
+        finally:
+            self._merge_accumulators()
+
+    def _prepare_for_jobs(self) -> None:
         if self._is_stopped:
             raise job_error("this SparkContext has been stopped")
         if os.getpid() != self._process:
@@ -45,10 +52,7 @@ class Jobs(DriverOnly):
                 "multiprocessing.pool.ThreadPool does, to run several at once"
             )
         self._engine.set_property(SEARCH_PATH_PROPERTY, self._shipment.search_path())
-        try:
-            return self._engine.run(action, partitions, side_effects)
-        finally:
-            self._merge_accumulators()
+        self._engine.route_accumulators()
 
     def _merge_accumulators(self) -> None:
         # Another thread may have taken this job's updates, and must finish with them first.

@@ -36,9 +36,12 @@ class RDD(Saving[T_co]):
     def getResourceProfile(self) -> None:
         """None, since no RDD has one."""
 
-    def toDF(self, schema: Any = None, sampleRatio: float | None = None) -> NoReturn:
-        """Not implemented."""
-        raise NotImplementedError("RDD.toDF: DataFrames and SQL are not implemented")
+    def toDF(self, schema: Any = None, sampleRatio: float | None = None) -> Any:
+        """A DataFrame of the active session, with these records as its rows."""
+        from pyspark.sql import SparkSession
+
+        session: Any = SparkSession.builder.getOrCreate()
+        return session.createDataFrame(self, schema, sampleRatio)
 
     if not TYPE_CHECKING:
         __getattr__ = refuse_java_attribute

@@ -28,7 +28,7 @@ impl Key {
 /// The families of Spark's keys in which Firesteel has none.
 const FAMILIES: &str = "authenticate barrier blockManager broadcast cleaner cores decommission \
     dynamicAllocation eventLog extraListeners history io jars kryo kryoserializer kubernetes log \
-    logConf metrics plugins port rdd rpc serializer sql ssl streaming yarn";
+    logConf metrics plugins port rdd rpc serializer ssl streaming yarn";
 
 const fn key(name: &'static str, default: &'static str, meaning: &'static str) -> Key {
     Key { name, default: if default.is_empty() { None } else { Some(default) }, meaning }

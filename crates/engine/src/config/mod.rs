@@ -85,6 +85,11 @@ impl Config {
             .filter(move |key| !reported.split(',').any(|reported| reported == *key))
     }
 
+    /// Every key that is set, with its value.
+    pub fn entries(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.values.iter().map(|(key, value)| (&**key, &**value))
+    }
+
     /// The value of a key that has no fixed default.
     fn optional<T>(&self, key: &str, parse: Parse<T>) -> Result<Option<T>> {
         debug_assert!(Key::find(key).is_some(), "{key} is not in the table of keys");

@@ -128,6 +128,12 @@ impl Driver {
         })
     }
 
+    /// The memory budget of one of an executor's slots.
+    pub fn memory_of_a_task(&self) -> u64 {
+        let settings = &self.core.settings.executor;
+        settings.budget / (settings.cores / settings.task_cpus) as u64
+    }
+
     /// `spark.checkpoint.dir`, if it is set.
     pub fn checkpoint_dir(&self) -> Option<PathBuf> {
         self.core.settings.checkpoint_dir.clone()

@@ -123,7 +123,7 @@ fn add(path: PathBuf, files: &mut Vec<InputFile>) -> Result<(), Error> {
 }
 
 /// Gives nothing for a folder.
-fn inspect(path: &Path) -> Result<Option<InputFile>, Error> {
+pub fn inspect(path: &Path) -> Result<Option<InputFile>, Error> {
     match fs::metadata(path) {
         Ok(metadata) if metadata.is_file() => Ok(Some(InputFile::new(path.to_owned(), &metadata))),
         Ok(metadata) if metadata.is_dir() => Ok(None),
@@ -154,4 +154,15 @@ fn names_in(folder: &Path) -> Result<Vec<OsString>, Error> {
 
 fn is_absent(error: &io::Error) -> bool {
     matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
+}
+
+/// The files and folders that one path or glob names. Those of a plain path may not exist.
+pub fn expand(path: &Path) -> Result<Vec<PathBuf>, Error> {
+    let paths = resolve(path.as_os_str().as_bytes())?;
+    Ok(paths.iter().map(|path| path.components().collect()).collect())
+}
+
+/// A local path or `file:` URI, as a path from the root.
+pub fn absolute_path(path: &Path) -> Result<PathBuf, Error> {
+    Ok(absolute(local_path(path)?)?.components().collect())
 }

@@ -11,9 +11,10 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-pub use listing::list;
 pub(crate) use listing::local_path;
-pub(crate) use stream::{ListedFile, decompress};
+pub use listing::{absolute_path, expand, inspect, list};
+pub(crate) use stream::ListedFile;
+pub use stream::decompress;
 
 /// One version of a file, as [`list`] found it. Reading it fails if the file has changed since.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -31,6 +32,11 @@ impl InputFile {
     /// Whether its name starts with `_` or `.`. Such a file is listed only when asked for by name.
     pub fn is_hidden(&self) -> bool {
         self.path.file_name().is_some_and(is_hidden)
+    }
+
+    /// When it was last changed, in microseconds since 1970, to the millisecond.
+    pub fn modified_micros(&self) -> i64 {
+        self.modified.0 * 1_000_000 + self.modified.1 / 1_000_000 * 1000
     }
 
     fn new(path: PathBuf, metadata: &Metadata) -> Self {

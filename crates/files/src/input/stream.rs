@@ -21,6 +21,14 @@ pub(crate) struct ListedFile {
     offset: u64,
 }
 
+impl InputFile {
+    /// Opens it, unless it has changed since it was listed.
+    pub fn open(&self) -> Result<File, Error> {
+        let file = ListedFile::open(self, 0)?;
+        file.check_version().map(|()| file.handle)
+    }
+}
+
 impl ListedFile {
     pub fn open(listing: &InputFile, offset: u64) -> Result<Self, Error> {
         let handle = File::open(&listing.path).map_err(|error| {
@@ -73,7 +81,7 @@ impl Read for ListedFile {
 }
 
 /// Opens the whole of `file`, decompressed as its extension says.
-pub(crate) fn decompress(file: &InputFile) -> Result<Box<dyn Read + Send>, Error> {
+pub fn decompress(file: &InputFile) -> Result<Box<dyn Read + Send>, Error> {
     let compression = Compression::of(&file.path)?;
     let raw = ListedFile::open(file, 0)?;
     // Spark reads an archive of no bytes as an empty file.

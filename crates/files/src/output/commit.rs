@@ -35,9 +35,7 @@ impl Output {
         }
         // Missing parents are made only at the commit, so that a failed save leaves none.
         let beside = target.ancestors().find(|folder| folder.is_dir()).unwrap_or(&target);
-        let unique = RandomState::new().hash_one((process::id(), SystemTime::now()));
-        let staging = beside.join(format!(".firesteel-staging-{unique:016x}"));
-        match TransientDir::create_unnamed(&staging) {
+        match staging_in(beside) {
             Ok(staging) => Ok(Self { target, staging }),
             Err(error) => Err(Error::io("save", &target, error)),
         }
@@ -99,13 +97,18 @@ impl Output {
     }
 }
 
-fn already_exists(target: &Path) -> Error {
+pub(super) fn staging_in(folder: &Path) -> io::Result<TransientDir> {
+    let unique = RandomState::new().hash_one((process::id(), SystemTime::now()));
+    TransientDir::create_unnamed(&folder.join(format!(".firesteel-staging-{unique:016x}")))
+}
+
+pub(super) fn already_exists(target: &Path) -> Error {
     let problem =
         Problem::new("the output path already exists", "remove it, or save to a new path");
     Error::new(Kind::ExistingOutput, target, problem)
 }
 
-fn rename_unless_taken(from: &Path, to: &Path) -> io::Result<()> {
+pub(super) fn rename_unless_taken(from: &Path, to: &Path) -> io::Result<()> {
     match renameat_with(CWD, from, CWD, to, RenameFlags::NOREPLACE) {
         // NFS and others lack the flag. Claim the name, then replace our own empty folder.
         Err(Errno::INVAL | Errno::NOSYS | Errno::NOTSUP) => {
@@ -116,7 +119,7 @@ fn rename_unless_taken(from: &Path, to: &Path) -> io::Result<()> {
     }
 }
 
-fn sync_folder(folder: &Path) -> io::Result<()> {
+pub(super) fn sync_folder(folder: &Path) -> io::Result<()> {
     use ErrorKind::{InvalidInput, PermissionDenied, Unsupported};
     match File::open(folder).and_then(|folder| folder.sync_all()) {
         // Some file systems cannot sync a folder, and a drop box cannot be opened.

@@ -5,6 +5,8 @@
 
 mod commit;
 mod part;
+mod tree;
 
 pub use commit::Output;
 pub use part::{PartWriter, StagedPart, Staging};
+pub use tree::{Publication, StagedFile, TreeOutput};

@@ -13,4 +13,6 @@ mod records;
 mod retries;
 mod rollback;
 mod size;
+#[cfg(feature = "sql")]
+mod sql;
 mod support;

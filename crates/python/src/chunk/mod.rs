@@ -7,9 +7,13 @@
 //! `u32`s), the records, and the parts: the pickle and its buffers, each after its length as a
 //! `u64`. Parts and chunks start at multiples of 16 bytes, and chunks may simply be joined.
 
+#[cfg(feature = "sql")]
+mod blobs;
 mod decode;
 mod encode;
 
+#[cfg(feature = "sql")]
+pub use blobs::{of_bytes, to_bytes};
 pub use decode::Decoder;
 pub use encode::Encoder;
 

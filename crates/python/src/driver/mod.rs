@@ -38,8 +38,8 @@ type Environment = Vec<(OsString, OsString)>;
 /// A running application.
 #[pyclass(frozen)]
 pub struct Engine {
-    driver: Driver,
-    interpreter: Arc<Interpreter>,
+    pub(crate) driver: Driver,
+    pub(crate) interpreter: Arc<Interpreter>,
     status: Arc<Mutex<Status>>,
     updates: Arc<Updates>,
     updates_id: String,
@@ -143,7 +143,7 @@ impl Engine {
         let (builder, program) = action.into_parts(self);
         let root = self.define(builder, Work::Collect(program));
         let partitions = partitions.unwrap_or_else(|| (0..root.0.partitions()).collect());
-        self.driver.set_local_property(ACCUMULATOR_PROPERTY, Some(&self.updates_id));
+
         let results = py.detach(|| self.driver.run(Job { root: root.0, partitions, side_effects }));
         self.status.lock().catch_up();
         INTERRUPTION.take().map_or(Ok(()), Err)?;
@@ -156,6 +156,11 @@ impl Engine {
             }
         }
         Ok((records, results.generation))
+    }
+
+    /// Has this thread's jobs send their accumulators' updates here.
+    fn route_accumulators(&self) {
+        self.driver.set_local_property(ACCUMULATOR_PROPERTY, Some(&self.updates_id));
     }
 
     fn take_accumulator_updates<'py>(&self, py: Python<'py>) -> Vec<Bound<'py, PyBytes>> {

@@ -19,7 +19,7 @@ pub type Place = (String, String, u32);
 
 /// A dataset in the graph. What it has stored is freed when nothing refers to it.
 #[pyclass(frozen)]
-pub struct Node(pub(super) Arc<firesteel_engine::Node>);
+pub struct Node(pub(crate) Arc<firesteel_engine::Node>);
 
 /// A program and what it reads.
 #[derive(FromPyObject)]

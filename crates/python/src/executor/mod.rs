@@ -27,7 +27,7 @@ pub fn serve_as_executor(py: Python<'_>) {
 type Chunks = Box<dyn Iterator<Item = Result<Bytes>>>;
 
 /// One partition's records.
-enum Feed {
+pub enum Feed {
     Chunks(Chunks),
     /// In the task's worker, where another program can read them as they are.
     Held(Held),
@@ -38,11 +38,11 @@ impl Feed {
         *records.downcast().expect("a Python dataset reads Python datasets")
     }
 
-    fn open(scope: &Scope, input: usize, partition: usize) -> Result<Self> {
+    pub fn open(scope: &Scope, input: usize, partition: usize) -> Result<Self> {
         scope.open(input, partition).map(Self::from_engine)
     }
 
-    fn into_chunks(self) -> Chunks {
+    pub fn into_chunks(self) -> Chunks {
         match self {
             Self::Chunks(chunks) => chunks,
             Self::Held(held) => Box::new(held.map(|pulled| Ok(pulled?.1))),

@@ -41,7 +41,7 @@ pub(super) struct Session {
 }
 
 /// A stream in the worker. It gives each delivery's shares and chunks.
-pub(super) struct Held {
+pub struct Held {
     session: Rc<Session>,
     /// `None` once it has ended.
     stream: Option<Id>,

@@ -1,0 +1,78 @@
+//! Literals, in both directions.
+
+use firesteel_scalar::calendar::Zone;
+use firesteel_scalar::cast::Printer;
+use firesteel_syntax::ast::Expr;
+use firesteel_syntax::{Result, Type, Value, analysis, unsupported};
+
+use super::{incomplete, refusal, types};
+use crate::proto::expression::Literal;
+use crate::proto::expression::literal::{self as message, LiteralType};
+
+pub(super) fn literal(literal: &Literal) -> Result<Expr> {
+    let (value, ty) = match literal.literal_type.as_ref().ok_or_else(incomplete)? {
+        LiteralType::Null(ty) => (Value::Null, types::read(&Some(ty))?),
+        LiteralType::Binary(bytes) => (bytes.to_vec().into(), Type::Binary),
+        LiteralType::Boolean(flag) => ((*flag).into(), Type::Boolean),
+        LiteralType::Byte(number) => (i32::from(*number as i8).into(), Type::Byte),
+        LiteralType::Short(number) => (i32::from(*number as i16).into(), Type::Short),
+        LiteralType::Integer(number) => ((*number).into(), Type::Int),
+        LiteralType::Long(number) => ((*number).into(), Type::Long),
+        LiteralType::Float(number) => (f64::from(*number).into(), Type::Float),
+        LiteralType::Double(number) => ((*number).into(), Type::Double),
+        LiteralType::Decimal(it) => {
+            return Expr::decimal(&it.value).ok_or_else(|| {
+                analysis!(
+                    "DECIMAL_PRECISION_EXCEEDS_MAX_PRECISION",
+                    "{:.60} does not fit a DECIMAL.",
+                    it.value
+                )
+            });
+        }
+        LiteralType::String(text) => (text.clone().into(), Type::String),
+        LiteralType::Date(days) => ((*days).into(), Type::Date),
+        LiteralType::Timestamp(micros) => ((*micros).into(), Type::Timestamp),
+        LiteralType::TimestampNtz(micros) => ((*micros).into(), Type::TimestampNtz),
+        LiteralType::CalendarInterval(it) => {
+            (Value::from_iter([it.months.into(), it.days.into(), it.microseconds]), Type::Interval)
+        }
+        LiteralType::YearMonthInterval(months) => ((*months).into(), Type::YearMonth(0, 1)),
+        LiteralType::DayTimeInterval(micros) => ((*micros).into(), Type::DayTime(0, 3)),
+        LiteralType::Array(array) => {
+            return Ok(Expr::call(
+                "array",
+                array.elements.iter().map(self::literal).collect::<Result<Vec<_>>>()?,
+            ));
+        }
+        other => return Err(refusal(other)),
+    };
+    Ok(Expr::Literal(value, ty))
+}
+
+pub(crate) fn to_literal(value: &Value, ty: &Type) -> Result<Literal> {
+    let literal_type = match (value, ty) {
+        (Value::Null, _) => LiteralType::Null(types::write(ty)),
+        (Value::Bool(flag), _) => LiteralType::Boolean(*flag),
+        (Value::Text(text), _) => LiteralType::String(text.clone()),
+        (Value::Bytes(bytes), _) => LiteralType::Binary(bytes.clone().into()),
+        (Value::Float(number), _) => LiteralType::Double(*number),
+        (Value::Decimal(_), _) => LiteralType::Decimal(message::Decimal {
+            value: Printer::new(Zone::UTC).shown(value, ty),
+            ..Default::default()
+        }),
+        (Value::Int(days), Type::Date) => LiteralType::Date(*days as i32),
+        (Value::Int(micros), Type::Timestamp) => LiteralType::Timestamp(*micros),
+        (Value::Int(micros), Type::TimestampNtz) => LiteralType::TimestampNtz(*micros),
+        (Value::Int(micros), Type::DayTime(..)) => LiteralType::DayTimeInterval(*micros),
+        (Value::Int(number), _) if ty.is_integral() => LiteralType::Long(*number),
+        (Value::List(items), Type::Array(element, _)) => LiteralType::Array(message::Array {
+            elements: items.iter().map(|it| to_literal(it, element)).collect::<Result<_>>()?,
+            ..Default::default()
+        }),
+        _ => return Err(unsupported!("observed metrics of the type {}", ty.sql())),
+    };
+    Ok(Literal {
+        data_type: ty.is_nested().then(|| types::write(ty)),
+        literal_type: Some(literal_type),
+    })
+}

@@ -1,0 +1,68 @@
+//! Puts a query's Python functions in the graph, as programs of the RDD API's workers.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use firesteel_engine::{Driver, Error, Input, Mapping, Node, NodeBuilder, Result, Site};
+use firesteel_sql::PythonCall;
+use firesteel_syntax::{Field, Type};
+use pyo3::prelude::*;
+
+use super::frames::cross;
+use crate::executor::{Interpreter, Program, Work};
+
+pub(super) struct Workers {
+    pub(super) driver: Driver,
+    pub(super) interpreter: Arc<Interpreter>,
+}
+
+impl firesteel_sql::Interpreter for Workers {
+    fn call(
+        &self,
+        input: &Arc<Node>,
+        call: &PythonCall,
+        types: &[Type],
+        kept: usize,
+        zone: &str,
+    ) -> Result<Arc<Node>> {
+        let (function, schema) = (
+            &call.function,
+            Type::record(
+                types
+                    .iter()
+                    .zip(0..)
+                    .map(|(ty, at)| Field::new(format!("_{at}"), ty.clone(), true)),
+            ),
+        );
+        let pickle = Python::attach(|py| {
+            let types = (schema.to_json(), function.returns.to_json());
+            let fields = (
+                &*function.pickle,
+                function.convention,
+                call.shape,
+                types,
+                kept,
+                call.keys,
+                &call.keywords,
+                &call.names,
+                zone,
+            );
+            py.import("firesteel.sql._calls")?.call_method1("program", fields)?.extract::<Vec<u8>>()
+        });
+        let pickle = Bytes::from(pickle.map_err(Error::other)?);
+        let work = Work::Transform(Program {
+            interpreter: self.interpreter.clone(),
+            pickle,
+            inputs: 1,
+            broadcasts: Vec::new(),
+        });
+        let inputs =
+            vec![Input::Narrow(cross(&self.driver, input.clone(), true), Mapping::OneToOne)];
+        let builder = NodeBuilder::source(Site::here("Python"), input.partitions(), work.ship());
+        Ok(cross(
+            &self.driver,
+            self.driver.define(NodeBuilder { inputs, barrier: call.is_barrier, ..builder }),
+            false,
+        ))
+    }
+}

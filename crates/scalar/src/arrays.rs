@@ -1,0 +1,216 @@
+//! The few Arrow layouts that hold every Spark type, and single values in and out of them.
+//!
+//! A byte, short, date or year-month interval is an `Int32`, a timestamp or day-time interval an
+//! `Int64`, and a float a `Float64`. A decimal is unscaled, a map is a list of pairs, and a struct's
+//! fields are numbered. So most casts and renamings move no data.
+
+use std::sync::Arc;
+
+use arrow::array::*;
+use arrow::buffer::{NullBuffer, OffsetBuffer};
+use arrow::compute::take;
+use arrow::datatypes::{
+    DataType, Decimal128Type, Field, FieldRef, Float64Type, Int32Type, Int64Type,
+};
+use firesteel_syntax::{Result, Type, Value, runtime};
+
+pub(crate) const DECIMAL: DataType = DataType::Decimal128(38, 0);
+
+pub fn physical(ty: &Type) -> DataType {
+    match ty {
+        Type::Null | Type::Boolean => DataType::Boolean,
+        Type::Byte | Type::Short | Type::Int | Type::Date | Type::YearMonth(..) => DataType::Int32,
+        Type::Long | Type::Timestamp | Type::TimestampNtz | Type::DayTime(..) => DataType::Int64,
+        Type::Float | Type::Double => DataType::Float64,
+        Type::Decimal(..) => DECIMAL,
+        Type::String => DataType::Utf8,
+        Type::Binary => DataType::Binary,
+        Type::Array(..) | Type::Map(..) => DataType::List(element_field(physical(&ty.element()))),
+        Type::Struct(_) | Type::Interval | Type::Variant => DataType::Struct(
+            parts(ty).iter().map(physical).enumerate().map(numbered_field).collect(),
+        ),
+    }
+}
+
+/// The types of the children of what is laid out as a struct.
+pub(crate) fn parts(ty: &Type) -> Vec<Type> {
+    match ty {
+        Type::Interval => vec![Type::Int, Type::Int, Type::Long],
+        Type::Variant => vec![Type::Binary, Type::Binary],
+        other => other.fields().iter().map(|field| field.ty.clone()).collect(),
+    }
+}
+
+fn element_field(layout: DataType) -> FieldRef {
+    Arc::new(Field::new_list_field(layout, true))
+}
+
+fn numbered_field((at, layout): (usize, DataType)) -> Field {
+    Field::new(at.to_string(), layout, true)
+}
+
+pub fn nulls(ty: &Type, rows: usize) -> ArrayRef {
+    new_null_array(&physical(ty), rows)
+}
+
+pub(crate) fn list(
+    offsets: OffsetBuffer<i32>,
+    values: ArrayRef,
+    nulls: Option<NullBuffer>,
+) -> ArrayRef {
+    Arc::new(ListArray::new(element_field(values.data_type().clone()), offsets, values, nulls))
+}
+
+pub(crate) fn record(
+    children: Vec<ArrayRef>,
+    nulls: Option<NullBuffer>,
+    rows: usize,
+) -> Result<ArrayRef> {
+    let fields = children
+        .iter()
+        .map(|child| child.data_type().clone())
+        .enumerate()
+        .map(numbered_field)
+        .collect();
+    Ok(Arc::new(StructArray::try_new_with_length(fields, children, nulls, rows)?))
+}
+
+/// A struct's child, null wherever the struct is.
+pub fn child(array: &ArrayRef, at: usize) -> Result<ArrayRef> {
+    let child = array.as_struct().column(at);
+    match array.nulls().filter(|nulls| nulls.null_count() > 0) {
+        Some(nulls) => Ok(arrow::compute::nullif(child, &BooleanArray::new(!nulls.inner(), None))?),
+        None => Ok(child.clone()),
+    }
+}
+
+/// Makes a constant, which has one row, as long as the others.
+pub fn repeat(array: &ArrayRef, rows: usize) -> Result<ArrayRef> {
+    if array.len() == rows {
+        Ok(array.clone())
+    } else {
+        Ok(take(array, &UInt32Array::from_value(0, rows), None)?)
+    }
+}
+
+pub fn value_at(array: &dyn Array, row: usize) -> Value {
+    if array.is_null(row) {
+        return Value::Null;
+    }
+    match array.data_type() {
+        DataType::Boolean => array.as_boolean().value(row).into(),
+        DataType::Int32 => array.as_primitive::<Int32Type>().value(row).into(),
+        DataType::Int64 => array.as_primitive::<Int64Type>().value(row).into(),
+        DataType::Float64 => array.as_primitive::<Float64Type>().value(row).into(),
+        DataType::Decimal128(..) => array.as_primitive::<Decimal128Type>().value(row).into(),
+        DataType::Utf8 => array.as_string::<i32>().value(row).into(),
+        DataType::Binary => array.as_binary::<i32>().value(row).to_vec().into(),
+        DataType::List(_) => {
+            let list = array.as_list::<i32>();
+            let ends = &list.value_offsets()[row..];
+            (ends[0]..ends[1]).map(|at| value_at(list.values(), at as usize)).collect()
+        }
+        _ => array.as_struct().columns().iter().map(|child| value_at(child, row)).collect(),
+    }
+}
+
+pub(crate) fn too_large() -> firesteel_syntax::Error {
+    runtime!(
+        "COLLECTION_SIZE_LIMIT_EXCEEDED",
+        "One batch of a column would pass 2 GiB or 2 billion elements."
+    )
+}
+
+pub fn build(ty: &Type, values: Vec<Value>) -> Result<ArrayRef> {
+    let size = |value: &Value| match value {
+        Value::Text(text) => text.len(),
+        Value::Bytes(bytes) => bytes.len(),
+        other => other.items().len(),
+    };
+    i32::try_from(values.iter().map(size).sum::<usize>()).map_err(|_| too_large())?;
+    let present = || {
+        Some(NullBuffer::from_iter(values.iter().map(|it| !it.is_null())))
+            .filter(|it| it.null_count() > 0)
+    };
+    let each = values.iter();
+    Ok(match physical(ty) {
+        DataType::Boolean => {
+            Arc::new(BooleanArray::from_iter(each.map(|it| (!it.is_null()).then(|| it.is_true()))))
+        }
+        DataType::Int32 => {
+            Arc::new(Int32Array::from_iter(each.map(|it| it.int().map(|it| it as i32))))
+        }
+        DataType::Int64 => Arc::new(Int64Array::from_iter(each.map(Value::int))),
+        DataType::Float64 => Arc::new(Float64Array::from_iter(each.map(Value::float))),
+        DataType::Decimal128(..) => {
+            let numbers =
+                each.map(|it| if let Value::Decimal(number) = it { Some(*number) } else { None });
+            Arc::new(Decimal128Array::from_iter(numbers).with_data_type(DECIMAL))
+        }
+        DataType::Utf8 => Arc::new(StringArray::from_iter(each.map(Value::text))),
+        DataType::Binary => Arc::new(BinaryArray::from_iter(
+            each.map(|it| if let Value::Bytes(bytes) = it { Some(bytes) } else { None }),
+        )),
+        DataType::List(_) => {
+            let (offsets, nulls) = (OffsetBuffer::from_lengths(each.map(size)), present());
+            list(
+                offsets,
+                build(&ty.element(), values.into_iter().flat_map(Value::into_items).collect())?,
+                nulls,
+            )
+        }
+        _ => {
+            let (rows, nulls) = (values.len(), present());
+            let mut fields: Vec<_> =
+                values.into_iter().map(|it| it.into_items().into_iter()).collect();
+            let child = |ty: &Type| {
+                build(ty, fields.iter_mut().map(|row| row.next().unwrap_or_default()).collect())
+            };
+            record(parts(ty).iter().map(child).collect::<Result<_>>()?, nulls, rows)?
+        }
+    })
+}
+
+/// A list array whose values are just those of its lists.
+pub struct Flat {
+    pub offsets: OffsetBuffer<i32>,
+    pub values: ArrayRef,
+    pub nulls: Option<NullBuffer>,
+}
+
+impl Flat {
+    pub fn new(array: &ArrayRef) -> Result<Self> {
+        let lists = array.as_list::<i32>();
+        let ends = lists.value_offsets();
+        let span = |row: usize| {
+            if lists.is_valid(row) { ends[row] as u32..ends[row + 1] as u32 } else { 0..0 }
+        };
+        let offsets =
+            OffsetBuffer::<i32>::from_lengths((0..lists.len()).map(|row| span(row).len()));
+        let count = offsets[lists.len()];
+        let values = match count == ends[lists.len()] - ends[0] {
+            true => lists.values().slice(ends[0] as usize, count as usize),
+            false => take(
+                lists.values(),
+                &UInt32Array::from_iter_values((0..lists.len()).flat_map(span)),
+                None,
+            )?,
+        };
+        Ok(Self { offsets, values, nulls: lists.nulls().cloned() })
+    }
+
+    /// Each value's row.
+    pub(crate) fn owners(&self) -> UInt32Array {
+        let rows = self
+            .offsets
+            .lengths()
+            .zip(0..)
+            .flat_map(|(length, row)| std::iter::repeat_n(row, length));
+        UInt32Array::from_iter_values(rows)
+    }
+
+    /// The same lists, with other values.
+    pub(crate) fn with(&self, values: ArrayRef) -> ArrayRef {
+        list(self.offsets.clone(), values, self.nulls.clone())
+    }
+}

@@ -1,0 +1,233 @@
+//! Evaluates an expression over a batch of rows.
+//!
+//! A result has a row for each of the frame's, or one row if it is the same for all.
+
+use std::cell::RefCell;
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, UInt32Array};
+use arrow::buffer::BooleanBuffer;
+use arrow::compute::{and_kleene, interleave, or_kleene, take};
+use firesteel_syntax::{Error, Result, Value, with_stack};
+use foldhash::HashMap;
+
+use crate::kernel::Call;
+use crate::random::XorShift;
+use crate::{Attr, Expr, Id, Kind, build, cast, nulls, repeat, value_at};
+
+/// A partition, and how far each volatile call in it has got.
+#[derive(Default)]
+pub struct Place {
+    pub(crate) partition: usize,
+    /// By the call's address.
+    pub(crate) progress: RefCell<HashMap<usize, (XorShift, i64)>>,
+}
+
+impl Place {
+    pub fn new(partition: usize) -> Self {
+        Self { partition, ..Self::default() }
+    }
+}
+
+pub struct Frame<'a> {
+    columns: HashMap<Id, ArrayRef>,
+    pub(crate) rows: usize,
+    pub(crate) place: &'a Place,
+}
+
+impl Expr {
+    /// The value of an expression that reads no column.
+    pub fn evaluate_once(&self) -> Result<Value> {
+        Ok(value_at(&Frame::new(&[], &[], 1, &Place::default()).evaluate(self)?, 0))
+    }
+}
+
+impl<'a> Frame<'a> {
+    pub fn new(attrs: &[Attr], columns: &[ArrayRef], rows: usize, place: &'a Place) -> Self {
+        Self {
+            columns: attrs.iter().map(|attr| attr.id).zip(columns.iter().cloned()).collect(),
+            rows,
+            place,
+        }
+    }
+
+    pub fn insert(&mut self, attr: &Attr, column: ArrayRef) {
+        self.columns.insert(attr.id, column);
+    }
+
+    pub fn get(&self, attr: &Attr) -> &ArrayRef {
+        self.columns.get(&attr.id).unwrap_or_else(|| panic!("the plan has lost its column {attr}"))
+    }
+
+    /// With a row for each of the frame's.
+    pub fn column(&self, expr: &Expr) -> Result<ArrayRef> {
+        repeat(&self.evaluate(expr)?, self.rows)
+    }
+
+    /// The rows for which a condition is true.
+    pub fn matches(&self, condition: &Expr) -> Result<BooleanBuffer> {
+        Ok(rows_with(self.column(condition)?.as_boolean(), true))
+    }
+
+    /// Some of its rows, with the columns that `expr` reads.
+    pub(crate) fn select(&self, rows: &UInt32Array, expr: &Expr) -> Result<Self> {
+        let column = |attr: &Attr| {
+            self.columns.get(&attr.id).map(|all| Ok((attr.id, take(all, rows, None)?)))
+        };
+        let columns = expr.attrs().iter().filter_map(column).collect::<Result<_>>()?;
+        Ok(Self { columns, rows: rows.len(), place: self.place })
+    }
+
+    fn evaluate_at(&self, rows: &[u32], expr: &Expr) -> Result<ArrayRef> {
+        match rows.len() == self.rows {
+            true => self.evaluate(expr),
+            false => self.select(&rows.to_vec().into(), expr)?.evaluate(expr),
+        }
+    }
+
+    pub(crate) fn evaluate(&self, expr: &Expr) -> Result<ArrayRef> {
+        if self.rows == 0 {
+            return Ok(nulls(&expr.ty, 0));
+        }
+        with_stack(|| match &expr.kind {
+            Kind::Column(attr) => Ok(self.get(attr).clone()),
+            Kind::Literal(value) => build(&expr.ty, vec![value.clone()]),
+            Kind::Call(..) => {
+                let mut args = Vec::with_capacity(expr.args.len());
+                for arg in &expr.args {
+                    match self.evaluate(arg) {
+                        Ok(column) => args.push(column),
+                        Err(error) => return self.call_where_undecided(expr, args, error),
+                    }
+                }
+                self.call(expr, args)
+            }
+            Kind::Cast(env) => {
+                cast::cast(&self.evaluate(&expr.args[0])?, &expr.args[0].ty, &expr.ty, env)
+            }
+            Kind::And | Kind::Or => self.logic(&expr.args, expr.kind == Kind::Or),
+            Kind::Case | Kind::Coalesce => self.choose(expr),
+            Kind::In(keys) => Ok(Arc::new(keys.test(&self.evaluate(&expr.args[0])?)?) as ArrayRef),
+            Kind::Lambda(_) => Ok(nulls(&expr.ty, 1)),
+            Kind::Aggregate { .. } | Kind::Window(_) => {
+                unreachable!("{expr} should have become an operator")
+            }
+        })
+    }
+
+    fn call(&self, expr: &Expr, args: Vec<ArrayRef>) -> Result<ArrayRef> {
+        let Kind::Call(function, env) = &expr.kind else { unreachable!("{expr} is no call") };
+        let has_lambda = expr.args.iter().any(|arg| matches!(arg.kind, Kind::Lambda(_)));
+        let varies = has_lambda || function.is_volatile() || args.iter().any(|arg| arg.len() > 1);
+        let types = expr.args.iter().map(|arg| &arg.ty).collect();
+        let rows = if varies { self.rows } else { 1 };
+        function.kernel()(&Call { args, types, ty: &expr.ty, rows, env, site: Some((expr, self)) })
+    }
+
+    /// The argument after `args` has failed with `error`. Spark does not compute an argument for a
+    /// row whose result an earlier null has decided, so the error may not count.
+    #[cold]
+    fn call_where_undecided(
+        &self,
+        expr: &Expr,
+        mut args: Vec<ArrayRef>,
+        error: Error,
+    ) -> Result<ArrayRef> {
+        let deciding = match expr.function() {
+            // The divisor comes first.
+            "__/" | "__%" | "__div" | "__pmod" if args.is_empty() => {
+                vec![self.evaluate(&expr.args[1])?]
+            }
+            "__/" | "__%" | "__div" | "__pmod" => return Err(error),
+            "greatest" | "least" | "elt" | "map_concat" | "concat" => return Err(error),
+            _ => args.clone(),
+        };
+        let is_present = |column: &ArrayRef, row: usize| column.is_valid(row.min(column.len() - 1));
+        let open = BooleanBuffer::collect_bool(self.rows, |row| {
+            deciding.iter().all(|it| is_present(it, row))
+        });
+        if open.count_set_bits() == self.rows {
+            return Err(error);
+        }
+        for arg in &expr.args[args.len()..] {
+            args.push(self.evaluate(arg).or_else(|_| self.evaluate_only(&open, arg))?);
+        }
+        let result = self.call(expr, args)?;
+        let is_decided = (!&open).set_indices().all(|row| !is_present(&result, row));
+        if is_decided { Ok(result) } else { Err(error) }
+    }
+
+    /// Null for the other rows.
+    fn evaluate_only(&self, wanted: &BooleanBuffer, expr: &Expr) -> Result<ArrayRef> {
+        let rows: Vec<_> = wanted.set_indices_u32().collect();
+        let (some, mut taken) = (repeat(&self.evaluate_at(&rows, expr)?, rows.len())?, 0..);
+        let sources = wanted.iter().map(|is_wanted| is_wanted.then(|| taken.next()).flatten());
+        Ok(take(&some, &UInt32Array::from_iter(sources), None)?)
+    }
+
+    /// A condition runs on all rows, which is quicker. Only if that fails does it skip the rows that
+    /// are decided already.
+    fn logic(&self, conditions: &[Expr], decisive: bool) -> Result<ArrayRef> {
+        let mut outcome = self.column(&conditions[0])?.as_boolean().clone();
+        for condition in &conditions[1..] {
+            let open = !&rows_with(&outcome, decisive);
+            if open.count_set_bits() == 0 {
+                break;
+            }
+            let next = match (!condition.is_volatile()).then(|| self.column(condition)) {
+                Some(Ok(flags)) => flags,
+                Some(Err(error)) if open.count_set_bits() == self.rows => return Err(error),
+                _ => self.evaluate_only(&open, condition)?,
+            };
+            outcome = if decisive { or_kleene } else { and_kleene }(&outcome, next.as_boolean())?;
+        }
+        Ok(Arc::new(outcome))
+    }
+
+    /// Each value is computed only for the rows that reach it.
+    fn choose(&self, expr: &Expr) -> Result<ArrayRef> {
+        let mut open: Vec<u32> = (0..self.rows as u32).collect();
+        let (mut values, mut sources) = (Vec::<ArrayRef>::new(), vec![(0, 0); self.rows]);
+        let branches = expr.args.chunks(if expr.kind == Kind::Case { 2 } else { 1 });
+        let last = branches.len() - 1;
+        for (number, branch) in branches.enumerate() {
+            let (mut chosen, mut left) = (Vec::new(), Vec::new());
+            let first = self.evaluate_at(&open, &branch[0])?;
+            let is_taken = match branch {
+                [_, _] => rows_with(repeat(&first, open.len())?.as_boolean(), true),
+                _ if number == last || first.null_count() == 0 => {
+                    BooleanBuffer::new_set(open.len())
+                }
+                _ => arrow::compute::is_not_null(&repeat(&first, open.len())?)?.into_parts().0,
+            };
+            for (at, (row, is_taken)) in open.iter().zip(&is_taken).enumerate() {
+                if is_taken {
+                    sources[*row as usize] =
+                        (values.len(), if branch.len() == 2 { chosen.len() } else { at });
+                    chosen.push(*row);
+                } else {
+                    left.push(*row);
+                }
+            }
+            let value =
+                if let [_, value] = branch { self.evaluate_at(&chosen, value)? } else { first };
+            if chosen.len() == self.rows {
+                return Ok(value);
+            }
+            if value.len() == 1 {
+                chosen.iter().for_each(|row| sources[*row as usize].1 = 0);
+            }
+            values.push(value);
+            open = left;
+            if open.is_empty() {
+                break;
+            }
+        }
+        Ok(interleave(&Vec::from_iter(values.iter().map(|it| &**it)), &sources)?)
+    }
+}
+
+fn rows_with(flags: &BooleanArray, wanted: bool) -> BooleanBuffer {
+    let rows = if wanted { flags.values().clone() } else { !flags.values() };
+    flags.nulls().map_or_else(|| rows.clone(), |nulls| &rows & nulls.inner())
+}

@@ -1,0 +1,377 @@
+//! A typed expression.
+
+use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use firesteel_syntax::ast::Mode;
+use firesteel_syntax::{Type, Value, with_stack};
+use serde::{Deserialize, Serialize};
+
+use crate::KeySet;
+use crate::calendar::Zone;
+use crate::registry::FunctionId;
+
+pub type Id = u64;
+
+/// A column of a plan. Its id says which; its name is only for people.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Attr {
+    pub id: Id,
+    pub name: Arc<str>,
+    pub ty: Type,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Expr {
+    pub kind: Kind,
+    pub args: Vec<Expr>,
+    pub ty: Type,
+    /// What a schema reports. It is not kept true as the expression moves about a plan.
+    pub nullable: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Kind {
+    Column(Attr),
+    Literal(Value),
+    Call(FunctionId, Env),
+    Cast(Env),
+    And,
+    Or,
+    /// Conditions and values in turn, and a last value for the other rows.
+    Case,
+    Coalesce,
+    In(Arc<KeySet>),
+    Lambda(Vec<Attr>),
+    /// This and the next are never evaluated: the resolver makes operators of them.
+    Aggregate {
+        primitive: Primitive,
+        is_distinct: bool,
+    },
+    Window(Ranking),
+}
+
+/// What all aggregates are made of. Each skips nulls unless it says otherwise, and what it gives for
+/// no rows means the same as null.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Primitive {
+    Count,
+    /// Of doubles, or of longs that wrap around.
+    Sum,
+    /// Of decimals. After an overflow it stays at `i128::MAX`.
+    ExactSum,
+    Min,
+    Max,
+    First {
+        skips_nulls: bool,
+    },
+    Last {
+        skips_nulls: bool,
+    },
+    Collect,
+    BitAnd,
+    BitOr,
+    BitXor,
+    Variance {
+        of_sample: bool,
+    },
+    Covariance {
+        of_sample: bool,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Ranking {
+    RowNumber,
+    Rank,
+    DenseRank,
+    PercentRank,
+    CumeDist,
+    Ntile(i64),
+    /// Its arguments are the value and a default.
+    Shift {
+        by: i64,
+        skips_nulls: bool,
+    },
+    Nth {
+        at: i64,
+        skips_nulls: bool,
+    },
+}
+
+/// The session's settings that expressions depend on.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Settings {
+    pub ansi: bool,
+    pub zone: String,
+    pub is_case_sensitive: bool,
+    pub last_key_wins: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Env {
+    pub mode: Mode,
+    pub settings: Arc<Settings>,
+}
+
+impl Settings {
+    pub fn same_name(&self, a: &str, b: &str) -> bool {
+        a == b
+            || (!self.is_case_sensitive
+                && (a.eq_ignore_ascii_case(b)
+                    || (!a.is_ascii() && a.to_lowercase() == b.to_lowercase())))
+    }
+}
+
+impl Env {
+    pub fn new(settings: Settings) -> Self {
+        Self {
+            mode: if settings.ansi { Mode::Ansi } else { Mode::Legacy },
+            settings: Arc::new(settings),
+        }
+    }
+
+    pub fn with_mode(&self, mode: Mode) -> Self {
+        Self { mode, settings: self.settings.clone() }
+    }
+
+    pub fn zone(&self) -> firesteel_syntax::Result<Zone> {
+        Zone::new(&self.settings.zone)
+    }
+}
+
+impl Attr {
+    pub fn new(name: &str, ty: Type) -> Self {
+        Self { id: Self::new_id(), name: name.into(), ty }
+    }
+
+    pub fn new_id() -> Id {
+        static NEXT: AtomicU64 = AtomicU64::new(0);
+        NEXT.fetch_add(1, Ordering::Relaxed)
+    }
+
+    /// Another column of the same name and type.
+    pub fn twin(&self) -> Self {
+        Self { id: Self::new_id(), ..self.clone() }
+    }
+
+    pub fn expr(&self) -> Expr {
+        Expr::new(Kind::Column(self.clone()), Vec::new(), self.ty.clone())
+    }
+}
+
+impl PartialEq for Attr {
+    fn eq(&self, other: &Self) -> bool {
+        self.id == other.id
+    }
+}
+
+impl Eq for Attr {}
+
+impl Hash for Attr {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.id.hash(state);
+    }
+}
+
+impl PartialEq for Expr {
+    fn eq(&self, other: &Self) -> bool {
+        self.kind == other.kind && self.ty == other.ty && with_stack(|| self.args == other.args)
+    }
+}
+
+impl Eq for Expr {}
+
+impl Hash for Expr {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        with_stack(|| (&self.kind, &self.ty, &self.args).hash(state));
+    }
+}
+
+impl Expr {
+    pub fn new(kind: Kind, args: Vec<Self>, ty: Type) -> Self {
+        Self { nullable: args.is_empty() || args.iter().any(|arg| arg.nullable), kind, args, ty }
+    }
+
+    pub fn literal(value: impl Into<Value>, ty: Type) -> Self {
+        let value = value.into();
+        Self { nullable: value.is_null(), kind: Kind::Literal(value), args: Vec::new(), ty }
+    }
+
+    pub fn null(ty: Type) -> Self {
+        Self::literal(Value::Null, ty)
+    }
+
+    pub fn boolean(flag: bool) -> Self {
+        Self::literal(flag, Type::Boolean)
+    }
+
+    pub fn int(number: i64) -> Self {
+        Self::literal(number, Type::Int)
+    }
+
+    pub fn text(text: &str) -> Self {
+        Self::literal(text, Type::String)
+    }
+
+    pub fn nullable(self, nullable: bool) -> Self {
+        Self { nullable, ..self }
+    }
+
+    /// True if there are none.
+    pub fn all(conditions: impl IntoIterator<Item = Self>) -> Self {
+        Self::joined(Kind::And, conditions)
+    }
+
+    pub fn any(conditions: impl IntoIterator<Item = Self>) -> Self {
+        Self::joined(Kind::Or, conditions)
+    }
+
+    fn joined(kind: Kind, conditions: impl IntoIterator<Item = Self>) -> Self {
+        let mut parts = Vec::new();
+        for mut condition in conditions {
+            match (condition.kind == kind, parts.is_empty()) {
+                (true, true) => parts = condition.args,
+                (true, false) => parts.append(&mut condition.args),
+                (false, _) => parts.push(condition),
+            }
+        }
+        match parts.len() {
+            0 => Self::boolean(kind == Kind::And),
+            1 => parts.remove(0),
+            _ => Self::new(kind, parts, Type::Boolean),
+        }
+    }
+
+    /// The conditions that must all be true for it to be.
+    pub fn conjuncts(self) -> Vec<Self> {
+        match self.kind {
+            Kind::And => self.args.into_iter().flat_map(Self::conjuncts).collect(),
+            Kind::Literal(Value::Bool(true)) => Vec::new(),
+            _ => vec![self],
+        }
+    }
+
+    pub fn attr(&self) -> Option<&Attr> {
+        if let Kind::Column(attr) = &self.kind { Some(attr) } else { None }
+    }
+
+    pub fn value(&self) -> Option<&Value> {
+        if let Kind::Literal(value) = &self.kind { Some(value) } else { None }
+    }
+
+    /// Empty unless it is a call.
+    pub fn function(&self) -> &'static str {
+        if let Kind::Call(function, _) = &self.kind { function.name() } else { "" }
+    }
+
+    /// Whether it or a part of it passes `test`.
+    pub fn has(&self, test: &mut impl FnMut(&Self) -> bool) -> bool {
+        test(self) || with_stack(|| self.args.iter().any(|arg| arg.has(test)))
+    }
+
+    /// Visits the columns that it reads, which a lambda's parameters are not.
+    pub fn each_attr(&self, visit: &mut dyn FnMut(&Attr)) {
+        match &self.kind {
+            Kind::Column(attr) => visit(attr),
+            Kind::Lambda(own) => self.args[0].each_attr(&mut |attr| {
+                if !own.contains(attr) {
+                    visit(attr);
+                }
+            }),
+            _ => with_stack(|| self.args.iter().for_each(|arg| arg.each_attr(visit))),
+        }
+    }
+
+    pub fn attrs(&self) -> Vec<Attr> {
+        let (mut attrs, mut seen) = (Vec::new(), foldhash::HashSet::default());
+        self.each_attr(&mut |attr| attrs.extend(seen.insert(attr.id).then(|| attr.clone())));
+        attrs
+    }
+
+    pub fn reads(&self, test: impl Fn(&Attr) -> bool) -> bool {
+        let mut is_found = false;
+        self.each_attr(&mut |attr| is_found |= test(attr));
+        is_found
+    }
+
+    /// Replaces the outermost parts for which `replacement` has something.
+    pub fn replace(&mut self, replacement: &mut impl FnMut(&Self) -> Option<Self>) {
+        match replacement(self) {
+            Some(new) => *self = new,
+            None => with_stack(|| self.args.iter_mut().for_each(|arg| arg.replace(replacement))),
+        }
+    }
+
+    /// Changes every column that it names, a lambda's parameters included.
+    pub fn rename(&mut self, change: &mut impl FnMut(&mut Attr)) {
+        match &mut self.kind {
+            Kind::Column(attr) => change(attr),
+            Kind::Lambda(own) => own.iter_mut().for_each(&mut *change),
+            _ => {}
+        }
+        with_stack(|| self.args.iter_mut().for_each(|arg| arg.rename(change)));
+    }
+
+    pub fn size(&self) -> usize {
+        1 + with_stack(|| self.args.iter().map(Self::size).sum::<usize>())
+    }
+
+    /// Whether it depends on where a row is, and not only on its values.
+    pub fn is_volatile(&self) -> bool {
+        self.has(
+            &mut |part| matches!(&part.kind, Kind::Call(function, _) if function.is_volatile()),
+        )
+    }
+
+    pub fn is_constant(&self) -> bool {
+        !self.reads(|_| true)
+            && !self.is_volatile()
+            && !self.has(&mut |part| matches!(part.kind, Kind::Aggregate { .. } | Kind::Window(_)))
+    }
+
+    /// False only if no row can make it fail, so that it may run before the conditions that guard it.
+    pub fn may_fail(&self) -> bool {
+        const SAFE: &str = "= <=> < <= > >= not isnull isnotnull like contains startswith endswith substring upper lower year";
+        self.has(&mut |part| match &part.kind {
+            Kind::Call(function, _) => !SAFE.split(' ').any(|name| name == function.name()),
+            Kind::Cast(env) => {
+                env.mode == Mode::Ansi && !crate::cast::is_widening(&part.args[0].ty, &part.ty)
+            }
+            _ => false,
+        })
+    }
+}
+
+impl fmt::Display for Attr {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{:.60}#{}", self.name, self.id)
+    }
+}
+
+impl fmt::Display for Expr {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let args: Vec<_> = with_stack(|| self.args.iter().map(Self::to_string).collect());
+        let name = self.function().trim_start_matches('_');
+        match &self.kind {
+            Kind::Column(attr) => attr.fmt(out),
+            Kind::Literal(value) => {
+                write!(out, "{:.80}", crate::cast::Printer::new(Zone::UTC).shown(value, &self.ty))
+            }
+            Kind::Call(..) if args.len() == 2 && !name.starts_with(char::is_alphabetic) => {
+                write!(out, "({} {name} {})", args[0], args[1])
+            }
+            Kind::Call(..) => write!(out, "{name}({})", args.join(", ")),
+            Kind::Cast(_) => write!(out, "cast({} as {})", args[0], self.ty),
+            Kind::And => write!(out, "({})", args.join(" AND ")),
+            Kind::Or => write!(out, "({})", args.join(" OR ")),
+            Kind::In(keys) => write!(out, "{} IN {}", args[0], keys.describe(&self.args[0].ty)),
+            Kind::Lambda(_) => write!(out, "lambda({})", args[0]),
+            Kind::Case => write!(out, "case({})", args.join(", ")),
+            Kind::Coalesce => write!(out, "coalesce({})", args.join(", ")),
+            other => write!(out, "{other:?}({})", args.join(", ")),
+        }
+    }
+}

@@ -1,0 +1,145 @@
+//! Comparisons and logic.
+
+use std::cmp::Ordering;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, AsArray, Datum, Scalar};
+use arrow::compute::kernels::cmp;
+use firesteel_syntax::{Result, Type, Value, analysis, compare_floats, normal};
+
+use super::arithmetic::{mismatch, own_decimal};
+use crate::coercion::Text;
+use crate::kernel::Call;
+use crate::registry::Registry;
+use crate::{Builder, Expr, KeySet, Kind};
+
+type ArrowComparison =
+    fn(&dyn Datum, &dyn Datum) -> Result<arrow::array::BooleanArray, arrow::error::ArrowError>;
+
+pub(super) fn register(r: &mut Registry) {
+    r.typed("= ==", "any, any", comparable, |c| compare(c, cmp::eq, Ordering::is_eq));
+    r.typed("<", "any, any", comparable, |c| compare(c, cmp::lt, Ordering::is_lt));
+    r.typed("<=", "any, any", comparable, |c| compare(c, cmp::lt_eq, Ordering::is_le));
+    r.typed(">", "any, any", comparable, |c| compare(c, cmp::gt, Ordering::is_gt));
+    r.typed(">=", "any, any", comparable, |c| compare(c, cmp::gt_eq, Ordering::is_ge));
+    r.typed("<=> equal_null", "any, any -> !", comparable, |c| match c.types[0] {
+        ty if ty.is_nested() || ty.is_floating() || *ty == Type::Interval => {
+            c.map(|x: Option<Value>, y: Option<Value>| x == y)
+        }
+        _ => with_arrow(c, cmp::not_distinct),
+    });
+    r.define("!= <>", "any, any", "not(a = b)");
+    r.define("between", "any, any, any", "a >= b and a <= c");
+    r.rule("in", "any, any...", is_in);
+
+    r.rule("and", "boolean, boolean", |_, args| Ok(Expr::all(args)));
+    r.rule("or", "boolean, boolean", |_, args| Ok(Expr::any(args)));
+    r.add("not !", "boolean -> boolean", |c| {
+        Ok(Arc::new(arrow::compute::not(c.args[0].as_boolean())?))
+    });
+    r.add("isnull", "any -> boolean!", |c| Ok(Arc::new(arrow::compute::is_null(&c.args[0])?)));
+    r.add("isnotnull", "any -> boolean!", |c| {
+        Ok(Arc::new(arrow::compute::is_not_null(&c.args[0])?))
+    });
+    r.add("isnan", "floating -> boolean!", |c| c.map(|x: Option<f64>| x.is_some_and(f64::is_nan)));
+
+    r.typed("greatest", "any, any, any...", same_type, |c| {
+        c.map_all(|all| Ok(all.into_iter().rev().max().unwrap_or_default()))
+    });
+    r.typed("least", "any, any, any...", same_type, |c| {
+        c.map_all(|all| Ok(all.into_iter().filter(|it| !it.is_null()).min().unwrap_or_default()))
+    });
+    r.add("__normal", "any -> $0", |c| {
+        if c.ty.is_floating() { c.map(normal) } else { c.map(normalised) }
+    });
+}
+
+fn normalised(value: Value) -> Value {
+    match value {
+        Value::Float(number) => normal(number).into(),
+        Value::List(items) => items.into_iter().map(normalised).collect(),
+        other => other,
+    }
+}
+
+fn check_order(ty: &Type) -> Result<()> {
+    let is_comparable = ty.is_orderable() || *ty == Type::Interval;
+    is_comparable.then_some(()).ok_or_else(|| {
+        analysis!(
+            "DATATYPE_MISMATCH.INVALID_ORDERING_TYPE",
+            "Values of {} cannot be compared.",
+            ty.sql()
+        )
+    })
+}
+
+fn same_type(b: &Builder, args: &mut Vec<Expr>) -> Result<Type> {
+    let ty = b.unify("greatest or least", args, Text::Refused)?;
+    check_order(&ty).map(|()| ty)
+}
+
+fn comparable(b: &Builder, args: &mut Vec<Expr>) -> Result<Type> {
+    for (at, other) in [(0, 1), (1, 0)] {
+        if let Some(own) = own_decimal(&args[at]).filter(|_| args[other].ty.is_decimal()) {
+            b.recast(&mut args[at], &own)?;
+        }
+        // A literal takes the type of the column, which then needs no cast and can skip row groups.
+        let fits = |number: i64| {
+            args[other].ty.bits().is_some_and(|bits| matches!(number >> (bits - 1), 0 | -1))
+        };
+        if let Some(number) = args[at]
+            .value()
+            .and_then(Value::int)
+            .filter(|it| args[at].ty.is_integral() && fits(*it))
+        {
+            args[at] = Expr::literal(number, args[other].ty.clone());
+        }
+        if !b.settings().ansi && args[at].ty == Type::Boolean && args[other].ty.is_numeric() {
+            b.recast(&mut args[at], &Type::Byte)?;
+        }
+    }
+    let types = [args[0].ty.clone(), args[1].ty.clone()];
+    check_order(&b.unify("", args, Text::Compared).map_err(|_| mismatch("a comparison", &types))?)
+        .map(|()| Type::Boolean)
+}
+
+pub(super) fn with_arrow(c: &Call<'_>, kernel: ArrowComparison) -> Result<ArrayRef> {
+    let datum = |array: &ArrayRef| -> Box<dyn Datum> {
+        if array.len() < c.rows {
+            Box::new(Scalar::new(array.clone()))
+        } else {
+            Box::new(array.clone())
+        }
+    };
+    Ok(Arc::new(kernel(&*datum(&c.args[0]), &*datum(&c.args[1]))?))
+}
+
+fn compare(
+    c: &Call<'_>,
+    kernel: ArrowComparison,
+    test: impl Fn(Ordering) -> bool,
+) -> Result<ArrayRef> {
+    match c.types[0] {
+        Type::Float | Type::Double => c.map(|x: f64, y: f64| test(compare_floats(x, y))),
+        ty if ty.is_nested() || *ty == Type::Interval => {
+            c.map(|x: Value, y: Value| test(x.cmp(&y)))
+        }
+        _ => with_arrow(c, kernel),
+    }
+}
+
+fn is_in(b: &Builder, mut args: Vec<Expr>) -> Result<Expr> {
+    check_order(&b.unify("in", &mut args, Text::Promoted)?)?;
+    let value = args.remove(0);
+    let (mut constants, mut tests) = (Vec::new(), Vec::new());
+    for item in args {
+        match item.is_constant().then(|| item.evaluate_once()) {
+            Some(Ok(constant)) if !constant.is_null() => constants.push(constant),
+            _ => tests.push(b.call("=", [value.clone(), item])?),
+        }
+    }
+    let listed = (!constants.is_empty()).then(|| {
+        Expr::new(Kind::In(Arc::new(KeySet::exact(constants))), vec![value], Type::Boolean)
+    });
+    Ok(Expr::any(listed.into_iter().chain(tests)))
+}

@@ -1,0 +1,365 @@
+//! Lets a function be written for one row, and compiles it into a loop over arrays.
+
+use std::sync::Arc;
+
+use arrow::array::*;
+use arrow::buffer::{BooleanBuffer, NullBuffer};
+use arrow::datatypes::{DataType, Decimal128Type, Float64Type, Int32Type, Int64Type};
+use firesteel_syntax::ast::Mode;
+use firesteel_syntax::{Error, ErrorKind, Result, Type, Value};
+
+use crate::arrays::{DECIMAL, too_large};
+use crate::calendar::Zone;
+use crate::{Env, Expr, Frame, Kind, build, physical, repeat, value_at};
+
+pub(crate) type Kernel = fn(&Call<'_>) -> Result<ArrayRef>;
+
+/// A function's arguments. Each has `rows` rows, or one if it is constant.
+pub(crate) struct Call<'a> {
+    pub(crate) args: Vec<ArrayRef>,
+    pub(crate) types: Vec<&'a Type>,
+    pub(crate) ty: &'a Type,
+    pub(crate) rows: usize,
+    pub(crate) env: &'a Env,
+    pub(crate) site: Option<(&'a Expr, &'a Frame<'a>)>,
+}
+
+impl Call<'_> {
+    /// Calls `body` for each row. A null argument gives null, unless `body` takes it as an `Option`.
+    #[inline]
+    pub(crate) fn map<'s, A>(&'s self, body: impl Body<'s, A>) -> Result<ArrayRef> {
+        body.run(self)
+    }
+
+    /// For any number of arguments of any type, nulls included.
+    pub(crate) fn map_all(
+        &self,
+        mut body: impl FnMut(Vec<Value>) -> Result<Value>,
+    ) -> Result<ArrayRef> {
+        self.fill(|row| {
+            Some(body(self.args.iter().map(|arg| value_at(arg, row.min(arg.len() - 1))).collect()))
+        })
+    }
+
+    /// The same, but a null argument gives null.
+    pub(crate) fn map_present(
+        &self,
+        mut body: impl FnMut(Vec<Value>) -> Result<Value>,
+    ) -> Result<ArrayRef> {
+        self.map_all(
+            |values| if values.iter().any(Value::is_null) { Ok(Value::Null) } else { body(values) },
+        )
+    }
+
+    #[inline]
+    pub(crate) fn fill<R: Output>(
+        &self,
+        mut row: impl FnMut(usize) -> Option<R>,
+    ) -> Result<ArrayRef> {
+        let mut column = R::Column::new(self.rows);
+        for at in 0..self.rows {
+            if let Err(error) = row(at).push(&mut column) {
+                self.forgive(error)?;
+                column.push_null();
+            }
+        }
+        column.finish(self.ty)
+    }
+
+    #[cold]
+    fn forgive(&self, error: Error) -> Result<()> {
+        match (self.env.mode, error.kind()) {
+            (Mode::Try, ErrorKind::Runtime | ErrorKind::Invalid)
+            | (Mode::Legacy, ErrorKind::Invalid) => Ok(()),
+            _ => Err(error),
+        }
+    }
+
+    pub(crate) fn is_legacy(&self) -> bool {
+        self.env.mode == Mode::Legacy
+    }
+
+    pub(crate) fn full(&self, at: usize) -> Result<ArrayRef> {
+        repeat(&self.args[at], self.rows)
+    }
+
+    /// The value of an argument that the function demands be constant.
+    pub(crate) fn constant(&self, at: usize) -> Value {
+        value_at(&self.args[at], 0)
+    }
+
+    /// The zone in which a value of `ty` has its fields.
+    pub(crate) fn zone_for(&self, ty: &Type) -> Result<Zone> {
+        if *ty == Type::TimestampNtz { Ok(Zone::UTC) } else { self.env.zone() }
+    }
+
+    pub(crate) fn site(&self) -> (&Expr, &Frame<'_>) {
+        self.site.expect("only casts are called outside an expression")
+    }
+
+    /// Evaluates the lambda that is argument `at`. Each set of parameters belongs to one of `rows`.
+    pub(crate) fn apply(
+        &self,
+        at: usize,
+        parameters: &[ArrayRef],
+        rows: &UInt32Array,
+    ) -> Result<ArrayRef> {
+        let (expr, frame) = self.site();
+        let lambda = &expr.args[at];
+        let Kind::Lambda(own) = &lambda.kind else {
+            unreachable!("the signature demands a lambda")
+        };
+        let mut inner = frame.select(rows, lambda)?;
+        own.iter().zip(parameters).for_each(|(attr, column)| inner.insert(attr, column.clone()));
+        inner.column(&lambda.args[0])
+    }
+}
+
+/// Keeps what was made from the last text, such as a pattern, which is usually the next one too.
+pub(crate) struct Memo<T>(Option<(String, T)>, fn(&str) -> Result<T>);
+
+impl<T> Memo<T> {
+    pub(crate) fn new(make: fn(&str) -> Result<T>) -> Self {
+        Self(None, make)
+    }
+
+    pub(crate) fn get(&mut self, text: &str) -> Result<&T> {
+        if self.0.as_ref().is_none_or(|(known, _)| known != text) {
+            self.0 = Some((text.to_owned(), self.1(text)?));
+        }
+        Ok(&self.0.as_ref().expect("it has just been made").1)
+    }
+}
+
+pub(crate) trait Input<'a>: Sized {
+    type View: Copy;
+    fn view(array: &'a ArrayRef) -> Self::View;
+    fn read(view: Self::View, row: usize) -> Self;
+    fn null() -> Option<Self> {
+        None
+    }
+}
+
+macro_rules! inputs {
+    ($($ty:ty: $view:ty = |$array:ident| $open:expr, |$seen:ident, $row:ident| $read:expr;)*) => {$(
+        impl<'a> Input<'a> for $ty {
+            type View = $view;
+            fn view($array: &'a ArrayRef) -> $view {
+                $open
+            }
+            #[inline]
+            fn read($seen: $view, $row: usize) -> Self {
+                $read
+            }
+        }
+    )*};
+}
+
+inputs! {
+    bool: &'a BooleanBuffer = |array| array.as_boolean().values(), |flags, row| flags.value(row);
+    i64: Result<&'a [i64], &'a [i32]> = |array| match array.as_primitive_opt::<Int64Type>() {
+        Some(longs) => Ok(longs.values()),
+        None => Err(array.as_primitive::<Int32Type>().values()),
+    }, |numbers, row| numbers.map_or_else(|ints| ints[row].into(), |longs| longs[row]);
+    f64: &'a [f64] = |array| array.as_primitive::<Float64Type>().values(), |numbers, row| numbers[row];
+    i128: &'a [i128] = |array| array.as_primitive::<Decimal128Type>().values(), |numbers, row| numbers[row];
+    &'a str: &'a StringArray = |array| array.as_string(), |texts, row| texts.value(row);
+    &'a [u8]: Result<&'a BinaryArray, &'a StringArray> = |array| array.as_binary_opt().ok_or_else(|| array.as_string()),
+        |all, row| all.map_or_else(|texts| texts.value(row).as_bytes(), |bytes| bytes.value(row));
+    Value: &'a ArrayRef = |array| array, |array, row| value_at(array, row);
+    Vec<Value>: &'a ArrayRef = |array| array, |array, row| value_at(array, row).into_items();
+}
+
+impl<'a, T: Input<'a>> Input<'a> for Option<T> {
+    type View = T::View;
+    fn view(array: &'a ArrayRef) -> T::View {
+        T::view(array)
+    }
+    #[inline]
+    fn read(view: T::View, row: usize) -> Self {
+        Some(T::read(view, row))
+    }
+    fn null() -> Option<Self> {
+        Some(None)
+    }
+}
+
+pub(crate) struct Reader<'a, T: Input<'a>> {
+    view: T::View,
+    nulls: Option<&'a NullBuffer>,
+    /// Zero for a constant.
+    mask: usize,
+}
+
+impl<'a, T: Input<'a>> Reader<'a, T> {
+    pub(crate) fn new(array: &'a ArrayRef) -> Self {
+        Self {
+            view: T::view(array),
+            nulls: array.nulls(),
+            mask: if array.len() == 1 { 0 } else { usize::MAX },
+        }
+    }
+
+    #[inline]
+    pub(crate) fn get(&self, row: usize) -> Option<T> {
+        let row = row & self.mask;
+        if self.nulls.is_some_and(|nulls| nulls.is_null(row)) {
+            T::null()
+        } else {
+            Some(T::read(self.view, row))
+        }
+    }
+}
+
+pub(crate) trait Body<'a, Arguments> {
+    fn run(self, call: &'a Call<'_>) -> Result<ArrayRef>;
+}
+
+macro_rules! bodies {
+    ($(($($ty:ident $at:tt),+))*) => {$(
+        impl<'a, $($ty: Input<'a>,)+ R: Output, Function: FnMut($($ty),+) -> R> Body<'a, ($($ty,)+)> for Function {
+            fn run(mut self, call: &'a Call<'_>) -> Result<ArrayRef> {
+                let readers = ($(Reader::<$ty>::new(&call.args[$at]),)+);
+                call.fill(|row| Some(self($(readers.$at.get(row)?),+)))
+            }
+        }
+    )*};
+}
+
+bodies! {
+    (A 0) (A 0, B 1) (A 0, B 1, C 2) (A 0, B 1, C 2, D 3) (A 0, B 1, C 2, D 3, E 4)
+    (A 0, B 1, C 2, D 3, E 4, F 5) (A 0, B 1, C 2, D 3, E 4, F 5, G 6)
+}
+
+pub(crate) trait Output {
+    type Column: Column;
+    fn push(self, column: &mut Self::Column) -> Result<()>;
+}
+
+pub(crate) trait Column {
+    fn new(rows: usize) -> Self;
+    fn push_null(&mut self);
+    fn finish(self, ty: &Type) -> Result<ArrayRef>;
+}
+
+impl<T: Output> Output for Option<T> {
+    type Column = T::Column;
+    #[inline]
+    fn push(self, column: &mut T::Column) -> Result<()> {
+        match self {
+            Some(value) => return value.push(column),
+            None => column.push_null(),
+        }
+        Ok(())
+    }
+}
+
+impl<T: Output> Output for Result<T> {
+    type Column = T::Column;
+    #[inline]
+    fn push(self, column: &mut T::Column) -> Result<()> {
+        self?.push(column)
+    }
+}
+
+/// Values of a fixed width, and the rows that are null.
+pub(crate) struct Fixed<T>(Vec<T>, Vec<usize>);
+
+macro_rules! fixed_outputs {
+    ($($native:ty = |$values:ident, $nulls:ident, $ty:pat_param| $finish:expr;)*) => {$(
+        impl Output for $native {
+            type Column = Fixed<$native>;
+            #[inline]
+            fn push(self, column: &mut Self::Column) -> Result<()> {
+                column.0.push(self);
+                Ok(())
+            }
+        }
+
+        impl Column for Fixed<$native> {
+            fn new(rows: usize) -> Self {
+                Self(Vec::with_capacity(rows), Vec::new())
+            }
+            fn push_null(&mut self) {
+                self.1.push(self.0.len());
+                self.0.push(Default::default());
+            }
+            fn finish(self, $ty: &Type) -> Result<ArrayRef> {
+                let ($nulls, $values) = (nulls_at(&self.1, self.0.len()), self.0);
+                Ok($finish)
+            }
+        }
+    )*};
+}
+
+fixed_outputs! {
+    bool = |flags, nulls, _| Arc::new(BooleanArray::new(BooleanBuffer::collect_bool(flags.len(), |at| flags[at]), nulls));
+    i64 = |numbers, nulls, ty| match physical(ty) {
+        DataType::Int32 => Arc::new(Int32Array::new(numbers.iter().map(|it| *it as i32).collect(), nulls)),
+        _ => Arc::new(Int64Array::new(numbers.into(), nulls)),
+    };
+    f64 = |numbers, nulls, ty| match ty {
+        Type::Float => Arc::new(Float64Array::new(numbers.iter().map(|it| f64::from(*it as f32)).collect(), nulls)),
+        _ => Arc::new(Float64Array::new(numbers.into(), nulls)),
+    };
+    i128 = |numbers, nulls, _| Arc::new(Decimal128Array::new(numbers.into(), nulls).with_data_type(DECIMAL));
+}
+
+fn nulls_at(rows: &[usize], len: usize) -> Option<NullBuffer> {
+    rows.first()?;
+    let mut present = BooleanBufferBuilder::new(len);
+    present.append_n(len, true);
+    rows.iter().for_each(|row| present.set_bit(*row, false));
+    Some(present.finish().into())
+}
+
+macro_rules! varying_outputs {
+    ($($column:ty: $($value:ty),*;)*) => {$(
+        $(impl Output for $value {
+            type Column = $column;
+            #[inline]
+            fn push(self, column: &mut $column) -> Result<()> {
+                i32::try_from(column.values_slice().len() + self.len()).map_err(|_| too_large())?;
+                column.append_value(self);
+                Ok(())
+            }
+        })*
+
+        impl Column for $column {
+            fn new(rows: usize) -> Self {
+                Self::with_capacity(rows, rows * 8)
+            }
+            fn push_null(&mut self) {
+                self.append_null();
+            }
+            fn finish(mut self, _: &Type) -> Result<ArrayRef> {
+                Ok(ArrayBuilder::finish(&mut self))
+            }
+        }
+    )*};
+}
+
+varying_outputs! {
+    StringBuilder: String, &str;
+    BinaryBuilder: Vec<u8>;
+}
+
+impl Output for Value {
+    type Column = Vec<Value>;
+    fn push(self, column: &mut Vec<Value>) -> Result<()> {
+        Vec::push(column, self);
+        Ok(())
+    }
+}
+
+impl Column for Vec<Value> {
+    fn new(rows: usize) -> Self {
+        Self::with_capacity(rows)
+    }
+    fn push_null(&mut self) {
+        Vec::push(self, Value::Null);
+    }
+    fn finish(self, ty: &Type) -> Result<ArrayRef> {
+        build(ty, self)
+    }
+}

@@ -1,0 +1,36 @@
+//! Spark's expressions: how they are typed, and how they are computed over Arrow arrays.
+//!
+//! A [`Builder`] turns a function's name and arguments into an [`Expr`] by Spark's rules, with every
+//! cast explicit. A [`Frame`] of columns evaluates it. Arrays have one of a few [`physical`] layouts
+//! and say nothing of their Spark type, which the expression knows.
+//!
+//! This crate is internal: programs use `firesteel`.
+
+#![allow(missing_docs, reason = "internal, and mostly named after SQL's own words")]
+
+mod arrays;
+mod builder;
+pub mod calendar;
+pub mod cast;
+pub mod coercion;
+mod decimal;
+mod eval;
+mod expr;
+pub mod formats;
+mod functions;
+pub mod interchange;
+mod java_regex;
+mod kernel;
+mod key_set;
+mod pattern;
+pub mod random;
+pub mod registry;
+mod signature;
+
+pub use arrays::{Flat, build, child, nulls, physical, repeat, value_at};
+pub use builder::Builder;
+pub use eval::{Frame, Place};
+pub use expr::{Attr, Env, Expr, Id, Kind, Primitive, Ranking, Settings};
+pub use functions::lambda_parameters;
+pub use java_regex::compile as compile_regex;
+pub use key_set::KeySet;

@@ -1,0 +1,39 @@
+//! Spark SQL on Firesteel's engine.
+//!
+//! A query goes through four steps:
+//!
+//! 1. [`resolve`] looks its names up by Spark's rules, and gives a [`Plan`](plan::Plan).
+//! 2. [`optimise`] puts caches in, moves filters down and orders joins.
+//! 3. [`planner`] turns the plan into nodes of the lineage graph. It runs each shuffle as it comes to
+//!    it, and plans what follows from the measured sizes.
+//! 4. In tasks, [`operators`] pass each other Arrow batches. Those that join, aggregate and sort are
+//!    DataFusion's.
+//!
+//! This crate is internal: programs use `firesteel`.
+
+#![allow(missing_docs, reason = "internal, and mostly named after SQL's own words")]
+
+mod files;
+mod operators;
+mod optimise;
+mod plan;
+mod planner;
+mod resolve;
+mod session;
+
+pub use firesteel_scalar::registry::functions;
+pub use operators::batches::{Batches, Frames, decode, encode, new_batch};
+pub use operators::for_the_engine;
+pub use resolve::Relation;
+pub use session::{Application, Held, Interpreter, PythonCall, Run, SPARK_VERSION, Session};
+
+/// For errors that have no class of their own, or that carry it in their text.
+pub trait OrFail<T> {
+    fn or_fail(self) -> firesteel_syntax::Result<T>;
+}
+
+impl<T, E: std::fmt::Display> OrFail<T> for Result<T, E> {
+    fn or_fail(self) -> firesteel_syntax::Result<T> {
+        self.map_err(|error| firesteel_syntax::Error::from_text(&error.to_string()))
+    }
+}

@@ -1,0 +1,117 @@
+//! Hash aggregation.
+
+use std::sync::Arc;
+
+use arrow::datatypes::SchemaRef;
+use datafusion_expr::AggregateUDF;
+use datafusion_functions_aggregate as functions;
+use datafusion_physical_expr::PhysicalExpr;
+use datafusion_physical_expr::aggregate::{AggregateExprBuilder, AggregateFunctionExpr};
+use datafusion_physical_plan::ExecutionPlan;
+use datafusion_physical_plan::aggregates::{
+    AggregateExec, AggregateMode as Theirs, PhysicalGroupBy,
+};
+use firesteel_engine::Scope;
+use firesteel_scalar::{Attr, Primitive};
+use firesteel_syntax::Result;
+use serde::{Deserialize, Serialize};
+
+use super::batches::{Batches, listed};
+use super::datafusion::{self, column, column_at, ours};
+use super::exact_sum::ExactSum;
+use crate::plan::AggregateCall;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum AggregateMode {
+    /// Each key's rows are all in one partition.
+    Single,
+    Partial,
+    Final,
+}
+
+pub(super) fn function(
+    primitive: Primitive,
+    args: Vec<Arc<dyn PhysicalExpr>>,
+    schema: SchemaRef,
+    name: String,
+) -> Result<AggregateFunctionExpr> {
+    let (function, skips_nulls) = match primitive {
+        Primitive::Count => (functions::count::count_udaf(), false),
+        Primitive::Sum => (functions::sum::sum_udaf(), false),
+        Primitive::ExactSum => (Arc::new(AggregateUDF::from(ExactSum::new())), false),
+        Primitive::Min => (functions::min_max::min_udaf(), false),
+        Primitive::Max => (functions::min_max::max_udaf(), false),
+        Primitive::First { skips_nulls } => {
+            (functions::first_last::first_value_udaf(), skips_nulls)
+        }
+        Primitive::Last { skips_nulls } => (functions::first_last::last_value_udaf(), skips_nulls),
+        Primitive::Collect => (functions::array_agg::array_agg_udaf(), true),
+        Primitive::BitAnd => (functions::bit_and_or_xor::bit_and_udaf(), false),
+        Primitive::BitOr => (functions::bit_and_or_xor::bit_or_udaf(), false),
+        Primitive::BitXor => (functions::bit_and_or_xor::bit_xor_udaf(), false),
+        Primitive::Variance { of_sample: true } => (functions::variance::var_samp_udaf(), false),
+        Primitive::Variance { of_sample: false } => (functions::variance::var_pop_udaf(), false),
+        Primitive::Covariance { of_sample: true } => {
+            (functions::covariance::covar_samp_udaf(), false)
+        }
+        Primitive::Covariance { of_sample: false } => {
+            (functions::covariance::covar_pop_udaf(), false)
+        }
+    };
+    AggregateExprBuilder::new(function, args)
+        .schema(schema)
+        .alias(name)
+        .with_ignore_nulls(skips_nulls)
+        .build()
+        .map_err(ours)
+}
+
+pub(super) fn run(
+    scope: &Scope,
+    input: Batches,
+    mode: AggregateMode,
+    raw: &[Attr],
+    keys: &[Attr],
+    calls: &[AggregateCall],
+) -> Result<Batches> {
+    let schema = datafusion::schema(raw);
+    let built = |(call, at): (&AggregateCall, usize)| {
+        function(
+            call.primitive,
+            call.args.iter().map(|arg| column(raw, arg)).collect(),
+            schema.clone(),
+            format!("call {at}"),
+        )
+        .map(Arc::new)
+    };
+    let functions = calls.iter().zip(0..).map(built).collect::<Result<Vec<_>>>()?;
+    let exec = |mode: Theirs, input: Arc<dyn ExecutionPlan>| {
+        let is_final = mode == Theirs::Final;
+        let key =
+            |(key, at)| (if is_final { column_at(at) } else { column(raw, key) }, format!("{at}"));
+        let filters = calls
+            .iter()
+            .map(|call| call.filter.as_ref().filter(|_| !is_final).map(|it| column(raw, it)))
+            .collect();
+        AggregateExec::try_new(
+            mode,
+            PhysicalGroupBy::new_single(keys.iter().zip(0..).map(key).collect()),
+            functions.clone(),
+            filters,
+            input,
+            schema.clone(),
+        )
+        .map_err(ours)
+    };
+    let plan = match mode {
+        AggregateMode::Single => exec(Theirs::Single, datafusion::input(input, schema.clone())?)?,
+        AggregateMode::Partial => exec(Theirs::Partial, datafusion::input(input, schema.clone())?)?,
+        AggregateMode::Final => {
+            let states =
+                exec(Theirs::Partial, datafusion::input(listed(Vec::new()), schema.clone())?)?
+                    .schema();
+            exec(Theirs::Final, datafusion::input(input, states)?)?
+        }
+    };
+    datafusion::run(scope, plan, !keys.is_empty())
+}

@@ -1,0 +1,44 @@
+//! Rewrites a plan into one that gives the same rows with less work.
+
+mod estimate;
+mod pushdown;
+mod reorder;
+mod simplify;
+
+use firesteel_scalar::Attr;
+use firesteel_syntax::{Result, with_stack};
+
+pub(crate) use self::estimate::{estimate, row_bytes};
+pub(crate) use self::pushdown::push_down;
+use crate::Run;
+use crate::plan::{Ids, Plan, ids};
+use crate::session::Lookup;
+
+pub(crate) fn optimise(
+    run: &Run<'_>,
+    mut plan: Plan,
+    output: &[Attr],
+    caches: &Lookup,
+) -> Result<Plan> {
+    prune(&mut plan, ids(output), caches);
+    simplify::simplify(&mut plan, &run.builder.call("now", [])?.evaluate_once()?);
+    let mut plan = push_down(plan, Vec::new());
+    reorder::reorder(&mut plan);
+    Ok(plan)
+}
+
+/// Drops what nothing reads, and reads from a cache wherever one has all that is wanted.
+fn prune(plan: &mut Plan, wanted: Ids, caches: &Lookup) {
+    loop {
+        if let Some(cached) = caches.substitute(plan, &wanted) {
+            *plan = cached;
+        }
+        if !plan.is_idle(&wanted) {
+            break;
+        }
+        *plan = plan.take().into_input();
+    }
+    for (at, wanted) in plan.narrow(wanted).into_iter().enumerate() {
+        with_stack(|| prune(&mut plan.inputs[at], wanted, caches));
+    }
+}

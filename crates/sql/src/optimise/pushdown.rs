@@ -1,0 +1,211 @@
+//! Moves conditions towards the scans.
+
+use firesteel_scalar::{Attr, Expr, Kind};
+use firesteel_syntax::ast::JoinKind;
+use firesteel_syntax::with_stack;
+use foldhash::HashMap;
+
+use crate::plan::{Ids, JoinKey, Op, Plan, Spread, ids};
+
+/// A condition stays above a computed column rather than grow past this.
+const LARGEST_INLINED: usize = 100;
+/// Past this, carrying each condition through each step of a long chain would cost more than it saves.
+const MOST_CARRIED: usize = 64;
+
+fn is_within(condition: &Expr, columns: &Ids) -> bool {
+    !condition.reads(|attr| !columns.contains(&attr.id))
+}
+
+fn substituted(condition: &Expr, values: &HashMap<&Attr, &Expr>) -> Option<Expr> {
+    let mut condition = condition.clone();
+    while condition.reads(|attr| values.contains_key(attr)) {
+        condition.replace(&mut |part| values.get(part.attr()?).map(|it| (*it).clone()));
+        (condition.size() <= LARGEST_INLINED).then_some(())?;
+    }
+    Some(condition)
+}
+
+/// Applies `conditions` as early as they can be.
+pub(crate) fn push_down(plan: Plan, conditions: Vec<Expr>) -> Plan {
+    with_stack(|| push(plan, conditions))
+}
+
+fn push(mut plan: Plan, mut conditions: Vec<Expr>) -> Plan {
+    let (mut passed, carried) = (vec![Vec::new(); plan.inputs.len()], conditions.len());
+    let mut pass = |through: &mut dyn FnMut(&Expr) -> Option<Expr>| {
+        // One that may fail must not overtake one that stays, which may be its guard.
+        let mut is_guarded = false;
+        conditions.retain(|condition| {
+            let moved =
+                (!is_guarded || !condition.may_fail()).then(|| through(condition)).flatten();
+            let stays = moved.map(|it| passed[0].push(it)).is_none();
+            is_guarded |= stays;
+            stays
+        });
+    };
+    let without = |columns: Ids| {
+        move |it: &Expr| (!it.reads(|attr| columns.contains(&attr.id))).then(|| it.clone())
+    };
+    let only = |columns: Ids| move |it: &Expr| is_within(it, &columns).then(|| it.clone());
+    let (is_volatile, defined) = (plan.op.is_volatile(), ids(plan.op.defined()));
+    match &mut plan.op {
+        _ if is_volatile => {}
+        Op::Filter(own) if carried <= MOST_CARRIED => {
+            let all =
+                std::mem::take(own).into_iter().flat_map(factored).chain(conditions).collect();
+            return push_down(plan.into_input(), all);
+        }
+        Op::Scan(scan) => scan.filters.append(&mut conditions),
+        Op::Join { .. } => return push_into_join(plan, conditions),
+        Op::Extend(columns) => {
+            let values = HashMap::from_iter(columns.iter().map(|(attr, expr)| (attr, expr)));
+            pass(&mut |condition| substituted(condition, &values));
+        }
+        Op::Union(output, sources) => {
+            let renamed = |source: &Vec<Attr>| {
+                let (new_ids, mut own) = (
+                    HashMap::from_iter(
+                        output.iter().zip(source).map(|(old, new)| (old.id, new.id)),
+                    ),
+                    conditions.clone(),
+                );
+                own.iter_mut().for_each(|it| {
+                    it.rename(&mut |attr| {
+                        attr.id = new_ids.get(&attr.id).copied().unwrap_or(attr.id)
+                    })
+                });
+                own
+            };
+            passed = sources.iter().map(renamed).collect();
+            conditions.clear();
+        }
+        Op::Aggregate { keys, .. } if !keys.is_empty() => pass(&mut only(ids(&*keys))),
+        Op::Window(window) => pass(&mut only(ids(&window.partition))),
+        Op::Python { call, keeps_input: true, .. }
+            if call.keeps_rows() && call.shape != "window" =>
+        {
+            pass(&mut without(defined))
+        }
+        Op::Repartition(_, Spread::Evenly | Spread::Ranges(_)) => {}
+        Op::Expand(..)
+        | Op::Unnest { .. }
+        | Op::Sort { .. }
+        | Op::Repartition(..)
+        | Op::Coalesce(_)
+        | Op::Broadcast => pass(&mut without(defined)),
+        _ => {}
+    }
+    plan.inputs = plan
+        .inputs
+        .into_iter()
+        .zip(passed)
+        .map(|(input, conditions)| push_down(input, conditions))
+        .collect();
+    plan.then(Op::Filter(conditions))
+}
+
+/// Takes what all the alternatives of an `OR` demand out of it.
+fn factored(condition: Expr) -> Vec<Expr> {
+    if condition.kind != Kind::Or {
+        return condition.conjuncts();
+    }
+    let mut alternatives = Vec::from_iter(condition.args.into_iter().map(Expr::conjuncts));
+    let mut shared = alternatives[0].clone();
+    shared.retain(|it| !it.may_fail() && alternatives.iter().all(|other| other.contains(it)));
+    alternatives.iter_mut().for_each(|parts| parts.retain(|it| !shared.contains(it)));
+    shared.extend(
+        (!alternatives.iter().any(Vec::is_empty))
+            .then(|| Expr::any(alternatives.into_iter().map(Expr::all))),
+    );
+    shared
+}
+
+/// What an `OR` demands of one side, whichever alternative holds.
+fn implied(condition: &Expr, side: &Ids) -> Option<Expr> {
+    let demands = |alternative: &Expr| {
+        let own = Vec::from_iter(
+            alternative
+                .clone()
+                .conjuncts()
+                .into_iter()
+                .filter(|it| is_within(it, side) && !it.may_fail()),
+        );
+        (!own.is_empty()).then(|| Expr::all(own))
+    };
+    (condition.kind == Kind::Or)
+        .then(|| condition.args.iter().map(demands).collect::<Option<Vec<_>>>())
+        .flatten()
+        .map(Expr::any)
+}
+
+/// Whether it is null when all the columns of `side` are.
+fn is_nulled_by(expr: &Expr, side: &Ids) -> bool {
+    const STRICT: &str = "= < <= > >= not like __+ __- __* __/ __total";
+    match &expr.kind {
+        Kind::Column(attr) => side.contains(&attr.id),
+        Kind::Cast(_) | Kind::In(_) => is_nulled_by(&expr.args[0], side),
+        _ if expr.function() == "__mean" => is_nulled_by(&expr.args[0], side),
+        _ => {
+            STRICT.split(' ').any(|name| name == expr.function())
+                && expr.args.iter().any(|arg| with_stack(|| is_nulled_by(arg, side)))
+        }
+    }
+}
+
+fn rejects_nulls(condition: &Expr, side: &Ids) -> bool {
+    is_nulled_by(
+        if condition.function() == "isnotnull" { &condition.args[0] } else { condition },
+        side,
+    )
+}
+
+fn push_into_join(mut plan: Plan, mut above: Vec<Expr>) -> Plan {
+    let sides = [plan.inputs[0].output(), plan.inputs[1].output()];
+    let Op::Join { kind, conditions, .. } = &mut plan.op else { unreachable!("it is a join") };
+    if *kind == JoinKind::Left && above.iter().any(|it| rejects_nulls(it, &sides[1])) {
+        *kind = JoinKind::Inner;
+    }
+    let mut own = Vec::from_iter(std::mem::take(conditions).into_iter().flat_map(factored));
+    if *kind == JoinKind::Inner {
+        own.append(&mut above);
+    }
+    let mut passed = [Vec::new(), Vec::new()];
+    let mut pass = |from: &mut Vec<Expr>, side: usize| {
+        passed[side]
+            .extend(from.extract_if(.., |it| is_within(it, &sides[side]) && !it.is_volatile()));
+        let new = Vec::from_iter(from.iter().filter_map(|it| implied(it, &sides[side])));
+        passed[side].extend(new);
+    };
+    if *kind != JoinKind::Full {
+        pass(if *kind == JoinKind::Inner { &mut own } else { &mut above }, 0);
+        pass(&mut own, 1);
+        // What is known of one side's key holds for the other's.
+        for key in own.iter().filter_map(|it| JoinKey::of(it, &sides)) {
+            for (from, to) in
+                [(0, 1), (1, 0)].into_iter().take(if *kind == JoinKind::Inner { 2 } else { 1 })
+            {
+                let (Some(known), Some(_)) = (key.sides[from].attr(), key.sides[to].attr()) else {
+                    continue;
+                };
+                let is_about_the_key = |it: &&Expr| {
+                    !it.may_fail()
+                        && !known.ty.holds(firesteel_syntax::Type::is_floating)
+                        && it.attrs() == [known.clone()]
+                };
+                let copies = passed[from].iter().filter(is_about_the_key).filter_map(|it| {
+                    substituted(it, &HashMap::from_iter([(known, &key.sides[to])]))
+                });
+                let copies = Vec::from_iter(copies.filter(|it| !passed[to].contains(it)));
+                passed[to].extend(copies);
+            }
+        }
+    }
+    *conditions = own;
+    plan.inputs = plan
+        .inputs
+        .into_iter()
+        .zip(passed)
+        .map(|(input, conditions)| push_down(input, conditions))
+        .collect();
+    plan.then(Op::Filter(above))
+}

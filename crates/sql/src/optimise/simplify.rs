@@ -1,0 +1,57 @@
+//! Computes constants, and joins neighbouring operators of one kind.
+
+use firesteel_scalar::{Expr, Kind};
+use firesteel_syntax::{Value, with_stack};
+
+use crate::plan::{Op, Plan};
+
+pub(super) fn simplify(plan: &mut Plan, now: &Value) {
+    plan.inputs.iter_mut().for_each(|input| with_stack(|| simplify(input, now)));
+    plan.op.exprs_mut().into_iter().for_each(|expr| fold(expr, now));
+    match (&mut plan.op, &mut plan.inputs[..]) {
+        (Op::Extend(later), [Plan { op: Op::Extend(earlier), .. }]) => {
+            earlier.append(later);
+            *plan = plan.take().into_input();
+        }
+        (Op::Union(..), _) => flatten(plan),
+        // Only the last sort shows.
+        (Op::Sort { is_global: true, .. }, [input @ Plan { op: Op::Sort { .. }, .. }]) => {
+            *input = input.take().into_input()
+        }
+        _ => {}
+    }
+}
+
+/// A constant that fails is left for a row to reach, or not.
+fn fold(expr: &mut Expr, now: &Value) {
+    expr.args.iter_mut().for_each(|arg| with_stack(|| fold(arg, now)));
+    match &expr.kind {
+        Kind::Column(_) | Kind::Literal(_) | Kind::Lambda(_) => {}
+        _ if expr.function() == "now" => *expr = Expr::literal(now.clone(), expr.ty.clone()),
+        _ if expr.args.iter().all(|arg| arg.value().is_some()) && expr.is_constant() => {
+            if let Ok(value) = expr.evaluate_once() {
+                *expr = Expr::literal(value, expr.ty.clone());
+            }
+        }
+        _ => {}
+    }
+}
+
+fn flatten(plan: &mut Plan) {
+    let Op::Union(_, sources) = &mut plan.op else { return };
+    for (mut input, source) in
+        std::mem::take(&mut plan.inputs).into_iter().zip(std::mem::take(sources))
+    {
+        let (mut inputs, mut columns) = match &mut input.op {
+            Op::Union(output, inner) if *output == source => (input.inputs, std::mem::take(inner)),
+            _ => (vec![input], vec![source]),
+        };
+        // A chain of unions grows at its left, which is then not copied.
+        if plan.inputs.is_empty() {
+            (plan.inputs, *sources) = (inputs, columns);
+        } else {
+            plan.inputs.append(&mut inputs);
+            sources.append(&mut columns);
+        }
+    }
+}

@@ -1,0 +1,448 @@
+//! A resolved query.
+//!
+//! Operators name columns by id, and there is none that only picks or orders columns: an operator
+//! passes on whatever its inputs have, and [`Plan::narrow`] finds what is needed. So a step of a
+//! query costs what it mentions, however wide its table is.
+
+mod display;
+mod narrow;
+mod stored;
+
+use std::sync::Arc;
+
+use firesteel_scalar::{Attr, Expr, Id, Primitive, Ranking};
+use firesteel_syntax::ast::{Direction, JoinKind, Sample};
+use firesteel_syntax::{Value, with_stack};
+use foldhash::{HashMap, HashSet};
+use serde::{Deserialize, Serialize};
+
+pub(crate) use self::display::{listed, tree};
+pub(crate) use self::stored::Stored;
+use crate::PythonCall;
+use crate::files::{Part, Reading, Source};
+
+pub(crate) type Ids = HashSet<Id>;
+
+#[derive(Clone, PartialEq)]
+pub(crate) struct Plan {
+    pub(crate) op: Op,
+    pub(crate) inputs: Vec<Plan>,
+    /// How many operators it had when it was made.
+    pub(crate) size: usize,
+}
+
+#[derive(Clone, PartialEq)]
+pub(crate) enum Op {
+    Range {
+        id: Attr,
+        start: i64,
+        end: i64,
+        step: i64,
+        partitions: usize,
+    },
+    Scan(Scan),
+    /// With each column's position in the data.
+    Stored(Arc<Stored>, Vec<(Attr, usize)>),
+    /// Each may read those before it. Above an aggregate, one may define a key's column anew.
+    Extend(Vec<(Attr, Expr)>),
+    /// A condition may count on those before it.
+    Filter(Vec<Expr>),
+    Aggregate {
+        keys: Vec<Attr>,
+        calls: Vec<AggregateCall>,
+    },
+    /// Repeats each row, with each list of values for the new columns.
+    Expand(Vec<Attr>, Vec<Vec<Expr>>),
+    Window(Window),
+    /// Repeats each row for each struct in its list, with that struct's fields.
+    Unnest {
+        list: Attr,
+        fields: Vec<Attr>,
+        keeps_empty: bool,
+    },
+    /// Never a right join. With a mark, a semi join keeps every row and says which had a match.
+    Join {
+        kind: JoinKind,
+        conditions: Vec<Expr>,
+        mark: Option<Attr>,
+    },
+    /// With each input's columns.
+    Union(Vec<Attr>, Vec<Vec<Attr>>),
+    /// The first input, then the second again and again on the rows that came last.
+    Recursive {
+        output: Vec<Attr>,
+        sources: [Vec<Attr>; 2],
+        is_distinct: bool,
+    },
+    /// Those rows, with the first column of their recursion.
+    Working(Attr, Vec<Attr>),
+    Sort {
+        keys: Vec<SortKey>,
+        is_global: bool,
+    },
+    Limit {
+        skip: usize,
+        count: Option<usize>,
+    },
+    Repartition(Option<usize>, Spread),
+    Coalesce(usize),
+    Sample(Sample),
+    /// A hint.
+    Broadcast,
+    Python {
+        call: PythonCall,
+        arguments: Vec<Attr>,
+        output: Vec<Attr>,
+        keeps_input: bool,
+    },
+    /// Reads records of a text format. With `infers`, it gives each partition's schema instead.
+    Parse {
+        reading: Arc<Reading>,
+        text: Attr,
+        output: Vec<Attr>,
+        infers: bool,
+    },
+}
+
+#[derive(Clone, PartialEq)]
+pub(crate) struct Scan {
+    pub(crate) source: Arc<Source>,
+    pub(crate) columns: Vec<(Attr, Part)>,
+    pub(crate) filters: Vec<Expr>,
+}
+
+#[derive(Clone, PartialEq)]
+pub(crate) enum Spread {
+    Evenly,
+    /// To the partition that this column has the number of.
+    To(Attr),
+    Keys(Vec<Attr>),
+    Ranges(Vec<SortKey>),
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct SortKey {
+    pub(crate) attr: Attr,
+    pub(crate) direction: Direction,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct AggregateCall {
+    pub(crate) output: Attr,
+    pub(crate) primitive: Primitive,
+    pub(crate) args: Vec<Attr>,
+    pub(crate) filter: Option<Attr>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Window {
+    pub(crate) partition: Vec<Attr>,
+    pub(crate) order: Vec<SortKey>,
+    pub(crate) calls: Vec<WindowCall>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct WindowCall {
+    pub(crate) output: Attr,
+    pub(crate) function: WindowFunction,
+    pub(crate) args: Vec<Attr>,
+    pub(crate) frame: [Bound; 2],
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum WindowFunction {
+    Ranking(Ranking),
+    Aggregate(Primitive),
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Bound {
+    Unbounded,
+    Rows(i64),
+    /// The rows that sort the same as this one.
+    Peers,
+    /// Where the second column's value would sort among the first's.
+    Value(Attr, Attr),
+}
+
+impl SortKey {
+    pub(crate) fn ascending(attr: Attr) -> Self {
+        Self { attr, direction: Direction::ASCENDING }
+    }
+}
+
+impl Plan {
+    pub(crate) fn new(op: Op, inputs: Vec<Self>) -> Self {
+        Self { op, size: 1 + inputs.iter().map(|input| input.size).sum::<usize>(), inputs }
+    }
+
+    pub(crate) fn leaf(op: Op) -> Self {
+        Self::new(op, Vec::new())
+    }
+
+    pub(crate) fn one_row() -> Self {
+        Stored::rows(&[], vec![Vec::<Value>::new()]).expect("there is nothing to build")
+    }
+
+    /// An operator with nothing to do is left out.
+    pub(crate) fn then(self, op: Op) -> Self {
+        match &op {
+            Op::Extend(columns) if columns.is_empty() => self,
+            Op::Filter(conditions) if conditions.is_empty() => self,
+            _ => Self::new(op, vec![self]),
+        }
+    }
+
+    pub(crate) fn join(self, right: Self, kind: JoinKind, conditions: Vec<Expr>) -> Self {
+        match kind {
+            JoinKind::Right => right.join(self, JoinKind::Left, conditions),
+            _ => Self::new(Op::Join { kind, conditions, mark: None }, vec![self, right]),
+        }
+    }
+
+    /// Numbers each key's rows from 1.
+    pub(crate) fn numbered(self, partition: Vec<Attr>, order: Vec<SortKey>) -> (Self, Attr) {
+        let output = Attr::new("row_number", firesteel_syntax::Type::Int);
+        let function = WindowFunction::Ranking(Ranking::RowNumber);
+        let call = WindowCall {
+            output: output.clone(),
+            function,
+            args: Vec::new(),
+            frame: [Bound::Unbounded, Bound::Rows(0)],
+        };
+        (self.then(Op::Window(Window { partition, order, calls: vec![call] })), output)
+    }
+
+    pub(crate) fn take(&mut self) -> Self {
+        std::mem::replace(self, Self::leaf(Op::Broadcast))
+    }
+
+    pub(crate) fn into_input(mut self) -> Self {
+        self.inputs.remove(0)
+    }
+
+    pub(crate) fn walk(&self, visit: &mut dyn FnMut(&Op)) {
+        visit(&self.op);
+        with_stack(|| self.inputs.iter().for_each(|input| input.walk(visit)));
+    }
+
+    pub(crate) fn walk_mut(&mut self, visit: &mut dyn FnMut(&mut Op)) {
+        with_stack(|| self.inputs.iter_mut().for_each(|input| input.walk_mut(visit)));
+        visit(&mut self.op);
+    }
+
+    pub(crate) fn has(&self, test: impl Fn(&Op) -> bool) -> bool {
+        let mut is_found = false;
+        self.walk(&mut |op| is_found |= test(op));
+        is_found
+    }
+
+    /// The columns that it can give.
+    pub(crate) fn output(&self) -> Ids {
+        let (mut ids, mut pending) = (Ids::default(), vec![self]);
+        while let Some(plan) = pending.pop() {
+            ids.extend(plan.op.defined().iter().map(|attr| attr.id));
+            match &plan.op {
+                Op::Aggregate { keys, .. } => ids.extend(keys.iter().map(|key| key.id)),
+                Op::Union(..)
+                | Op::Recursive { .. }
+                | Op::Parse { .. }
+                | Op::Python { keeps_input: false, .. } => {}
+                Op::Join { kind: JoinKind::Semi | JoinKind::Anti, .. } => {
+                    pending.push(&plan.inputs[0])
+                }
+                _ => pending.extend(&plan.inputs),
+            }
+        }
+        ids
+    }
+
+    fn all_defined(&self) -> Ids {
+        let mut ids = Ids::default();
+        self.walk(&mut |op| ids.extend(op.defined().iter().map(|attr| attr.id)));
+        ids
+    }
+
+    /// The columns that it reads from a query around it.
+    pub(crate) fn free(&self) -> Vec<Attr> {
+        let (mut known, mut free) = (self.all_defined(), Vec::new());
+        self.walk(&mut |op| {
+            op.each_read(&mut |attr| free.extend(known.insert(attr.id).then(|| attr.clone())))
+        });
+        free
+    }
+
+    /// A copy that may be in one query with the original, and the new id of each of its columns.
+    pub(crate) fn twin(&self) -> (Self, HashMap<Id, Id>) {
+        let (mut copy, new_ids) = (
+            self.clone(),
+            HashMap::from_iter(self.all_defined().into_iter().map(|id| (id, Attr::new_id()))),
+        );
+        copy.walk_mut(&mut |op| {
+            op.rename(&mut |attr| attr.id = new_ids.get(&attr.id).copied().unwrap_or(attr.id))
+        });
+        (copy, new_ids)
+    }
+
+    /// A copy that equals that of any other plan which computes the same, and its columns' ids.
+    pub(crate) fn canonical(&self) -> (Self, HashMap<Id, Id>) {
+        let (mut copy, mut new_ids) = (self.clone(), HashMap::default());
+        copy.walk_mut(&mut |op| {
+            op.rename(&mut |attr| {
+                let next = new_ids.len() as Id;
+                attr.id = *new_ids.entry(attr.id).or_insert(next);
+            });
+        });
+        (copy, new_ids)
+    }
+}
+
+impl Op {
+    pub(crate) fn exprs_mut(&mut self) -> Vec<&mut Expr> {
+        match self {
+            Self::Scan(Scan { filters: all, .. })
+            | Self::Filter(all)
+            | Self::Join { conditions: all, .. } => all.iter_mut().collect(),
+            Self::Extend(columns) => columns.iter_mut().map(|(_, expr)| expr).collect(),
+            Self::Expand(_, rows) => rows.iter_mut().flatten().collect(),
+            _ => Vec::new(),
+        }
+    }
+
+    /// Whether running it again might give other rows, or moving a filter past it would.
+    pub(crate) fn is_volatile(&self) -> bool {
+        match self {
+            Self::Extend(columns) => columns.iter().any(|(_, expr)| expr.is_volatile()),
+            Self::Filter(conditions) => conditions.iter().any(Expr::is_volatile),
+            Self::Python { call, .. } => !call.function.is_deterministic,
+            _ => false,
+        }
+    }
+
+    /// The columns that it makes.
+    pub(crate) fn defined(&self) -> Vec<&Attr> {
+        match self {
+            Self::Range { id, .. } => vec![id],
+            Self::Scan(scan) => scan.columns.iter().map(|(attr, _)| attr).collect(),
+            Self::Stored(_, columns) => columns.iter().map(|(attr, _)| attr).collect(),
+            Self::Extend(columns) => columns.iter().map(|(attr, _)| attr).collect(),
+            Self::Aggregate { calls, .. } => calls.iter().map(|call| &call.output).collect(),
+            Self::Window(window) => window.calls.iter().map(|call| &call.output).collect(),
+            Self::Join { mark, .. } => mark.iter().collect(),
+            Self::Expand(all, _)
+            | Self::Unnest { fields: all, .. }
+            | Self::Union(all, _)
+            | Self::Recursive { output: all, .. }
+            | Self::Working(_, all)
+            | Self::Python { output: all, .. }
+            | Self::Parse { output: all, .. } => all.iter().collect(),
+            _ => Vec::new(),
+        }
+    }
+
+    pub(crate) fn each_read(&self, visit: &mut dyn FnMut(&Attr)) {
+        match self {
+            Self::Scan(Scan { filters: all, .. })
+            | Self::Filter(all)
+            | Self::Join { conditions: all, .. } => all.iter().for_each(|it| it.each_attr(visit)),
+            Self::Extend(columns) => columns.iter().for_each(|(_, expr)| expr.each_attr(visit)),
+            Self::Expand(_, rows) => rows.iter().flatten().for_each(|it| it.each_attr(visit)),
+            Self::Python { arguments, .. } => arguments.iter().for_each(visit),
+            Self::Parse { text: attr, .. } | Self::Unnest { list: attr, .. } => visit(attr),
+            Self::Range { .. } | Self::Stored(..) | Self::Working(..) => {}
+            other => other.clone().read_attrs_mut().into_iter().for_each(|attr| visit(attr)),
+        }
+    }
+
+    /// The columns that it reads, apart from those in its expressions.
+    fn read_attrs_mut(&mut self) -> Vec<&mut Attr> {
+        fn sorted(keys: &mut [SortKey]) -> impl Iterator<Item = &mut Attr> {
+            keys.iter_mut().map(|key| &mut key.attr)
+        }
+        match self {
+            Self::Aggregate { keys, calls } => keys
+                .iter_mut()
+                .chain(calls.iter_mut().flat_map(|it| it.args.iter_mut().chain(&mut it.filter)))
+                .collect(),
+            Self::Window(Window { partition, order, calls }) => {
+                let bounds = |bound| {
+                    if let &mut Bound::Value(ref mut key, ref mut limit) = bound {
+                        vec![key, limit]
+                    } else {
+                        Vec::new()
+                    }
+                };
+                let args = calls
+                    .iter_mut()
+                    .flat_map(|it| it.args.iter_mut().chain(it.frame.iter_mut().flat_map(bounds)));
+                partition.iter_mut().chain(sorted(order)).chain(args).collect()
+            }
+            Self::Union(_, sources) => sources.iter_mut().flatten().collect(),
+            Self::Recursive { sources, .. } => sources.iter_mut().flatten().collect(),
+            Self::Sort { keys, .. } | Self::Repartition(_, Spread::Ranges(keys)) => {
+                sorted(keys).collect()
+            }
+            Self::Python { arguments: all, .. } | Self::Repartition(_, Spread::Keys(all)) => {
+                all.iter_mut().collect()
+            }
+            Self::Parse { text: attr, .. }
+            | Self::Unnest { list: attr, .. }
+            | Self::Working(attr, _)
+            | Self::Repartition(_, Spread::To(attr)) => vec![attr],
+            _ => Vec::new(),
+        }
+    }
+
+    pub(crate) fn rename(&mut self, change: &mut impl FnMut(&mut Attr)) {
+        self.read_attrs_mut().into_iter().for_each(&mut *change);
+        self.exprs_mut().into_iter().for_each(|expr| expr.rename(change));
+        match self {
+            Self::Range { id, .. } => change(id),
+            Self::Scan(scan) => scan.columns.iter_mut().for_each(|(attr, _)| change(attr)),
+            Self::Stored(_, columns) => columns.iter_mut().for_each(|(attr, _)| change(attr)),
+            Self::Extend(columns) => columns.iter_mut().for_each(|(attr, _)| change(attr)),
+            Self::Aggregate { calls, .. } => {
+                calls.iter_mut().for_each(|call| change(&mut call.output))
+            }
+            Self::Window(window) => {
+                window.calls.iter_mut().for_each(|call| change(&mut call.output))
+            }
+            Self::Join { mark, .. } => mark.iter_mut().for_each(change),
+            Self::Expand(all, _)
+            | Self::Unnest { fields: all, .. }
+            | Self::Union(all, _)
+            | Self::Recursive { output: all, .. }
+            | Self::Working(_, all)
+            | Self::Python { output: all, .. }
+            | Self::Parse { output: all, .. } => all.iter_mut().for_each(change),
+            _ => {}
+        }
+    }
+}
+
+pub(crate) fn ids<'a>(attrs: impl IntoIterator<Item = &'a Attr>) -> Ids {
+    attrs.into_iter().map(|attr| attr.id).collect()
+}
+
+/// An equality between an expression of each side of a join.
+pub(crate) struct JoinKey {
+    pub(crate) sides: [Expr; 2],
+    pub(crate) matches_nulls: bool,
+}
+
+impl JoinKey {
+    pub(crate) fn of(condition: &Expr, sides: &[Ids; 2]) -> Option<Self> {
+        let [a, b] = &condition.args[..] else { return None };
+        let is_within = |expr: &Expr, side: &Ids| {
+            expr.reads(|_| true)
+                && !expr.reads(|attr| !side.contains(&attr.id))
+                && !expr.is_volatile()
+        };
+        let matches_nulls =
+            ["=", "<=>"].iter().position(|name| *name == condition.function())? == 1;
+        let (left, right) = [(a, b), (b, a)]
+            .into_iter()
+            .find(|(left, right)| is_within(left, &sides[0]) && is_within(right, &sides[1]))?;
+        Some(Self { sides: [left.clone(), right.clone()], matches_nulls })
+    }
+}

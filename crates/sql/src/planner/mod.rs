@@ -1,0 +1,363 @@
+//! Turns a plan into nodes of the lineage graph, one for each operator.
+//!
+//! It works from the leaves up, and runs each shuffle's map side as soon as it has defined it. What
+//! comes next is chosen from the sizes that the tasks measured.
+
+mod exchange;
+mod joins;
+mod ordering;
+mod picture;
+mod results;
+mod sources;
+
+use std::sync::Arc;
+
+use firesteel_engine::{Input, Mapping, Node, NodeBuilder, Site};
+use firesteel_scalar::Attr;
+use firesteel_syntax::{Result, unsupported, with_stack};
+
+use self::exchange::Sizes;
+pub(crate) use self::picture::Picture;
+use crate::operators::{AggregateMode, Operation, Route, Work};
+use crate::optimise::{estimate, row_bytes};
+use crate::plan::{AggregateCall, Ids, Op, Plan, Spread, ids, listed};
+use crate::{OrFail, Run};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    Running,
+    /// Nothing runs, and estimates stand in for sizes.
+    Explaining,
+    /// It runs, and each operator counts its rows and time.
+    Measuring,
+}
+
+pub(crate) struct Planner<'a> {
+    run: &'a Run<'a>,
+    purpose: Purpose,
+    sizes: Sizes,
+}
+
+#[derive(Clone)]
+pub(crate) struct Dataset {
+    pub(crate) node: Arc<Node>,
+    pub(crate) columns: Vec<Attr>,
+    /// Rows that agree in all the columns of one of these are in the same partition.
+    clustered: Vec<Ids>,
+    pub(crate) picture: Arc<Picture>,
+}
+
+/// A node to be added.
+struct Step {
+    work: Work,
+    /// What the work gives, in order.
+    columns: Vec<Attr>,
+    inputs: Vec<(Dataset, Mapping)>,
+    partitions: usize,
+    slices: Vec<bytes::Bytes>,
+    clustered: Vec<Ids>,
+}
+
+impl Step {
+    fn source(work: Work, columns: Vec<Attr>, partitions: usize) -> Self {
+        Self {
+            work,
+            columns,
+            inputs: Vec::new(),
+            partitions,
+            slices: Vec::new(),
+            clustered: Vec::new(),
+        }
+    }
+
+    /// It gives its input's columns, and then `added`.
+    fn after(input: Dataset, work: Work, added: impl IntoIterator<Item = Attr>) -> Self {
+        let (columns, clustered) =
+            (input.columns.iter().cloned().chain(added).collect(), input.clustered.clone());
+        let step = Self::source(work, columns, input.node.partitions());
+        Self { inputs: vec![(input, Mapping::OneToOne)], clustered, ..step }
+    }
+}
+
+impl Dataset {
+    fn positions(&self, attrs: &[Attr]) -> Vec<usize> {
+        let positions = foldhash::HashMap::from_iter(self.columns.iter().zip(0..));
+        attrs
+            .iter()
+            .map(|attr| {
+                *positions
+                    .get(attr)
+                    .unwrap_or_else(|| panic!("the plan has lost its column {attr}"))
+            })
+            .collect()
+    }
+
+    fn is_clustered_by(&self, keys: &[Attr]) -> bool {
+        self.node.partitions() == 1
+            || self.clustered.iter().any(|known| known.is_subset(&ids(keys)))
+    }
+}
+
+impl<'a> Planner<'a> {
+    pub(crate) fn new(run: &'a Run<'a>, purpose: Purpose) -> Result<Self> {
+        Ok(Self { run, purpose, sizes: Sizes::new(run.session)? })
+    }
+
+    fn site(operator: &'static str) -> Site {
+        Site { operator: operator.into(), file: "SQL".into(), line: 0 }
+    }
+
+    /// Keeps only the columns that are `wanted`, if that is given.
+    fn add(&self, step: Step, wanted: Option<&Ids>, label: &dyn Fn() -> String) -> Dataset {
+        let Step { work, mut columns, inputs, partitions, slices, clustered } = step;
+        let kept = wanted.map(|wanted| {
+            Vec::from_iter((0..columns.len()).filter(|at| wanted.contains(&columns[*at].id)))
+        });
+        columns.retain(|attr| wanted.is_none_or(|wanted| wanted.contains(&attr.id)));
+        let picture = Picture::new(
+            self,
+            label,
+            inputs.iter().map(|(input, _)| input.picture.clone()).collect(),
+        );
+        let site = Self::site(work.name());
+        let operation = Operation {
+            work,
+            inputs: inputs.iter().map(|(input, _)| input.columns.clone()).collect(),
+            kept,
+            meter: picture.meter_id(),
+        };
+        let inputs =
+            inputs.into_iter().map(|(input, mapping)| Input::Narrow(input.node, mapping)).collect();
+        let builder = NodeBuilder {
+            inputs,
+            slices,
+            ..NodeBuilder::source(site, partitions, operation.ship())
+        };
+        Dataset { node: self.run.driver().define(builder), columns, clustered, picture }
+    }
+
+    /// Just these columns, in this order.
+    fn arranged(&self, input: Dataset, columns: &[Attr]) -> Dataset {
+        if input.columns == columns {
+            return input;
+        }
+        let work = Work::Pick(input.positions(columns));
+        self.add(Step { columns: columns.to_vec(), ..Step::after(input, work, []) }, None, &|| {
+            format!("Project {}", listed(columns))
+        })
+    }
+
+    pub(crate) fn plan(&self, plan: Plan, columns: &[Attr]) -> Result<Dataset> {
+        Ok(self.arranged(self.build(plan, ids(columns))?, columns))
+    }
+
+    /// It has the columns of `wanted` that the plan can give, and may have others.
+    fn build(&self, plan: Plan, wanted: Ids) -> Result<Dataset> {
+        with_stack(|| self.build_top(plan, wanted))
+    }
+
+    fn build_top(&self, mut plan: Plan, wanted: Ids) -> Result<Dataset> {
+        if plan.is_idle(&wanted) || matches!(plan.op, Op::Broadcast) {
+            return self.build(plan.into_input(), wanted);
+        }
+        let mut needed = plan.narrow(wanted.clone());
+        match &plan.op {
+            Op::Range { .. } | Op::Scan(_) | Op::Stored(..) => {
+                return self.source(plan.op, &wanted);
+            }
+            Op::Join { .. } => return self.join(plan, &wanted, needed.remove(0)),
+            Op::Union(..) => return self.union(plan),
+            Op::Recursive { .. } => return self.recursive(plan),
+            Op::Working(_, columns) => {
+                return self.plan(crate::plan::Stored::rows(columns, Vec::new())?, columns);
+            }
+            Op::Limit { .. } => return self.limit(plan, &wanted),
+            Op::Aggregate { keys, calls } if keys.is_empty() && calls.is_empty() => {
+                return self.plan(Plan::one_row(), &[]);
+            }
+            _ => {}
+        }
+        let is_shuffled =
+            matches!(plan.op, Op::Aggregate { .. } | Op::Window(_) | Op::Repartition(..));
+        let rows = if is_shuffled { estimate(&plan).rows } else { 0.0 };
+        let (op, input) = (std::mem::replace(&mut plan.op, Op::Broadcast), plan.into_input());
+        let input = self.build(input, needed.remove(0))?;
+        let added = Vec::from_iter(op.defined().into_iter().cloned());
+        let step = match op.clone() {
+            Op::Extend(columns) => {
+                let mut all = input.columns.clone();
+                all.retain(|attr| !added.contains(attr) && wanted.contains(&attr.id));
+                all.extend(added.into_iter().filter(|attr| wanted.contains(&attr.id)));
+                Step { columns: all.clone(), ..Step::after(input, Work::Compute(columns, all), []) }
+            }
+            Op::Filter(conditions) => {
+                let kept = Vec::from_iter(
+                    input.columns.iter().filter(|attr| wanted.contains(&attr.id)).cloned(),
+                );
+                Step {
+                    columns: kept.clone(),
+                    ..Step::after(input, Work::Filter(conditions, kept), [])
+                }
+            }
+            Op::Expand(_, rows) => Step::after(input, Work::Expand(rows), added),
+            Op::Unnest { list, keeps_empty, .. } => {
+                let kept = Vec::from_iter(
+                    input.columns.iter().filter(|attr| wanted.contains(&attr.id)).cloned(),
+                );
+                let work = Work::Unnest {
+                    list: input.positions(&[list])[0],
+                    kept: input.positions(&kept),
+                    keeps_empty,
+                };
+                Step { columns: [kept, added].concat(), ..Step::after(input, work, []) }
+            }
+            Op::Sample(sample) => Step::after(input, Work::Sample(sample), []),
+            Op::Parse { reading, text, infers, .. } => {
+                let work = Work::Parse { reading, text: input.positions(&[text])[0], infers };
+                Step { columns: added, clustered: Vec::new(), ..Step::after(input, work, []) }
+            }
+            Op::Coalesce(count) => {
+                let (mapping, partitions) = Mapping::neighbours(input.node.partitions(), count);
+                let step = Step::after(input.clone(), Work::Concatenate, []);
+                Step { inputs: vec![(input, mapping)], partitions, ..step }
+            }
+            Op::Window(window) => {
+                let sorted =
+                    self.sorted_for(&window, self.clustered(input, &window.partition, rows)?);
+                Step::after(sorted, Work::Window(window), added)
+            }
+            Op::Aggregate { keys, calls } => {
+                return self.aggregate(input, keys, calls, rows, &wanted);
+            }
+            Op::Sort { keys, is_global } => return self.sort(input, keys, is_global, &wanted),
+            Op::Repartition(count, spread) => return self.repartition(input, count, spread, rows),
+            Op::Python { call, arguments, keeps_input, .. } => {
+                let kept = Vec::from_iter(
+                    input
+                        .columns
+                        .iter()
+                        .filter(|attr| keeps_input && wanted.contains(&attr.id))
+                        .cloned(),
+                );
+                let Some(interpreter) = &self.run.session.application.interpreter else {
+                    return Err(unsupported!("Python functions in a Rust program"));
+                };
+                let input = self.arranged(input, &[&kept[..], &arguments].concat());
+                let (schema, columns) = (
+                    input.columns.iter().map(|attr| attr.ty.clone()).collect::<Vec<_>>(),
+                    [kept, added].concat(),
+                );
+                let sent =
+                    self.add(Step::after(input, Work::Export(schema.clone()), []), None, &|| {
+                        "ArrowToPython".into()
+                    });
+                let node = interpreter
+                    .call(
+                        &sent.node,
+                        &call,
+                        &schema,
+                        schema.len() - arguments.len(),
+                        &self.run.builder.settings().zone,
+                    )
+                    .or_fail()?;
+                let work = Work::Import(columns.iter().map(|attr| attr.ty.clone()).collect());
+                Step {
+                    columns,
+                    clustered: Vec::new(),
+                    ..Step::after(Dataset { node, ..sent }, work, [])
+                }
+            }
+            _ => unreachable!("it was handled above"),
+        };
+        Ok(self.add(step, Some(&wanted), &|| op.to_string()))
+    }
+
+    fn aggregate(
+        &self,
+        input: Dataset,
+        keys: Vec<Attr>,
+        calls: Vec<AggregateCall>,
+        groups: f64,
+        wanted: &Ids,
+    ) -> Result<Dataset> {
+        let columns =
+            Vec::from_iter(keys.iter().chain(calls.iter().map(|call| &call.output)).cloned());
+        let raw = input.columns.clone();
+        let step = |input: Dataset, mode: AggregateMode| {
+            let work = Work::Aggregate {
+                mode,
+                raw: raw.clone(),
+                keys: keys.clone(),
+                calls: calls.clone(),
+            };
+            let label = || {
+                format!(
+                    "HashAggregate {mode:?}, keys={}, functions={}",
+                    listed(&keys),
+                    listed(&calls)
+                )
+            };
+            let is_partial = mode == AggregateMode::Partial;
+            // A partial aggregate's states follow its keys, and only the final one reads them.
+            let step = Step {
+                columns: if is_partial { keys.clone() } else { columns.clone() },
+                ..Step::after(input, work, [])
+            };
+            self.add(step, Some(wanted).filter(|_| !is_partial), &label)
+        };
+        if input.is_clustered_by(&keys) {
+            return Ok(step(input, AggregateMode::Single));
+        }
+        let partial = step(input, AggregateMode::Partial);
+        let copies = (partial.node.partitions() as f64).sqrt();
+        let gathered = self.clustered(
+            partial,
+            &keys,
+            groups * copies * row_bytes(&columns) / row_bytes(&keys),
+        )?;
+        Ok(step(gathered, AggregateMode::Final))
+    }
+
+    fn repartition(
+        &self,
+        input: Dataset,
+        count: Option<usize>,
+        spread: Spread,
+        rows: f64,
+    ) -> Result<Dataset> {
+        let buckets = count.unwrap_or_else(|| self.sizes.buckets(rows * row_bytes(&input.columns)));
+        let shuffled = match spread {
+            Spread::Evenly => self.shuffle(input, Route::Turns, buckets, rows)?,
+            Spread::To(number) => self.shuffle(
+                input.clone(),
+                Route::Numbered(input.positions(&[number])[0]),
+                buckets,
+                rows,
+            )?,
+            Spread::Keys(keys) => return self.clustered(input, &keys, rows),
+            Spread::Ranges(keys) => self.by_ranges(self.held(input, rows)?, &keys, buckets)?,
+        };
+        Ok(if count.is_some() { self.read_each(&shuffled) } else { self.read_merged(&shuffled) })
+    }
+
+    fn union(&self, plan: Plan) -> Result<Dataset> {
+        let Op::Union(columns, sources) = plan.op else { unreachable!("it is a union") };
+        let parts = plan
+            .inputs
+            .into_iter()
+            .zip(sources)
+            .map(|(input, source)| self.plan(input, &source))
+            .collect::<Result<_>>()?;
+        Ok(self.concatenated(parts, columns))
+    }
+
+    fn concatenated(&self, parts: Vec<Dataset>, columns: Vec<Attr>) -> Dataset {
+        let mut step = Step::source(Work::Concatenate, columns, 0);
+        for part in parts {
+            let (start, len) = (step.partitions, part.node.partitions());
+            step.inputs.push((part, Mapping::Range { start, len }));
+            step.partitions += len;
+        }
+        self.add(step, None, &|| "Union".into())
+    }
+}

@@ -1,0 +1,114 @@
+//! Jobs that bring rows to the driver, or write them.
+
+use std::ops::ControlFlow;
+
+use arrow::array::RecordBatch;
+use bytes::Bytes;
+use firesteel_engine::{Job, Node};
+use firesteel_syntax::{Result, Type, runtime};
+
+use super::{Dataset, Planner, Purpose, Step};
+use crate::decode;
+use crate::files::Writing;
+use crate::operators::Work;
+
+/// How many partitions for each slot are in the driver at once, while results are streamed.
+const WAVES_HELD: usize = 4;
+
+impl Planner<'_> {
+    /// Runs the partitions in order, `first` of them and then more at a time.
+    pub(crate) fn stream(
+        &self,
+        dataset: Dataset,
+        first: usize,
+        mut sink: impl FnMut(RecordBatch) -> Result<ControlFlow<()>>,
+    ) -> Result<()> {
+        let root = self.add(Step::after(dataset, Work::Collect, []), None, &String::new).node;
+        let (mut start, mut count, mut generation) = (0, first, None);
+        while start < root.partitions() && self.purpose != Purpose::Explaining {
+            let end = start.saturating_add(count).min(root.partitions());
+            let results = self.run.job(Job {
+                root: root.clone(),
+                partitions: (start..end).collect(),
+                side_effects: false,
+            })?;
+            if *generation.get_or_insert(results.generation) != results.generation {
+                return Err(runtime!(
+                    "",
+                    "Lost data was rebuilt differently after some rows had been delivered. Run the query again."
+                ));
+            }
+            for encoded in results.partitions {
+                for batch in decode(encoded)?.1 {
+                    if sink(batch)?.is_break() {
+                        return Ok(());
+                    }
+                }
+            }
+            (start, count) = (end, count.saturating_mul(4).min(self.wave()));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn wave(&self) -> usize {
+        self.sizes.slots * WAVES_HELD
+    }
+
+    fn rows_up_to(&self, dataset: Dataset, first: usize, most: usize) -> Result<Vec<RecordBatch>> {
+        let (mut batches, mut missing) = (Vec::new(), most);
+        self.stream(dataset, first, |batch| {
+            batches.push(batch.slice(0, batch.num_rows().min(missing)));
+            missing = missing.saturating_sub(batch.num_rows());
+            Ok(if missing == 0 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+        })?;
+        Ok(batches)
+    }
+
+    pub(super) fn gather(&self, dataset: Dataset) -> Result<Vec<RecordBatch>> {
+        self.rows_up_to(dataset, usize::MAX, usize::MAX)
+    }
+
+    /// Reads no more partitions than it must.
+    pub(super) fn first_rows(&self, dataset: Dataset, count: usize) -> Result<Dataset> {
+        if dataset.node.partitions() == 1 {
+            return Ok(dataset);
+        }
+        let columns = dataset.columns.clone();
+        let batches = if count == 0 { Vec::new() } else { self.rows_up_to(dataset, 1, count)? };
+        Ok(self.add(self.literal_rows(&[batches], columns)?, None, &String::new))
+    }
+
+    /// Each task's list of files. The columns of partitions come last.
+    pub(crate) fn write(&self, mut dataset: Dataset, writing: Writing) -> Result<Vec<Bytes>> {
+        let keys = dataset.columns[writing.fields.len()..].to_vec();
+        if !keys.is_empty() {
+            let window =
+                crate::plan::Window { partition: keys, order: Vec::new(), calls: Vec::new() };
+            dataset = self.sorted_for(&window, dataset);
+        }
+        let root = self
+            .add(Step::after(dataset, Work::Save(Box::new(writing)), []), None, &String::new)
+            .node;
+        Ok(self.run.job(Job::all(root))?.partitions)
+    }
+
+    /// A node whose records are frames of Arrow's own types.
+    pub(crate) fn exported(&self, dataset: Dataset) -> std::sync::Arc<Node> {
+        let types = dataset.columns.iter().map(|attr| attr.ty.clone()).collect();
+        self.add(Step::after(dataset, Work::Export(types), []), None, &String::new).node
+    }
+
+    pub(crate) fn imported(
+        &self,
+        node: std::sync::Arc<Node>,
+        types: Vec<Type>,
+    ) -> std::sync::Arc<Node> {
+        let frames = Dataset {
+            node,
+            columns: Vec::new(),
+            clustered: Vec::new(),
+            picture: super::Picture::new(self, &String::new, Vec::new()),
+        };
+        self.add(Step::after(frames, Work::Import(types), []), None, &String::new).node
+    }
+}

@@ -1,0 +1,166 @@
+//! The leaves of a plan, and recursion, whose steps each read the one before.
+
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use firesteel_engine::{Node, StorageLevel};
+use firesteel_scalar::Attr;
+use firesteel_syntax::ast::JoinKind;
+use firesteel_syntax::{Result, command, runtime};
+
+use super::{Dataset, Picture, Planner, Purpose, Step};
+use crate::operators::{Work, batches};
+use crate::plan::{Ids, Op, Plan, Stored};
+use crate::{OrFail, encode};
+
+impl Planner<'_> {
+    pub(super) fn source(&self, op: Op, wanted: &Ids) -> Result<Dataset> {
+        let columns = Vec::from_iter(op.defined().into_iter().cloned());
+        let mut note = String::new();
+        let step = match &op {
+            &Op::Range { start, end, step, partitions, .. } => {
+                Step::source(Work::Range { start, end, step, partitions }, columns, partitions)
+            }
+            Op::Scan(scan) => {
+                let (tasks, listing) = scan.tasks(self.run.session, self.sizes.slots)?;
+                let slices = tasks
+                    .iter()
+                    .map(|task| Ok(firesteel_codec::encode(task).or_fail()?.into()))
+                    .collect::<Result<Vec<_>>>()?;
+                let kept =
+                    Vec::from_iter(columns.into_iter().filter(|attr| wanted.contains(&attr.id)));
+                note = listing;
+                let step = Step::source(
+                    Work::Scan(Box::new(scan.work(kept.clone(), self.run.notes.id))),
+                    kept,
+                    slices.len(),
+                );
+                Step { slices, ..step }
+            }
+            Op::Stored(stored, read) => {
+                let positions = Vec::from_iter(read.iter().map(|(_, at)| *at));
+                match &**stored {
+                    Stored::Local(batch) => {
+                        let (batch, count) = (
+                            batch.project(&positions)?,
+                            batch.num_rows().clamp(1, self.sizes.slots),
+                        );
+                        let start = |at: usize| at * batch.num_rows() / count;
+                        self.literal_rows(
+                            &Vec::from_iter(
+                                (0..count).map(|at| {
+                                    vec![batch.slice(start(at), start(at + 1) - start(at))]
+                                }),
+                            ),
+                            columns,
+                        )?
+                    }
+                    other => {
+                        let (node, picture) = self.node_of(other)?;
+                        Step::after(
+                            Dataset { node, columns: Vec::new(), clustered: Vec::new(), picture },
+                            Work::Pick(positions),
+                            columns,
+                        )
+                    }
+                }
+            }
+            _ => unreachable!("it is a leaf"),
+        };
+        Ok(self.add(step, Some(wanted), &|| format!("{op}{note}")))
+    }
+
+    pub(super) fn literal_rows(
+        &self,
+        partitions: &[Vec<RecordBatch>],
+        columns: Vec<Attr>,
+    ) -> Result<Step> {
+        let slices = partitions.iter().map(|batches| encode(batches)).collect::<Result<_>>()?;
+        Ok(Step { slices, ..Step::source(Work::Slice, columns, partitions.len()) })
+    }
+
+    fn node_of(&self, stored: &Stored) -> Result<(Arc<Node>, Arc<Picture>)> {
+        let blank = Picture::new(self, &String::new, Vec::new());
+        let (plan, columns, level, node) = match stored {
+            Stored::Cached { plan, columns, level, node } => (plan, columns, level, node),
+            Stored::Node(node) => return Ok((node.clone(), blank)),
+            Stored::Local(_) => unreachable!("its rows are sent"),
+        };
+        let mut known = node.lock();
+        if let Some(node) = &*known {
+            return Ok((node.clone(), blank));
+        }
+        let dataset = self
+            .own_node(self.plan(self.run.optimise(plan.clone(), columns, Some(stored))?, columns)?);
+        if self.purpose != Purpose::Explaining {
+            self.persist(&dataset.node, *level);
+            *known = Some(dataset.node.clone());
+        }
+        Ok((dataset.node, dataset.picture))
+    }
+
+    /// A node that nothing else reads, to be kept.
+    pub(crate) fn own_node(&self, input: Dataset) -> Dataset {
+        self.add(Step::after(input, Work::Concatenate, []), None, &|| "InMemoryRelation".into())
+    }
+
+    pub(crate) fn persist(&self, node: &Node, level: command::StorageLevel) {
+        self.run.driver().persist(
+            node,
+            StorageLevel::new(level.memory, level.disk, false).replicated(level.replicas),
+            batches::format(),
+        );
+    }
+
+    pub(super) fn recursive(&self, plan: Plan) -> Result<Dataset> {
+        let Plan { op: Op::Recursive { output, sources, is_distinct }, mut inputs, .. } = plan
+        else {
+            unreachable!("it is a recursion")
+        };
+        let (step, mut next, mut columns) =
+            (inputs.remove(1), inputs.remove(0), sources[0].clone());
+        let (most, mut levels) =
+            (self.run.session.number("spark.sql.cteRecursionLevelLimit")?, Vec::<Dataset>::new());
+        loop {
+            if is_distinct {
+                next = self.only_new(next, &columns, &levels)?;
+            }
+            let level = self.held(self.plan(next, &columns)?, 1.0)?;
+            levels.push(self.read_merged(&level));
+            if level.rows == 0 || self.purpose == Purpose::Explaining {
+                return Ok(self.concatenated(levels, output));
+            }
+            if levels.len() > most {
+                return Err(runtime!(
+                    "RECURSION_LEVEL_LIMIT_EXCEEDED",
+                    "A recursion has not ended after {most} levels. Raise spark.sql.cteRecursionLevelLimit."
+                ));
+            }
+            (next, columns) = (step.clone(), sources[1].clone());
+            next.walk_mut(&mut |op| match op {
+                Op::Working(marker, read) if *marker == output[0] => {
+                    *op = Stored::Node(levels[levels.len() - 1].node.clone()).plan(read).op
+                }
+                _ => {}
+            });
+        }
+    }
+
+    fn only_new(&self, plan: Plan, columns: &[Attr], levels: &[Dataset]) -> Result<Plan> {
+        let distinct = crate::resolve::unique(plan, columns.to_vec());
+        if levels.is_empty() {
+            return Ok(distinct);
+        }
+        let old = Vec::from_iter(columns.iter().map(Attr::twin));
+        let same = columns
+            .iter()
+            .zip(&old)
+            .map(|(a, b)| self.run.builder.call("<=>", [a.expr(), b.expr()]))
+            .collect::<Result<_>>()?;
+        Ok(distinct.join(
+            Stored::Node(self.concatenated(levels.to_vec(), old.clone()).node).plan(&old),
+            JoinKind::Anti,
+            same,
+        ))
+    }
+}

@@ -1,0 +1,231 @@
+//! Turns a join whose right side reads its left side's columns into ordinary joins.
+//!
+//! Conditions that can move up into the join do. For the rest, the right side is computed once for
+//! each distinct value of those columns, which it gains as columns of its own.
+
+use firesteel_scalar::{Attr, Expr};
+use firesteel_syntax::ast::JoinKind;
+use firesteel_syntax::{Result, unsupported, with_stack};
+
+use super::Resolver;
+use super::grouping::unique;
+use super::subqueries::is_one_row;
+use crate::plan::{Op, Plan};
+
+struct Dependence<'a> {
+    resolver: &'a Resolver<'a>,
+    left: &'a Plan,
+    /// The left side's columns that the right side reads.
+    outer: Vec<Attr>,
+}
+
+impl Resolver<'_> {
+    pub(super) fn join_dependent(&self, left: Plan, mut right: Plan, join: Op) -> Result<Plan> {
+        let Op::Join { mut kind, mut conditions, mark } = join else {
+            unreachable!("a subquery comes with a join")
+        };
+        let (mut above, mut always_matches) = (Vec::new(), false);
+        let mut outer = right.free();
+        if !outer.is_empty() {
+            let available = left.output();
+            outer.retain(|attr| available.contains(&attr.id));
+        }
+        // An aggregate's one row is what a left join's nulls stand for, once they have been finished.
+        if is_one_row(&right)
+            && conditions.is_empty()
+            && matches!(kind, JoinKind::Left | JoinKind::Inner)
+        {
+            while matches!(right.op, Op::Extend(_)) {
+                above.push(std::mem::replace(&mut right.op, Op::Broadcast));
+                right = right.into_input();
+            }
+            (kind, always_matches) =
+                (if outer.is_empty() { JoinKind::Inner } else { JoinKind::Left }, true);
+        }
+        let mut dependence = Dependence { resolver: self, left: &left, outer };
+        if kind != JoinKind::Full {
+            dependence.pull(&mut right, &mut conditions);
+        }
+        let still_read = right.free();
+        dependence.outer.retain(|attr| still_read.contains(attr));
+        if !dependence.outer.is_empty() {
+            let own;
+            (right, own) = dependence.push(right, always_matches)?;
+            conditions.extend(dependence.equalities(&dependence.outer, &own)?);
+        }
+        Ok(above
+            .into_iter()
+            .rev()
+            .fold(Plan::new(Op::Join { kind, conditions, mark }, vec![left, right]), Plan::then))
+    }
+}
+
+impl Dependence<'_> {
+    fn is_dependent(&self, plan: &Plan) -> bool {
+        plan.has(|op| {
+            let mut reads = false;
+            op.each_read(&mut |attr| reads |= self.outer.contains(attr));
+            reads
+        })
+    }
+
+    fn pull(&self, plan: &mut Plan, pulled: &mut Vec<Expr>) {
+        let (is_volatile, mut inputs) = (plan.op.is_volatile(), plan.inputs.len());
+        match &mut plan.op {
+            _ if is_volatile => return,
+            Op::Filter(conditions) | Op::Join { kind: JoinKind::Inner, conditions, .. } => {
+                pulled.extend(
+                    conditions.extract_if(.., |it| it.reads(|attr| self.outer.contains(attr))),
+                );
+            }
+            Op::Join { kind: JoinKind::Left | JoinKind::Semi | JoinKind::Anti, .. } => inputs = 1,
+            Op::Extend(_) | Op::Sort { .. } | Op::Broadcast => {}
+            _ => return,
+        }
+        plan.inputs[..inputs].iter_mut().for_each(|input| with_stack(|| self.pull(input, pulled)));
+    }
+
+    fn equalities(&self, a: &[Attr], b: &[Attr]) -> Result<Vec<Expr>> {
+        a.iter().zip(b).map(|(a, b)| self.resolver.b.call("<=>", [a.expr(), b.expr()])).collect()
+    }
+
+    /// The distinct values of the outer columns.
+    fn domain(&self) -> Result<(Plan, Vec<Attr>)> {
+        if self
+            .left
+            .has(|op| matches!(op, Op::Python { call, .. } if !call.function.is_deterministic))
+        {
+            return Err(unsupported!(
+                "this correlated subquery after a function that is not deterministic; checkpoint first"
+            ));
+        }
+        let (copy, new_ids) = self.left.twin();
+        let own = Vec::from_iter(self.outer.iter().map(Attr::twin));
+        let value = |attr: &Attr| {
+            self.resolver.b.key(
+                Attr { id: new_ids.get(&attr.id).copied().unwrap_or(attr.id), ..attr.clone() }
+                    .expr(),
+            )
+        };
+        let columns = own
+            .iter()
+            .zip(&self.outer)
+            .map(|(own, outer)| Ok((own.clone(), value(outer)?)))
+            .collect::<Result<_>>()?;
+        Ok((unique(copy.then(Op::Extend(columns)), own.clone()), own))
+    }
+
+    /// Where each outer column must equal something of the input's, that serves as the domain.
+    fn equated(&self, conditions: &[Expr]) -> Option<Vec<Expr>> {
+        let partner = |outer: &Attr| {
+            let sides = conditions
+                .iter()
+                .filter(|it| it.function() == "=")
+                .flat_map(|it| [(&it.args[0], &it.args[1]), (&it.args[1], &it.args[0])]);
+            let mut partners = sides.filter(|(own, other)| {
+                own.attr() == Some(outer)
+                    && other.ty == outer.ty
+                    && !other.reads(|it| self.outer.contains(it))
+            });
+            partners.next().and_then(|(_, other)| self.resolver.b.key(other.clone()).ok())
+        };
+        self.outer.iter().map(partner).collect()
+    }
+
+    /// Gives a plan that reads no outer column, and its own columns for them.
+    fn push(&self, plan: Plan, may_lack_rows: bool) -> Result<(Plan, Vec<Attr>)> {
+        if !self.is_dependent(&plan) {
+            return self
+                .domain()
+                .map(|(domain, own)| (plan.join(domain, JoinKind::Inner, Vec::new()), own));
+        }
+        let Plan { mut op, mut inputs, .. } = plan;
+        let push = |plan| with_stack(|| self.push(plan, false));
+        let mut order = Vec::new();
+        let own = match &mut op {
+            Op::Filter(conditions)
+                if !self.is_dependent(&inputs[0]) && self.equated(conditions).is_some() =>
+            {
+                let own = Vec::from_iter(self.outer.iter().map(Attr::twin));
+                inputs[0] = inputs[0].take().then(Op::Extend(
+                    own.iter().cloned().zip(self.equated(conditions).unwrap_or_default()).collect(),
+                ));
+                own
+            }
+            Op::Join { kind: JoinKind::Full, .. }
+            | Op::Recursive { .. }
+            | Op::Parse { .. }
+            | Op::Sample(_)
+            | Op::Python { keeps_input: false, .. } => {
+                return Err(unsupported!("a correlated subquery with this in it: {op}"));
+            }
+            Op::Join { kind, conditions, .. } => {
+                let side = usize::from(*kind == JoinKind::Inner && !self.is_dependent(&inputs[0]));
+                let own;
+                (inputs[side], own) = push(inputs[side].take())?;
+                if side == 0 && self.is_dependent(&inputs[1]) {
+                    let theirs;
+                    (inputs[1], theirs) = push(inputs[1].take())?;
+                    conditions.extend(self.equalities(&own, &theirs)?);
+                }
+                own
+            }
+            Op::Union(output, sources) => {
+                for (input, source) in inputs.iter_mut().zip(sources) {
+                    let own;
+                    (*input, own) = push(input.take())?;
+                    for attr in source.iter_mut() {
+                        attr.id = self
+                            .outer
+                            .iter()
+                            .position(|it| it == attr)
+                            .map_or(attr.id, |at| own[at].id);
+                    }
+                    source.extend(own);
+                }
+                let own = Vec::from_iter(self.outer.iter().map(Attr::twin));
+                output.extend(own.clone());
+                own
+            }
+            _ => {
+                if let (Op::Limit { .. }, Op::Sort { keys, .. }) = (&op, &inputs[0].op) {
+                    order = keys.clone();
+                }
+                let own;
+                (inputs[0], own) = push(inputs[0].take())?;
+                own
+            }
+        };
+        let mut rename = |attr: &mut Attr| {
+            attr.id = self.outer.iter().position(|it| it == attr).map_or(attr.id, |at| own[at].id)
+        };
+        op.rename(&mut rename);
+        order.iter_mut().for_each(|key| rename(&mut key.attr));
+        let mut needs_every_row = false;
+        match &mut op {
+            Op::Sort { .. } => return Ok((inputs.remove(0), own)),
+            Op::Window(window) => window.partition.extend(own.clone()),
+            Op::Aggregate { keys, .. } => {
+                needs_every_row = keys.is_empty() && !may_lack_rows;
+                keys.extend(own.clone());
+            }
+            &mut Op::Limit { skip, count } => {
+                let (numbered, number) = inputs.remove(0).numbered(own.clone(), order);
+                let ends = [skip, count.map_or(usize::MAX >> 1, |count| count + skip)]
+                    .map(|it| Expr::literal(it as i64, firesteel_syntax::Type::Long));
+                let within = self
+                    .resolver
+                    .b
+                    .expand("a > b and a <= c", &[&[number.expr()], &ends[..]].concat())?;
+                return Ok((numbered.then(Op::Filter(within.conjuncts())), own));
+            }
+            _ => {}
+        }
+        let plan = Plan::new(op, inputs);
+        if !needs_every_row {
+            return Ok((plan, own));
+        }
+        let (domain, all) = self.domain()?;
+        Ok((domain.join(plan, JoinKind::Left, self.equalities(&all, &own)?), all))
+    }
+}

@@ -1,0 +1,370 @@
+//! `GROUP BY`, grouping sets and distinct aggregates.
+
+use firesteel_scalar::{Attr, Expr, Kind, Primitive};
+use firesteel_syntax::ast::{self, Call, Grouping, Select};
+use firesteel_syntax::{Result, Type, analysis};
+
+use super::expressions::{Context, Resolved};
+use super::hoist::Hoisted;
+use super::{Column, Relation, Resolver, names};
+use crate::plan::{AggregateCall, Ids, Op, Plan, ids};
+
+#[derive(Default)]
+pub(super) struct Aggregation {
+    /// What keys and arguments need.
+    pub(super) below: Hoisted,
+    /// Each key, and the column that has it.
+    keys: Vec<(Expr, Attr)>,
+    /// Each grouping set's keys, and the column that has a bit for each key that a row's set lacks.
+    sets: Option<(Vec<Vec<usize>>, Attr)>,
+    /// With whether each is distinct.
+    calls: Vec<(AggregateCall, bool)>,
+}
+
+impl Aggregation {
+    pub(super) fn has_calls(&self) -> bool {
+        !self.calls.is_empty()
+    }
+}
+
+impl Resolver<'_> {
+    pub(super) fn group_by(&mut self, cx: &mut Context<'_>, select: &Select) -> Result<()> {
+        let sets = match &select.grouping {
+            None => return Ok(()),
+            Some(Grouping::All) => {
+                let reads_a_column = |item: &ast::Expr| {
+                    item.any(&mut |part| {
+                        matches!(part, ast::Expr::Column(..) | ast::Expr::Star { .. })
+                    })
+                };
+                vec![
+                    select
+                        .items
+                        .iter()
+                        .filter(|item| !self.has_aggregate(item) && reads_a_column(item))
+                        .cloned()
+                        .collect(),
+                ]
+            }
+            Some(Grouping::Keys(keys)) => vec![keys.clone()],
+            Some(Grouping::Sets(sets)) => sets.clone(),
+        };
+        let (mut keys, mut positions) = (Vec::<(Expr, Attr)>::new(), Vec::new());
+        for set in &sets {
+            let mut own = Vec::new();
+            for key in set {
+                let key = self.item_meant_by(cx, key, &select.items)?;
+                cx.is_below = true;
+                for resolved in self.item(cx, key)? {
+                    let known = keys.iter().position(|(expr, _)| *expr == resolved.expr);
+                    own.push(known.unwrap_or(keys.len()));
+                    if known.is_none() {
+                        // The likes of `window(…)` make a column that the items may name.
+                        cx.aliases.extend(
+                            resolved.column.clone().filter(|_| matches!(key, ast::Expr::Call(_))),
+                        );
+                        keys.push((resolved.expr.clone(), self.grouping_key(cx, resolved)?));
+                    }
+                }
+                cx.is_below = false;
+            }
+            positions.push(own);
+        }
+        let aggregation = cx.aggregation.get_or_insert_default();
+        if matches!(select.grouping, Some(Grouping::Sets(_))) {
+            (keys.len() <= 64).then_some(()).ok_or_else(|| {
+                analysis!("GROUPING_SIZE_LIMIT_EXCEEDED", "Grouping sets may have at most 64 keys.")
+            })?;
+            aggregation.sets = Some((positions, Attr::new("grouping_id", Type::Long)));
+        }
+        aggregation.keys = keys;
+        Ok(())
+    }
+
+    /// Maps are the same whatever the order of their entries.
+    fn grouping_key(&self, cx: &mut Context<'_>, key: Resolved) -> Result<Attr> {
+        if !matches!(key.expr.ty, Type::Map(..)) || !key.expr.ty.element().is_orderable() {
+            return self.key(cx, key);
+        }
+        let sorted = self.b.expand(
+            "map_from_entries(sort_array(map_entries(a)))",
+            std::slice::from_ref(&key.expr),
+        )?;
+        Ok(cx.steps().column(key.name(), self.b.key(sorted)?))
+    }
+
+    /// A key may be an item's number or alias.
+    fn item_meant_by<'e>(
+        &self,
+        cx: &Context<'_>,
+        key: &'e ast::Expr,
+        items: &'e [ast::Expr],
+    ) -> Result<&'e ast::Expr> {
+        let item = match key {
+            ast::Expr::Literal(number, Type::Int) => {
+                let item =
+                    number.int().and_then(|number| items.get(usize::try_from(number - 1).ok()?));
+                item.ok_or_else(|| {
+                    analysis!(
+                        "GROUP_BY_POS_OUT_OF_RANGE",
+                        "GROUP BY names a position outside the {} items.",
+                        items.len()
+                    )
+                })?
+            }
+            ast::Expr::Column(name, None) if cx.scope.find(name, self.settings())?.is_none() => {
+                let has_the_name = |item: &&ast::Expr| matches!((item, &name[..]), (ast::Expr::Alias(_, own, _), [name]) if self.settings().same_name(&own[0], name));
+                items.iter().find(has_the_name).unwrap_or(key)
+            }
+            _ => key,
+        };
+        if self.has_aggregate(item) {
+            Err(analysis!("GROUP_BY_AGGREGATE", "An aggregate cannot be a key of GROUP BY."))
+        } else {
+            Ok(item)
+        }
+    }
+
+    pub(super) fn grouping_function(
+        &mut self,
+        cx: &mut Context<'_>,
+        name: &str,
+        call: &Call,
+    ) -> Result<Resolved> {
+        let was_below = std::mem::replace(&mut cx.is_below, true);
+        let args = self.items(cx, &call.args)?;
+        cx.is_below = was_below;
+        let Some(Aggregation { keys, sets: Some((_, id)), .. }) = &cx.aggregation else {
+            return Err(analysis!(
+                "UNSUPPORTED_GROUPING_EXPRESSION",
+                "`{name}` needs GROUPING SETS, ROLLUP or CUBE."
+            ));
+        };
+        let positions = Vec::from_iter(
+            args.iter().filter_map(|arg| keys.iter().position(|(key, _)| *key == arg.expr)),
+        );
+        let expr = match (name, &positions[..]) {
+            ("grouping", [at]) => self
+                .b
+                .expand("bit_get(a, b)", &[id.expr(), Expr::int((keys.len() - 1 - at) as i64)])?,
+            ("grouping_id", _)
+                if args.is_empty() || positions.iter().copied().eq(0..keys.len()) =>
+            {
+                id.expr()
+            }
+            _ => {
+                return Err(analysis!(
+                    "GROUPING_COLUMN_MISMATCH",
+                    "The arguments of `{name}` must be the keys of GROUP BY."
+                ));
+            }
+        };
+        Ok(Resolved::new(
+            expr.nullable(false),
+            names::call(name, &Vec::from_iter(args.into_iter().map(|it| it.text)), false),
+        ))
+    }
+
+    /// Makes a column of each primitive in `expr`. It ends the aggregate that the context was in.
+    pub(super) fn aggregated(
+        &self,
+        cx: &mut Context<'_>,
+        mut expr: Expr,
+        all_distinct: bool,
+        filter: Option<Expr>,
+    ) -> Result<Expr> {
+        cx.is_below = false;
+        let aggregation = cx.aggregation.get_or_insert_default();
+        let filter = filter.map(|it| aggregation.below.argument(it));
+        let mut outcome = Ok(());
+        expr.replace(&mut |part| {
+            let Kind::Aggregate { primitive, is_distinct } = part.kind else { return None };
+            let is_distinct = (is_distinct || all_distinct)
+                && !matches!(primitive, Primitive::Min | Primitive::Max);
+            let mut argument = |arg: &Expr| {
+                let value = if is_distinct { self.b.key(arg.clone()) } else { Ok(arg.clone()) };
+                aggregation.below.argument(
+                    value.map_err(|error| outcome = Err(error)).unwrap_or_else(|()| arg.clone()),
+                )
+            };
+            let args = part.args.iter().map(&mut argument).collect();
+            let call = AggregateCall {
+                output: Attr::new("aggregate", part.ty.clone()),
+                primitive,
+                args,
+                filter: filter.clone(),
+            };
+            let is_the_same = |(known, distinct): &&(AggregateCall, bool)| {
+                (known.primitive, &known.args, &known.filter, &known.output.ty, *distinct)
+                    == (primitive, &call.args, &call.filter, &part.ty, is_distinct)
+            };
+            let known =
+                aggregation.calls.iter().find(is_the_same).map(|(known, _)| known.output.expr());
+            known.or_else(|| {
+                aggregation.calls.push((call.clone(), is_distinct));
+                Some(call.output.expr())
+            })
+        });
+        outcome.map(|()| expr)
+    }
+
+    /// Puts the aggregate in, and makes `above` and `exprs` read its keys.
+    pub(super) fn aggregate(
+        &self,
+        plan: Plan,
+        aggregation: Aggregation,
+        above: &mut Hoisted,
+        exprs: Vec<&mut Expr>,
+        input: &[&Column],
+    ) -> Result<Plan> {
+        let Aggregation { below, keys, sets, calls } = aggregation;
+        let mut ungrouped: Ids =
+            below.defined().into_iter().chain(input.iter().map(|it| it.attr.id)).collect();
+        let (mut plan, mut grouped) =
+            (self.place(plan, below)?, Vec::from_iter(keys.iter().map(|(_, attr)| attr.clone())));
+        if let Some((sets, id)) = sets {
+            let row = |(number, set): (usize, &Vec<usize>)| {
+                let values = grouped.iter().enumerate().map(|(at, key)| {
+                    if set.contains(&at) { key.expr() } else { Expr::null(key.ty.clone()) }
+                });
+                let absent = (0..grouped.len())
+                    .fold(0, |bits, at| bits << 1 | i64::from(!set.contains(&at)));
+                values
+                    .chain([Expr::literal(absent, Type::Long), Expr::int(number as i64)])
+                    .collect()
+            };
+            let rows = sets.iter().enumerate().map(row).collect();
+            grouped =
+                grouped.iter().map(Attr::twin).chain([id, Attr::new("set", Type::Int)]).collect();
+            plan = plan.then(Op::Expand(grouped.clone(), rows));
+        }
+        let redefined = keys.iter().zip(&grouped).filter_map(|((key, _), now)| {
+            Some((key.attr().filter(|it| *it != now)?.clone(), now.expr()))
+        });
+        let redefined = Vec::from_iter(redefined);
+        ungrouped
+            .retain(|id| !keys.iter().any(|(key, _)| key.attr().is_some_and(|it| it.id == *id)));
+        let mut rewrite = |expr: &mut Expr| {
+            expr.replace(&mut |part| {
+                keys.iter()
+                    .zip(&grouped)
+                    .find(|((key, _), _)| key == part && key.attr().is_none())
+                    .map(|(_, now)| now.expr())
+            });
+            expr.attrs()
+        };
+        let mut read = Vec::from_iter(exprs.into_iter().flat_map(&mut rewrite));
+        for pending in above.pending_mut() {
+            pending.op.exprs_mut().into_iter().for_each(|expr| _ = rewrite(expr));
+            read.extend(pending.reads());
+        }
+        if let Some(stray) =
+            read.iter().find(|attr| ungrouped.contains(&attr.id) && !grouped.contains(attr))
+        {
+            let class = if keys.is_empty() { "MISSING_GROUP_BY" } else { "MISSING_AGGREGATION" };
+            return Err(analysis!(
+                class,
+                "`{}` is neither grouped nor aggregated. Add it to GROUP BY, or use any_value.",
+                stray.name
+            ));
+        }
+        Ok(self.with_distinct_calls(plan, grouped, calls)?.then(Op::Extend(redefined)))
+    }
+
+    /// A first aggregate makes each set of distinct arguments unique, in rows of its own.
+    fn with_distinct_calls(
+        &self,
+        plan: Plan,
+        keys: Vec<Attr>,
+        calls: Vec<(AggregateCall, bool)>,
+    ) -> Result<Plan> {
+        let (distinct, plain): (Vec<_>, Vec<_>) =
+            calls.into_iter().partition(|(_, is_distinct)| *is_distinct);
+        let [mut distinct, mut plain] =
+            [distinct, plain].map(|calls| Vec::from_iter(calls.into_iter().map(|(call, _)| call)));
+        let mut groups = Vec::<Vec<Attr>>::new();
+        let read =
+            |call: &AggregateCall| Vec::from_iter(call.args.iter().chain(&call.filter).cloned());
+        distinct
+            .iter()
+            .map(read)
+            .for_each(|group| groups.extend((!groups.contains(&group)).then_some(group)));
+        match (&groups[..], plain.is_empty()) {
+            ([], _) => return Ok(plan.then(Op::Aggregate { keys, calls: plain })),
+            ([only], true) => {
+                return Ok(unique(plan, [&keys[..], only].concat())
+                    .then(Op::Aggregate { keys, calls: distinct }));
+            }
+            _ => {}
+        }
+        let (number, copies) = (
+            Attr::new("group", Type::Int),
+            Vec::from_iter(groups.iter().map(|group| Vec::from_iter(group.iter().map(Attr::twin)))),
+        );
+        let row = |own: usize| {
+            let values = groups.iter().zip(1..).flat_map(|(group, at)| {
+                group
+                    .iter()
+                    .map(move |it| if at == own { it.expr() } else { Expr::null(it.ty.clone()) })
+            });
+            [Expr::int(own as i64)].into_iter().chain(values).collect()
+        };
+        let added = Vec::from_iter([&number].into_iter().chain(copies.iter().flatten()).cloned());
+        let expanded = plan.then(Op::Expand(
+            added.clone(),
+            (usize::from(plain.is_empty())..=groups.len()).map(row).collect(),
+        ));
+        let (mut below, mut between) = (Hoisted::default(), Hoisted::default());
+        let filter = |steps: &mut Hoisted, own: usize, more: Option<&Attr>| {
+            let is_own = self.b.call("=", [number.expr(), Expr::int(own as i64)])?;
+            Ok::<_, firesteel_syntax::Error>(Some(
+                steps.argument(Expr::all([is_own].into_iter().chain(more.map(Attr::expr)))),
+            ))
+        };
+        for call in &mut distinct {
+            let at =
+                groups.iter().position(|group| *group == read(call)).expect("its group was listed");
+            call.filter = filter(&mut between, at + 1, copies[at].get(call.args.len()))?;
+            call.args = copies[at][..call.args.len()].to_vec();
+        }
+        for call in &mut plain {
+            call.filter = filter(&mut below, 0, call.filter.as_ref())?;
+            let (early, primitive) = (call.output.twin(), Primitive::First { skips_nulls: true });
+            let output = std::mem::replace(&mut call.output, early.clone());
+            distinct.push(AggregateCall {
+                output,
+                primitive,
+                args: vec![early],
+                filter: filter(&mut between, 0, None)?,
+            });
+        }
+        let first = self
+            .place(expanded, below)?
+            .then(Op::Aggregate { keys: [&keys[..], &added].concat(), calls: plain });
+        Ok(self.place(first, between)?.then(Op::Aggregate { keys, calls: distinct }))
+    }
+
+    pub(super) fn distinct(&self, mut relation: Relation) -> Result<Relation> {
+        let mut cx = Context::new(&relation.scope);
+        let (mut keys, mut redefined) = (Vec::new(), Vec::new());
+        for column in &relation.scope.columns {
+            let key = self.key(&mut cx, Resolved::of(column, &column.name))?;
+            redefined.extend((key != column.attr).then(|| (column.attr.clone(), key.expr())));
+            keys.push(key);
+        }
+        let plan = self.place(relation.plan, cx.hoisted)?;
+        relation.plan = if keys.is_empty() {
+            plan.then(Op::Limit { skip: 0, count: Some(1) })
+        } else {
+            unique(plan, keys).then(Op::Extend(redefined))
+        };
+        relation.scope.seal();
+        Ok(relation)
+    }
+}
+
+pub(crate) fn unique(plan: Plan, mut keys: Vec<Attr>) -> Plan {
+    let mut seen = ids([]);
+    keys.retain(|key| seen.insert(key.id));
+    plan.then(Op::Aggregate { keys, calls: Vec::new() })
+}

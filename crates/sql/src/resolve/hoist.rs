@@ -1,0 +1,177 @@
+//! The parts of expressions that need operators of their own, and the order in which those go in.
+
+use firesteel_scalar::{Attr, Expr, Kind};
+use firesteel_syntax::Result;
+use foldhash::HashMap;
+
+use super::Resolver;
+use crate::plan::{Ids, Op, Plan, ids};
+
+/// Operators that wait for their input. Each comes after those whose columns it reads.
+#[derive(Default)]
+pub(super) struct Hoisted {
+    pending: Vec<Pending>,
+    computed: HashMap<Expr, Attr>,
+}
+
+pub(super) struct Pending {
+    pub(super) op: Op,
+    /// The right side, if it is a join.
+    subquery: Option<Plan>,
+}
+
+impl Pending {
+    pub(super) fn reads(&self) -> Vec<Attr> {
+        let mut attrs = self.subquery.as_ref().map(Plan::free).unwrap_or_default();
+        self.op.each_read(&mut |attr| attrs.push(attr.clone()));
+        attrs
+    }
+
+    pub(super) fn defined(&self) -> Ids {
+        let mut defined = self.subquery.as_ref().map(Plan::output).unwrap_or_default();
+        defined.extend(ids(self.op.defined()));
+        defined
+    }
+}
+
+impl Hoisted {
+    /// A column with the value of `expr`.
+    pub(super) fn column(&mut self, name: &str, expr: Expr) -> Attr {
+        if let Some(attr) =
+            expr.attr().filter(|attr| attr.ty == expr.ty).or_else(|| self.computed.get(&expr))
+        {
+            return attr.clone();
+        }
+        let attr = Attr::new(name, expr.ty.clone());
+        self.computed.insert(expr.clone(), attr.clone());
+        self.pending.push(Pending { op: Op::Extend(vec![(attr.clone(), expr)]), subquery: None });
+        attr
+    }
+
+    /// A copy that knows the same columns, to try something out on.
+    pub(super) fn only_columns(&self) -> Self {
+        Self { pending: Vec::new(), computed: self.computed.clone() }
+    }
+
+    /// The columns of an operator that is here already and differs from `op` only in those.
+    pub(super) fn find(&self, op: &Op) -> Option<Vec<Attr>> {
+        let own = op.defined();
+        self.pending
+            .iter()
+            .filter(|it| std::mem::discriminant(&it.op) == std::mem::discriminant(op))
+            .find_map(|known| {
+                let (theirs, mut copy) = (known.op.defined(), op.clone());
+                copy.rename(&mut |attr| {
+                    attr.id = own
+                        .iter()
+                        .position(|it| *it == attr)
+                        .and_then(|at| theirs.get(at))
+                        .map_or(attr.id, |it| it.id)
+                });
+                (copy == known.op && !op.is_volatile())
+                    .then(|| theirs.into_iter().cloned().collect())
+            })
+    }
+
+    pub(super) fn add(&mut self, op: Op) -> Vec<Attr> {
+        self.find(&op).unwrap_or_else(|| {
+            let defined = op.defined().into_iter().cloned().collect();
+            self.pending.push(Pending { op, subquery: None });
+            defined
+        })
+    }
+
+    pub(super) fn add_subquery(&mut self, join: Op, subquery: Plan) {
+        self.pending.push(Pending { op: join, subquery: Some(subquery) });
+    }
+
+    pub(super) fn pending_mut(&mut self) -> &mut [Pending] {
+        &mut self.pending
+    }
+
+    pub(super) fn defined(&self) -> Ids {
+        self.pending.iter().flat_map(Pending::defined).collect()
+    }
+
+    pub(super) fn has(&self, test: fn(&Op) -> bool) -> bool {
+        self.pending.iter().any(|it| test(&it.op))
+    }
+
+    /// Takes those that `wanted` depends on.
+    pub(super) fn needed_by(&mut self, mut wanted: Ids) -> Self {
+        let (mut taken, mut left) = (Vec::new(), Vec::new());
+        for pending in self.pending.drain(..).rev() {
+            if pending.defined().is_disjoint(&wanted) {
+                left.push(pending);
+            } else {
+                wanted.extend(ids(&pending.reads()));
+                taken.push(pending);
+            }
+        }
+        self.pending.extend(left.into_iter().rev());
+        Self { pending: taken.into_iter().rev().collect(), computed: HashMap::default() }
+    }
+
+    /// Makes a column of an aggregate's or window's argument.
+    pub(super) fn argument(&mut self, expr: Expr) -> Attr {
+        let name = if matches!(expr.kind, Kind::Literal(_)) { "constant" } else { "argument" };
+        self.column(name, expr)
+    }
+}
+
+impl Resolver<'_> {
+    pub(super) fn place(&self, plan: Plan, mut hoisted: Hoisted) -> Result<Plan> {
+        // What multiplies rows goes first, so that each new row draws its own random numbers.
+        let generated = hoisted
+            .pending
+            .iter()
+            .filter(|it| matches!(it.op, Op::Unnest { .. }))
+            .flat_map(Pending::defined)
+            .collect();
+        let first = hoisted.needed_by(generated);
+        [first, hoisted]
+            .into_iter()
+            .try_fold(plan, |plan, hoisted| self.place_in_order(plan, hoisted))
+    }
+
+    fn place_in_order(&self, mut plan: Plan, hoisted: Hoisted) -> Result<Plan> {
+        let (mut awaited, mut pending) = (hoisted.defined(), hoisted.pending);
+        let is_ready = |it: &Pending, awaited: &Ids| {
+            ids(&it.reads()).intersection(awaited).all(|id| it.defined().contains(id))
+        };
+        while !pending.is_empty() {
+            let mut columns = Vec::new();
+            pending.retain_mut(|it| match (is_ready(it, &awaited), &mut it.op) {
+                (true, Op::Extend(own)) => {
+                    own.iter().for_each(|(attr, _)| _ = awaited.remove(&attr.id));
+                    columns.append(own);
+                    false
+                }
+                _ => true,
+            });
+            plan = plan.then(Op::Extend(columns));
+            if pending.is_empty() {
+                break;
+            }
+            let mut next = pending.remove(0);
+            if let Op::Window(window) = &mut next.op {
+                pending.retain_mut(|it| match (is_ready(it, &awaited), &mut it.op) {
+                    (true, Op::Window(other))
+                        if (&other.partition, &other.order)
+                            == (&window.partition, &window.order) =>
+                    {
+                        window.calls.append(&mut other.calls);
+                        false
+                    }
+                    _ => true,
+                });
+            }
+            next.defined().iter().for_each(|id| _ = awaited.remove(id));
+            plan = match next.subquery {
+                Some(subquery) => self.join_dependent(plan, subquery, next.op)?,
+                None => plan.then(next.op),
+            };
+        }
+        Ok(plan)
+    }
+}

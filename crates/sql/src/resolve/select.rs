@@ -1,0 +1,192 @@
+//! A `SELECT`, from its items to its `ORDER BY`.
+
+use firesteel_scalar::Expr;
+use firesteel_syntax::ast::{self, Grouping, Select};
+use firesteel_syntax::{Result, Type, analysis};
+
+use super::expressions::{Context, Resolved};
+use super::grouping::Aggregation;
+use super::hoist::Hoisted;
+use super::{Column, Relation, Resolver};
+use crate::plan::{Op, Plan, SortKey, ids};
+
+impl Resolver<'_> {
+    pub(super) fn project(&mut self, input: Relation, items: Vec<ast::Expr>) -> Result<Relation> {
+        self.select(input, &Select::new(ast::Rel::OneRow.into(), items))
+    }
+
+    /// Its items are the keys and then the aggregates.
+    pub(super) fn group(
+        &mut self,
+        input: Relation,
+        keys: Vec<ast::Expr>,
+        aggregates: Vec<ast::Expr>,
+    ) -> Result<Relation> {
+        let select = Select::new(ast::Rel::OneRow.into(), [keys.clone(), aggregates].concat());
+        self.select(input, &Select { grouping: Some(Grouping::Keys(keys)), ..select })
+    }
+
+    pub(super) fn select(&mut self, input: Relation, select: &Select) -> Result<Relation> {
+        let Relation { mut plan, mut scope } = input;
+        let mut cx = Context {
+            windows: &select.windows,
+            aggregation: Some(Aggregation::default()),
+            ..Context::new(&scope)
+        };
+        self.group_by(&mut cx, select)?;
+        let mut columns = Vec::new();
+        for item in &select.items {
+            for resolved in self.item(&mut cx, item)? {
+                columns.push(cx.column(resolved));
+                cx.aliases.extend(
+                    matches!(item, ast::Expr::Alias(..))
+                        .then(|| columns[columns.len() - 1].clone()),
+                );
+            }
+        }
+        cx.aliases.retain(|alias| !columns.iter().any(|it| it.name == alias.name));
+        cx.aliases.extend(columns.iter().cloned());
+        cx.prefers_aliases = true;
+        let mut having =
+            select.having.as_ref().map(|it| self.having(&mut cx, it, select)).transpose()?;
+        let mut qualify =
+            select.qualify.as_ref().map(|it| self.condition(&mut cx, it)).transpose()?;
+        let order = self.order_by(&mut cx, &select.order, &columns)?;
+
+        let Context { mut hoisted, aggregation, .. } = cx;
+        let is_aggregating = |it: &Aggregation| {
+            it.has_calls() || select.grouping.is_some() || select.having.is_some()
+        };
+        let aggregation = aggregation.filter(is_aggregating);
+        let is_aggregated = aggregation.is_some();
+        if let Some(aggregation) = aggregation {
+            let mut passed = Vec::from_iter(
+                columns.iter().map(Column::expr).chain(order.iter().map(|key| key.attr.expr())),
+            );
+            let exprs = passed.iter_mut().chain(&mut having).chain(&mut qualify).collect();
+            plan = self.aggregate(
+                plan,
+                aggregation,
+                &mut hoisted,
+                exprs,
+                &Vec::from_iter(scope.columns.iter().chain(&scope.hidden)),
+            )?;
+            let has_sets = matches!(select.grouping, Some(Grouping::Sets(_)));
+            columns
+                .iter_mut()
+                .filter(|it| has_sets && scope.columns.iter().any(|key| key.attr == it.attr))
+                .for_each(|it| it.nullable = true);
+        }
+        plan = self.filtered(plan, &mut hoisted, having)?;
+        if qualify.is_some() {
+            plan = self.place(plan, std::mem::take(&mut hoisted))?;
+            plan = self.filtered(plan, &mut hoisted, qualify)?;
+        }
+        scope.show(columns);
+        if is_aggregated {
+            scope.seal();
+        }
+        let mut relation = Relation { plan, scope };
+        if select.distinct {
+            relation.plan = self.place(
+                relation.plan,
+                hoisted.needed_by(ids(&relation
+                    .scope
+                    .columns
+                    .iter()
+                    .map(|it| it.attr.clone())
+                    .collect::<Vec<_>>())),
+            )?;
+            relation = self.distinct(relation)?;
+            let available = &relation.plan.output() | &hoisted.defined();
+            let mut read = hoisted
+                .pending_mut()
+                .iter()
+                .flat_map(|it| it.reads())
+                .chain(order.iter().map(|key| key.attr.clone()));
+            if let Some(stray) = read.find(|attr| !available.contains(&attr.id)) {
+                return Err(analysis!(
+                    "UNRESOLVED_COLUMN.WITH_SUGGESTION",
+                    "After SELECT DISTINCT, ORDER BY cannot read `{}`. Select it too.",
+                    stray.name
+                ));
+            }
+        }
+        relation.plan = self.place(relation.plan, hoisted)?;
+        Ok(if order.is_empty() {
+            relation
+        } else {
+            relation.then(Op::Sort { keys: order, is_global: true })
+        })
+    }
+
+    /// A name means a key of `GROUP BY` first, then an alias, then a column.
+    fn having(
+        &mut self,
+        cx: &mut Context<'_>,
+        condition: &ast::Expr,
+        select: &Select,
+    ) -> Result<Expr> {
+        let keys = if let Some(Grouping::Keys(keys)) = &select.grouping { &keys[..] } else { &[] };
+        let is_a_key = |alias: &Column| {
+            let is_named = |name: &ast::Name| {
+                self.settings().same_name(&name[name.len() - 1], &alias.name)
+                    && matches!(cx.scope.find(name, self.settings()), Ok(Some(_)))
+            };
+            keys.iter().any(|key| matches!(key, ast::Expr::Column(name, _) if is_named(name)))
+        };
+        let others = cx.aliases.iter().filter(|alias| !is_a_key(alias)).cloned().collect();
+        let all = std::mem::replace(&mut cx.aliases, others);
+        let condition = self.condition(cx, condition);
+        cx.aliases = all;
+        condition
+    }
+
+    /// Only what the condition needs is computed before it, since it may guard the rest.
+    fn filtered(&self, plan: Plan, hoisted: &mut Hoisted, condition: Option<Expr>) -> Result<Plan> {
+        let Some(condition) = condition else { return Ok(plan) };
+        Ok(self
+            .place(plan, hoisted.needed_by(ids(&condition.attrs())))?
+            .then(Op::Filter(condition.conjuncts())))
+    }
+
+    /// A key may be a column's number, or `ALL`.
+    pub(super) fn order_by(
+        &mut self,
+        cx: &mut Context<'_>,
+        order: &[ast::Order],
+        columns: &[Column],
+    ) -> Result<Vec<SortKey>> {
+        let mut keys = Vec::new();
+        for one in order {
+            let chosen = match &one.expr {
+                ast::Expr::Literal(number, Type::Int) => {
+                    let at = number.int().and_then(|number| usize::try_from(number - 1).ok());
+                    at.and_then(|at| columns.get(at..=at)).ok_or_else(|| {
+                        analysis!(
+                            "ORDER_BY_POS_OUT_OF_RANGE",
+                            "ORDER BY names a position outside the {} columns.",
+                            columns.len()
+                        )
+                    })?
+                }
+                ast::Expr::Column(name, None)
+                    if name[0].eq_ignore_ascii_case("all") && self.expr(cx, &one.expr).is_err() =>
+                {
+                    columns
+                }
+                _ => {
+                    keys.push(self.sort_key(cx, one)?);
+                    continue;
+                }
+            };
+            for column in chosen {
+                keys.push(SortKey {
+                    attr: self.key(cx, Resolved::of(column, &column.name))?,
+                    direction: one.direction,
+                });
+            }
+        }
+        Ok(keys)
+    }
+}

@@ -1,0 +1,252 @@
+//! Tables, files, literal rows and table functions.
+
+use std::sync::Arc;
+
+use arrow::compute::concat;
+use bytes::Bytes;
+use firesteel_scalar::coercion::Text;
+use firesteel_scalar::interchange::{import, spark_type};
+use firesteel_scalar::{Attr, Expr, nulls};
+use firesteel_syntax::ast::{self, Call, Read};
+use firesteel_syntax::{Field, Result, Type, Value, analysis, unsupported};
+
+use super::expressions::Context;
+use super::{Column, Relation, Resolver, Scope};
+use crate::files::{Format, Part, Reading, Source};
+use crate::plan::{Op, Plan, Scan, Stored};
+use crate::{decode, new_batch};
+
+impl Relation {
+    pub(crate) fn scan(source: Arc<Source>) -> Self {
+        let data = source
+            .reading
+            .schema
+            .fields()
+            .iter()
+            .zip(0..)
+            .map(|(field, at)| (Column::of(field), Part::Data(at)));
+        let partitions = source
+            .partitions
+            .iter()
+            .zip(0..)
+            .map(|(field, at)| (Column::of(field), Part::Partition(at)));
+        let (columns, parts): (Vec<_>, Vec<_>) = data.chain(partitions).unzip();
+        let metadata = Column::of(&Field::new("_metadata", crate::files::metadata_type(), false));
+        let attrs = columns.iter().chain([&metadata]).map(|it| it.attr.clone());
+        let scan = Scan {
+            source,
+            columns: attrs.zip(parts.into_iter().chain([Part::Metadata])).collect(),
+            filters: Vec::new(),
+        };
+        Self {
+            plan: Plan::leaf(Op::Scan(scan)),
+            scope: Scope { columns, hidden: vec![metadata], ..Scope::default() },
+        }
+    }
+}
+
+impl Resolver<'_> {
+    pub(super) fn table(&mut self, name: &[String]) -> Result<Relation> {
+        let common = self
+            .tables
+            .iter()
+            .rev()
+            .find(|(known, _)| name.len() == 1 && self.settings().same_name(known, &name[0]));
+        let relation = match (common, name) {
+            (Some((_, relation)), _) => relation.twin().qualified(name),
+            (None, [format, path])
+                if Format::named(format).is_ok() && self.run.table(name).is_err() =>
+            {
+                self.read(
+                    &Read {
+                        format: Some(format.clone()),
+                        paths: vec![path.clone()],
+                        ..Read::default()
+                    },
+                    None,
+                )?
+            }
+            (None, _) => self.run.table(name)?,
+        };
+        Ok(self.hinted(relation, &name[name.len() - 1]))
+    }
+
+    pub(super) fn hinted(&self, relation: Relation, name: &str) -> Relation {
+        if self.broadcasts.iter().any(|it| self.settings().same_name(it, name)) {
+            relation.then(Op::Broadcast)
+        } else {
+            relation
+        }
+    }
+
+    pub(super) fn read(&self, read: &Read, frame: Option<ast::PlanId>) -> Result<Relation> {
+        self.run.session.source_for(frame, || Source::open(self.run, read)).map(Relation::scan)
+    }
+
+    pub(super) fn parse(&mut self, input: Relation, read: &Read) -> Result<Relation> {
+        let [text] = <[Attr; 1]>::try_from(input.attrs())
+            .ok()
+            .filter(|[it]| it.ty == Type::String)
+            .ok_or_else(|| {
+                analysis!(
+                    "DATATYPE_MISMATCH.UNEXPECTED_INPUT_TYPE",
+                    "Records are parsed from one column of text, not from {}.",
+                    input.schema()
+                )
+            })?;
+        let reading = Arc::new(Reading::of_text(self.run, read, &input)?);
+        let columns = Vec::from_iter(reading.schema.fields().iter().map(Column::of));
+        let output = columns.iter().map(|it| it.attr.clone()).collect();
+        Ok(Relation::new(
+            input.plan.then(Op::Parse { reading, text, output, infers: false }),
+            columns,
+        ))
+    }
+
+    pub(super) fn local(&self, data: Option<&Bytes>, schema: Option<&Type>) -> Result<Relation> {
+        let (found, batches) = data.map(|data| decode(data.clone())).transpose()?.unzip();
+        let schema = match (schema, found) {
+            (Some(schema @ Type::Struct(_)), _) => schema.clone(),
+            (Some(single), _) => Type::record([Field::new("value", single.clone(), true)]),
+            (None, found) => spark_type(&arrow::datatypes::DataType::Struct(
+                found.map(|it| it.fields().clone()).unwrap_or_default(),
+            ))?,
+        };
+        let batches = batches.unwrap_or_default();
+        let column = |(at, field): (usize, &Field)| {
+            let parts = batches
+                .iter()
+                .map(|it| import(it.column(at), &field.ty, None))
+                .collect::<Result<Vec<_>>>()?;
+            if parts.is_empty() {
+                Ok(nulls(&field.ty, 0))
+            } else {
+                Ok(concat(&Vec::from_iter(parts.iter().map(|it| &**it)))?)
+            }
+        };
+        if batches.iter().any(|it| it.num_columns() != schema.fields().len()) {
+            return Err(analysis!(
+                "NUM_COLUMNS_MISMATCH",
+                "The rows do not have the {} columns of their schema.",
+                schema.fields().len()
+            ));
+        }
+        let columns = schema.fields().iter().enumerate().map(column).collect::<Result<_>>()?;
+        Ok(Relation::stored(
+            Stored::Local(new_batch(columns, batches.iter().map(|it| it.num_rows()).sum())),
+            schema.fields(),
+        ))
+    }
+
+    pub(super) fn values(&mut self, rows: &[Vec<ast::Expr>]) -> Result<Relation> {
+        let scope = Scope::default();
+        let mut rows = rows
+            .iter()
+            .map(|row| self.items(&mut Context::new(&scope), row))
+            .collect::<Result<Vec<_>>>()?;
+        let width = rows[0].len();
+        if rows.iter().any(|row| row.len() != width) {
+            return Err(analysis!(
+                "INVALID_INLINE_TABLE.NUM_COLUMNS_MISMATCH",
+                "Every row of VALUES must have {width} columns, as the first does."
+            ));
+        }
+        let mut fields = Vec::new();
+        for at in 0..width {
+            let ty =
+                self.b.unify("VALUES", rows.iter_mut().map(|row| &mut row[at].expr), Text::Refused);
+            let ty = ty.map_err(|error| {
+                analysis!(
+                    "INVALID_INLINE_TABLE.INCOMPATIBLE_TYPES_IN_INLINE_TABLE",
+                    "{}",
+                    error.message()
+                )
+            })?;
+            fields.push(Field::new(
+                format!("col{}", at + 1),
+                ty,
+                rows.iter().any(|row| row[at].expr.nullable),
+            ));
+        }
+        let value = |expr: &Expr| {
+            expr.value().cloned().map_or_else(|| self.b.constant("A cell of VALUES", expr), Ok)
+        };
+        Relation::rows(
+            &fields,
+            rows.iter()
+                .map(|row| row.iter().map(|it| value(&it.expr)).collect())
+                .collect::<Result<_>>()?,
+        )
+    }
+
+    pub(super) fn table_function(&mut self, call: &Call) -> Result<Relation> {
+        if !call.name.eq_ignore_ascii_case("range") {
+            return self.rows_of_call(Plan::one_row(), &Scope::default(), call, false);
+        }
+        let number = |arg: &ast::Expr| {
+            Ok(self.constant(&arg.clone().cast(Type::Long))?.value().and_then(Value::int))
+        };
+        let (start, end, step, partitions) = match call
+            .args
+            .iter()
+            .map(number)
+            .collect::<Result<Option<Vec<_>>>>()?
+            .as_deref()
+        {
+            Some(&[end]) => (0, end, 1, None),
+            Some(&[start, end]) => (start, end, 1, None),
+            Some(&[start, end, step]) if step != 0 => (start, end, step, None),
+            Some(&[start, end, step, partitions @ 1..=0xff_ffff]) if step != 0 => {
+                (start, end, step, Some(partitions as usize))
+            }
+            _ => {
+                return Err(analysis!(
+                    "INVALID_PARAMETER_VALUE",
+                    "`range` takes an end, or a start, an end, a step other than 0 and a number of partitions."
+                ));
+            }
+        };
+        let column = Column::of(&Field::new("id", Type::Long, false));
+        let partitions =
+            partitions.unwrap_or(self.run.session.application.driver.default_parallelism());
+        Ok(Relation::new(
+            Plan::leaf(Op::Range { id: column.attr.clone(), start, end, step, partitions }),
+            vec![column],
+        ))
+    }
+
+    /// The rows that a generator or a Python table function makes of each row of `plan`.
+    pub(super) fn rows_of_call(
+        &mut self,
+        plan: Plan,
+        scope: &Scope,
+        call: &Call,
+        keeps_empty: bool,
+    ) -> Result<Relation> {
+        if let Some(function) = self.python_function(call) {
+            return self.python_rows(plan, scope, call, &function, keeps_empty);
+        }
+        if !self.is_generator(call) {
+            return Err(match &*call.name.to_lowercase() {
+                "sql_keywords" | "collations" | "python_worker_logs" => {
+                    unsupported!("the table function {}", call.name)
+                }
+                _ => analysis!(
+                    "UNRESOLVABLE_TABLE_VALUED_FUNCTION",
+                    "There is no table function called `{}`.",
+                    call.name
+                ),
+            });
+        }
+        let mut cx = Context::new(scope);
+        let mut columns =
+            Vec::from_iter(self.generate(&mut cx, call)?.into_iter().filter_map(|it| it.column));
+        if let (true, Some(Op::Unnest { keeps_empty, .. })) =
+            (keeps_empty, cx.hoisted.pending_mut().last_mut().map(|it| &mut it.op))
+        {
+            *keeps_empty = true;
+            columns.iter_mut().for_each(|column| column.nullable = true);
+        }
+        Ok(Relation::new(self.place(plan, cx.hoisted)?, columns))
+    }
+}

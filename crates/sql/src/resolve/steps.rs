@@ -1,0 +1,356 @@
+//! What DataFrames and SQL do to one input.
+
+use firesteel_scalar::coercion::is_assignable;
+use firesteel_scalar::{Attr, Expr};
+use firesteel_syntax::ast::{self, Query, Rel, Sample, Select, Step};
+use firesteel_syntax::{Field, Result, Type, analysis, parse_name};
+
+use super::expressions::{Context, Resolved};
+use super::{Column, Relation, Resolver};
+use crate::plan::{Op, SortKey, Spread};
+
+const MOST_PARTITIONS: usize = 1 << 20;
+
+/// The grouping just below, whose input a filter or sort may aggregate too.
+fn grouped(query: &Query) -> Option<(Option<ast::PlanId>, &Select)> {
+    match &**query {
+        Rel::Frame(id, inner) => grouped(inner).map(|(_, select)| (Some(*id), select)),
+        Rel::Select(select)
+            if select.grouping.is_some() && select.having.is_none() && select.order.is_empty() =>
+        {
+            Some((None, select))
+        }
+        _ => None,
+    }
+}
+
+impl Resolver<'_> {
+    pub(super) fn then(&mut self, input: &Query, step: &Step) -> Result<Relation> {
+        let merged = grouped(input).and_then(|(id, select)| match step {
+            Step::Filter(condition) if self.has_aggregate(condition) => {
+                Some((id, Select { having: Some(condition.clone()), ..select.clone() }))
+            }
+            Step::Sort { order, is_global: true }
+                if order.iter().any(|it| self.has_aggregate(&it.expr)) =>
+            {
+                Some((id, Select { order: order.clone(), ..select.clone() }))
+            }
+            _ => None,
+        });
+        if let Some((id, select)) = merged {
+            return self.query(
+                &id.into_iter().fold(select.query(), |query, id| Rel::Frame(id, query).into()),
+            );
+        }
+        let before = self.broadcasts.len();
+        if let Step::Hint(name, tables) = step {
+            let table = |it: &ast::Expr| {
+                if let ast::Expr::Column(name, _) = it { name.last().cloned() } else { None }
+            };
+            self.broadcasts.extend(tables.iter().filter(|_| is_broadcast(name)).filter_map(table));
+        }
+        let input = self.query(input);
+        self.broadcasts.truncate(before);
+        self.step(input?, step)
+    }
+
+    pub(super) fn step(&mut self, mut input: Relation, step: &Step) -> Result<Relation> {
+        match step {
+            Step::Filter(condition) => self.filter(input, condition),
+            Step::Sort { order, is_global } => {
+                let mut cx = Context { sees_dropped: true, ..Context::new(&input.scope) };
+                let keys = self.order_by(&mut cx, order, &input.scope.columns)?;
+                input.plan = self.place(input.plan, cx.hoisted)?;
+                Ok(input.then(Op::Sort { keys, is_global: *is_global }))
+            }
+            Step::Limit(count) => {
+                let count = Some(self.count("A limit", count)?);
+                match &mut input.plan.op {
+                    Op::Limit { count: open @ None, .. } => *open = count,
+                    _ => input = input.then(Op::Limit { skip: 0, count }),
+                }
+                Ok(input)
+            }
+            Step::Offset(skip) => {
+                Ok(input.then(Op::Limit { skip: self.count("An offset", skip)?, count: None }))
+            }
+            Step::Tail(count) => {
+                let place = Attr::new("place", Type::Long);
+                let sort = |descending| Op::Sort {
+                    keys: vec![SortKey {
+                        attr: place.clone(),
+                        direction: ast::Direction { descending, nulls_first: true },
+                    }],
+                    is_global: true,
+                };
+                let numbered = input.then(Op::Extend(vec![(
+                    place.clone(),
+                    self.b.call("monotonically_increasing_id", [])?,
+                )]));
+                Ok(numbered
+                    .then(sort(true))
+                    .then(Op::Limit { skip: 0, count: Some(*count) })
+                    .then(sort(false)))
+            }
+            Step::Alias(name) => Ok(self.hinted(input.qualified(std::slice::from_ref(name)), name)),
+            Step::Names(names) => input.with_names(names),
+            Step::Rename(changes) => {
+                for (old, new) in changes {
+                    for column in input
+                        .scope
+                        .columns
+                        .iter_mut()
+                        .filter(|it| self.b.settings().same_name(&it.name, old))
+                    {
+                        input.scope.dropped.push(std::mem::replace(column, column.renamed(new)));
+                    }
+                }
+                Ok(input)
+            }
+            Step::WithColumns(items) => self.with_columns(input, items),
+            Step::Drop(columns) => self.drop_columns(input, columns),
+            Step::ToSchema(schema) => self.conform(input, schema),
+            Step::Distinct(None) => self.distinct(input),
+            Step::Distinct(Some(names)) => {
+                let mut cx = Context::new(&input.scope);
+                let keys = self.keys(
+                    &mut cx,
+                    &Vec::from_iter(names.iter().map(|name| ast::Expr::column(name))),
+                )?;
+                let (plan, number) = self.place(input.plan, cx.hoisted)?.numbered(keys, Vec::new());
+                input.plan = plan.then(Op::Filter(vec![self.b.expand("a = 1", &[number.expr()])?]));
+                Ok(input)
+            }
+            Step::Repartition { count, by } => self.repartition(input, *count, by),
+            Step::Coalesce(count) => Ok(input.then(Op::Coalesce(checked_count(*count)?))),
+            Step::Hint(name, arguments) => self.hint(input, name, arguments),
+            Step::Sample(sample) => self.sample(input, *sample),
+            Step::Pivot(pivot) => self.pivot(input, pivot),
+            Step::Unpivot(unpivot) => self.unpivot(input, unpivot),
+            Step::Transpose(index) => self.transpose(input, index.as_ref()),
+            Step::FillNulls(names, values) => self.fill_nulls(input, names, values),
+            Step::DropNulls(names, least) => self.drop_nulls(input, names, *least),
+            Step::Replace(names, changes) => self.replace(input, names, changes),
+            Step::Statistic(statistic) => self.statistic(input, statistic),
+            Step::Show { rows, width, layout } => self.show(input, *rows, *width, *layout),
+            Step::Parse(read) => self.parse(input, read),
+            Step::Observe(name, metrics) => {
+                let metrics = self.group(input.clone(), Vec::new(), metrics.clone())?;
+                self.run.observe(name, self.frame, metrics);
+                Ok(input)
+            }
+            Step::Python { keys, function, is_barrier } => {
+                self.python_map(input, keys.as_deref(), function, *is_barrier)
+            }
+        }
+    }
+
+    fn with_columns(&mut self, mut input: Relation, items: &[ast::Expr]) -> Result<Relation> {
+        if items.iter().any(|item| self.has_aggregate(item)) {
+            return Err(analysis!(
+                "MISSING_GROUP_BY",
+                "A new column cannot be an aggregate. Give it a window with `over`."
+            ));
+        }
+        let mut cx = Context::new(&input.scope);
+        for item in items {
+            let resolved = self.expr(&mut cx, item)?;
+            let column = cx.column(resolved);
+            cx.aliases.push(column);
+        }
+        let Context { aliases: added, hoisted, .. } = cx;
+        input.plan = self.place(input.plan, hoisted)?;
+        let scope = &mut input.scope;
+        for column in added {
+            let before = scope.dropped.len();
+            let namesakes = scope
+                .columns
+                .iter_mut()
+                .filter(|it| self.b.settings().same_name(&it.name, &column.name));
+            scope.dropped.extend(namesakes.map(|old| std::mem::replace(old, column.clone())));
+            scope.columns.extend((scope.dropped.len() == before).then_some(column));
+        }
+        Ok(input)
+    }
+
+    /// A name drops every column that has it, and an unknown one drops nothing.
+    fn drop_columns(&mut self, mut input: Relation, unwanted: &[ast::Expr]) -> Result<Relation> {
+        let mut kept = input.scope.columns.clone();
+        for item in unwanted {
+            if let ast::Expr::Literal(name, _) = item {
+                let name = name.text().unwrap_or_default();
+                kept.retain(|it| {
+                    !self.settings().same_name(&it.name, name) && format!("`{}`", it.name) != name
+                });
+                continue;
+            }
+            match self.expr(&mut Context::new(&input.scope), item) {
+                Ok(Resolved { column, .. }) => kept
+                    .retain(|it| column.as_ref().is_none_or(|gone| gone.identity != it.identity)),
+                Err(error) if error.class().starts_with("AMBIGUOUS") => return Err(error),
+                Err(_) => {}
+            }
+        }
+        input.scope.show(kept);
+        Ok(input)
+    }
+
+    fn conform(&mut self, mut input: Relation, schema: &Type) -> Result<Relation> {
+        let cx = Context::new(&input.scope);
+        let value = |field: &Field| match input
+            .scope
+            .find(std::slice::from_ref(&field.name), self.settings())?
+        {
+            Some((column, _)) if column.nullable && !field.nullable => Err(analysis!(
+                "NULLABLE_COLUMN_OR_FIELD",
+                "`{}` may be null, but must not be.",
+                field.name
+            )),
+            Some((column, _)) => self.conformed(column.expr(), field),
+            None if field.nullable => Ok(Expr::null(field.ty.clone())),
+            None => Err(self.unknown_column(&cx, std::slice::from_ref(&field.name))),
+        };
+        let values = schema.fields().iter().map(value).collect::<Result<Vec<_>>>()?;
+        input.scope.show(schema.fields().iter().map(Column::of).collect());
+        Ok(input.with_values(values))
+    }
+
+    fn conformed(&self, value: Expr, field: &Field) -> Result<Expr> {
+        if value.ty != field.ty && !value.ty.fields().is_empty() && !field.ty.fields().is_empty() {
+            let inner = |it: &Field| {
+                Ok((
+                    it.name.clone(),
+                    self.conformed(
+                        self.b
+                            .extract(value.clone(), Expr::text(&it.name))
+                            .unwrap_or(Expr::null(Type::Null)),
+                        it,
+                    )?,
+                ))
+            };
+            return self.b.call(
+                "__null_like",
+                [
+                    value.clone(),
+                    self.b
+                        .record(field.ty.fields().iter().map(inner).collect::<Result<Vec<_>>>()?)?,
+                ],
+            );
+        }
+        if !is_assignable(&value.ty, &field.ty) {
+            return Err(analysis!(
+                "INVALID_COLUMN_OR_FIELD_DATA_TYPE",
+                "`{}` is {}, and cannot become {}.",
+                field.name,
+                value.ty.sql(),
+                field.ty.sql()
+            ));
+        }
+        self.b.with_mode(ast::Mode::Ansi).cast(value, &field.ty)
+    }
+
+    /// With a count, keys go where Spark's hash sends them.
+    fn repartition(
+        &mut self,
+        mut input: Relation,
+        count: Option<usize>,
+        by: &[ast::Expr],
+    ) -> Result<Relation> {
+        let count = count.map(checked_count).transpose()?;
+        let mut cx = Context { sees_dropped: true, ..Context::new(&input.scope) };
+        let spread = match (by, count) {
+            ([], _) => Spread::Evenly,
+            ([ast::Expr::Ordered(_), ..], _) => Spread::Ranges(
+                by.iter()
+                    .map(|it| self.sort_key(&mut cx, &it.clone().ascending()))
+                    .collect::<Result<_>>()?,
+            ),
+            (_, None) => Spread::Keys(self.keys(&mut cx, by)?),
+            (_, Some(count)) => {
+                let number = match by {
+                    [ast::Expr::Named(_, direct)] => self.value(&mut cx, direct)?,
+                    _ => self.value(&mut cx, &ast::Expr::call("hash", by.to_vec()))?,
+                };
+                Spread::To(cx.hoisted.column(
+                    "partition",
+                    self.b.expand(
+                        "int(pmod(coalesce(a, 0), b))",
+                        &[number, Expr::int(count as i64)],
+                    )?,
+                ))
+            }
+        };
+        input.plan = self.place(input.plan, cx.hoisted)?;
+        Ok(input.then(Op::Repartition(count, spread)))
+    }
+
+    /// Other hints choose among join algorithms, which measured sizes do here.
+    fn hint(&mut self, input: Relation, name: &str, arguments: &[ast::Expr]) -> Result<Relation> {
+        let count = match arguments.first() {
+            Some(number @ ast::Expr::Literal(_, ty)) if ty.is_integral() => {
+                Some(self.count("A number of partitions", number)?)
+            }
+            _ => None,
+        };
+        let column = |it: &ast::Expr| match it {
+            ast::Expr::Literal(name, Type::String) => {
+                Ok(ast::Expr::Column(parse_name(name.text().unwrap_or_default())?, None))
+            }
+            other => Ok(other.clone()),
+        };
+        let by = arguments[usize::from(count.is_some())..]
+            .iter()
+            .map(column)
+            .collect::<Result<Vec<_>>>()?;
+        match (&*name.to_lowercase(), count) {
+            (name, _) if is_broadcast(name) && arguments.is_empty() => {
+                Ok(input.then(Op::Broadcast))
+            }
+            ("coalesce", Some(count)) => self.step(input, &Step::Coalesce(count)),
+            ("repartition" | "rebalance", _) => self.repartition(input, count, &by),
+            ("repartition_by_range", _) => self.repartition(
+                input,
+                count,
+                &Vec::from_iter(
+                    by.into_iter().map(|it| ast::Expr::Ordered(Box::new(it.ascending()))),
+                ),
+            ),
+            _ => Ok(input),
+        }
+    }
+
+    fn sample(&mut self, mut input: Relation, mut sample: Sample) -> Result<Relation> {
+        let fraction = sample.high - sample.low;
+        if !(0.0..=if sample.with_replacement { 1e6 } else { 1.000_001 }).contains(&fraction) {
+            return Err(analysis!(
+                "INVALID_FRACTION_OF_SAMPLE",
+                "A sample cannot have the fraction {fraction}."
+            ));
+        }
+        sample.seed.get_or_insert_with(|| self.b.seed());
+        if sample.sorts_first {
+            let keys = input
+                .attrs()
+                .into_iter()
+                .filter(|it| it.ty.is_orderable())
+                .map(SortKey::ascending)
+                .collect();
+            input = input.then(Op::Sort { keys, is_global: false });
+        }
+        Ok(input.then(Op::Sample(sample)))
+    }
+}
+
+fn is_broadcast(hint: &str) -> bool {
+    ["broadcast", "broadcastjoin", "mapjoin"].iter().any(|name| hint.eq_ignore_ascii_case(name))
+}
+
+fn checked_count(partitions: usize) -> Result<usize> {
+    let is_allowed = (1..=MOST_PARTITIONS).contains(&partitions);
+    is_allowed.then_some(partitions).ok_or_else(|| {
+        analysis!(
+            "INVALID_PARAMETER_VALUE",
+            "The number of partitions must be from 1 to {MOST_PARTITIONS}."
+        )
+    })
+}

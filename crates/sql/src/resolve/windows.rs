@@ -1,0 +1,219 @@
+//! `OVER`.
+
+use firesteel_scalar::{Attr, Expr, Kind, Ranking};
+use firesteel_syntax::ast::{self, Call};
+use firesteel_syntax::{Result, Type, Value, analysis};
+
+use super::expressions::{Context, Resolved};
+use super::{Resolver, names};
+use crate::plan::{Bound, Op, SortKey, Window, WindowCall, WindowFunction};
+
+/// A window without its functions.
+pub(super) struct Specification {
+    pub(super) partition: Vec<Attr>,
+    pub(super) order: Vec<SortKey>,
+    pub(super) frame: [Bound; 2],
+    pub(super) text: String,
+}
+
+impl Resolver<'_> {
+    pub(super) fn over_window(
+        &mut self,
+        cx: &mut Context<'_>,
+        built: Resolved,
+        call: &Call,
+        window: &ast::Window,
+        filter: Option<Expr>,
+    ) -> Result<Resolved> {
+        if call.distinct {
+            return Err(analysis!(
+                "DISTINCT_WINDOW_FUNCTION_UNSUPPORTED",
+                "A window takes no DISTINCT. Use size(collect_set(…)) instead."
+            ));
+        }
+        let mut expr = built.expr;
+        let own_frame = match expr.kind {
+            Kind::Window(Ranking::Shift { by, .. }) => {
+                Some(format!("ROWS BETWEEN {by} FOLLOWING AND {by} FOLLOWING"))
+            }
+            Kind::Window(Ranking::CumeDist | Ranking::Nth { .. }) => None,
+            Kind::Window(_) => Some("ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW".to_owned()),
+            _ => None,
+        };
+        let specification = self.specification(cx, window, own_frame)?;
+        if specification.order.is_empty() && matches!(expr.kind, Kind::Window(_)) {
+            return Err(analysis!(
+                "WINDOW_FUNCTION_FRAME_NOT_ORDERED",
+                "`{}` needs its window to have ORDER BY.",
+                call.name
+            ));
+        }
+        self.hoist_windows(cx, &mut expr, &specification, filter.as_ref())?;
+        Ok(Resolved::new(expr, format!("{} OVER ({})", built.text, specification.text)))
+    }
+
+    pub(super) fn hoist_windows(
+        &self,
+        cx: &mut Context<'_>,
+        expr: &mut Expr,
+        specification: &Specification,
+        filter: Option<&Expr>,
+    ) -> Result<()> {
+        let function = match expr.kind {
+            Kind::Window(ranking) => WindowFunction::Ranking(ranking),
+            Kind::Aggregate { primitive, .. } => WindowFunction::Aggregate(primitive),
+            _ => {
+                return expr
+                    .args
+                    .iter_mut()
+                    .try_for_each(|arg| self.hoist_windows(cx, arg, specification, filter));
+            }
+        };
+        let mut args = Vec::new();
+        for arg in std::mem::take(&mut expr.args) {
+            args.push(cx.steps().argument(filter.map_or(Ok(arg.clone()), |filter| {
+                self.b.expand("if(a, b, null)", &[filter.clone(), arg])
+            })?));
+        }
+        let call = WindowCall {
+            output: Attr::new("window", expr.ty.clone()),
+            function,
+            args,
+            frame: specification.frame.clone(),
+        };
+        let window = Window {
+            partition: specification.partition.clone(),
+            order: specification.order.clone(),
+            calls: vec![call],
+        };
+        *expr = cx.steps().add(Op::Window(window))[0].expr().nullable(expr.nullable);
+        Ok(())
+    }
+
+    pub(super) fn specification(
+        &mut self,
+        cx: &mut Context<'_>,
+        window: &ast::Window,
+        own_frame: Option<String>,
+    ) -> Result<Specification> {
+        cx.check_outside_lambda("a window")?;
+        let window = match &window.name {
+            Some(name) => {
+                match cx.windows.iter().find(|(known, _)| self.settings().same_name(known, name)) {
+                    Some((_, window)) if window.name.is_none() => window,
+                    _ => {
+                        return Err(analysis!(
+                            "MISSING_WINDOW_SPECIFICATION",
+                            "The WINDOW clause does not spell out a window `{name}`."
+                        ));
+                    }
+                }
+            }
+            None => window,
+        };
+        let (mut words, mut specification) = (
+            Vec::new(),
+            Specification {
+                partition: Vec::new(),
+                order: Vec::new(),
+                frame: [Bound::Unbounded, Bound::Unbounded],
+                text: String::new(),
+            },
+        );
+        let keys = self.items(cx, &window.partition)?;
+        words.extend((!keys.is_empty()).then(|| {
+            format!("PARTITION BY {}", Vec::from_iter(keys.iter().map(|it| &*it.text)).join(", "))
+        }));
+        specification.partition =
+            keys.into_iter().map(|key| self.key(cx, key)).collect::<Result<_>>()?;
+        let mut sorted_by = Vec::new();
+        for order in &window.order {
+            let key = self.expr(cx, &order.expr)?;
+            sorted_by.push(format!("{} {}", key.text, names::direction_text(order.direction)));
+            specification
+                .order
+                .push(SortKey { attr: self.key(cx, key)?, direction: order.direction });
+        }
+        words.extend((!sorted_by.is_empty()).then(|| format!("ORDER BY {}", sorted_by.join(", "))));
+        let is_ordered = !window.order.is_empty();
+        let default = ast::Frame {
+            by_rows: !is_ordered,
+            start: ast::Bound::Unbounded,
+            end: if is_ordered { ast::Bound::Current } else { ast::Bound::Unbounded },
+        };
+        let frame = window.frame.as_ref().unwrap_or(&default);
+        let (start, from) =
+            self.bound(cx, &frame.start, frame.by_rows, &specification.order, "PRECEDING")?;
+        let (end, to) =
+            self.bound(cx, &frame.end, frame.by_rows, &specification.order, "FOLLOWING")?;
+        words.push(own_frame.unwrap_or_else(|| {
+            format!("{} BETWEEN {from} AND {to}", if frame.by_rows { "ROWS" } else { "RANGE" })
+        }));
+        Ok(Specification { frame: [start, end], text: words.join(" "), ..specification })
+    }
+
+    fn bound(
+        &mut self,
+        cx: &mut Context<'_>,
+        bound: &ast::Bound,
+        by_rows: bool,
+        order: &[SortKey],
+        open_side: &str,
+    ) -> Result<(Bound, String)> {
+        let offset = match bound {
+            ast::Bound::Unbounded => {
+                return Ok((Bound::Unbounded, format!("UNBOUNDED {open_side}")));
+            }
+            ast::Bound::Current => {
+                return Ok((
+                    if by_rows { Bound::Rows(0) } else { Bound::Peers },
+                    "CURRENT ROW".into(),
+                ));
+            }
+            ast::Bound::Offset(offset) => offset,
+        };
+        let text = match offset {
+            ast::Expr::Call(negated) if negated.name == "-" && negated.args.len() == 1 => {
+                format!("{} PRECEDING", self.expr(cx, &negated.args[0])?.text)
+            }
+            _ => format!("{} FOLLOWING", self.expr(cx, offset)?.text),
+        };
+        let offset = self.constant(offset)?;
+        let bound = match (by_rows, offset.value().and_then(Value::int), order) {
+            (true, Some(rows), _) if offset.ty.is_integral() => Bound::Rows(rows),
+            (false, _, [key]) => {
+                // In a wide type, so that a limit past the key's own range does not overflow.
+                let wide = if key.attr.ty.is_integral() && offset.ty.is_integral() {
+                    Type::Decimal(20, 0)
+                } else {
+                    key.attr.ty.clone()
+                };
+                let offset = if wide == Type::Date && offset.ty.is_integral() {
+                    self.b.cast(offset, &Type::Int)?
+                } else {
+                    offset
+                };
+                let value = self.b.cast(key.attr.expr(), &wide)?;
+                let mut both = [
+                    value.clone(),
+                    self.b
+                        .call(if key.direction.descending { "-" } else { "+" }, [value, offset])?,
+                ];
+                self.b.unify(
+                    "a RANGE frame",
+                    &mut both,
+                    firesteel_scalar::coercion::Text::Refused,
+                )?;
+                let [value, limit] = both.map(|it| cx.steps().argument(it));
+                Bound::Value(value, limit)
+            }
+            _ => {
+                return Err(analysis!(
+                    "DATATYPE_MISMATCH.SPECIFIED_WINDOW_FRAME_UNACCEPTED_TYPE",
+                    "ROWS takes whole numbers, and RANGE needs exactly one ORDER BY key."
+                ));
+            }
+        };
+        Ok((bound, text))
+    }
+}

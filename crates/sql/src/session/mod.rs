@@ -1,0 +1,206 @@
+//! Sessions, and what they share.
+
+mod cache;
+mod catalog;
+mod commands;
+mod descriptions;
+mod frames;
+mod listings;
+mod run;
+mod saving;
+mod settings;
+mod tables;
+
+use std::collections::BTreeMap;
+use std::hash::RandomState;
+use std::path::Path;
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Weak};
+
+use firesteel_engine::{Driver, Node};
+use firesteel_syntax::ast::{PythonFunction, Query};
+use firesteel_syntax::{Result, Type, analysis};
+use foldhash::HashMap;
+use parking_lot::Mutex;
+
+pub(crate) use self::cache::Lookup;
+pub use self::run::Run;
+use crate::Relation;
+use crate::files::Source;
+
+/// The version of Spark whose behaviour this has.
+pub const SPARK_VERSION: &str = "4.3.0";
+
+/// Runs Python functions in the workers of the RDD API.
+pub trait Interpreter: Send + Sync {
+    /// The records of both nodes are [`Frames`](crate::Frames). The first `kept` of the input's
+    /// columns are passed on, and the rest are the call's arguments.
+    fn call(
+        &self,
+        input: &Arc<Node>,
+        call: &PythonCall,
+        types: &[Type],
+        kept: usize,
+        zone: &str,
+    ) -> firesteel_engine::Result<Arc<Node>>;
+}
+
+#[derive(Clone, PartialEq)]
+pub struct PythonCall {
+    pub function: Arc<PythonFunction>,
+    /// How the arguments are laid out. `_functions.py` has a function for each.
+    pub shape: &'static str,
+    pub keywords: Vec<Option<String>>,
+    /// For a function of tables, each one's columns.
+    pub names: Vec<Vec<String>>,
+    pub keys: usize,
+    pub is_barrier: bool,
+}
+
+impl PythonCall {
+    /// Whether it gives one row for each that it gets.
+    pub(crate) fn keeps_rows(&self) -> bool {
+        matches!(self.shape, "rows" | "lists" | "window")
+    }
+}
+
+/// What all of a driver's sessions share.
+pub struct Application {
+    pub driver: Driver,
+    pub(crate) interpreter: Option<Box<dyn Interpreter>>,
+    catalog: Mutex<catalog::Catalog>,
+    caches: Mutex<Vec<cache::Entry>>,
+    /// Those that may have folders which they have not listed yet.
+    unlisted: Mutex<Vec<Weak<Source>>>,
+}
+
+/// What a client has asked a session to keep.
+#[derive(Clone)]
+pub enum Held {
+    Query(Query),
+    Relation(Arc<Relation>),
+}
+
+pub struct Session {
+    pub application: Arc<Application>,
+    pub(crate) user: String,
+    /// Makes its DataFrames' random numbers differ from any other session's.
+    pub(crate) salt: RandomState,
+    state: Mutex<State>,
+}
+
+#[derive(Clone, Default)]
+struct State {
+    settings: BTreeMap<String, String>,
+    database: String,
+    views: BTreeMap<String, catalog::View>,
+    functions: BTreeMap<String, Arc<PythonFunction>>,
+    held: HashMap<String, Held>,
+    /// How many lasting views it is within.
+    view_depth: usize,
+    findings: frames::Findings,
+}
+
+impl Application {
+    pub fn new(driver: Driver, interpreter: Option<Box<dyn Interpreter>>) -> Arc<Self> {
+        Arc::new(Self {
+            driver,
+            interpreter,
+            catalog: Mutex::default(),
+            caches: Mutex::default(),
+            unlisted: Mutex::default(),
+        })
+    }
+
+    fn watch(&self, source: &Arc<Source>) {
+        let mut unlisted = self.unlisted.lock();
+        if unlisted.len().is_power_of_two() {
+            unlisted.retain(|it| it.strong_count() > 0);
+        }
+        unlisted.push(Arc::downgrade(source));
+    }
+
+    /// So that a DataFrame which was read from `path` does not gain what is about to be written there.
+    fn finish_listings(&self, path: &Path) {
+        let affected = Vec::from_iter(
+            self.unlisted
+                .lock()
+                .extract_if(.., |it| it.upgrade().is_none_or(|source| source.overlaps(path))),
+        );
+        affected.iter().filter_map(Weak::upgrade).for_each(|source| source.finish_listing());
+    }
+
+    pub fn session(self: &Arc<Self>, user: &str) -> Session {
+        let settings = self
+            .driver
+            .config()
+            .entries()
+            .map(|(key, value)| (key.to_owned(), value.to_owned()))
+            .collect();
+        let state = State { settings, database: catalog::DEFAULT.into(), ..State::default() };
+        Session {
+            application: self.clone(),
+            user: user.to_owned(),
+            salt: RandomState::new(),
+            state: Mutex::new(state),
+        }
+    }
+}
+
+impl Session {
+    /// A session that starts with this one's settings, views and functions.
+    pub fn copy(&self) -> Self {
+        let state = State {
+            held: HashMap::default(),
+            findings: Default::default(),
+            ..self.state.lock().clone()
+        };
+        Self { state: Mutex::new(state), ..self.application.session(&self.user) }
+    }
+
+    /// Does the work of one request, on a stack that a deep plan cannot overflow. Once `is_cancelled`
+    /// is set, it starts no more jobs.
+    pub fn run<T>(
+        &self,
+        is_cancelled: &AtomicBool,
+        work: impl FnOnce(&Run<'_>) -> Result<T>,
+    ) -> Result<T> {
+        firesteel_syntax::on_large_stack(|| work(&Run::new(self, is_cancelled)?))
+    }
+
+    pub fn register_function(&self, function: Arc<PythonFunction>) {
+        self.state.lock().functions.insert(function.name.to_lowercase(), function);
+    }
+
+    pub(crate) fn function(&self, name: &str) -> Option<Arc<PythonFunction>> {
+        self.state.lock().functions.get(&name.to_lowercase()).cloned()
+    }
+
+    pub(crate) fn function_names(&self) -> Vec<String> {
+        self.state.lock().functions.keys().cloned().collect()
+    }
+
+    pub(crate) fn database(&self) -> String {
+        self.state.lock().database.clone()
+    }
+
+    /// Gives the id by which a query can name it.
+    pub fn hold(&self, held: Held) -> String {
+        let id = firesteel_scalar::Attr::new_id().to_string();
+        self.state.lock().held.insert(id.clone(), held);
+        id
+    }
+
+    pub fn release(&self, id: &str) {
+        let _dropped_outside_the_lock = self.state.lock().held.remove(id);
+    }
+
+    pub(crate) fn held(&self, id: &str) -> Result<Held> {
+        self.state.lock().held.get(id).cloned().ok_or_else(|| {
+            analysis!(
+                "INVALID_HANDLE.DATAFRAME_NOT_FOUND",
+                "A DataFrame belongs to another session, or has been released."
+            )
+        })
+    }
+}

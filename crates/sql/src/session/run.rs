@@ -1,0 +1,246 @@
+//! One request: resolving queries, and running or explaining them.
+
+use std::hash::{BuildHasher, Hash, Hasher};
+use std::ops::ControlFlow;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use arrow::array::RecordBatch;
+use firesteel_engine::{Driver, Job, JobResults, Node, Site};
+use firesteel_scalar::{Attr, Builder, Env, value_at};
+use firesteel_syntax::ast::{PlanId, Query};
+use firesteel_syntax::command::{ExplainMode, StorageLevel};
+use firesteel_syntax::{Field, Result, Value, analysis, runtime};
+use parking_lot::Mutex;
+
+use crate::operators::{Notes, batches};
+use crate::optimise::{estimate, optimise};
+use crate::plan::{Op, Plan, Stored, listed, tree};
+use crate::planner::{Dataset, Planner, Purpose};
+use crate::resolve::Resolver;
+use crate::{OrFail, Relation, Session};
+
+pub struct Run<'a> {
+    pub session: &'a Session,
+    pub(crate) builder: Builder,
+    pub(crate) notes: Notes,
+    is_cancelled: &'a AtomicBool,
+    observed: Mutex<Vec<(String, Option<PlanId>, Relation)>>,
+}
+
+impl Drop for Run<'_> {
+    fn drop(&mut self) {
+        for (what, count, first) in self.notes.take() {
+            self.warn(&format!("{count} records {what}. The first is in {first}"));
+        }
+    }
+}
+
+impl<'a> Run<'a> {
+    pub(super) fn new(session: &'a Session, is_cancelled: &'a AtomicBool) -> Result<Self> {
+        let (builder, notes) = (
+            Builder::new(Env::new(session.for_expressions()?)),
+            Notes::new(&session.application.driver),
+        );
+        Ok(Self { session, builder, notes, is_cancelled, observed: Mutex::default() })
+    }
+
+    pub(crate) fn driver(&self) -> &Driver {
+        &self.session.application.driver
+    }
+
+    pub(crate) fn warn(&self, remark: &str) {
+        eprintln!("firesteel: {}", remark.replace(char::is_control, " "));
+    }
+
+    pub(crate) fn job(&self, job: Job) -> Result<JobResults> {
+        if self.is_cancelled.load(Ordering::Relaxed) {
+            Err(runtime!("OPERATION_CANCELED", "The query was cancelled."))
+        } else {
+            self.driver().run(job).or_fail()
+        }
+    }
+
+    /// A command in it is carried out.
+    pub fn resolve(&self, query: &Query) -> Result<Relation> {
+        Resolver::new(self).query(query)
+    }
+
+    /// A cache's own plan must not read that cache.
+    pub(crate) fn optimise(
+        &self,
+        plan: Plan,
+        output: &[Attr],
+        filling: Option<&Stored>,
+    ) -> Result<Plan> {
+        optimise(self, plan, output, &self.session.application.lookup(filling))
+    }
+
+    pub(crate) fn planned(
+        &self,
+        relation: Relation,
+        purpose: Purpose,
+    ) -> Result<(Planner<'_>, Dataset)> {
+        let (planner, columns) = (Planner::new(self, purpose)?, relation.attrs());
+        planner
+            .plan(self.optimise(relation.plan, &columns, None)?, &columns)
+            .map(|dataset| (planner, dataset))
+    }
+
+    /// The batches have our own layouts. A few partitions at a time are in the driver.
+    pub fn stream(
+        &self,
+        relation: Relation,
+        sink: impl FnMut(RecordBatch) -> Result<ControlFlow<()>>,
+    ) -> Result<()> {
+        let (planner, dataset) = self.planned(relation, Purpose::Running)?;
+        planner.stream(dataset, planner.wave(), sink)
+    }
+
+    pub fn rows(&self, relation: Relation) -> Result<Vec<Vec<Value>>> {
+        let mut rows = Vec::new();
+        self.stream(relation, |batch| {
+            rows.extend(
+                (0..batch.num_rows()).map(|row| {
+                    batch.columns().iter().map(|column| value_at(column, row)).collect()
+                }),
+            );
+            Ok(ControlFlow::Continue(()))
+        })?;
+        Ok(rows)
+    }
+
+    /// A node whose records are [`Frames`](crate::Frames) of Arrow's own types. Its shuffles run now.
+    pub fn to_node(&self, relation: Relation) -> Result<Arc<Node>> {
+        self.planned(relation, Purpose::Running).map(|(planner, dataset)| planner.exported(dataset))
+    }
+
+    /// The reverse.
+    pub fn of_node(&self, frames: Arc<Node>, fields: &[Field]) -> Result<Relation> {
+        let node = Planner::new(self, Purpose::Running)?
+            .imported(frames, fields.iter().map(|it| it.ty.clone()).collect());
+        Ok(Relation::stored(Stored::Node(node), fields))
+    }
+
+    /// Into `folder`, or else into the cache.
+    pub fn checkpoint(
+        &self,
+        relation: Relation,
+        folder: Option<&std::path::Path>,
+        is_eager: bool,
+        level: Option<StorageLevel>,
+    ) -> Result<Relation> {
+        let (fields, (planner, dataset)) =
+            (relation.fields(), self.planned(relation, Purpose::Running)?);
+        let (node, site) = (planner.own_node(dataset).node, Site::here("checkpoint"));
+        level.into_iter().for_each(|level| planner.persist(&node, level));
+        match folder {
+            Some(folder) => self.driver().checkpoint(&node, site, batches::format(), folder),
+            None => self.driver().checkpoint_locally(&node, site, batches::format()),
+        }
+        let relation = Relation::stored(Stored::Node(node), &fields);
+        if is_eager {
+            self.rows(relation.clone().then(Op::Limit { skip: 0, count: Some(1) }))?;
+        }
+        Ok(relation)
+    }
+
+    pub(crate) fn observe(&self, name: &str, frame: Option<PlanId>, metrics: Relation) {
+        let mut observed = self.observed.lock();
+        observed.retain(|(known, ..)| known != name);
+        observed.push((name.to_owned(), frame, metrics));
+    }
+
+    /// The metrics of each `observe` that has been resolved, as queries of one row.
+    pub fn observations(&self) -> Vec<(String, Option<PlanId>, Relation)> {
+        std::mem::take(&mut self.observed.lock())
+    }
+
+    pub fn input_files(&self, relation: &Relation) -> Result<Vec<String>> {
+        let mut sources = Vec::new();
+        relation.plan.walk(&mut |op| {
+            sources.extend(if let Op::Scan(scan) = op { Some(scan.source.clone()) } else { None })
+        });
+        Ok(sources
+            .iter()
+            .map(|it| it.files())
+            .collect::<Result<Vec<_>>>()?
+            .concat()
+            .iter()
+            .map(|file| format!("file://{}", file.path.display()))
+            .collect())
+    }
+
+    pub fn explain(&self, query: &Query, mode: ExplainMode) -> Result<String> {
+        if matches!(**query, firesteel_syntax::ast::Rel::Command(_)) {
+            return Err(analysis!(
+                "UNSUPPORTED_FEATURE",
+                "Firesteel explains queries, not commands. Explain the command's query."
+            ));
+        }
+        let relation = self.resolve(query)?;
+        let has_costs = mode == ExplainMode::Cost;
+        let drawn = |plan: &Plan| {
+            let cost = |plan| {
+                if has_costs {
+                    format!(", Statistics(rowCount={:.0})", estimate(plan).rows)
+                } else {
+                    String::new()
+                }
+            };
+            tree(plan, |plan| (format!("{}{}", plan.op, cost(plan)), plan.inputs.iter().collect()))
+        };
+        let mut text = String::new();
+        if mode == ExplainMode::Extended {
+            let schema = Vec::from_iter(
+                relation.fields().iter().map(|it| format!("{}: {}", it.name, it.ty)),
+            )
+            .join(", ");
+            let parsed = tree(&**query, |query| query.outline());
+            text += &format!(
+                "== Parsed Logical Plan ==\n{parsed}\n== Analyzed Logical Plan ==\n{schema}\n{}\n",
+                drawn(&relation.plan)
+            );
+        }
+        if has_costs || mode == ExplainMode::Extended {
+            text += &format!(
+                "== Optimized Logical Plan ==\n{}\n",
+                drawn(&self.optimise(relation.plan.clone(), &relation.attrs(), None)?)
+            );
+        }
+        let (output, is_measured) = (listed(relation.attrs()), mode == ExplainMode::Analyze);
+        let (planner, dataset) = self.planned(
+            relation,
+            if is_measured { Purpose::Measuring } else { Purpose::Explaining },
+        )?;
+        let picture = dataset.picture.clone();
+        planner.stream(dataset, planner.wave(), |_| Ok(ControlFlow::Continue(())))?;
+        let note = if is_measured {
+            ""
+        } else {
+            "Sizes are estimates. Joins, partitions and dynamic filters are settled as it runs.\n"
+        };
+        Ok(format!("{text}== Physical Plan ==\n{}Output: {output}\n{note}", picture.draw()))
+    }
+}
+
+impl Relation {
+    /// Whether both compute the same, whatever their columns are called.
+    pub fn same_semantics(&self, other: &Self) -> bool {
+        self.canonical() == other.canonical()
+    }
+
+    pub fn semantic_hash(&self) -> i32 {
+        let ((plan, columns), mut hasher) =
+            (self.canonical(), foldhash::fast::FixedState::default().build_hasher());
+        plan.walk(&mut |op| std::mem::discriminant(op).hash(&mut hasher));
+        { plan }.walk_mut(&mut |op| op.exprs_mut().hash(&mut hasher));
+        columns.hash(&mut hasher);
+        hasher.finish() as i32
+    }
+
+    pub(super) fn canonical(&self) -> (Plan, Vec<u64>) {
+        let (plan, new_ids) = self.plan.canonical();
+        (plan, self.attrs().iter().map(|attr| new_ids[&attr.id]).collect())
+    }
+}

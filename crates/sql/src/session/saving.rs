@@ -1,0 +1,122 @@
+//! Writes a query's rows as files. Nothing shows, and nothing is removed, until every task is done.
+
+use std::collections::BTreeSet;
+use std::hash::{BuildHasher, RandomState};
+use std::path::PathBuf;
+
+use firesteel_files::{Publication, StagedFile, TreeOutput};
+use firesteel_scalar::formats::Chosen;
+use firesteel_syntax::ast::Options;
+use firesteel_syntax::command::{Save, SaveMode};
+use firesteel_syntax::{Result, Type, analysis};
+
+use super::catalog::Files;
+use crate::files::{Format, Reading, Writing, classed};
+use crate::planner::Purpose;
+use crate::{OrFail, Relation, Run};
+
+impl Run<'_> {
+    pub(super) fn overwrites_dynamically(&self, options: &Options) -> bool {
+        let chosen = Chosen(options).text("partitionOverwriteMode").map(str::to_owned);
+        chosen
+            .unwrap_or(self.session.text("spark.sql.sources.partitionOverwriteMode"))
+            .eq_ignore_ascii_case("dynamic")
+    }
+
+    pub(super) fn save(&self, save: &Save, rows: Relation) -> Result<()> {
+        let format = save.format.clone().unwrap_or(self.session.text("spark.sql.sources.default"));
+        // Spark's format for timing a query.
+        if format.eq_ignore_ascii_case("noop") {
+            return self.stream(rows, |_| Ok(std::ops::ControlFlow::Continue(())));
+        }
+        let path = save
+            .path
+            .as_deref()
+            .or(Chosen(&save.options).text("path"))
+            .filter(|path| !path.is_empty());
+        let location = self
+            .absolute(path.ok_or_else(|| analysis!("INVALID_OPTIONS", "A save needs a path."))?)?;
+        let publication = match save.mode {
+            SaveMode::Ignore if location.exists() => return Ok(()),
+            SaveMode::Error | SaveMode::Ignore => Publication::New,
+            SaveMode::Append => Publication::Append,
+            SaveMode::Overwrite
+                if !save.partition_by.is_empty() && self.overwrites_dynamically(&save.options) =>
+            {
+                Publication::ReplaceWritten
+            }
+            SaveMode::Overwrite => Publication::Replace(PathBuf::new()),
+        };
+        let files = Files {
+            format: Format::named(&format)?,
+            options: save.options.clone(),
+            location,
+            partition_count: save.partition_by.len(),
+            is_managed: false,
+            unregistered: BTreeSet::new(),
+        };
+        self.write(rows, &files, &save.partition_by, publication).map(drop)
+    }
+
+    /// Gives the folders that got files.
+    pub(super) fn write(
+        &self,
+        mut rows: Relation,
+        files: &Files,
+        partitions: &[String],
+        publication: Publication,
+    ) -> Result<BTreeSet<PathBuf>> {
+        let order = self.partitions_last(&rows.fields(), partitions)?;
+        rows.scope.columns = order.into_iter().map(|at| rows.scope.columns[at].clone()).collect();
+        let (mut fields, options) = (rows.fields(), Chosen(&files.options));
+        let partitions = fields
+            .split_off(fields.len() - partitions.len())
+            .into_iter()
+            .map(|it| it.name)
+            .collect();
+        let default_codec = if files.format == Format::Parquet {
+            self.session.text("spark.sql.parquet.compression.codec")
+        } else {
+            "none".into()
+        };
+        let most_rows = options
+            .parsed::<i64>("maxRecordsPerFile", "a number")?
+            .map_or(self.session.number("spark.sql.files.maxRecordsPerFile"), |it| {
+                Ok(it.max(0) as usize)
+            })?;
+        let random = || RandomState::new().hash_one(());
+        let mut writing = Writing {
+            reading: Reading::new(
+                self,
+                files.format,
+                &files.options,
+                Type::record(fields.clone()),
+            )?,
+            fields,
+            partitions,
+            staging: PathBuf::new(),
+            id: format!("{:016x}{:016x}", random(), random()),
+            compression: options.text("compression codec").unwrap_or(&default_codec).to_lowercase(),
+            most_rows: if most_rows == 0 { usize::MAX } else { most_rows },
+        };
+        writing.check()?;
+        self.session.application.finish_listings(&files.location);
+        let output = classed(TreeOutput::begin(&files.location, publication))?;
+        writing.staging = output.staging().to_owned();
+        let (planner, dataset) = self.planned(rows, Purpose::Running)?;
+        let lists = planner
+            .write(dataset, writing)?
+            .iter()
+            .map(|list| firesteel_codec::decode::<Vec<StagedFile>>(list).or_fail())
+            .collect::<Result<Vec<_>>>()?;
+        let outcome = classed(output.commit(&lists.concat()));
+        self.session.application.files_changed(&files.location, true);
+        outcome.map(|()| {
+            lists
+                .iter()
+                .flatten()
+                .filter_map(|file| Some(files.location.join(file.name.parent()?)))
+                .collect()
+        })
+    }
+}

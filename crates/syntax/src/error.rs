@@ -1,0 +1,136 @@
+//! An error with Spark's error class.
+
+use std::{fmt, io};
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a statement could not be parsed, resolved or run.
+#[derive(Clone)]
+pub struct Error(Box<(ErrorKind, String, String)>);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ErrorKind {
+    Parse,
+    Analysis,
+    /// Spark can do it, and Firesteel cannot.
+    Unsupported,
+    Runtime,
+    /// A bad value, which gives null instead when ANSI mode is off.
+    Invalid,
+    /// The traceback of a user's function.
+    Python,
+}
+
+impl Error {
+    #[cold]
+    pub fn new(kind: ErrorKind, class: &str, message: impl fmt::Display) -> Self {
+        Self(Box::new((kind, class.to_owned(), message.to_string())))
+    }
+
+    /// Reads back what `Display` wrote, after it has crossed from a task as text.
+    pub fn from_text(text: &str) -> Self {
+        let is_class = |class: &str| {
+            class
+                .bytes()
+                .all(|it| it.is_ascii_uppercase() || it.is_ascii_digit() || b"_.".contains(&it))
+        };
+        match text.strip_prefix('[').and_then(|rest| rest.split_once("] ")) {
+            Some((class, message)) if is_class(class) => {
+                Self::new(ErrorKind::Runtime, class, message)
+            }
+            _ if text.starts_with("Traceback") => Self::new(ErrorKind::Python, "", text),
+            _ => Self::new(ErrorKind::Runtime, "", text),
+        }
+    }
+
+    pub fn kind(&self) -> ErrorKind {
+        self.0.0
+    }
+
+    /// Such as `DIVIDE_BY_ZERO`. It is empty where Spark has none.
+    pub fn class(&self) -> &str {
+        &self.0.1
+    }
+
+    pub fn message(&self) -> &str {
+        &self.0.2
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.class() {
+            "" => formatter.write_str(self.message()),
+            class => write!(formatter, "[{class}] {}", self.message()),
+        }
+    }
+}
+
+impl fmt::Debug for Error {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, formatter)
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl From<io::Error> for Error {
+    fn from(error: io::Error) -> Self {
+        Self::from_text(&error.to_string())
+    }
+}
+
+impl From<arrow_schema::ArrowError> for Error {
+    fn from(error: arrow_schema::ArrowError) -> Self {
+        Self::from_text(&error.to_string())
+    }
+}
+
+/// A sentence that offers the names most like `wanted`, or nothing if there are none.
+pub fn nearest<S: AsRef<str>>(wanted: &str, names: impl IntoIterator<Item = S>) -> String {
+    let wanted: String = wanted.to_lowercase().chars().take(200).collect();
+    let distance = |name: &str| strsim::levenshtein(&wanted, &name.to_lowercase());
+    let mut names: Vec<_> =
+        names.into_iter().map(|it| (distance(it.as_ref()), crate::quote(it.as_ref()))).collect();
+    names.sort();
+    names.dedup();
+    let best: Vec<_> = names.into_iter().take(5).map(|(_, name)| name).collect();
+    if best.is_empty() {
+        String::new()
+    } else {
+        format!(" The nearest names are {}.", best.join(", "))
+    }
+}
+
+#[macro_export]
+macro_rules! analysis {
+    ($class:expr, $($text:tt)*) => {
+        $crate::Error::new($crate::ErrorKind::Analysis, $class, format_args!($($text)*))
+    };
+}
+
+#[macro_export]
+macro_rules! runtime {
+    ($class:expr, $($text:tt)*) => {
+        $crate::Error::new($crate::ErrorKind::Runtime, $class, format_args!($($text)*))
+    };
+}
+
+#[macro_export]
+macro_rules! invalid {
+    ($class:expr, $($text:tt)*) => {
+        $crate::Error::new($crate::ErrorKind::Invalid, $class, format_args!($($text)*))
+    };
+}
+
+/// Names what is missing.
+#[macro_export]
+macro_rules! unsupported {
+    ($($text:tt)*) => {
+        $crate::Error::new(
+            $crate::ErrorKind::Unsupported,
+            "UNSUPPORTED_FEATURE",
+            format_args!("Firesteel does not implement {}.", format_args!($($text)*)),
+        )
+    };
+}

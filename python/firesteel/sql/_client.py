@@ -1,0 +1,85 @@
+"""A Spark Connect client of the server in this process."""
+
+import json
+import os
+import secrets
+from collections.abc import Iterator
+from typing import Any
+
+import grpc
+from google.rpc.error_details_pb2 import ErrorInfo
+from pyspark.errors.exceptions.connect import convert_exception
+from pyspark.sql.connect.client import ChannelBuilder, SparkConnectClient
+from pyspark.sql.connect.client.core import RpcDeadlines
+
+from firesteel import _native
+from firesteel.context import SparkContext
+
+
+def exception(message: str, metadata: dict[str, str]) -> Exception:
+    """What the client would have raised, had the error come over the socket."""
+    return convert_exception(ErrorInfo(metadata=metadata), message, None, False)
+
+
+class PrivateServer:
+    """Its socket is in a folder of its own under /tmp, since a socket's path must be short."""
+
+    def __init__(self, context: SparkContext) -> None:
+        folder = f"/tmp/firesteel-sql-{secrets.token_hex(8)}"
+        context._closing.callback(_native.ScratchFolder(folder).close)
+        self.socket = os.path.join(folder, "socket")
+        self.native = _native.Server.private(context._engine, self.socket)
+        context._closing.callback(self.native.stop)
+
+
+class _Channel(ChannelBuilder):
+    def __init__(self, context: SparkContext, socket: str) -> None:
+        unlimited = [(f"grpc.max_{way}_message_length", -1) for way in ("send", "receive")]
+        super().__init__([*unlimited, ("grpc.default_authority", "localhost")])
+        self._context, self._socket = context, socket
+
+    def __deepcopy__(self, _: object) -> "_Channel":
+        return _Channel(self._context, self._socket)
+
+    @property
+    def host(self) -> str:
+        return "localhost"
+
+    def toChannel(self) -> grpc.Channel:
+        return self._insecure_channel(f"unix:{self._socket}")
+
+    def metadata(self) -> list[tuple[str, Any]]:
+        """Asked for with each request, on the thread that makes it."""
+        self._context._prepare_for_jobs()
+        properties = json.dumps(self._context._engine.properties()).encode()
+        return [("firesteel-properties-bin", properties)]
+
+
+class Client(SparkConnectClient):
+    def __init__(self, context: SparkContext) -> None:
+        with context._lock:
+            server = context._sql_server = context._sql_server or PrivateServer(context)
+        super().__init__(
+            _Channel(context, server.socket),
+            user_id=context.sparkUser(),
+            use_reattachable_execute=False,
+            rpc_deadlines=RpcDeadlines.disabled(),
+        )
+        # Nothing lies between the two ends, and a second attempt could repeat a write.
+        self.set_retry_policies([])
+        self._plan_compression_threshold, self._plan_compression_algorithm = -1, "NONE"
+        self.context, self._server = context, server.native
+
+    @property
+    def native(self) -> _native.Session:
+        self.context._prepare_for_jobs()
+        return self._server.session(self._user_id or "", self._session_id)
+
+    def _display_server_stack_trace(self) -> bool:
+        return False
+
+    def _execute_and_fetch_as_iterator(self, *args: Any, **kwargs: Any) -> Iterator[Any]:
+        try:
+            yield from super()._execute_and_fetch_as_iterator(*args, **kwargs)
+        finally:
+            self.context._merge_accumulators()

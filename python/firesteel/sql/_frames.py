@@ -1,0 +1,122 @@
+"""What a DataFrame of a local session does beyond the Spark Connect client's own."""
+
+import functools
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from pyspark.errors import PySparkAttributeError
+from pyspark.sql.connect.column import Column
+from pyspark.sql.connect.dataframe import DataFrame
+from pyspark.sql.connect.readwriter import DataFrameReader
+from pyspark.sql.types import Row, StringType
+
+from firesteel.errors import needs_java
+from firesteel.rdd import RDD
+from firesteel.rdd._lineage import here
+from firesteel.sql import _plans, _rows
+from firesteel.sql._client import Client
+
+
+def _client(frame: DataFrame) -> Client:
+    client = frame._session.client
+    if not isinstance(client, Client):
+        needs_java("An RDD of a remote session", "a local session, or mapInArrow")
+    return client
+
+
+def _to_rdd(frame: DataFrame) -> RDD[Row]:
+    client = _client(frame)
+    node = client.native.export(_plans.encoded(frame._plan, client))
+    streams = RDD._over(client.context, here("DataFrame"), node)
+    return streams._then(("partitions", _rows.from_streams, [frame.schema]))
+
+
+def from_rdd(session: Any, rdd: RDD[Any], schema: Any, sampling: Any, verifies: bool) -> DataFrame:
+    streams, schema = _rows.to_streams(rdd, schema, sampling, verifies, session.conf)
+    native = session.client.native
+    node = streams._node_in(session.sparkContext)
+    return DataFrame(_plans.Held(native, native.adopt(node, schema.json())), session)
+
+
+def _taking_rdds(read: Callable[..., DataFrame]) -> Callable[..., DataFrame]:
+    @functools.wraps(read)
+    def reading(reader: Any, path: Any, *args: Any, **kwargs: Any) -> DataFrame:
+        if isinstance(path, RDD):
+            path = reader._client.createDataFrame(path.map(_rows.as_text), StringType())
+        return read(reader, path, *args, **kwargs)
+
+    return reading
+
+
+def _locally(name: str, local: Callable[..., Any]) -> None:
+    remote = getattr(DataFrame, name)
+
+    @functools.wraps(remote)
+    def either(frame: DataFrame, *args: Any, **kwargs: Any) -> Any:
+        is_local = isinstance(frame._session.client, Client)
+        return (local if is_local else remote)(frame, *args, **kwargs)
+
+    setattr(DataFrame, name, either)
+
+
+def _adapt() -> None:
+    initialise, checkpoint, to_json = DataFrame.__init__, DataFrame.checkpoint, DataFrame.toJSON
+    attribute, item, outer = DataFrame.__getattr__, DataFrame.__getitem__, Column.outer
+
+    def settling(frame: DataFrame, plan: Any, session: Any) -> None:
+        client = getattr(session, "client", None)
+        is_local = isinstance(client, Client)
+        initialise(frame, _plans.settled(plan, client) if is_local else plan, session)  # type: ignore[arg-type]
+
+    def lacks(frame: DataFrame, name: object) -> bool:
+        names = getattr(vars(frame).get("_plan"), "_names", None)
+        return isinstance(name, str) and names is not None and name not in names
+
+    def checked_attribute(frame: DataFrame, name: str) -> Any:
+        if lacks(frame, name) and not name.startswith("_j"):
+            raise PySparkAttributeError(
+                errorClass="ATTRIBUTE_NOT_SUPPORTED", messageParameters={"attr_name": name}
+            )
+        return attribute(frame, name)
+
+    def checked_item(frame: DataFrame, key: Any) -> Any:
+        if lacks(frame, key):
+            frame.select(key)
+        return item(frame, key)
+
+    def noted_outer(column: Column) -> Any:
+        _plans.expect_outer_columns()
+        return outer(column)
+
+    def checkpoint_in_the_folder(frame: DataFrame, eager: bool = True) -> Any:
+        if folder := _client(frame).context._checkpoint_dir:
+            frame._session.conf.set("spark.checkpoint.dir", folder)
+        return checkpoint(frame, eager)
+
+    def json_lines(frame: DataFrame, use_unicode: bool = True) -> RDD[Any]:
+        texts: Any = to_json(frame)
+        lines = _to_rdd(texts).map(lambda row: row[0])
+        return lines if use_unicode else lines.map(str.encode)
+
+    def for_partitions(frame: DataFrame, f: Callable[[Iterator[Row]], None]) -> None:
+        _to_rdd(frame).foreachPartition(f)
+
+    rdd = functools.cached_property(_to_rdd)
+    rdd.__set_name__(DataFrame, "rdd")
+    for owner, name, member in [
+        (DataFrame, "__init__", settling),
+        (DataFrame, "__getattr__", checked_attribute),
+        (DataFrame, "__getitem__", checked_item),
+        (DataFrame, "rdd", rdd),
+        (Column, "outer", noted_outer),
+    ]:
+        setattr(owner, name, member)
+    _locally("checkpoint", checkpoint_in_the_folder)
+    _locally("toJSON", json_lines)
+    _locally("foreach", lambda frame, f: _to_rdd(frame).foreach(f))
+    _locally("foreachPartition", for_partitions)
+    for name in ("json", "csv", "xml"):
+        setattr(DataFrameReader, name, _taking_rdds(getattr(DataFrameReader, name)))
+
+
+_adapt()
