@@ -93,9 +93,15 @@ def _adapt_util(module: ModuleType) -> None:
     )
 
 
+def _adapt_home(module: ModuleType) -> None:
+    """`assertDataFrameEqual` imports a module that exits unless it finds a folder of jars."""
+    vars(module).update(_find_spark_home=lambda: os.path.dirname(module.__file__ or ""))
+
+
 _SQL = "firesteel.sql._adapt"
 _ADAPTED: dict[str, Callable[[ModuleType], object]] = {
     "pyspark.util": _adapt_util,
+    "pyspark.find_spark_home": _adapt_home,
     "pyspark.sql.session": lambda module: load(_SQL).sessions(module.SparkSession),
     "pyspark.sql.context": lambda module: load(_SQL).contexts(module.SQLContext),
 }

@@ -85,6 +85,8 @@ def test_a_csv_file_as_it_is_really_saved_reads_like_a_clean_one(spark, tmp_path
         (b"a;b\n1;2\n", {}, ["sep=';'"]),
         (b"a\tb\n1\t2\n", {}, ["sep='\\t'"]),
         (b"Report\na,b\n1,2\n", {}, ["title", "comment"]),
+        (b"Report,,\n,,\na,b,c\n1,2,3\n", {}, ["title", "comment"]),
+        (b"# Exported\n# By us\na,b\n1,2\n", {}, ["title", "comment"]),
         (b"a,b\n1,\xe9\n", {}, ["encoding"]),
         (b"a,b\n1,2\nx,3\ny,4\n", {"schema": "a int, b int"}, ["2 ", "x,3", "mode"]),
         (b"a,b\nx,3\n", {"schema": "a int, b int", "mode": "DROPMALFORMED"}, ["dropped", "x,3"]),

@@ -10,17 +10,18 @@ use crate::proto::analyze_plan_request::{Analyze, explain};
 use crate::proto::analyze_plan_response::{self as reply, Result as Answer};
 use crate::proto::{self, Plan, plan::OpType};
 
-fn query(plan: &Option<Plan>) -> Result<Query> {
+fn query(run: &Run<'_>, plan: &Option<Plan>) -> Result<Query> {
     match &required::<Plan, _>(plan)?.op_type {
-        Some(OpType::Root(relation)) => convert::query(relation),
+        Some(OpType::Root(relation)) => convert::query(run, relation),
         _ => Err(incomplete()),
     }
 }
 
 pub(crate) fn answer(run: &Run<'_>, question: &Option<Analyze>) -> Result<Answer> {
-    let resolved = |plan| run.resolve(&query(plan)?);
-    let relation =
-        |relation: &Option<proto::Relation>| run.resolve(&convert::query(required(relation)?)?);
+    let resolved = |plan| run.resolve(&query(run, plan)?);
+    let relation = |relation: &Option<proto::Relation>| {
+        run.resolve(&convert::query(run, required(relation)?)?)
+    };
     let application = &run.session.application;
     Ok(match question.as_ref().ok_or_else(incomplete)? {
         Analyze::Schema(it) => Answer::Schema(reply::Schema {
@@ -37,7 +38,7 @@ pub(crate) fn answer(run: &Run<'_>, question: &Option<Analyze>) -> Result<Answer
                 explain::ExplainMode::Formatted => ExplainMode::Formatted,
             };
             Answer::Explain(reply::Explain {
-                explain_string: run.explain(&query(&it.plan)?, mode)?,
+                explain_string: run.explain(&query(run, &it.plan)?, mode)?,
             })
         }
         Analyze::TreeString(it) => {

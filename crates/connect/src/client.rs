@@ -57,7 +57,7 @@ impl Client {
         work: impl FnOnce(&Run<'_>, Query) -> Result<T>,
     ) -> Result<T> {
         self.session.run(&AtomicBool::new(false), |run| {
-            work(run, convert::query(&proto::Relation::decode(relation).or_fail()?)?)
+            work(run, convert::query(run, &proto::Relation::decode(relation).or_fail()?)?)
         })
     }
 

@@ -41,7 +41,9 @@ fn is_command(query: &Rel) -> bool {
 impl Execution<'_> {
     pub(crate) fn plan(&self, plan: &Option<proto::Plan>) -> Result<()> {
         match required::<proto::Plan, _>(plan)?.op_type.as_ref().ok_or_else(incomplete)? {
-            OpType::Root(relation) => self.rows(self.run.resolve(&convert::query(relation)?)?)?,
+            OpType::Root(relation) => {
+                self.rows(self.run.resolve(&convert::query(self.run, relation)?)?)?
+            }
             OpType::Command(command) => {
                 self.command(command.command_type.as_ref().ok_or_else(incomplete)?)?
             }
@@ -122,18 +124,18 @@ impl Execution<'_> {
         match command {
             CommandType::SqlCommand(it) => return self.sql(required(&it.input)?),
             CommandType::CreateDataframeView(it) => {
-                drop(self.run.resolve(&convert::whole(|converter| converter.view(it))?)?)
+                drop(self.run.resolve(&convert::whole(self.run, |converter| converter.view(it))?)?)
             }
             CommandType::WriteOperation(it) => {
                 return self
                     .run
-                    .resolve(&convert::whole(|converter| converter.write(it))?)
+                    .resolve(&convert::whole(self.run, |converter| converter.write(it))?)
                     .and_then(|_| self.metrics());
             }
             CommandType::WriteOperationV2(it) => {
                 return self
                     .run
-                    .resolve(&convert::whole(|converter| converter.write_to(it))?)
+                    .resolve(&convert::whole(self.run, |converter| converter.write_to(it))?)
                     .and_then(|_| self.metrics());
             }
             CommandType::RegisterFunction(it) => session.register_function(convert::function(it)?),
@@ -158,7 +160,7 @@ impl Execution<'_> {
 
     /// A command is carried out now, and its answer goes back as rows. A query is only checked.
     fn sql(&self, statement: &proto::Relation) -> Result<()> {
-        let query = convert::query(statement)?;
+        let query = convert::query(self.run, statement)?;
         let relation = self.run.resolve(&query)?;
         if !is_command(&query) {
             return Ok(());
@@ -180,7 +182,8 @@ impl Execution<'_> {
     }
 
     fn checkpoint(&self, checkpoint: &proto::CheckpointCommand) -> Result<()> {
-        let relation = self.run.resolve(&convert::query(required(&checkpoint.relation)?)?)?;
+        let relation =
+            self.run.resolve(&convert::query(self.run, required(&checkpoint.relation)?)?)?;
         let folder =
             self.client.session.chosen("spark.checkpoint.dir").filter(|_| !checkpoint.local);
         if folder.is_none() && !checkpoint.local {

@@ -13,10 +13,11 @@ pub(crate) fn apply(session: &Session, operation: Option<Operation>) -> Result<V
         keys.into_iter().map(|key| Ok(KeyValue { value: value(&key)?, key })).collect()
     };
     match operation.and_then(|it| it.op_type).ok_or_else(incomplete)? {
-        // Even for a client that asks for silence: a refused setting would have changed answers.
+        // A builder asks for silence. It gets that only for what cannot change an answer.
         OpType::Set(set) => set
             .pairs
             .iter()
+            .filter(|pair| !(set.silent() && Session::is_the_engines(&pair.key)))
             .try_for_each(|pair| session.set(&pair.key, pair.value()))
             .map(|()| Vec::new()),
         OpType::Unset(it) => {

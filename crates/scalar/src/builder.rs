@@ -7,7 +7,7 @@ use firesteel_syntax::ast::{self, Mode};
 use firesteel_syntax::{Error, Result, Type, Value, analysis, nearest, parse_expression};
 
 use crate::coercion::{Text, common};
-use crate::registry::{self, Body, FunctionId};
+use crate::registry::{self, Body, FunctionId, Role};
 use crate::{Env, Expr, Kind, Settings, cast};
 
 #[derive(Clone)]
@@ -87,6 +87,9 @@ impl Builder {
                 let ty = typed.or(result).expect("a signature or a rule gives the type");
                 let nullable = args.iter().any(|arg| arg.nullable) || self.env.mode == Mode::Try;
                 Expr { kind: Kind::Call(id, self.env.clone()), args, ty, nullable }
+            }
+            Body::Template(template) if overload.role == Role::Scalar => {
+                self.drawing_once(args, |args| self.expand(template, &args))?
             }
             Body::Template(template) => self.expand(template, &args)?,
             Body::Rule(rule) => rule(self, args)?,

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use firesteel_syntax::ast::Mode;
-use firesteel_syntax::{Type, Value, with_stack};
+use firesteel_syntax::{Result, Type, Value, analysis, with_stack};
 use serde::{Deserialize, Serialize};
 
 use crate::KeySet;
@@ -123,6 +123,19 @@ impl Settings {
                 && (a.eq_ignore_ascii_case(b)
                     || (!a.is_ascii() && a.to_lowercase() == b.to_lowercase())))
     }
+
+    pub fn check_distinct<'a>(&self, names: impl IntoIterator<Item = &'a String>) -> Result<()> {
+        let mut seen = foldhash::HashSet::default();
+        let folded =
+            |name: &String| if self.is_case_sensitive { name.clone() } else { name.to_lowercase() };
+        match names.into_iter().find(|name| !seen.insert(folded(name))) {
+            Some(name) => Err(analysis!(
+                "COLUMN_ALREADY_EXISTS",
+                "Two columns are called `{name}`. Rename one."
+            )),
+            None => Ok(()),
+        }
+    }
 }
 
 impl Env {
@@ -137,7 +150,7 @@ impl Env {
         Self { mode, settings: self.settings.clone() }
     }
 
-    pub fn zone(&self) -> firesteel_syntax::Result<Zone> {
+    pub fn zone(&self) -> Result<Zone> {
         Zone::new(&self.settings.zone)
     }
 }

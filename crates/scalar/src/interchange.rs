@@ -11,6 +11,7 @@ use arrow::datatypes::{
 use firesteel_syntax::{Field, Result, Type, Value, runtime, unsupported};
 
 use crate::arrays::{DECIMAL, child, record};
+use crate::formats::shredding;
 use crate::{Flat, build, nulls, physical, value_at};
 
 const VARIANT_PARTS: [&str; 2] = ["value", "metadata"];
@@ -211,6 +212,12 @@ pub fn import(array: &ArrayRef, ty: &Type, same_name: Option<SameName<'_>>) -> R
                 vec![import(map.keys(), key, same_name)?, import(map.values(), value, same_name)?];
             lists(map.offsets(), record(entry, None, map.keys().len())?)
         }
+        (DataType::Struct(found), Type::Variant) if found.find(shredding::TYPED).is_some() => {
+            let layout = spark_type(array.data_type())?;
+            let groups = import(array, &layout, None)?;
+            let variant = |row| shredding::reassembled(&value_at(&groups, row), &layout);
+            build(ty, (0..array.len()).map(variant).collect::<Result<_>>()?)?
+        }
         (DataType::Struct(found), Type::Struct(_) | Type::Variant) => {
             let variant = VARIANT_PARTS.map(|name| Field::new(name, Type::Binary, false));
             let wanted = if *ty == Type::Variant { &variant[..] } else { ty.fields() };
@@ -289,6 +296,11 @@ fn is_readable_as(found: &Type, wanted: &Type) -> bool {
         (Type::Int | Type::YearMonth(..), Type::YearMonth(..))
         | (Type::Long, Type::DayTime(..)) => true,
         (Type::Long, Type::Double) | (_, Type::Float) => found == wanted,
-        _ => found == wanted || (found.is_numeric() && crate::cast::is_widening(found, wanted)),
+        _ => {
+            found == wanted
+                || (found.is_numeric()
+                    && wanted.is_numeric()
+                    && crate::cast::is_widening(found, wanted))
+        }
     }
 }

@@ -9,6 +9,7 @@
 #![allow(missing_docs, reason = "internal, and mostly named after SQL's own words")]
 
 mod arrays;
+mod binding;
 mod builder;
 pub mod calendar;
 pub mod cast;

@@ -55,6 +55,7 @@ def _prompt(spark: SparkSession) -> None:
 
 
 def main(text: str, file: str) -> None:
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     spark = SparkSession.builder.getOrCreate()
     if not text and not file and sys.stdin.isatty():
         return _prompt(spark)

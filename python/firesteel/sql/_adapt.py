@@ -20,7 +20,7 @@ def _local(options: dict[str, Any], reuses: bool, context: Any = None) -> Any:
         # Tables have no metastore, but programs ask for one out of habit.
         options = {k: v for k, v in options.items() if k != "spark.sql.catalogImplementation"}
         if options:
-            session.conf._set_all(options, silent=False)
+            session.conf._set_all(options, silent=True)
         return session
 
 

@@ -1,7 +1,7 @@
 """What a DataFrame of a local session does beyond the Spark Connect client's own."""
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 from pyspark.errors import PySparkAttributeError
@@ -14,6 +14,7 @@ from firesteel.errors import needs_java
 from firesteel.rdd import RDD
 from firesteel.rdd._lineage import here
 from firesteel.sql import _plans, _rows
+from firesteel.sql._classic import Method, locally
 from firesteel.sql._client import Client
 
 
@@ -48,19 +49,21 @@ def _taking_rdds(read: Callable[..., DataFrame]) -> Callable[..., DataFrame]:
     return reading
 
 
-def _locally(name: str, local: Callable[..., Any]) -> None:
-    remote = getattr(DataFrame, name)
+@locally(DataFrame, "checkpoint")
+def _checkpoint_in_the_folder(own: Method, frame: DataFrame, eager: bool = True) -> Any:
+    if folder := _client(frame).context._checkpoint_dir:
+        frame._session.conf.set("spark.checkpoint.dir", folder)
+    return own(frame, eager)
 
-    @functools.wraps(remote)
-    def either(frame: DataFrame, *args: Any, **kwargs: Any) -> Any:
-        is_local = isinstance(frame._session.client, Client)
-        return (local if is_local else remote)(frame, *args, **kwargs)
 
-    setattr(DataFrame, name, either)
+@locally(DataFrame, "toJSON")
+def _json_lines(own: Method, frame: DataFrame, use_unicode: bool = True) -> RDD[Any]:
+    lines = _to_rdd(own(frame)).map(lambda row: row[0])
+    return lines if use_unicode else lines.map(str.encode)
 
 
 def _adapt() -> None:
-    initialise, checkpoint, to_json = DataFrame.__init__, DataFrame.checkpoint, DataFrame.toJSON
+    initialise = DataFrame.__init__
     attribute, item, outer = DataFrame.__getattr__, DataFrame.__getitem__, Column.outer
 
     def settling(frame: DataFrame, plan: Any, session: Any) -> None:
@@ -88,19 +91,6 @@ def _adapt() -> None:
         _plans.expect_outer_columns()
         return outer(column)
 
-    def checkpoint_in_the_folder(frame: DataFrame, eager: bool = True) -> Any:
-        if folder := _client(frame).context._checkpoint_dir:
-            frame._session.conf.set("spark.checkpoint.dir", folder)
-        return checkpoint(frame, eager)
-
-    def json_lines(frame: DataFrame, use_unicode: bool = True) -> RDD[Any]:
-        texts: Any = to_json(frame)
-        lines = _to_rdd(texts).map(lambda row: row[0])
-        return lines if use_unicode else lines.map(str.encode)
-
-    def for_partitions(frame: DataFrame, f: Callable[[Iterator[Row]], None]) -> None:
-        _to_rdd(frame).foreachPartition(f)
-
     rdd = functools.cached_property(_to_rdd)
     rdd.__set_name__(DataFrame, "rdd")
     for owner, name, member in [
@@ -111,10 +101,8 @@ def _adapt() -> None:
         (Column, "outer", noted_outer),
     ]:
         setattr(owner, name, member)
-    _locally("checkpoint", checkpoint_in_the_folder)
-    _locally("toJSON", json_lines)
-    _locally("foreach", lambda frame, f: _to_rdd(frame).foreach(f))
-    _locally("foreachPartition", for_partitions)
+    locally(DataFrame, "foreach")(lambda _, frame, f: _to_rdd(frame).foreach(f))
+    locally(DataFrame, "foreachPartition")(lambda _, frame, f: _to_rdd(frame).foreachPartition(f))
     for name in ("json", "csv", "xml"):
         setattr(DataFrameReader, name, _taking_rdds(getattr(DataFrameReader, name)))
 

@@ -10,6 +10,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyspark.errors import PySparkRuntimeError
+from pyspark.sql.pandas.types import to_arrow_type
 from pyspark.sql.types import DataType, StructType, _parse_datatype_json_string
 from pyspark.sql.udtf import SkipRestOfInputTableException
 
@@ -80,8 +81,16 @@ class Function:
             "partitions": self._partitions,
             "groups": self._groups,
         }
-        batches = shapes[self.call.shape](_rows.decode(streams))
+        batches = shapes[self.call.shape](map(self._in_the_zone, _rows.decode(streams)))
         return (_rows.encode(batch) for batch in batches if len(batch))
+
+    def _in_the_zone(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+        """pandas and Arrow show a timestamp in the zone that its type names."""
+        for at, kind in enumerate(self.kinds, self.call.kept):
+            if "tz=" in str(batch.schema.types[at]):
+                column = batch.column(at).cast(to_arrow_type(kind, timezone=self.call.zone))
+                batch = batch.set_column(at, str(at), column)
+        return batch
 
     def _with_keywords(self, function: Callable[..., Any]) -> Callable[..., Any]:
         names = [name for name in self.call.keywords if name]

@@ -12,7 +12,7 @@ use crate::proto::write_operation::{self, SaveType};
 use crate::proto::write_operation_v2::Mode;
 use crate::proto::{CreateDataFrameViewCommand, WriteOperation, WriteOperationV2};
 
-impl Converter {
+impl Converter<'_> {
     pub(crate) fn view(&mut self, view: &CreateDataFrameViewCommand) -> Result<Query> {
         Ok(command(Command::CreateView(Box::new(CreateView {
             name: parse_name(&view.name)?,

@@ -55,7 +55,7 @@ pub(crate) fn table_function(
     }))
 }
 
-impl Converter {
+impl Converter<'_> {
     pub(super) fn part<B: Borrow<Expression>>(&mut self, part: &Option<B>) -> Result<Expr> {
         self.expr(required(part)?)
     }
@@ -99,7 +99,9 @@ impl Converter {
                 python: Some(function(it)?),
                 ..Call::new(&it.function_name, self.exprs(&it.arguments)?)
             })),
-            ExprType::ExpressionString(it) => parse_expression(&it.expression)?,
+            ExprType::ExpressionString(it) => {
+                parse_expression(&self.session.substituted(&it.expression))?
+            }
             ExprType::UnresolvedStar(it) => {
                 let target = it
                     .unparsed_target

@@ -12,6 +12,7 @@ use std::borrow::Borrow;
 use std::collections::{BTreeSet, HashMap};
 use std::fmt::Debug;
 
+use firesteel_sql::{Run, Session};
 use firesteel_syntax::ast::{Options, PlanId, Query, Rel};
 use firesteel_syntax::command::{Command, StorageLevel};
 use firesteel_syntax::{Error, Result, analysis, unsupported};
@@ -20,8 +21,8 @@ pub(crate) use self::expressions::{function, table_function};
 pub(crate) use self::literals::to_literal;
 use crate::proto;
 
-#[derive(Default)]
-pub(crate) struct Converter {
+pub(crate) struct Converter<'a> {
+    session: &'a Session,
     /// The columns that are named through their DataFrames.
     named: BTreeSet<(PlanId, Option<String>)>,
     /// The DataFrames that are used as subqueries.
@@ -30,12 +31,16 @@ pub(crate) struct Converter {
     numbers_rows: bool,
 }
 
-pub(crate) fn query(relation: &proto::Relation) -> Result<Query> {
-    whole(|converter| converter.relation(relation))
+pub(crate) fn query(run: &Run<'_>, relation: &proto::Relation) -> Result<Query> {
+    whole(run, |converter| converter.relation(relation))
 }
 
-pub(crate) fn whole(convert: impl FnOnce(&mut Converter) -> Result<Query>) -> Result<Query> {
-    let mut converter = Converter::default();
+pub(crate) fn whole(
+    run: &Run<'_>,
+    convert: impl FnOnce(&mut Converter<'_>) -> Result<Query>,
+) -> Result<Query> {
+    let (named, references) = Default::default();
+    let mut converter = Converter { session: run.session, named, references, numbers_rows: false };
     let query = convert(&mut converter)?;
     Ok(if converter.named.is_empty() {
         query

@@ -26,7 +26,7 @@ fn plan_id(relation: &Relation) -> Option<i64> {
     relation.common.as_ref()?.plan_id
 }
 
-impl Converter {
+impl Converter<'_> {
     pub(super) fn input<B: Borrow<Relation>>(&mut self, input: &Option<B>) -> Result<Query> {
         self.relation(required(input)?)
     }
@@ -316,7 +316,7 @@ impl Converter {
             numbered.chain(sql.named_arguments.iter().map(|(name, value)| (name.clone(), value)));
         let parameters =
             given.map(|(name, value)| Ok((name, self.expr(value)?))).collect::<Result<Vec<_>>>()?;
-        let statement = parse_statement(&sql.query)?;
+        let statement = parse_statement(&self.session.substituted(&sql.query))?;
         Ok(if parameters.is_empty() {
             statement
         } else {

@@ -26,7 +26,7 @@ fn of_pairs(function: &str, columns: [&str; 2], otherwise: f64) -> Result<Expr> 
     ))
 }
 
-impl Converter {
+impl Converter<'_> {
     pub(super) fn statistic(&mut self, kind: &RelType) -> Result<Option<Query>> {
         let words = |all: &str| all.split(' ').map(str::to_owned).collect();
         let (input, statistic) = match kind {

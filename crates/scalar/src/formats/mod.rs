@@ -3,6 +3,7 @@
 pub mod csv;
 mod inference;
 pub mod json;
+pub(crate) mod shredding;
 pub(crate) mod tree;
 pub(crate) mod variant;
 pub mod xml;

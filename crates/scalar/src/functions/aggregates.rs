@@ -246,8 +246,16 @@ fn extreme(b: &Builder, mut args: Vec<Expr>, kind: Primitive) -> Result<Expr> {
             b.cast(b.call("__from_sortable", [of(b.call("__sortable", [value])?)?])?, &ty)
         }
         Type::Boolean => b.cast(of(b.cast(value, &Type::Int)?)?, &ty),
-        _ => of(b.key(value)?),
+        _ if ty.is_nested() => nested_extreme(b, b.key(value)?, kind),
+        _ => of(value),
     }
+}
+
+/// DataFusion's own comparison of nested values passes over their nulls.
+fn nested_extreme(b: &Builder, value: Expr, kind: Primitive) -> Result<Expr> {
+    let ty = Expr::null(value.ty.clone());
+    let bytes = like_its_argument(kind, vec![b.call("__ordered_bytes", [value])?])?;
+    b.call("__from_ordered_bytes", [bytes, ty])
 }
 
 fn end(b: &Builder, mut args: Vec<Expr>, kind: fn(bool) -> Primitive) -> Result<Expr> {
@@ -258,10 +266,7 @@ fn end(b: &Builder, mut args: Vec<Expr>, kind: fn(bool) -> Primitive) -> Result<
 fn by_key(b: &Builder, mut args: Vec<Expr>, extreme: &str) -> Result<Expr> {
     args[1] = b.key(args[1].clone())?;
     let kind = if extreme == "max" { Primitive::Max } else { Primitive::Min };
-    b.field(
-        like_its_argument(kind, vec![b.expand("if(b is null, null, struct(b, a))", &args)?])?,
-        1,
-    )
+    b.field(nested_extreme(b, b.expand("if(b is null, null, struct(b, a))", &args)?, kind)?, 1)
 }
 
 impl Builder {

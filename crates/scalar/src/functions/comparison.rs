@@ -3,15 +3,16 @@
 use std::cmp::Ordering;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, Datum, Scalar};
+use arrow::array::{ArrayRef, AsArray, BinaryArray, Datum, Scalar};
 use arrow::compute::kernels::cmp;
+use arrow::row::{RowConverter, SortField};
 use firesteel_syntax::{Result, Type, Value, analysis, compare_floats, normal};
 
 use super::arithmetic::{mismatch, own_decimal};
 use crate::coercion::Text;
 use crate::kernel::Call;
 use crate::registry::Registry;
-use crate::{Builder, Expr, KeySet, Kind};
+use crate::{Builder, Expr, KeySet, Kind, nulls, physical};
 
 type ArrowComparison =
     fn(&dyn Datum, &dyn Datum) -> Result<arrow::array::BooleanArray, arrow::error::ArrowError>;
@@ -30,7 +31,7 @@ pub(super) fn register(r: &mut Registry) {
     });
     r.define("!= <>", "any, any", "not(a = b)");
     r.define("between", "any, any, any", "a >= b and a <= c");
-    r.rule("in", "any, any...", is_in);
+    r.rule("in", "any, any...", |b, args| b.drawing_once(args, |args| is_in(b, args)));
 
     r.rule("and", "boolean, boolean", |_, args| Ok(Expr::all(args)));
     r.rule("or", "boolean, boolean", |_, args| Ok(Expr::any(args)));
@@ -52,6 +53,24 @@ pub(super) fn register(r: &mut Registry) {
     r.add("__normal", "any -> $0", |c| {
         if c.ty.is_floating() { c.map(normal) } else { c.map(normalised) }
     });
+    // Bytes that sort as the value does, with any null inside it first.
+    r.add("__ordered_bytes", "any -> binary", |c| {
+        let rows = row_format(c.types[0])?.convert_columns(&c.args)?;
+        let (offsets, bytes, _) = rows.try_into_binary()?.into_parts();
+        Ok(Arc::new(BinaryArray::try_new(offsets, bytes, c.args[0].logical_nulls())?))
+    });
+    r.add("__from_ordered_bytes", "binary, any -> $1", |c| {
+        let format = row_format(c.ty)?;
+        let (null, parser) = (format.convert_columns(&[nulls(c.ty, 1)])?, format.parser());
+        let all = c.args[0].as_binary::<i32>().iter();
+        Ok(format
+            .convert_rows(all.map(|it| it.map_or(null.row(0), |it| parser.parse(it))))?
+            .remove(0))
+    });
+}
+
+fn row_format(ty: &Type) -> Result<RowConverter> {
+    Ok(RowConverter::new(vec![SortField::new(physical(ty))])?)
 }
 
 fn normalised(value: Value) -> Value {

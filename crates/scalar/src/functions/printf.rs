@@ -47,6 +47,8 @@ pub(super) fn register(r: &mut Registry) {
                 .split_at(usize::from(text.starts_with('-')));
             let zeros =
                 whole.matches('0').count().saturating_sub(digits.find('.').unwrap_or(digits.len()));
+            let omits_zero = !whole.contains('0') && fraction.contains('0');
+            let digits = digits.strip_prefix('0').filter(|_| omits_zero).unwrap_or(digits);
             let text = format!("{sign}{}{digits}", "0".repeat(zeros));
             Ok(if whole.contains(',') || pattern.is_empty() { grouped(&text) } else { text })
         })
@@ -72,9 +74,11 @@ fn fixed(value: &Value, ty: &Type, places: usize, rounding: Rounding) -> String 
         },
         Value::Decimal(x) => {
             let scale = ty.scale().min(kept as u8);
-            decimal::plain_text(
-                decimal::shift(x, i64::from(scale) - i64::from(ty.scale()), rounding).unwrap_or(x),
-                scale,
+            let size = decimal::shift(x.abs(), i64::from(scale) - i64::from(ty.scale()), rounding);
+            format!(
+                "{}{}",
+                if x < 0 { "-" } else { "" },
+                decimal::plain_text(size.unwrap_or(x.abs()), scale)
             )
         }
         _ => value.int().unwrap_or(0).to_string(),

@@ -31,7 +31,7 @@ pub(super) fn register(r: &mut Registry) {
     r.define(
         "corr",
         "double, double",
-        "if(regr_count(a, b) = 1, null, regr_sxy(a, b) / sqrt(regr_syy(a, b) * regr_sxx(a, b)))",
+        "try_divide(regr_sxy(a, b), sqrt(regr_syy(a, b) * regr_sxx(a, b)))",
     );
     r.define("regr_count", "double, double", "count(a + b)");
     r.define("regr_avgx", "double, double", "avg(if(a is null, null, b))");

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, LazyLock};
 
 use arrow::array::{ArrayRef, AsArray, RecordBatch, UInt64Array};
-use arrow::datatypes::{DataType, Date32Type, FieldRef, Schema, TimeUnit};
+use arrow::datatypes::{DataType, Date32Type, Field as ArrowField, FieldRef, Schema, TimeUnit};
 use firesteel_files::{InputFile, Split};
 use firesteel_scalar::interchange::{import, spark_type};
 use firesteel_scalar::{Attr, Expr, Settings, nulls, value_at};
@@ -94,6 +94,17 @@ fn note<'a>(footer: &'a ArrowReaderMetadata, key: &str) -> Option<&'a str> {
 
 pub(super) fn schema(file: &InputFile) -> Result<Type> {
     let footer = footer(file)?;
+    let is_too_fine = |field: &&ArrowField| {
+        matches!(field.data_type(), DataType::Timestamp(TimeUnit::Nanosecond, _))
+    };
+    if let Some(field) = footer.schema().flattened_fields().into_iter().find(is_too_fine) {
+        return Err(analysis!(
+            "PARQUET_TYPE_ILLEGAL",
+            "`{}` in {} has nanoseconds, and a timestamp has microseconds. Give a schema to have them cut off.",
+            field.name(),
+            file.path.display()
+        ));
+    }
     let own = note(&footer, SCHEMA_KEY).and_then(|json| Type::from_json(json).ok());
     Ok(own
         .map_or_else(|| spark_type(&DataType::Struct(footer.schema().fields().clone())), Ok)?

@@ -9,7 +9,7 @@ use firesteel_syntax::ast::{Options, Read};
 use firesteel_syntax::{Field, Result, Type, analysis};
 use serde::{Deserialize, Serialize};
 
-use super::records::Parser;
+use super::records::{FIRST_RECORDS, Parser};
 use super::{Format, Part, Source, parquet};
 use crate::plan::{Op, Plan, Scan};
 use crate::resolve::Column;
@@ -140,7 +140,7 @@ impl Reading {
                     .iter()
                     .filter_map(|row| row[0].text())
                     .filter(|line| !csv.skips(line))
-                    .take(2)
+                    .take(FIRST_RECORDS)
                     .map(str::to_owned),
             );
             reading.header = first.first().filter(|_| csv.has_header).cloned();
@@ -170,10 +170,20 @@ impl Reading {
         let other_separator = [(";", "';'"), ("\t", "'\\t'"), ("|", "'|'")]
             .into_iter()
             .find(|(mark, _)| header.contains(mark) && *mark != csv.separator);
-        match (names.len(), first.get(1).map(|second| csv.split(second).0.len()), other_separator) {
-            (1, _, Some((_, mark))) => run.warn(&format!("{place} was read as one column, but its first line has {mark}. Set the option sep={mark}.")),
-            (1, Some(more @ 2..), _) => run.warn(&format!("{place} starts with one cell and goes on with {more}. If that is a title, remove it or set the option comment.")),
-            _ => {}
+        let filled =
+            |line: &String| csv.split(line).0.iter().flatten().filter(|it| !it.is_empty()).count();
+        let (own, most) = (filled(header), first.iter().map(filled).max().unwrap_or(0));
+        let is_sparse = csv.has_header && own <= 2 && most >= own + 2;
+        if let (1, Some((_, mark))) = (names.len(), other_separator) {
+            run.warn(&format!(
+                "{place} was read as one column, but its first line has {mark}. Set the option \
+                 sep={mark}."
+            ));
+        } else if is_sparse || (names.len() == 1 && most > 1) {
+            run.warn(&format!(
+                "{place} starts with {own} filled cells and goes on with {most}. If its first \
+                 line is a title, remove that or set the option comment."
+            ));
         }
         let typed = if Chosen(&self.options).flag("inferSchema", false)? {
             self.infer_from(run, records)?

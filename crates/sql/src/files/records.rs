@@ -18,6 +18,9 @@ use crate::OrFail;
 use crate::operators::Notes;
 use crate::operators::batches::{BATCH_ROWS, Batches, listed, new_batch};
 
+/// Enough to see past a title to the header.
+pub(super) const FIRST_RECORDS: usize = 10;
+
 /// Some records at a time.
 type Records = Box<dyn Iterator<Item = Result<Vec<String>>>>;
 
@@ -217,8 +220,8 @@ impl Reading {
     pub(super) fn first_records(&self, file: &InputFile) -> Result<Vec<String>> {
         let (mut records, mut first) =
             (self.records(&firesteel_files::whole(file.clone()), true)?, Vec::new());
-        while let Some(more) = (first.len() < 2).then(|| records.next()).flatten() {
-            first.extend(more?);
+        while let Some(more) = (first.len() < FIRST_RECORDS).then(|| records.next()).flatten() {
+            first.extend(more?.into_iter().take(FIRST_RECORDS));
         }
         Ok(first)
     }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use arrow::array::ArrayRef;
 use firesteel_files::{InputFile, Split};
 use firesteel_scalar::{Attr, Expr, Frame, Kind, Place, build, repeat, value_at};
-use firesteel_syntax::{Result, Value};
+use firesteel_syntax::{Result, Value, analysis};
 
 use super::source::{conflict, gone};
 use super::{Format, Part, Scanning, Source, parquet, partitions};
@@ -238,12 +238,30 @@ impl Scan {
         ((rows * bytes / len).max(1.0), ranges)
     }
 
+    /// A record is corrupt only as far as the columns that are read, so with no others none would be.
+    fn check_for_only_corrupt_records(&self) -> Result<()> {
+        let reading = &self.source.reading;
+        if let [(_, only)] = &self.work(Vec::new(), 0).stored()[..]
+            && matches!(reading.format, Format::Csv | Format::Json | Format::Xml)
+            && reading.options.get("columnnameofcorruptrecord") == Some(&only.name)
+        {
+            return Err(analysis!(
+                "UNSUPPORTED_FEATURE.QUERY_ONLY_CORRUPT_RECORD_COLUMN",
+                "A query reads only `{}` from its files. Cache them first. If that is their only \
+                 column, no record could be parsed: JSON that spans lines needs multiLine=true.",
+                only.name
+            ));
+        }
+        Ok(())
+    }
+
     /// At least one task, and a note on what was skipped. Files stay in order.
     pub(crate) fn tasks(
         &self,
         session: &Session,
         slots: usize,
     ) -> Result<(Vec<Vec<Piece>>, String)> {
+        self.check_for_only_corrupt_records()?;
         let (walk, mut files) = (self.walk()?, Vec::new());
         for (path, values) in &walk.found {
             let has_rows =

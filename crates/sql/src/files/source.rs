@@ -90,6 +90,7 @@ impl Source {
             None => source.reading.infer(run, &source)?,
         };
         let settings = run.builder.settings();
+        settings.check_distinct(schema.fields().iter().map(|it| &it.name))?;
         let stored = schema.fields().iter().filter(|field| {
             !source.partitions.iter().any(|it| settings.same_name(&it.name, &field.name))
         });

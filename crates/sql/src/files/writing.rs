@@ -68,23 +68,14 @@ fn as_stored(ty: &Type) -> Type {
 impl Writing {
     pub(crate) fn check(&self) -> Result<()> {
         let (format, fields) = (self.reading.format, &self.fields);
-        let twice = fields.iter().enumerate().find(|(at, field)| {
-            fields[..*at]
-                .iter()
-                .any(|it| self.reading.env.settings.same_name(&it.name, &field.name))
-        });
-        match (format, twice) {
-            (Format::BinaryFile, _) => Err(unsupported!("writing the format binaryFile")),
-            (_, Some((_, field))) => Err(analysis!(
-                "COLUMN_ALREADY_EXISTS",
-                "Two columns are called `{}`. Rename one.",
-                field.name
-            )),
+        self.reading.env.settings.check_distinct(fields.iter().map(|it| &it.name))?;
+        match format {
+            Format::BinaryFile => Err(unsupported!("writing the format binaryFile")),
             _ if fields.is_empty() => Err(analysis!(
                 "ALL_PARTITION_COLUMNS_NOT_ALLOWED",
                 "The files would have no column."
             )),
-            (Format::Text, _) if fields.len() > 1 => Err(analysis!(
+            Format::Text if fields.len() > 1 => Err(analysis!(
                 "UNSUPPORTED_DATA_TYPE_FOR_DATASOURCE",
                 "A text file has one column, not {}.",
                 fields.len()
@@ -96,7 +87,7 @@ impl Writing {
             _ if self.reading.encoding()?.output_encoding() != self.reading.encoding()? => {
                 Err(unsupported!("writing text as UTF-16"))
             }
-            (Format::Parquet, _) => self.parquet_codec().map(drop),
+            Format::Parquet => self.parquet_codec().map(drop),
             _ => self.text_codec().map(drop),
         }
     }

@@ -3,7 +3,7 @@
 use firesteel_scalar::registry::{self, Role};
 use firesteel_scalar::{Attr, Expr, Kind, lambda_parameters};
 use firesteel_syntax::ast::{self, Call};
-use firesteel_syntax::{Result, Type, analysis, nearest, parse_type, unsupported};
+use firesteel_syntax::{Field, Result, Type, Value, analysis, nearest, parse_type, unsupported};
 
 use super::expressions::{Context, Resolved};
 use super::{Column, Resolver, names};
@@ -34,6 +34,8 @@ const NULL_FLAGS: [(&str, usize); 8] = [
     ("lag", 3),
     ("lead", 3),
 ];
+const COMPARISONS: [&str; 11] =
+    ["=", "==", "!=", "<>", "<=>", "<", "<=", ">", ">=", "in", "between"];
 /// Spark has these, by the start of their names.
 const MISSING: &str = "st_ hll_ kll_ theta_ tuple_ approx_top_k count_min_sketch histogram_numeric session_window collat \
     java_method reflect try_reflect from_avro to_avro schema_of_avro from_protobuf to_protobuf time_ to_time make_time \
@@ -119,6 +121,27 @@ impl Resolver<'_> {
         }
     }
 
+    /// A `CHAR` column is stored with spaces after it, so what it is compared with gets them too.
+    fn pad_chars(&self, args: &mut [Resolved]) -> Result<()> {
+        let declared = |arg: &Resolved| {
+            let note = arg.column.as_ref()?.field().note(Field::BOUNDED_TEXT)?;
+            note.strip_prefix("char(")?.strip_suffix(')')?.parse::<usize>().ok()
+        };
+        let length = |arg: &Resolved| match arg.expr.value() {
+            Some(Value::Null) => Some(0),
+            Some(value) => Some(value.text()?.chars().count()),
+            None => declared(arg),
+        };
+        if args.iter().any(|it| declared(it).is_some())
+            && let Some(longest) = args.iter().try_fold(0, |most, it| Some(length(it)?.max(most)))
+        {
+            for arg in args.iter_mut().filter(|it| length(it) != Some(longest)) {
+                arg.expr = self.b.call("rpad", [arg.expr.clone(), Expr::int(longest as i64)])?;
+            }
+        }
+        Ok(())
+    }
+
     fn built_in(&mut self, cx: &mut Context<'_>, name: &str, call: &Call) -> Result<Resolved> {
         let mut args = match (name, &call.args[..]) {
             ("count", [ast::Expr::Star { target, .. }]) if target.is_empty() && !call.distinct => {
@@ -147,9 +170,7 @@ impl Resolver<'_> {
             ));
         }
         if name == "nth_value"
-            && args
-                .get(2)
-                .is_some_and(|it| it.expr.value().is_some_and(firesteel_syntax::Value::is_true))
+            && args.get(2).is_some_and(|it| it.expr.value().is_some_and(Value::is_true))
         {
             text += " ignore nulls";
         }
@@ -165,6 +186,9 @@ impl Resolver<'_> {
                 .map(field_name),
         );
         let own_name = args.first().and_then(|it| it.name.clone());
+        if COMPARISONS.contains(&name) {
+            self.pad_chars(&mut args)?;
+        }
         let values = Vec::from_iter(args.into_iter().map(|it| it.expr));
         let expr = match name {
             "struct" => self.b.record(field_names.into_iter().zip(values))?,
@@ -176,7 +200,7 @@ impl Resolver<'_> {
                     .fields()
                     .iter()
                     .zip(field_names)
-                    .map(|(it, name)| firesteel_syntax::Field { name, ..it.clone() })
+                    .map(|(it, name)| Field { name, ..it.clone() })
                     .collect();
                 Expr { ty: Type::array(Type::Struct(fields), false), ..zipped }
             }

@@ -161,7 +161,23 @@ impl Resolver<'_> {
 
     pub(super) fn sort_key(&mut self, cx: &mut Context<'_>, order: &ast::Order) -> Result<SortKey> {
         let resolved = self.expr(cx, &order.expr)?;
-        Ok(SortKey { attr: self.key(cx, resolved)?, direction: order.direction })
+        self.directed(cx, resolved, order.direction)
+    }
+
+    pub(super) fn directed(
+        &mut self,
+        cx: &mut Context<'_>,
+        mut key: Resolved,
+        direction: ast::Direction,
+    ) -> Result<SortKey> {
+        // Where nulls go says nothing of those inside a value, which are always its least.
+        if key.expr.ty.is_nested()
+            && key.expr.ty.is_orderable()
+            && direction.nulls_first == direction.descending
+        {
+            key.expr = self.b.call("__ordered_bytes", [self.b.key(key.expr)?])?;
+        }
+        Ok(SortKey { attr: self.key(cx, key)?, direction })
     }
 
     pub(super) fn items(
@@ -293,12 +309,11 @@ impl Resolver<'_> {
             }
             ast::Expr::Cast(inner, ty, mode) => {
                 let inner = self.expr(cx, inner)?;
-                let text = format!(
-                    "{}CAST({} AS {})",
-                    if *mode == Some(Mode::Try) { "TRY_" } else { "" },
-                    inner.text,
-                    ty.sql()
-                );
+                let prefix = if *mode == Some(Mode::Try) { "TRY_" } else { "" };
+                let text = match ty.is_nested() {
+                    true => inner.text,
+                    false => format!("{prefix}CAST({} AS {})", inner.text, ty.sql()),
+                };
                 let ty = if inner.expr.ty == *ty { ty.clone() } else { ty.relaxed() };
                 Ok(Resolved {
                     name: inner.name,

@@ -181,10 +181,7 @@ impl Resolver<'_> {
                 }
             };
             for column in chosen {
-                keys.push(SortKey {
-                    attr: self.key(cx, Resolved::of(column, &column.name))?,
-                    direction: one.direction,
-                });
+                keys.push(self.directed(cx, Resolved::of(column, &column.name), one.direction)?);
             }
         }
         Ok(keys)

@@ -143,6 +143,8 @@ impl Resolver<'_> {
                     )
                 };
                 (a, b) = (rebuilt(a, x)?, rebuilt(b, y)?);
+            } else if matches!(a.ty, Type::Array(..)) {
+                b = self.b.rearranged(b, &a.ty, false)?;
             }
             names.push(name);
             left.push(a);

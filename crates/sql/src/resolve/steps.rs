@@ -216,27 +216,7 @@ impl Resolver<'_> {
     }
 
     fn conformed(&self, value: Expr, field: &Field) -> Result<Expr> {
-        if value.ty != field.ty && !value.ty.fields().is_empty() && !field.ty.fields().is_empty() {
-            let inner = |it: &Field| {
-                Ok((
-                    it.name.clone(),
-                    self.conformed(
-                        self.b
-                            .extract(value.clone(), Expr::text(&it.name))
-                            .unwrap_or(Expr::null(Type::Null)),
-                        it,
-                    )?,
-                ))
-            };
-            return self.b.call(
-                "__null_like",
-                [
-                    value.clone(),
-                    self.b
-                        .record(field.ty.fields().iter().map(inner).collect::<Result<Vec<_>>>()?)?,
-                ],
-            );
-        }
+        let value = self.b.rearranged(value, &field.ty, true)?;
         if !is_assignable(&value.ty, &field.ty) {
             return Err(analysis!(
                 "INVALID_COLUMN_OR_FIELD_DATA_TYPE",

@@ -130,9 +130,7 @@ impl Resolver<'_> {
         for order in &window.order {
             let key = self.expr(cx, &order.expr)?;
             sorted_by.push(format!("{} {}", key.text, names::direction_text(order.direction)));
-            specification
-                .order
-                .push(SortKey { attr: self.key(cx, key)?, direction: order.direction });
+            specification.order.push(self.directed(cx, key, order.direction)?);
         }
         words.extend((!sorted_by.is_empty()).then(|| format!("ORDER BY {}", sorted_by.join(", "))));
         let is_ordered = !window.order.is_empty();

@@ -18,7 +18,7 @@ const DEFAULTS: &str = "
     cteRecursionLevelLimit=100 files.maxPartitionBytes=134217728b files.openCostInBytes=4194304b files.maxRecordsPerFile=0
     mapKeyDedupPolicy=EXCEPTION parquet.compression.codec=snappy parquet.mergeSchema=false pivotMaxValues=10000
     shuffle.partitions=200 sources.default=parquet sources.partitionColumnTypeInference.enabled=true
-    sources.partitionOverwriteMode=STATIC warehouse.dir=spark-warehouse";
+    sources.partitionOverwriteMode=STATIC variable.substitute=true warehouse.dir=spark-warehouse";
 
 /// Those that only the client reads. Local rows always come with their plan.
 const FOR_THE_CLIENT: &str = "
@@ -99,8 +99,20 @@ fn check(key: &str, value: &str) -> Result<()> {
 impl Session {
     pub fn set(&self, key: &str, value: &str) -> Result<()> {
         check(key, value)?;
+        if Self::is_the_engines(key) && self.setting(key).as_deref() != Some(value) {
+            return Err(analysis!(
+                "CANNOT_MODIFY_CONFIG",
+                "{key} cannot change while the engine runs. Set it before the first session starts."
+            ));
+        }
         self.state.lock().settings.insert(key.to_owned(), value.to_owned());
         Ok(())
+    }
+
+    /// Whether it was read once and for all when the engine started.
+    pub fn is_the_engines(key: &str) -> bool {
+        !["spark.app.name", "spark.checkpoint.dir"].contains(&key)
+            && firesteel_engine::config::KEYS.iter().any(|it| it.name == key)
     }
 
     pub fn unset(&self, key: &str) {
@@ -118,6 +130,32 @@ impl Session {
 
     pub fn setting(&self, key: &str) -> Option<String> {
         self.chosen(key).or_else(|| ALL_DEFAULTS.get(key).cloned())
+    }
+
+    /// Puts a setting's value in place of each `${key}` in SQL text, or nothing if it has none.
+    pub fn substituted(&self, mut text: &str) -> String {
+        let mut whole = String::new();
+        let is_on =
+            text.contains("${") && self.flag("spark.sql.variable.substitute").unwrap_or(true);
+        while is_on && let Some((before, rest)) = text.split_once("${") {
+            let (name, end) = rest.split_at(
+                rest.find(|it: char| "}$".contains(it) || it.is_whitespace()).unwrap_or(0),
+            );
+            let Some(after) = end.strip_prefix('}').filter(|_| !name.is_empty()) else {
+                whole.extend([before, "${"]);
+                text = rest;
+                continue;
+            };
+            let value = match name.split_once(':') {
+                None => self.setting(name),
+                Some(("spark" | "sparkconf" | "hivevar" | "hiveconf", key)) => self.setting(key),
+                Some(("env", variable)) => std::env::var(variable).ok(),
+                Some(_) => None,
+            };
+            whole.extend([before, &value.unwrap_or_default()]);
+            text = after;
+        }
+        whole + text
     }
 
     pub fn is_modifiable(key: &str) -> bool {

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use firesteel_files::Publication;
 use firesteel_scalar::Expr;
-use firesteel_scalar::cast::Printer;
+use firesteel_scalar::cast::{Printer, is_widening};
 use firesteel_scalar::coercion::is_assignable;
 use firesteel_syntax::ast::{Mode, Read};
 use firesteel_syntax::command::{Alteration, CreateTable, Insert, PartitionSpec, SaveMode};
@@ -13,8 +13,23 @@ use firesteel_syntax::{Field, Result, Type, Value, analysis, nearest, quote_all}
 use super::catalog::{Content, Files, Found, Table, check_name};
 use super::commands::{Resolve, remove_folder};
 use crate::files::{Format, Source, folder_name};
+use crate::plan::Op;
 use crate::resolve::{Column, Resolver};
 use crate::{Relation, Run};
+
+fn check_not_read(name: &[String], files: &Files, rows: &Relation) -> Result<()> {
+    if rows
+        .plan
+        .has(|op| matches!(op, Op::Scan(scan) if scan.source.roots.contains(&files.location)))
+    {
+        return Err(analysis!(
+            "UNSUPPORTED_OVERWRITE.TABLE",
+            "{} cannot be overwritten by a query that reads it. Checkpoint the rows first.",
+            quote_all(name)
+        ));
+    }
+    Ok(())
+}
 
 impl Run<'_> {
     pub(super) fn position(&self, fields: &[Field], name: &str) -> Result<usize> {
@@ -61,6 +76,7 @@ impl Run<'_> {
         let old = match (self.find(name)?, create.mode, &create.query, rows.clone()) {
             (Some(_), SaveMode::Ignore, ..) => return Ok(()),
             (Some(_), SaveMode::Append, Some(query), Some(rows)) => {
+                self.check_appending(create, &rows)?;
                 return self.insert(
                     &Insert { by_name: true, ..Insert::new(name.to_vec(), query.clone(), false) },
                     rows,
@@ -70,7 +86,10 @@ impl Run<'_> {
                 Some(Found::Lasting(Table { content: Content::Files(old), .. }, _)),
                 SaveMode::Overwrite,
                 ..,
-            ) => Some(old),
+            ) => {
+                rows.iter().try_for_each(|rows| check_not_read(name, &old, rows))?;
+                Some(old)
+            }
             (Some(_), ..) => {
                 return Err(analysis!(
                     "TABLE_OR_VIEW_ALREADY_EXISTS",
@@ -128,6 +147,7 @@ impl Run<'_> {
                 "A table with PARTITIONED BY must list its columns."
             )
         })?;
+        self.builder.settings().check_distinct(fields.iter().map(|it| &it.name))?;
         let fields = Vec::from_iter(
             self.partitions_last(&fields, &partitions)?.into_iter().map(|at| fields[at].clone()),
         );
@@ -173,6 +193,24 @@ impl Run<'_> {
         })
     }
 
+    /// What a writer says of a table that exists must be true of it.
+    fn check_appending(&self, create: &CreateTable, rows: &Relation) -> Result<()> {
+        let (table, files, name) = self.stored_table(&create.name)?;
+        let partitions = Vec::from_iter(table.split().1.iter().map(|it| it.name.to_lowercase()));
+        let given = Vec::from_iter(create.partition_by.iter().map(|it| it.to_lowercase()));
+        let format = create.format.as_deref().map(Format::named).transpose()?;
+        let difference = if rows.fields().len() < table.fields.len() {
+            format!("has {} columns, and the rows have {}", table.fields.len(), rows.fields().len())
+        } else if !given.is_empty() && given != partitions {
+            format!("is partitioned by {partitions:?}, not {given:?}")
+        } else if let Some(format) = format.filter(|it| *it != files.format) {
+            format!("is {}, not {}", files.format.name(), format.name())
+        } else {
+            return Ok(());
+        };
+        Err(analysis!("", "Cannot append: {} {difference}.", quote_all(&name)))
+    }
+
     /// The values that `spec` fixes, and the folder of as many leading partition columns as have one.
     fn fixed(&self, table: &Table, spec: &PartitionSpec) -> Result<(Vec<(usize, Expr)>, PathBuf)> {
         let ((stored, partitions), mut values) = (table.split(), Vec::new());
@@ -215,6 +253,7 @@ impl Run<'_> {
         } else {
             insert.columns.clone()
         };
+        self.builder.settings().check_distinct(&names)?;
         let mut targets = names
             .iter()
             .map(|name| self.position(&table.fields, name))
@@ -242,6 +281,12 @@ impl Run<'_> {
                 .iter()
                 .position(|target| *target == at)
                 .map(|from| rows.scope.columns[from].expr());
+            let own = match own {
+                Some(own) if insert.by_name => {
+                    Some(self.builder.rearranged(own, &field.ty, false)?)
+                }
+                own => own,
+            };
             self.assigned(
                 fixed
                     .iter()
@@ -261,7 +306,8 @@ impl Run<'_> {
             {
                 Publication::ReplaceWritten
             }
-            true => Publication::Replace(folder),
+            true => check_not_read(&insert.table, &files, &rows)
+                .map(|()| Publication::Replace(folder))?,
             false => Publication::Append,
         };
         let written = self.write(
@@ -282,6 +328,14 @@ impl Run<'_> {
                 field.ty.sql(),
                 value.ty.sql()
             ));
+        }
+        if value.ty.is_numeric() && field.ty.is_numeric() && !is_widening(&value.ty, &field.ty) {
+            let fitted = self.builder.with_mode(Mode::Try).cast(value.clone(), &field.ty)?;
+            let message =
+                format!("A value does not fit `{}`, which is {}.", field.name, field.ty.sql());
+            let template =
+                "if(a is null, null, coalesce(b, __fail('CAST_OVERFLOW_IN_TABLE_INSERT', c)))";
+            return self.builder.expand(template, &[value, fitted, Expr::text(&message)]);
         }
         let value = self.builder.with_mode(Mode::Ansi).cast(value, &field.ty)?;
         match field

@@ -213,7 +213,12 @@ impl Parser<'_> {
         };
         let is_extended = has_more(self) && self.eat_one_of("extended formatted").is_some();
         match kind {
-            None | Some("table") => Ok(Command::Describe { name: self.name()?, is_extended }),
+            None | Some("table") => match (self.name()?, self.peek(0)) {
+                (name, Token::End | Token::Symbol(";")) => {
+                    Ok(Command::Describe { name, is_extended })
+                }
+                _ => Err(unsupported!("DESCRIBE of a column or a partition, or AS JSON")),
+            },
             Some("function") => Err(unsupported!("DESCRIBE FUNCTION")),
             Some(_) => Ok(Command::DescribeDatabase(self.name()?)),
         }

@@ -177,7 +177,7 @@ impl Parser<'_> {
                 Alteration::DropPartitions { specs, if_exists }
             }
         } else {
-            return Err(unsupported!("ALTER TABLE … {}", self.rest()));
+            return Err(unsupported!("ALTER … {}", self.rest()));
         };
         Ok(Command::Alter(name, alteration))
     }

@@ -1,0 +1,74 @@
+//! Expressions that need a name for a value of their own.
+
+use firesteel_syntax::{Field, Result, Type, analysis};
+
+use crate::{Attr, Builder, Expr, Kind};
+
+fn lambda(parameters: Vec<Attr>, body: Expr) -> Expr {
+    let (ty, nullable) = (body.ty.clone(), body.nullable);
+    Expr::new(Kind::Lambda(parameters), vec![body], ty).nullable(nullable)
+}
+
+impl Builder {
+    /// However often `build` uses an argument such as `rand()`, each row gets one value of it.
+    pub(crate) fn drawing_once(
+        &self,
+        mut args: Vec<Expr>,
+        build: impl FnOnce(Vec<Expr>) -> Result<Expr>,
+    ) -> Result<Expr> {
+        let mut drawn = Vec::new();
+        for arg in
+            args.iter_mut().filter(|it| !matches!(it.kind, Kind::Lambda(_)) && it.is_volatile())
+        {
+            let name = Attr::new("drawn", arg.ty.clone());
+            let stand_in = name.expr().nullable(arg.nullable);
+            drawn.push((name, std::mem::replace(arg, stand_in)));
+        }
+        drawn.into_iter().try_fold(build(args)?, |body, (name, value)| {
+            let nullable = body.nullable;
+            Ok(self.call("__let", [value, lambda(vec![name], body)])?.nullable(nullable))
+        })
+    }
+
+    /// Gives each struct in `value` the fields that `ty` has there, by name. One that it lacks is
+    /// null. The types of their values stay as they are.
+    pub fn rearranged(&self, value: Expr, ty: &Type, drops_others: bool) -> Result<Expr> {
+        let within = |function, parameters: &[&Type], ty| {
+            let own = Vec::from_iter(parameters.iter().map(|it| Attr::new("item", (*it).clone())));
+            let body = self.rearranged(own[own.len() - 1].expr(), ty, drops_others)?;
+            self.call(function, [value.clone(), lambda(own, body)])
+        };
+        match (&value.ty, ty) {
+            _ if value.ty == *ty || !ty.holds(|it| matches!(it, Type::Struct(_))) => Ok(value),
+            (Type::Array(element, _), Type::Array(wanted, _)) => {
+                within("transform", &[element], wanted)
+            }
+            (Type::Map(key, own, _), Type::Map(_, wanted, _)) => {
+                within("transform_values", &[key, own], wanted)
+            }
+            (Type::Struct(own), Type::Struct(wanted)) => {
+                let position = |fields: &[Field], name: &str| {
+                    fields.iter().position(|it| self.settings().same_name(&it.name, name))
+                };
+                if let Some(other) =
+                    own.iter().find(|it| !drops_others && position(wanted, &it.name).is_none())
+                {
+                    return Err(analysis!(
+                        "INCOMPATIBLE_DATA_FOR_TABLE.EXTRA_STRUCT_FIELDS",
+                        "{} has no field `{}`. Drop or rename it.",
+                        ty.sql(),
+                        other.name
+                    ));
+                }
+                let field = |field: &Field| {
+                    let found = position(own, &field.name).map(|at| self.field(value.clone(), at));
+                    let found = found.unwrap_or(Ok(Expr::null(field.ty.clone())))?;
+                    Ok((field.name.clone(), self.rearranged(found, &field.ty, drops_others)?))
+                };
+                let record = self.record(wanted.iter().map(field).collect::<Result<Vec<_>>>()?)?;
+                self.call("__null_like", [value, record])
+            }
+            _ => Ok(value),
+        }
+    }
+}
