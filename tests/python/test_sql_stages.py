@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from conftest import MASTERS
+from pyspark.errors import ArithmeticException
 from pyspark.sql import SparkSession
 from pyspark.sql import functions as F
 
@@ -183,6 +184,24 @@ def test_joins_sorts_and_aggregates_larger_than_memory(start):
     ] == sum(range(count))
     ordered = rows.coalesce(1).sort("text").toArrow()["text"].to_pylist()
     assert (len(ordered), ordered) == (count, sorted(ordered))
+
+
+def test_ranks_carry_over_from_batch_to_batch(start):
+    ranks = SparkSession(start()).sql("""
+        SELECT id, row_number() OVER w n, rank() OVER w r, dense_rank() OVER w d FROM range(100000)
+        WINDOW w AS (PARTITION BY id div 32768 ORDER BY id % 32768 div 3)
+    """)
+    right = "n = id % 32768 + 1 AND d = id % 32768 div 3 + 1 AND r = d * 3 - 2"
+    assert ranks.where(right).count() == 100000
+
+
+def test_rows_that_are_large_only_together_are_never_together(start):
+    spark = SparkSession(start(driver_maxResultSize="1m"))
+    spark.range(0, 2500, 1, 1).selectExpr("repeat(string(id % 10), 1000000)").write.save(
+        format="noop", mode="append"
+    )
+    with pytest.raises(ArithmeticException):
+        spark.range(5).selectExpr("1 div id").write.save(format="noop", mode="append")
 
 
 def test_measured_sizes_merge_partitions_switch_to_a_broadcast_and_split_skew(start):

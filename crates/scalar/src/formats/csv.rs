@@ -263,8 +263,10 @@ impl Csv {
             let whole = self.conventions.write(value, &field.ty);
             let text = if value.is_null() { &self.null } else { self.trimmed(&whole, true) };
             // A line break that is trimmed from the end still makes Spark quote the cell.
-            let with_end =
-                if value.is_null() { text } else { &whole[whole.find(text).unwrap_or(0)..] };
+            let with_end = match value.is_null() || text.len() == whole.len() {
+                true => text,
+                false => &whole[whole.find(text).unwrap_or(0)..],
+            };
             let Some(quote) = self.quote else { return text.to_owned() };
             if text.is_empty() && !value.is_null() {
                 return self.empty.clone().unwrap_or_else(|| format!("{quote}{quote}"));

@@ -6,6 +6,7 @@ mod datafusion;
 mod exact_sum;
 mod frames;
 mod join;
+mod ranks;
 mod rows;
 mod shuffle;
 mod sort;
@@ -212,7 +213,10 @@ impl Operation {
             Work::Sort { keys, limit, is_stable } => {
                 sort::run(scope, input(0)?, &columns(), keys, *limit, *is_stable)?
             }
-            Work::Window(window) => window::run(input(0)?, columns(), window.clone()),
+            Work::Window(window) => match ranks::counts_of(window) {
+                Some(counts) => ranks::run(input(0)?, &self.inputs[0], window, counts),
+                None => window::run(input(0)?, columns(), window.clone()),
+            },
             Work::Join(joining) => joining.run(scope, [input(0)?, input(1)?], &self.inputs)?,
             Work::Read(shares) => shuffle::read(scope, shares[scope.partition()]),
             Work::Import(types) => {

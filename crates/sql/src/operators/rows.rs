@@ -1,6 +1,8 @@
 //! Operators that hold one batch at a time.
 
+use std::cell::Cell;
 use std::iter;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Int64Array, RecordBatch, UInt32Array};
@@ -10,11 +12,13 @@ use firesteel_scalar::{Attr, Expr, Flat, Frame, Kind, Place};
 use firesteel_syntax::Result;
 use firesteel_syntax::ast::Sample;
 
-use super::batches::{BATCH_ROWS, Batches, coalesced, flattened, new_batch};
+use super::batches::{BATCH_BYTES, BATCH_ROWS, Batches, coalesced, flattened, new_batch, size};
 use super::{Operation, Work};
 
 /// A filter from a join's keys is dropped once it has passed nearly all of this many rows.
 const TRIAL_ROWS: usize = 50_000;
+/// Expressions may make huge values, so they are tried on a few rows before they get whole batches.
+const FIRST_ROWS: usize = 128;
 
 pub(super) fn range(
     start: i64,
@@ -108,7 +112,9 @@ pub(super) fn evaluate(operation: Arc<Operation>, input: Batches, partition: usi
         })));
     }
     let copies = if let Work::Expand(rows) = &operation.work { rows.len() } else { 1 };
-    let each_copy = input.flat_map(move |batch| (0..copies).map(move |copy| (batch.clone(), copy)));
+    let most_rows = Rc::new(Cell::new(FIRST_ROWS));
+    let each_copy = sliced(input, most_rows.clone())
+        .flat_map(move |batch| (0..copies).map(move |copy| (batch.clone(), copy)));
     Box::new(each_copy.map(move |(batch, copy)| {
         let batch = batch?;
         let mut frame = Frame::new(&operation.inputs[0], batch.columns(), batch.num_rows(), &place);
@@ -128,7 +134,25 @@ pub(super) fn evaluate(operation: Arc<Operation>, input: Batches, partition: usi
             }
             _ => unreachable!("it has expressions"),
         };
-        Ok(new_batch(columns, batch.num_rows()))
+        let result = new_batch(columns, batch.num_rows());
+        let growth = size(&result).saturating_sub(size(&batch)).max(1);
+        most_rows.set((BATCH_BYTES * batch.num_rows() / growth).max(1));
+        Ok(result)
+    }))
+}
+
+/// In pieces no longer than their reader asks for at the time.
+fn sliced(mut input: Batches, most_rows: Rc<Cell<usize>>) -> Batches {
+    let mut rest = None;
+    Box::new(iter::from_fn(move || {
+        let batch = rest.take().map(Ok).or_else(|| input.next())?;
+        Some(batch.map(|batch: RecordBatch| match (batch.num_rows(), most_rows.get()) {
+            (rows, most) if rows > most => {
+                rest = Some(batch.slice(most, rows - most));
+                batch.slice(0, most)
+            }
+            _ => batch,
+        }))
     }))
 }
 

@@ -50,6 +50,11 @@ impl Planner<'_> {
         Ok(())
     }
 
+    /// Computes every column, and keeps none.
+    pub(crate) fn discard(&self, dataset: Dataset) -> Result<()> {
+        self.stream(self.arranged(dataset, &[]), usize::MAX, |_| Ok(ControlFlow::Continue(())))
+    }
+
     pub(crate) fn wave(&self) -> usize {
         self.sizes.slots * WAVES_HELD
     }

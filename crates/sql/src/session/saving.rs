@@ -27,7 +27,8 @@ impl Run<'_> {
         let format = save.format.clone().unwrap_or(self.session.text("spark.sql.sources.default"));
         // Spark's format for timing a query.
         if format.eq_ignore_ascii_case("noop") {
-            return self.stream(rows, |_| Ok(std::ops::ControlFlow::Continue(())));
+            let (planner, dataset) = self.planned(rows, Purpose::Running)?;
+            return planner.discard(dataset);
         }
         let path = save
             .path
