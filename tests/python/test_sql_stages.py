@@ -186,6 +186,21 @@ def test_joins_sorts_and_aggregates_larger_than_memory(start):
     assert (len(ordered), ordered) == (count, sorted(ordered))
 
 
+@pytest.mark.parametrize(
+    ("count", "copies"), [(3_000_000, 0), (700_000, 5), (50_000, 100), (4_000, 1000), (40, 100_000)]
+)
+def test_rows_of_any_width_sort_and_join_on_disk(start, count, copies):
+    spark = SparkSession(start("local-cluster[2,1,64]"))
+    text = F.repeat(F.sha1(F.col("id").cast("string")), copies).alias("text")
+    rows = spark.range(0, count, 1, 1).select((F.col("id") * 7919 % count).alias("key"), text)
+    placed = rows.sortWithinPartitions("key").withColumn("at", F.monotonically_increasing_id())
+    whole = F.sum(F.length("text")), F.count("*")
+    expected = (count * copies * 40, count)
+    assert tuple(placed.where("key = at").agg(*whole).first()) == expected
+    pairs = rows.hint("merge").join(rows.toDF("key", "other"), "key").where("text = other")
+    assert tuple(pairs.agg(*whole).first()) == expected
+
+
 def test_ranks_carry_over_from_batch_to_batch(start):
     ranks = SparkSession(start()).sql("""
         SELECT id, row_number() OVER w n, rank() OVER w r, dense_rank() OVER w d FROM range(100000)

@@ -27,7 +27,7 @@ use futures::{Stream, StreamExt};
 use parking_lot::Mutex;
 use send_wrapper::SendWrapper;
 
-use super::batches::{Batches, new_batch, schema_of, with_schema};
+use super::batches::{BATCH_ROWS, Batches, new_batch, schema_of, with_schema};
 
 /// An operator may always have this much, or it could not spill either.
 const LEAST_MEMORY: usize = 16 << 20;
@@ -105,21 +105,32 @@ impl PartitionStream for Input {
 }
 
 pub(super) fn input(batches: Batches, schema: SchemaRef) -> Result<Arc<dyn ExecutionPlan>> {
-    let only = Arc::new(Input(schema.clone(), Mutex::new(Some(SendWrapper::new(batches)))));
-    Ok(Arc::new(
-        StreamingTableExec::try_new(schema, vec![only], None, [], false, None).map_err(ours)?,
-    ))
+    inputs([batches], schema)
+}
+
+/// Each is a partition of the one plan.
+pub(super) fn inputs(
+    parts: impl IntoIterator<Item = Batches>,
+    schema: SchemaRef,
+) -> Result<Arc<dyn ExecutionPlan>> {
+    let part = |it| Arc::new(Input(schema.clone(), Mutex::new(Some(SendWrapper::new(it))))) as _;
+    let parts = parts.into_iter().map(part).collect();
+    Ok(Arc::new(StreamingTableExec::try_new(schema, parts, None, [], false, None).map_err(ours)?))
 }
 
 /// An operator that cannot spill is counted, but never refused: the planner has seen that it fits.
 pub(super) fn run(scope: &Scope, plan: impl ExecutionPlan, can_spill: bool) -> Result<Batches> {
+    run_in_batches(scope, plan, can_spill, BATCH_ROWS)
+}
+
+pub(super) fn run_in_batches(
+    scope: &Scope,
+    plan: impl ExecutionPlan,
+    can_spill: bool,
+    batch_rows: usize,
+) -> Result<Batches> {
     let task = scope.task();
-    let most = if can_spill { LEAST_MEMORY.max(task.share_of_budget() / 2) } else { usize::MAX };
-    let pool = Pool {
-        held: Mutex::new((task.reservation(), 0)),
-        least: if can_spill { LEAST_MEMORY } else { usize::MAX },
-        most,
-    };
+    let pool = Pool::new(task, can_spill);
     let disk = DiskManagerBuilder::default()
         .with_mode(DiskManagerMode::Custom(Arc::new(Spills(task.clone()))))
         .with_max_temp_directory_size(u64::MAX);
@@ -128,9 +139,9 @@ pub(super) fn run(scope: &Scope, plan: impl ExecutionPlan, can_spill: bool) -> R
         .with_disk_manager_builder(disk)
         .build_arc()
         .map_err(ours)?;
-    let mut config = SessionConfig::new();
+    let mut config = SessionConfig::new().with_batch_size(batch_rows);
     let options = &mut config.options_mut().execution;
-    options.sort_spill_reservation_bytes = options.sort_spill_reservation_bytes.min(most / 8);
+    options.sort_spill_reservation_bytes = 0;
     options.enable_nlj_coordinated_fallback = false;
     let (scalars, lambdas, aggregates, windows) = Default::default();
     let context = TaskContext::new(
@@ -153,7 +164,7 @@ pub(super) fn run(scope: &Scope, plan: impl ExecutionPlan, can_spill: bool) -> R
     })))
 }
 
-struct Pool {
+pub(super) struct Pool {
     held: Mutex<(Reservation, usize)>,
     least: usize,
     /// So that the task's other operators get some.
@@ -161,6 +172,16 @@ struct Pool {
 }
 
 impl Pool {
+    pub(super) fn new(task: &Task, can_spill: bool) -> Self {
+        let least = if can_spill { LEAST_MEMORY } else { usize::MAX };
+        let most = least.max(task.share_of_budget() / 2);
+        Self { held: Mutex::new((task.reservation(), 0)), least, most }
+    }
+
+    pub(super) fn try_add(&self, more: usize) -> bool {
+        self.resize(|bytes| bytes + more, true)
+    }
+
     fn resize(&self, change: impl FnOnce(usize) -> usize, may_refuse: bool) -> bool {
         let mut held = self.held.lock();
         let bytes = change(held.1);
@@ -197,7 +218,7 @@ impl MemoryPool for Pool {
     }
 
     fn try_grow(&self, _: &MemoryReservation, more: usize) -> FusionResult<()> {
-        self.resize(|bytes| bytes + more, true)
+        self.try_add(more)
             .then_some(())
             .ok_or_else(|| DataFusionError::ResourcesExhausted(self.name().into()))
     }

@@ -8,6 +8,7 @@ mod frames;
 mod join;
 mod ranks;
 mod rows;
+mod runs;
 mod shuffle;
 mod sort;
 mod tally;

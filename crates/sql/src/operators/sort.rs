@@ -1,5 +1,6 @@
 //! Sorts a partition, and spills if it must.
 
+use std::iter;
 use std::sync::Arc;
 
 use arrow::array::Int64Array;
@@ -11,8 +12,9 @@ use firesteel_scalar::Attr;
 use firesteel_syntax::ast::Direction;
 use firesteel_syntax::{Result, Type};
 
-use super::batches::{Batches, new_batch, picked};
+use super::batches::{Batches, flattened, new_batch, picked};
 use super::datafusion;
+use super::runs::Sorter;
 use crate::plan::SortKey;
 
 pub(super) fn options(direction: Direction) -> SortOptions {
@@ -46,12 +48,13 @@ pub(super) fn run(
     let order = LexOrdering::new(keys.iter().map(|key| {
         PhysicalSortExpr::new(datafusion::column(&all, &key.attr), options(key.direction))
     }));
-    let sort = SortExec::new(
-        order.expect("a sort has a key"),
-        datafusion::input(input, datafusion::schema(&all))?,
-    );
-    Ok(picked(
-        datafusion::run(scope, sort.with_fetch(limit), limit.is_none())?,
-        (0..columns.len()).collect(),
-    ))
+    let (order, schema) = (order.expect("a sort has a key"), datafusion::schema(&all));
+    let sorted = if limit.is_some() {
+        let sort = SortExec::new(order, datafusion::input(input, schema)?);
+        datafusion::run(scope, sort.with_fetch(limit), false)?
+    } else {
+        let sorter = Sorter { scope: scope.clone(), schema, order };
+        flattened(iter::once_with(move || sorter.sort(input)))
+    };
+    Ok(picked(sorted, (0..columns.len()).collect()))
 }

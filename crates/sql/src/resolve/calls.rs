@@ -219,6 +219,9 @@ impl Resolver<'_> {
                         format!("{}{}", key.text, if direction.descending { " DESC" } else { "" })
                     }
                 };
+                if name == "string_agg" {
+                    text = text.replacen(name, "listagg", 1);
+                }
                 text += &format!(
                     " WITHIN GROUP (ORDER BY {})",
                     Vec::from_iter(keys.iter().map(key_text)).join(", ")

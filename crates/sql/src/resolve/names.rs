@@ -130,7 +130,6 @@ pub(super) fn call(name: &str, args: &[String], is_distinct: bool) -> String {
             format!("convert_timezone(current_timezone(), {to}, {time})")
         }
         ("array_agg", _) => plain("collect_list", args),
-        ("string_agg", _) => plain("listagg", args),
         ("dateadd", _) => plain("date_add", args),
         ("curdate", _) => plain("current_date", args),
         ("current_database", _) => plain("current_schema", args),
