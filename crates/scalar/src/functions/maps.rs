@@ -1,5 +1,7 @@
 //! Maps, which keep their entries in order.
 
+use std::borrow::Cow;
+
 use firesteel_syntax::{Result, Type, Value, analysis, runtime};
 use foldhash::HashMap;
 
@@ -46,8 +48,9 @@ pub(super) fn register(r: &mut Registry) {
     r.add("str_to_map", "string, string=',', string=':' -> map<string, string>", |c| {
         c.map(|text: &str, between: &str, within: &str| {
             let (between, within) = (compile(between)?, compile(within)?);
-            let entry = |pair| {
-                split(&within, pair, 2).map(|parts| Value::pair(parts[0], parts.get(1).copied()))
+            let entry = |pair: Cow<'_, str>| {
+                split(&within, &pair, 2)
+                    .map(|parts| Value::pair(&*parts[0], parts.get(1).map(|it| &**it)))
             };
             map(c, split(&between, text, -1)?.into_iter().map(entry).collect::<Result<Vec<_>>>()?)
         })

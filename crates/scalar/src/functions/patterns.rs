@@ -1,5 +1,8 @@
 //! `LIKE`, regular expressions and URLs.
 
+use std::borrow::Cow;
+use std::ops::Range;
+
 use arrow::array::ArrayRef;
 use fancy_regex::{Captures, Regex};
 use firesteel_syntax::{Result, Value, analysis, invalid, runtime};
@@ -10,6 +13,9 @@ use crate::java_regex::{compile, gave_up};
 use crate::kernel::{Call, Memo};
 use crate::registry::Registry;
 use crate::{Builder, Expr};
+
+/// What half of a character becomes in Spark.
+const HALF: &str = "?";
 
 pub(super) fn register(r: &mut Registry) {
     r.add("like", r"string, string, string~'\\' -> boolean", like);
@@ -43,8 +49,11 @@ pub(super) fn register(r: &mut Registry) {
     r.add("regexp_extract_all", "string, string, int=1 -> array<string>", |c| {
         let mut regex = Memo::new(compile);
         c.map(|s: &str, pattern: &str, at: i64| {
-            matches(regex.get(pattern)?, s)?
+            let regex = regex.get(pattern)?;
+            let times = |found| 1 + usize::from(cut_after(regex, s, span(found)).is_some());
+            matches(regex, s)?
                 .iter()
+                .flat_map(|found| std::iter::repeat_n(found, times(found)))
                 .map(|found| group(found, at))
                 .collect::<Result<Value>>()
         })
@@ -69,11 +78,18 @@ pub(super) fn register(r: &mut Registry) {
             }
             let (mut out, rest, mut done) =
                 (substring(s, 1, start - 1).to_owned(), substring(s, start, i32::MAX.into()), 0);
-            for found in matches(regex.get(pattern)?, rest)? {
-                let whole = found.get(0).expect("it matched");
-                out += &rest[done..whole.start()];
+            let regex = regex.get(pattern)?;
+            for found in matches(regex, rest)? {
+                let whole = span(&found);
+                out += &rest[done..whole.start];
+                let before = out.len();
                 expand(replacement, &found, &mut out)?;
-                done = whole.end();
+                done = whole.end;
+                // With nothing put between them, the halves are whole again.
+                if let Some(end) = cut_after(regex, rest, whole).filter(|_| out.len() > before) {
+                    out += &format!("{HALF}{}{HALF}", &out[before..]);
+                    done = end;
+                }
             }
             Ok(out + &rest[done..])
         })
@@ -81,7 +97,8 @@ pub(super) fn register(r: &mut Registry) {
     r.add("split", "string, string, int=-1 -> array<string!>", |c| {
         let mut regex = Memo::new(compile);
         c.map(|s: &str, pattern: &str, limit: i64| {
-            split(regex.get(pattern)?, s, limit).map(Value::from_iter)
+            split(regex.get(pattern)?, s, limit)
+                .map(|it| Value::from_iter(it.iter().map(|it| &**it)))
         })
     });
 
@@ -183,18 +200,31 @@ fn inner_parts(pattern: &str) -> Option<impl Iterator<Item = &str>> {
         .map(|inner| inner.split('%'))
 }
 
-/// As in Java, an empty match may follow another match at once.
+fn span(found: &Captures<'_, str>) -> Range<usize> {
+    found.get(0).expect("it matched").range()
+}
+
+/// After an empty match Java moves on by one UTF-16 unit, and so may match again in the middle of
+/// a character that has two. If it does, this is where that character ends.
+fn cut_after(regex: &Regex, text: &str, found: Range<usize>) -> Option<usize> {
+    let next =
+        text[found.end..].chars().next().filter(|it| found.is_empty() && it.len_utf16() == 2)?;
+    let middle = char::REPLACEMENT_CHARACTER.len_utf8();
+    let again = regex.find_from_pos("\u{fffd}\u{fffd}", middle).ok()??;
+    (again.end() == middle).then_some(found.end + next.len_utf8())
+}
+
+/// Where the next search starts. As in Java, an empty match may follow another match at once.
+fn after(text: &str, found: Range<usize>) -> usize {
+    let next = text[found.end..].chars().next().map_or(1, char::len_utf8);
+    found.end + if found.is_empty() { next } else { 0 }
+}
+
 fn matches<'a>(regex: &Regex, text: &'a str) -> Result<Vec<Captures<'a, str>>> {
     let (mut all, mut from) = (Vec::new(), 0);
     while from <= text.len() {
         let Some(found) = regex.captures_from_pos(text, from).map_err(gave_up)? else { break };
-        let whole = found.get(0).expect("it matched").range();
-        from = whole.end
-            + if whole.is_empty() {
-                text[whole.end..].chars().next().map_or(1, char::len_utf8)
-            } else {
-                0
-            };
+        from = after(text, span(&found));
         all.push(found);
     }
     Ok(all)
@@ -246,19 +276,27 @@ fn expand(replacement: &str, found: &Captures<'_, str>, out: &mut String) -> Res
     Ok(())
 }
 
-pub(super) fn split<'a>(regex: &Regex, text: &'a str, limit: i64) -> Result<Vec<&'a str>> {
-    let (mut parts, mut done) = (Vec::new(), 0);
-    for found in regex.find_iter(text) {
-        let found = found.map_err(gave_up)?;
-        if parts.len() as i64 + 1 == limit {
-            break;
-        }
-        if found.end() > 0 && !(regex.as_str().is_empty() && found.start() == text.len()) {
-            parts.push(&text[done..found.start()]);
+pub(super) fn split<'a>(regex: &Regex, text: &'a str, limit: i64) -> Result<Vec<Cow<'a, str>>> {
+    let (mut parts, mut from, mut done, mut lead) = (Vec::new(), 0, 0, "");
+    let (is_last, is_blank) =
+        (|parts: &[_]| parts.len() as i64 + 1 == limit, regex.as_str().is_empty());
+    while from <= text.len() && !is_last(&parts) {
+        let Some(found) = regex.find_from_pos(text, from).map_err(gave_up)? else { break };
+        from = after(text, found.range());
+        if found.end() > 0 && !(is_blank && found.start() == text.len()) {
+            parts.push(Cow::from(std::mem::take(&mut lead)) + &text[done..found.start()]);
             done = found.end();
         }
+        // Spark splits by whole characters when there is no pattern at all.
+        if !is_blank
+            && !is_last(&parts)
+            && let Some(end) = cut_after(regex, text, found.range())
+        {
+            parts.push(HALF.into());
+            (done, lead) = (end, HALF);
+        }
     }
-    parts.push(&text[done..]);
+    parts.push(Cow::from(lead) + &text[done..]);
     Ok(parts)
 }
 
