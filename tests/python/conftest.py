@@ -1,4 +1,5 @@
 import os
+import signal
 import subprocess
 import sys
 import textwrap
@@ -10,6 +11,9 @@ from pyspark import SparkConf, SparkContext
 ROOT = Path(__file__).resolve().parents[2]
 FIRESTEEL = str(Path(sys.executable).with_name("firesteel"))
 MASTERS = ["local[2]", "local-cluster[2,1,1024]"]
+
+# A shell's background job ignores Ctrl-C, and the programs that tests interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def output_of(*command):
