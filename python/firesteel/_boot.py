@@ -19,7 +19,7 @@ def main(role: str, version: str, pyspark_home: str) -> None:
 
     del sys.path[0]
     if role == "executor":
-        _native.serve_as_executor()
+        _native.serve_as_executor([])
         sys.exit("firesteel: no driver started this executor")
     if sys.flags.no_site:
         _native.steady_the_hash_of_none()
@@ -37,4 +37,4 @@ def main(role: str, version: str, pyspark_home: str) -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main(*sys.argv[1:4])

@@ -1,4 +1,4 @@
-"""The driver's side of `SparkFiles`: one folder of copies, which workers read."""
+"""The driver's side of `SparkFiles`: one folder of copies, which workers read or fetch."""
 
 import os
 import site
@@ -7,32 +7,37 @@ import threading
 
 from firesteel import _native
 from firesteel.errors import job_error
+from firesteel.files import MANIFEST_PROPERTY, SEARCH_PATH_PROPERTY
+
+_NEVER_SENT = ("__main__", "firesteel", "pyspark")
 
 
 class Shipment:
-    def __init__(self, root: str) -> None:
+    def __init__(self, root: str, engine: _native.Engine) -> None:
         self.root = root
         self.files: list[str] = []
         self.archives: list[str] = []
+        self._engine, self._is_remote = engine, engine.is_remote
         self._folder = _native.ScratchFolder(root)
         self._sources: dict[str, str] = {}
         self._lock = threading.Lock()
         self._importable: list[str] = []
-        self._search_path: tuple[object, str] = (None, "")
+        self._properties: tuple[object, dict[str, str]] = (None, {})
 
     def add_file(self, path: str, recursive: bool = False) -> str:
         import shutil
 
         with self._lock:
-            source, _ = _local(path)
+            source, _ = _source(path)
+            name = os.path.basename(source)
             if os.path.isdir(source) and not recursive:
                 raise job_error(f"{source} is a folder; pass recursive=True to send all of it")
-            if target := self._claim(source, os.path.basename(source)):
+            if target := self._claim(source, name):
                 copy = shutil.copytree if os.path.isdir(source) else shutil.copy
-                copy(source, target)
+                (self._engine.storage.download if is_remote(source) else copy)(source, target)
                 self._sources[target] = source
-                self.files.append(f"file:{source}")
-            return os.path.join(self.root, os.path.basename(source))
+                self.files.append(_uri(source))
+            return os.path.join(self.root, name)
 
     def add_module(self, path: str) -> None:
         import importlib
@@ -46,29 +51,57 @@ class Shipment:
 
     def add_archive(self, path: str) -> None:
         with self._lock:
-            source, alias = _local(path)
+            source, alias = _source(path)
             if target := self._claim(source, os.path.basename(alias or source)):
-                _unpack(source, target)
+                self._unpack(source, target)
                 self._sources[target] = source
-                self.archives.append(f"file:{source}" + (f"#{alias}" if alias else ""))
+                self.archives.append(_uri(source) + (f"#{alias}" if alias else ""))
 
-    def search_path(self) -> str:
-        """The root, a count that tells workers to look again, and the driver's own import path.
+    def properties(self) -> dict[str, str]:
+        """Tell workers where the files and modules are, and when to look again."""
+        state = (len(self._sources), self._is_remote and len(sys.modules), *sys.path)
+        if self._properties[0] != state:
+            with self._lock:
+                self._properties = state, self._for_others() if self._is_remote else self._for_us()
+        return self._properties[1]
 
-        What belongs to the driver's interpreter is left out, since workers may have another.
-        """
-        state = (len(self._sources), *sys.path)
-        if self._search_path[0] != state:
-            libraries = [
-                *site.getsitepackages(),
-                site.getusersitepackages(),
-                os.path.dirname(os.__file__),
-            ]
-            inside = tuple(os.path.join(library, "") for library in libraries)
-            entries = [os.path.abspath(entry) for entry in sys.path if isinstance(entry, str)]
-            own = [entry for entry in entries if not (entry + os.sep).startswith(inside)]
-            self._search_path = state, "\0".join([self.root, str(state[0]), self.root, *own])
-        return self._search_path[1]
+    def _for_us(self) -> dict[str, str]:
+        return {SEARCH_PATH_PROPERTY: "\0".join([str(len(self._sources)), self.root, *_own_path()])}
+
+    def _for_others(self) -> dict[str, str]:
+        self._add_own_modules()
+        manifest = self._engine.offer(self.root)
+        entries = [os.path.relpath(entry, self.root) for entry in [self.root, *self._importable]]
+        return {MANIFEST_PROPERTY: manifest, SEARCH_PATH_PROPERTY: "\0".join([manifest, *entries])}
+
+    def _add_own_modules(self) -> None:
+        """Those that the program has imported from beside itself, as a local worker could."""
+        import shutil
+
+        own = set(_own_path()) - {self.root}
+        for name, module in list(sys.modules.items()):
+            # Not `getattr`, which would wake a module that loads lazily.
+            file = isinstance(module, type(sys)) and module.__dict__.get("__file__")
+            if not isinstance(file, str) or name.split(".")[0] in _NEVER_SENT:
+                continue
+            file, stem = os.path.abspath(file), name.replace(".", os.sep)
+            for relative in (f"{stem}.py", os.path.join(stem, "__init__.py")):
+                target = os.path.join(self.root, relative)
+                is_own = file.removesuffix(os.sep + relative) in own and os.path.isfile(file)
+                if is_own and not os.path.exists(target):
+                    os.makedirs(os.path.dirname(target), exist_ok=True)
+                    shutil.copy(file, target)
+                    self._sources[target] = file
+
+    def _unpack(self, source: str, target: str) -> None:
+        if not is_remote(source):
+            return _unpack(source, target)
+        copy = f"{target}.download"
+        self._engine.storage.download(source, copy)
+        try:
+            _unpack(copy, target)
+        finally:
+            os.remove(copy)
 
     def close(self) -> None:
         sys.path[:] = [entry for entry in sys.path if entry not in self._importable]
@@ -84,18 +117,37 @@ class Shipment:
         return None if target in self._sources else target
 
 
+def is_remote(path: str) -> bool:
+    return "://" in path and not path.startswith(("file:", "local:"))
+
+
 def local_path(path: "str | os.PathLike[str]") -> str:
     """Refuses any URI but a file's."""
     text = os.fspath(path)
-    if "://" in text and not text.startswith(("file:", "local:")):
+    if is_remote(text):
         raise NotImplementedError(f"{text}: only local paths and file: URIs are supported")
     if text.startswith(("file:", "local:")):
         text = "/" + text.partition(":")[2].lstrip("/")
     return os.path.abspath(text)
 
 
-def _local(path: str) -> tuple[str, str]:
-    """The absolute path, and the name after a `#` that is no part of it."""
+def _uri(source: str) -> str:
+    return source if is_remote(source) else f"file:{source}"
+
+
+def _own_path() -> list[str]:
+    """The driver's import path without its interpreter's part, since workers may have another."""
+    libraries = [*site.getsitepackages(), site.getusersitepackages(), os.path.dirname(os.__file__)]
+    inside = tuple(os.path.join(library, "") for library in libraries)
+    entries = [os.path.abspath(entry) for entry in sys.path if isinstance(entry, str)]
+    return [entry for entry in entries if not (entry + os.sep).startswith(inside)]
+
+
+def _source(path: str) -> tuple[str, str]:
+    """The absolute path or the URI, and the name after a `#` that is no part of it."""
+    if is_remote(path := os.fspath(path)):
+        source, _, alias = path.partition("#")
+        return source.rstrip("/"), alias
     source, alias = local_path(path), ""
     if not os.path.exists(source) and "#" in source:
         source, _, alias = source.rpartition("#")

@@ -11,6 +11,8 @@ from firesteel import _pickling, broadcast, files
 from firesteel.taskcontext import BarrierTaskContext, TaskContext
 
 _PACKAGE = os.path.dirname(__file__) + os.sep
+# On another machine than the driver's, this is where its files are put.
+_FIRST_FOLDER = os.getcwd()
 _OWN_PATH = list(sys.path)
 _RECURSION_LIMIT = sys.getrecursionlimit()
 _search_path = ""
@@ -27,7 +29,9 @@ def begin(
     broadcast.forget(dropped_broadcasts)
     if properties[files.SEARCH_PATH_PROPERTY] != _search_path:
         _search_path = properties[files.SEARCH_PATH_PROPERTY]
-        files.SparkFiles._root, _, *entries = _search_path.split("\0")
+        _, *given = _search_path.split("\0")
+        entries = [os.path.normpath(os.path.join(_FIRST_FOLDER, entry)) for entry in given]
+        files.SparkFiles._root = entries[0]
         sys.path[:] = dict.fromkeys([*entries, *_OWN_PATH])
         importlib.invalidate_caches()
 

@@ -79,9 +79,9 @@ class SparkConf:
 
     def toDebugString(self) -> str:
         """A line for each setting, with secrets hidden."""
-        secret = re.compile("secret|password|token|access[.]?key", re.IGNORECASE)
-        hidden = {key: "*********(redacted)" for key in self._conf if secret.search(key)}
-        return "\n".join(f"{key}={value}" for key, value in sorted((self._conf | hidden).items()))
+        from firesteel._native import Engine
+
+        return "\n".join(f"{k}={Engine.redacted(k, v)}" for k, v in sorted(self._conf.items()))
 
 
 def defaults() -> dict[str, str]:

@@ -7,6 +7,8 @@ from firesteel.errors import pyspark_error
 
 # The local property that tells workers where those files and the driver's own modules are.
 SEARCH_PATH_PROPERTY = "firesteel.python.path"
+# The one that tells executors on other machines which files to fetch.
+MANIFEST_PROPERTY = "firesteel.python.files"
 
 
 class SparkFiles:

@@ -72,6 +72,6 @@ class StatusTracker:
     def getExecutorInfos(self) -> list[SparkExecutorInfo]:
         """The live executors."""
         return [
-            SparkExecutorInfo("localhost", 0, cached, running, cached, 0, budget, 0)
-            for cached, running, budget in self._engine.executors()
+            SparkExecutorInfo(host, 0, cached, running, cached, 0, budget, 0)
+            for host, cached, running, budget in self._engine.executors()
         ]

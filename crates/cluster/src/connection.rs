@@ -1,24 +1,29 @@
 //! An authenticated socket, and the caller's side of making one.
 
 use std::io::{self, ErrorKind, Read, Write};
-use std::net::{Shutdown, SocketAddr, TcpStream};
+use std::net::{IpAddr, Shutdown, SocketAddr, TcpStream, ToSocketAddrs};
 use std::sync::{Arc, Weak};
 use std::thread;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
-use socket2::{Domain, Socket, Type};
+use socket2::{Domain, SockRef, Socket, TcpKeepalive, Type};
 
 use crate::credentials::Credentials;
 use crate::frames::{Receiver, Sender};
 use crate::handshake::{self, Challenge, Verdict};
 use crate::patience::{Patience, TICK, persist};
+use crate::tls::Session;
+
+/// Often enough to keep a firewall from forgetting an idle connection.
+const KEEP_ALIVE: Duration = Duration::from_secs(60);
 
 /// A socket whose other end has proved the secret and runs the same build.
 #[derive(Debug)]
 pub struct Connection {
     stream: Arc<TcpStream>,
+    tls: Option<Arc<Session>>,
 }
 
 impl Connection {
@@ -31,20 +36,36 @@ impl Connection {
         credentials: &Credentials,
         patience: Patience,
     ) -> io::Result<Self> {
-        dial(address, credentials, patience).and_then(Self::authenticated).map_err(|error| {
-            io::Error::new(error.kind(), format!("cannot connect to {address}: {error}"))
-        })
+        let open = || {
+            let stream = Arc::new(dial(address, credentials, patience)?);
+            Self::authenticated(stream, |stream| {
+                credentials.tls.as_ref().map(|keys| keys.call(stream, patience))
+            })
+        };
+        open().map_err(crate::because(format_args!("cannot connect to {address}")))
     }
 
-    pub(crate) fn authenticated(stream: TcpStream) -> io::Result<Self> {
+    pub(crate) fn authenticated(
+        stream: Arc<TcpStream>,
+        encrypt: impl FnOnce(&TcpStream) -> Option<io::Result<Session>>,
+    ) -> io::Result<Self> {
         stream.set_nonblocking(false)?;
         stream.set_nodelay(true)?;
-        Ok(Self { stream: Arc::new(stream) })
+        let tls = encrypt(&stream).transpose()?.map(Arc::new);
+        if tls.is_some() {
+            SockRef::from(&stream).set_tcp_keepalive(&TcpKeepalive::new().with_time(KEEP_ALIVE))?;
+        }
+        Ok(Self { stream, tls })
+    }
+
+    /// The address of this end.
+    pub fn local_address(&self) -> io::Result<SocketAddr> {
+        self.stream.local_addr()
     }
 
     /// Gives the two directions, for use on separate threads. The socket closes when both are gone.
     pub fn split(self) -> (Sender, Receiver) {
-        (Sender::new(Arc::clone(&self.stream)), Receiver::new(self.stream))
+        (Sender::new(self.stream.clone(), self.tls.clone()), Receiver::new(self.stream, self.tls))
     }
 
     /// A handle with which another thread can end this connection.
@@ -75,6 +96,22 @@ impl Closer {
     pub(crate) fn is_dropped(&self) -> bool {
         self.stream.strong_count() == 0
     }
+}
+
+/// The address of `host:port`. As in Java, IPv4 comes first.
+pub fn resolve(address: &str) -> io::Result<SocketAddr> {
+    let found =
+        address.to_socket_addrs().map_err(crate::because(format_args!("cannot find {address}")))?;
+    found.min_by_key(SocketAddr::is_ipv6).ok_or(ErrorKind::NotFound.into())
+}
+
+/// The address from which this machine would reach `landmark`. Nothing is sent.
+pub fn route_to(landmark: SocketAddr) -> io::Result<IpAddr> {
+    let socket = Socket::new(Domain::for_address(landmark), Type::DGRAM, None)?;
+    socket
+        .connect(&landmark.into())
+        .map_err(crate::because(format_args!("cannot reach {landmark}")))?;
+    Ok(socket.local_addr()?.as_socket().expect("it is an IP socket").ip())
 }
 
 fn dial(

@@ -8,11 +8,11 @@
 //!
 //! Each signature is an HMAC-SHA256 over the signer's role, both nonces and the rest of its
 //! message, so none can be replayed or reflected. The listener signs nothing for a caller without
-//! the secret. Nothing here touches a socket.
+//! the secret. TLS, where it is used, starts after the verdict. Nothing here touches a socket.
 
 use std::io::{self, ErrorKind};
 
-use crate::credentials::{Credentials, Token, random_token};
+use crate::credentials::{ANY_BUILD, Credentials, Token, random_token};
 
 const PROTOCOL: Token = *b"Firesteel cluster handshake v1\r\n";
 const CALLER: &[u8] = b"caller";
@@ -48,7 +48,8 @@ pub(crate) fn judge(
     let ([_, nonce], [their_nonce, build, signature]) = (challenge, answer);
     let mut verdict: Verdict = [WRONG_SECRET; _];
     if credentials.verify(&[CALLER, nonce, their_nonce, build], signature) {
-        let decision = if *build == credentials.build { WELCOME } else { OTHER_BUILD };
+        let is_known = [credentials.build, ANY_BUILD].contains(build);
+        let decision = if is_known { WELCOME } else { OTHER_BUILD };
         verdict[0] = decision;
         verdict[1..].copy_from_slice(&credentials.sign(&[
             LISTENER,
@@ -58,6 +59,11 @@ pub(crate) fn judge(
         ]));
     }
     verdict
+}
+
+/// Whether a welcome caller may only fetch from the depot.
+pub(crate) fn is_courier(credentials: &Credentials, [_, build, _]: &Response) -> bool {
+    *build != credentials.build
 }
 
 pub(crate) fn is_welcome(verdict: &Verdict) -> bool {
@@ -73,12 +79,12 @@ pub(crate) fn confirm(
 ) -> io::Result<()> {
     let (decision, signature) = verdict.split_at(1);
     if !credentials.verify(&[LISTENER, their_nonce, nonce, decision], signature) {
-        let message = "the peer has a different secret, so it belongs to another application";
+        let message = "the peer has a different secret";
         Err(io::Error::new(ErrorKind::PermissionDenied, message))
     } else if is_welcome(verdict) {
         Ok(())
     } else {
-        let message = "the peer runs a different build; every process must run the same binary";
+        let message = "the peer runs a different build of Firesteel";
         Err(io::Error::new(ErrorKind::Unsupported, message))
     }
 }

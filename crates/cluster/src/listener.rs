@@ -5,7 +5,7 @@
 
 use std::collections::VecDeque;
 use std::io::{self, ErrorKind, Read, Write};
-use std::net::{Ipv4Addr, Shutdown, SocketAddr, TcpListener, TcpStream};
+use std::net::{IpAddr, Ipv4Addr, Shutdown, SocketAddr, TcpListener, TcpStream};
 use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
@@ -16,8 +16,9 @@ use socket2::SockRef;
 
 use crate::connection::{Closer, Connection};
 use crate::credentials::Credentials;
+use crate::depot::Depot;
 use crate::handshake::{self, Challenge, Response};
-use crate::patience::TICK;
+use crate::patience::{Patience, TICK};
 
 const HANDSHAKE_TIME: Duration = Duration::from_secs(5);
 const MAX_HANDSHAKES: usize = 64;
@@ -25,7 +26,11 @@ const MAX_HANDSHAKES: usize = 64;
 const ACCEPTS_PER_ROUND: usize = 8;
 const BACKLOG: i32 = 4096;
 
-/// A loopback port that serves the peers of one application.
+/// A port that is ours, and is not being served yet.
+#[derive(Debug)]
+pub struct Port(TcpListener);
+
+/// A port that serves the peers of one application.
 ///
 /// Dropping it closes the port, shuts its connections down, and waits for `serve` to return on
 /// each.
@@ -36,14 +41,24 @@ pub struct Listener {
     acceptor: Option<JoinHandle<Vec<Peer>>>,
 }
 
-impl Listener {
-    /// Listens on a free loopback port, and runs `serve` on a new thread for each connection that
-    /// proves the secret and the same build. `serve` may hand the connection on and return.
-    pub fn start(
+impl Port {
+    /// Takes `number`, or one of the `retries` that follow it. 0 is any free port.
+    pub fn bind(host: IpAddr, number: u16, retries: u16) -> io::Result<Self> {
+        let numbers = number..=number.saturating_add(retries);
+        let addresses = Vec::from_iter(numbers.map(|number| SocketAddr::new(host, number)));
+        let context = format!("cannot listen on {}", addresses[0]);
+        TcpListener::bind(&addresses[..]).map(Self).map_err(crate::because(context))
+    }
+
+    /// Runs `serve` on a new thread for each connection that proves the secret and the same build.
+    /// `serve` may hand the connection on and return. Couriers get what is in `depot`.
+    pub fn serve(
+        self,
         credentials: &Credentials,
+        depot: Option<Arc<Depot>>,
         serve: impl Fn(Connection) + Send + Sync + 'static,
-    ) -> io::Result<Self> {
-        let port = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
+    ) -> io::Result<Listener> {
+        let port = self.0;
         SockRef::from(&port).listen(BACKLOG)?;
         port.set_nonblocking(true)?;
         let address = port.local_addr()?;
@@ -52,12 +67,23 @@ impl Listener {
             port,
             stopped,
             credentials: credentials.clone(),
+            depot,
             serve: Arc::new(serve),
             handshakes: VecDeque::new(),
             peers: Vec::new(),
         };
         let thread = thread::Builder::new().name("firesteel-accept".to_owned());
-        Ok(Self { address, stop, acceptor: Some(thread.spawn(move || acceptor.run())?) })
+        Ok(Listener { address, stop, acceptor: Some(thread.spawn(move || acceptor.run())?) })
+    }
+}
+
+impl Listener {
+    /// Serves a free loopback port.
+    pub fn start(
+        credentials: &Credentials,
+        serve: impl Fn(Connection) + Send + Sync + 'static,
+    ) -> io::Result<Self> {
+        Port::bind(Ipv4Addr::LOCALHOST.into(), 0, 0)?.serve(credentials, None, serve)
     }
 
     /// The address that peers pass to [`Connection::open`].
@@ -90,6 +116,7 @@ struct Acceptor {
     port: TcpListener,
     stopped: UnixStream,
     credentials: Credentials,
+    depot: Option<Arc<Depot>>,
     serve: Arc<dyn Fn(Connection) + Send + Sync>,
     /// Oldest first.
     handshakes: VecDeque<Handshake>,
@@ -153,10 +180,20 @@ impl Acceptor {
             handshake::judge(&self.credentials, &handshake.challenge, &handshake.response);
         handshake.stream.write_all(&verdict)?;
         if handshake::is_welcome(&verdict) {
-            let connection = Connection::authenticated(handshake.stream)?;
-            let (closer, serve) = (connection.closer(), Arc::clone(&self.serve));
-            let thread = thread::Builder::new().name("firesteel-peer".to_owned());
-            let thread = thread.spawn(move || serve(connection))?;
+            let is_courier = handshake::is_courier(&self.credentials, &handshake.response);
+            let stream = Arc::new(handshake.stream);
+            let (closer, keys) = (Closer::new(&stream), self.credentials.tls.clone());
+            let (serve, depot) = (self.serve.clone(), self.depot.clone());
+            let thread =
+                thread::Builder::new().name("firesteel-peer".to_owned()).spawn(move || {
+                    let patience = Patience { silence: 6 * HANDSHAKE_TIME, abort: &|| false };
+                    let encrypt = |stream: &_| keys.map(|keys| keys.answer(stream, patience));
+                    match (Connection::authenticated(stream, encrypt), depot) {
+                        (Ok(connection), _) if !is_courier => serve(connection),
+                        (Ok(connection), Some(depot)) => drop(depot.serve(connection)),
+                        _ => {}
+                    }
+                })?;
             self.peers.retain(|peer| !(peer.thread.is_finished() && peer.closer.is_dropped()));
             self.peers.push(Peer { closer, thread });
         }

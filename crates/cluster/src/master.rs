@@ -4,6 +4,8 @@ use std::fmt;
 use std::str::FromStr;
 use std::thread;
 
+use crate::hosts::list;
+
 // Above these a count is a typing mistake that would exhaust the machine.
 const MAX_THREADS: u64 = 4096;
 const MAX_EXECUTORS: u64 = 1024;
@@ -29,6 +31,12 @@ pub enum Master {
         /// How much memory each may use.
         memory_mib: u64,
     },
+    /// Workers, each as `host:port`: `hosts://a,b:7079` or `hosts-file://PATH`.
+    Hosts(Vec<String>),
+    /// `k8s://` and the API server's URL, which may be left to the kubeconfig file.
+    Kubernetes(Option<String>),
+    /// `yarn`.
+    Yarn,
 }
 
 /// A string that names no [`Master`]. Its text lists the valid forms.
@@ -40,11 +48,22 @@ pub enum Master {
      local[N]                N threads\n  \
      local[*]                one thread for each core\n  \
      local[N,F], local[*,F]  the same, trying each task up to F times\n  \
-     local-cluster[W,C,MiB]  W processes, each with C cores and that much memory"
+     local-cluster[W,C,MiB]  W processes, each with C cores and that much memory\n  \
+     hosts://A,B:PORT        machines that run `firesteel worker`\n  \
+     hosts-file://PATH       the same, listed in a file\n  \
+     k8s://https://HOST:PORT Kubernetes\n  \
+     yarn                    the YARN of HADOOP_CONF_DIR"
 )]
 pub struct MasterError {
     text: String,
     reason: String,
+}
+
+impl Master {
+    /// Whether its executors may be on other machines.
+    pub fn is_remote(&self) -> bool {
+        !matches!(self, Self::Local { .. } | Self::LocalCluster { .. })
+    }
 }
 
 impl FromStr for Master {
@@ -63,16 +82,23 @@ impl fmt::Display for Master {
             Self::LocalCluster { executors, cores, memory_mib } => {
                 write!(out, "local-cluster[{executors},{cores},{memory_mib}]")
             }
+            Self::Hosts(addresses) => write!(out, "hosts://{}", addresses.join(",")),
+            Self::Kubernetes(server) => write!(out, "k8s://{}", server.as_deref().unwrap_or("")),
+            Self::Yarn => out.write_str("yarn"),
         }
     }
 }
 
 fn parse(text: &str) -> Result<Master, String> {
+    if let Some((scheme, rest)) = text.split_once("://") {
+        return parse_url(scheme, rest);
+    }
     let (kind, counts) = match text.strip_suffix(']').and_then(|text| text.split_once('[')) {
         Some((kind, counts)) => (kind, counts.split(',').map(str::trim).collect()),
         None => (text, Vec::new()),
     };
     match (kind, counts.as_slice()) {
+        ("yarn", []) => Ok(Master::Yarn),
         ("local", []) => local("1", "1"),
         ("local", [threads]) => local(threads, "1"),
         ("local", [threads, max_failures]) => local(threads, max_failures),
@@ -81,6 +107,19 @@ fn parse(text: &str) -> Result<Master, String> {
             cores: count(cores, "the number of cores", MAX_THREADS)?,
             memory_mib: count(memory, "the memory in MiB", MAX_MEMORY_MIB)?,
         }),
+        _ => Err("it has none of the known forms".to_owned()),
+    }
+}
+
+fn parse_url(scheme: &str, rest: &str) -> Result<Master, String> {
+    match scheme {
+        "hosts" => list::parse(rest).map(Master::Hosts),
+        "hosts-file" => list::read(rest).map(Master::Hosts),
+        "k8s" if rest.is_empty() => Ok(Master::Kubernetes(None)),
+        "k8s" if rest.contains("://") => Ok(Master::Kubernetes(Some(rest.to_owned()))),
+        "k8s" => Ok(Master::Kubernetes(Some(format!("https://{rest}")))),
+        "mesos" => Err("Apache retired Mesos in 2025, and Spark dropped it in 4.0".to_owned()),
+        "spark" => Err("Firesteel has no master daemon; list the workers instead".to_owned()),
         _ => Err("it has none of the known forms".to_owned()),
     }
 }

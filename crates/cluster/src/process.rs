@@ -4,11 +4,12 @@
 //! signalled only while its leader is unreaped, which keeps the id from being reused.
 
 use std::ffi::OsString;
+use std::io::{self, Read, Seek, SeekFrom};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{self, Child, Command, ExitStatus};
 use std::sync::OnceLock;
-use std::{env, fs, io};
+use std::{env, fs};
 
 use parking_lot::Mutex;
 use rustix::io::retry_on_intr;
@@ -21,6 +22,9 @@ use crate::invitation::Invitation;
 
 /// On Linux this is the running binary even after a rebuild has replaced its file.
 const RUNNING_BINARY: &str = "/proc/self/exe";
+
+const LAST_WORDS_BYTES: u64 = 2000;
+const BUSY_RETRIES: usize = 50;
 
 /// How to start an executor process.
 #[derive(Clone, Debug)]
@@ -39,6 +43,12 @@ impl Program {
         let path =
             if cfg!(target_os = "linux") { RUNNING_BINARY.into() } else { env::current_exe()? };
         Ok(Self { path, arguments: Vec::new(), environment: Vec::new() })
+    }
+
+    pub(crate) fn command(&self) -> Command {
+        let mut command = Command::new(&self.path);
+        command.arg0(self.name()).args(&self.arguments).envs(self.environment.iter().cloned());
+        command
     }
 
     /// What `ps` and error messages call it.
@@ -61,15 +71,34 @@ impl ExecutorProcess {
     /// Starts `program` in a process group of its own, with this process's standard output,
     /// standard error and working folder.
     pub fn start(program: &Program, invitation: &Invitation) -> io::Result<Self> {
-        let name = program.name();
-        let mut command = Command::new(&program.path);
-        command.arg0(&name).args(&program.arguments).process_group(0);
-        command.envs(program.environment.iter().cloned());
-        let child = invitation.attach(&mut command).and_then(|()| command.spawn());
-        let child = child.map_err(|error| {
-            let message = format!("cannot start {} as an executor: {error}", name.display());
-            io::Error::new(error.kind(), message)
-        })?;
+        Self::spawn(program, program.command(), invitation)
+    }
+
+    /// The same in `folder`, with its output in `log`.
+    pub(crate) fn start_in(
+        program: &Program,
+        invitation: &Invitation,
+        folder: &Path,
+        log: fs::File,
+    ) -> io::Result<Self> {
+        let mut command = program.command();
+        command.current_dir(folder).stdout(log.try_clone()?).stderr(log);
+        Self::spawn(program, command, invitation)
+    }
+
+    fn spawn(program: &Program, mut command: Command, invitation: &Invitation) -> io::Result<Self> {
+        invitation.attach(command.process_group(0))?;
+        let mut child = command.spawn();
+        // A binary that has just been written is busy until other threads' children have let go.
+        for _ in 0..BUSY_RETRIES {
+            if child.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::ExecutableFileBusy)
+            {
+                std::thread::sleep(crate::patience::TICK);
+                child = command.spawn();
+            }
+        }
+        let context = format!("cannot start {} as an executor", program.name().display());
+        let child = child.map_err(crate::because(context))?;
         let pid = Pid::from_child(&child);
         Ok(Self { pid, child: Mutex::new(Some(child)), ending: OnceLock::new() })
     }
@@ -132,6 +161,14 @@ pub(crate) fn restore_name() {
     {
         let _ = fs::write(NAME, name.as_encoded_bytes());
     }
+}
+
+/// The end of a log, which often says why its process ended.
+pub fn last_words(log: &Path) -> io::Result<String> {
+    let (mut file, mut bytes) = (fs::File::open(log)?, Vec::new());
+    file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(LAST_WORDS_BYTES)))?;
+    file.take(LAST_WORDS_BYTES).read_to_end(&mut bytes)?;
+    Ok(String::from_utf8_lossy(&bytes).trim().to_owned())
 }
 
 /// How a process ended, as in "was killed by signal 11 (SIGSEGV)".

@@ -7,13 +7,12 @@
 //! a `u64` length, a `u64` XXH3 checksum and that many bytes. Sixteen zero bytes end it. Numbers
 //! are little-endian.
 
-use std::fs::File;
 use std::io::{self, BufReader, Read, Write};
 use std::iter;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use firesteel_files::{Compression, InputFile, Output, Staging};
+use firesteel_files::{Compression, InputFile, Output, Staging, preferred_hosts, uri, whole};
 use firesteel_store::checksum;
 
 use crate::{
@@ -86,7 +85,8 @@ impl Driver {
                 };
                 Error::new(error.kind(), format_args!("{error}{hint}"))
             })?;
-            let reader = open_checkpoint(&folder, site.clone(), format.clone())?;
+            let reader =
+                open_checkpoint(driver, Path::new(&uri(&folder)), site.clone(), format.clone())?;
             driver.cut(node, reader.operator, reader.slices, Checkpoint::Reliable(folder));
             Ok(())
         });
@@ -120,7 +120,7 @@ fn write(
     format: &Shipped<dyn Format>,
     target: &Path,
 ) -> Result<PathBuf> {
-    let output = Output::begin(target)?;
+    let output = Output::begin(driver.storage(), target)?;
     let writer = Shipped::<dyn Operator>::new((output.staging(), format.clone()), |(s, f)| {
         Arc::new(Writer { staging: s, format: f })
     });
@@ -132,6 +132,7 @@ fn write(
 
 /// A source that reads the checkpoint in `folder`.
 pub fn open_checkpoint(
+    driver: &Driver,
     folder: &Path,
     site: Site,
     format: Shipped<dyn Format>,
@@ -140,10 +141,10 @@ pub fn open_checkpoint(
         let message = format!("{} is not a whole checkpoint: {why}", folder.display());
         Err(Error::new(ErrorKind::MissingInput, message))
     };
-    let mut files = firesteel_files::list(folder)?;
+    let mut files = driver.storage().list(folder)?;
     // Names widen after part-99999.
     files.sort_by_key(|file| file.path.as_os_str().len());
-    if !folder.join("_SUCCESS").exists() {
+    if !driver.storage().exists(&driver.storage().resolve(folder)?.join("_SUCCESS"))? {
         return refuse("it has no _SUCCESS file".into());
     }
     let mut slices = Vec::new();
@@ -155,7 +156,9 @@ pub fn open_checkpoint(
         slices.push(firesteel_codec::encode(&(file.clone(), files.len()))?.into());
     }
     let reader = Shipped::<dyn Operator>::new(format, |format| Arc::new(Reader { format }));
-    Ok(NodeBuilder { slices, ..NodeBuilder::source(site, files.len(), reader) })
+    let preferred_hosts = files.iter().map(|it| preferred_hosts([&whole(it.clone())])).collect();
+    Ok(NodeBuilder { slices, ..NodeBuilder::source(site, files.len(), reader) }
+        .near(preferred_hosts))
 }
 
 struct Writer {
@@ -190,8 +193,9 @@ struct Reader {
 
 impl Operator for Reader {
     fn compute(&self, scope: &Scope) -> Result<Computed> {
-        let (InputFile { path, .. }, partitions) = firesteel_codec::decode(&scope.slice()?)?;
-        let mut file = open_file(&path, partitions).map_err(|error| unreadable(&path, &error))?;
+        let (listed, partitions): (InputFile, _) = firesteel_codec::decode(&scope.slice()?)?;
+        let path = listed.path.clone();
+        let mut file = open_file(&listed, partitions).map_err(|error| unreadable(&path, &error))?;
         let parts = iter::from_fn(move || {
             let frame = read_frame(&mut file).map_err(|error| unreadable(&path, &error));
             frame.map(|bytes| bytes.map(|bytes| Part::Encoded(bytes.into()))).transpose()
@@ -200,8 +204,8 @@ impl Operator for Reader {
     }
 }
 
-fn open_file(path: &Path, partitions: usize) -> io::Result<BufReader<File>> {
-    let mut file = BufReader::new(File::open(path)?);
+fn open_file(listed: &InputFile, partitions: usize) -> io::Result<impl Read + use<>> {
+    let mut file = BufReader::new(listed.reader()?);
     if read_array(&mut file)? != *MAGIC {
         return Err(io::Error::other("it is not a Firesteel checkpoint"));
     }

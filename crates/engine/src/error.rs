@@ -25,6 +25,8 @@ struct Details {
 pub enum ErrorKind {
     /// A master or a setting is malformed.
     Config,
+    /// The cluster cannot be reached, or cannot run the application.
+    Cluster,
     /// An operator cannot work with what it was given.
     InvalidArgument,
     /// An input path does not exist, or a glob matches nothing.
@@ -58,6 +60,10 @@ impl Error {
     pub fn other(error: impl fmt::Display) -> Self {
         // The alternate form has the causes too, for the error types that keep them.
         Self::new(ErrorKind::Other, format_args!("{error:#}"))
+    }
+
+    pub(crate) fn of_cluster(error: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::Cluster, error)
     }
 
     /// What kind of error this is.

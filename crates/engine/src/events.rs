@@ -20,7 +20,9 @@ pub struct Event {
 #[expect(missing_docs, reason = "the fields' names say all there is")]
 pub enum EventKind {
     /// An executor is ready for tasks.
-    ExecutorAdded { executor: u64 },
+    ExecutorAdded { executor: u64, host: String },
+    /// An idle executor has been let go.
+    ExecutorReleased { executor: u64 },
     /// An executor has gone, with its blocks and tasks.
     ExecutorLost { executor: u64, reason: String },
     /// An action was called. `site` is its name, file and line.

@@ -8,22 +8,25 @@
 //! This crate is internal: programs use `firesteel`.
 
 mod checkpoint;
+mod clusters;
 pub mod config;
 mod driver;
 mod error;
 pub mod events;
 mod executor;
 mod lineage;
+mod log;
 mod operator;
 mod plan;
 mod protocol;
 mod shipping;
 
 pub use checkpoint::{CHECKPOINT_VERSION, open_checkpoint};
+pub use clusters::{Launch, submit};
 pub use config::Config;
 pub use driver::{
-    AccumulatorCell, BroadcastData, Driver, DriverTables, ExecutorStatus, GROUP_PROPERTY, Job,
-    JobResults, Properties,
+    AccumulatorCell, BroadcastData, Driver, DriverTables, ExecutorStatus, Executors,
+    GROUP_PROPERTY, Job, JobResults, Properties,
 };
 pub use error::{Error, ErrorKind, Result, panic_message};
 pub use executor::{

@@ -15,12 +15,14 @@ use serde::{Deserialize, Serialize};
 
 use crate::plan::Plan;
 
-/// A new executor's first message, answered by its settings.
+/// A new executor's first message, once it has been sent its settings.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Hello {
     pub(crate) executor: ExecutorId,
     /// Where other executors fetch its blocks.
     pub(crate) address: SocketAddr,
+    pub(crate) host: String,
+    pub(crate) process_id: u32,
 }
 
 #[derive(Serialize, Deserialize)]

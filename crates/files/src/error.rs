@@ -67,6 +67,7 @@ impl Error {
     pub(crate) fn io(action: &str, path: &Path, error: io::Error) -> Self {
         error.downcast().unwrap_or_else(|error: io::Error| {
             let hint = match error.kind() {
+                _ if error.to_string().contains("\nhint:") => None,
                 ErrorKind::StorageFull | ErrorKind::QuotaExceeded => {
                     Some("the disk is full; free some space, or write to another disk")
                 }

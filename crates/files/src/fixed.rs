@@ -26,7 +26,7 @@ impl FixedReader {
             return Err(Error::invalid(&file.path, problem));
         }
         let offset = split.start.next_multiple_of(length);
-        let input = BufReader::new(ListedFile::open(file, offset)?);
+        let input = BufReader::new(ListedFile::open(file, offset)?.until(split.end));
         Ok(Self {
             split: split.clone(),
             input,

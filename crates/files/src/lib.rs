@@ -1,11 +1,11 @@
 //! Lists, splits, reads and publishes files for Firesteel.
 //!
-//! To read, the driver calls [`list`] and then [`split`] or [`group`], and each task opens its
+//! To read, the driver calls [`Storage::list`] and then [`split`] or [`group`], and each task opens its
 //! share with a [`LineReader`], [`CsvReader`] or [`JsonLinesReader`]. To save, the driver begins an
 //! [`Output`], each task writes a part through its [`Staging`], and the driver commits the winners.
 //!
-//! Only the `input` and `output` modules and [`TransientDir`] touch the file system. The formats
-//! see streams of bytes. Nothing here knows about jobs.
+//! Only [`Storage`], the `input`, `output` and `remote` modules and [`TransientDir`] touch a file
+//! system. The formats see streams of bytes. Nothing here knows about jobs.
 
 mod compression;
 mod csv;
@@ -16,8 +16,10 @@ mod json;
 mod line_buffer;
 mod output;
 mod path_serde;
+mod remote;
 mod sequence;
 mod splits;
+mod storage;
 mod text;
 mod transient;
 
@@ -25,11 +27,15 @@ pub use compression::{Compression, Encoder};
 pub use csv::{CsvOptions, CsvReader, CsvWriter};
 pub use error::Error;
 pub use fixed::FixedReader;
-pub use input::{InputFile, absolute_path, decompress, expand, inspect, list};
+pub use input::{Entry, InputFile, Opened, decompress};
 pub use json::{JsonLinesReader, JsonLinesWriter};
-pub use output::{Output, PartWriter, Publication, StagedFile, StagedPart, Staging, TreeOutput};
+pub use output::{
+    Output, PartWriter, Publication, StagedFile, StagedPart, StagedWriter, Staging, TreeOutput,
+};
+pub use remote::{Fetch, RemoteFile, is_remote, uri};
 pub use sequence::{SequenceCodec, SequenceReader, SequenceWriter, read_vlong, write_vlong};
-pub use splits::{Split, group, split, whole};
+pub use splits::{Split, group, preferred_hosts, split, whole};
+pub use storage::Storage;
 pub use text::{LineReader, decode_utf8, read_bytes, read_text};
 pub use transient::TransientDir;
 

@@ -13,7 +13,7 @@ use memchr::{memchr2, memrchr2};
 
 use crate::compression::Compression;
 use crate::error::{Error, Position, Problem, excerpt};
-use crate::input::{ListedFile, decompress};
+use crate::input::{ListedFile, decompress_until};
 use crate::splits::Split;
 
 /// Small enough to stay in the L2 cache between the read and the parse.
@@ -75,7 +75,7 @@ impl LineBuffer {
         if split.start == 0 {
             lines.open_at_start(is_plain)?;
         } else if is_plain {
-            let mut file = ListedFile::open(&split.file, 0)?;
+            let mut file = ListedFile::open(&split.file, 0)?.until(split.end);
             lines.read_bom(&mut file)?;
             if lines.encoding == UTF_8 {
                 file.seek(split.start);
@@ -86,7 +86,7 @@ impl LineBuffer {
     }
 
     fn open_at_start(&mut self, is_plain: bool) -> Result<(), Error> {
-        let mut input = decompress(&self.split.file)?;
+        let mut input = decompress_until(&self.split.file, self.split.end)?;
         let (bom_bytes, after_bom) = self.read_bom(&mut input)?;
         self.offset = bom_bytes as u64;
         if self.encoding == UTF_8 {

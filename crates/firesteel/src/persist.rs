@@ -145,7 +145,8 @@ impl Context {
     #[track_caller]
     pub fn checkpoint_file<T: Record>(&self, folder: impl AsRef<Path>) -> Result<Rdd<T>> {
         let site = Site::here("checkpoint_file");
-        let source = firesteel_engine::open_checkpoint(folder.as_ref(), site, format::<T>())?;
+        let source =
+            firesteel_engine::open_checkpoint(self.driver(), folder.as_ref(), site, format::<T>())?;
         Ok(Rdd::define(self, source))
     }
 }

@@ -13,6 +13,7 @@ mod error;
 mod executor;
 mod hash;
 mod object;
+mod shipment;
 mod size;
 #[cfg(feature = "sql")]
 mod sql;
@@ -24,13 +25,17 @@ use pyo3::prelude::*;
 #[pymodule(gil_used = true)]
 mod _native {
     #[pymodule_export]
-    use crate::driver::{BroadcastHandle, Engine, Node, Save, ScratchFolder};
+    use crate::driver::{
+        BroadcastHandle, Engine, Node, Save, ScratchFolder, Storage, Submitted, Worker,
+    };
     #[pymodule_export]
     use crate::executor::serve_as_executor;
     #[pymodule_export]
     use crate::hash::portable_hash;
     #[pymodule_export]
     use crate::object::steady_the_hash_of_none;
+    #[pymodule_export]
+    use crate::shipment::fetch_binary;
     #[cfg(feature = "sql")]
     #[pymodule_export]
     use crate::sql::{Server, Session, split_statements, sql_functions};

@@ -43,6 +43,10 @@ impl Blocks {
         true
     }
 
+    pub fn any_on(&self, executor: ExecutorId) -> bool {
+        self.by_executor.range((executor, NodeId(0), 0)..).next().is_some_and(|it| it.0 == executor)
+    }
+
     pub fn remove_executor(&mut self, executor: ExecutorId) {
         let all = (executor, NodeId(0), 0)..=(executor, NodeId(u64::MAX), usize::MAX);
         while let Some(&(_, node, partition)) = self.by_executor.range(all.clone()).next() {

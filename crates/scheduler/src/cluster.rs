@@ -28,6 +28,8 @@ pub(crate) struct Executor {
     pub slots: usize,
     pub tasks: Vec<Task>,
     pub last_heard: Duration,
+    /// When it came, or when a task last left it.
+    pub last_busy: Duration,
     /// The map stages for which it holds output.
     pub shuffles: BTreeSet<StageId>,
     excluded: bool,
@@ -62,6 +64,7 @@ impl Cluster {
             slots,
             tasks: Vec::new(),
             last_heard: now,
+            last_busy: now,
             shuffles: BTreeSet::new(),
             excluded: true,
             listed_at: None,
@@ -91,7 +94,7 @@ impl Cluster {
     /// Frees a task's slot. `None` if it has none: the report is a repeat, or its executor is lost.
     pub fn vacate(&mut self, id: ExecutorId, task: TaskId, now: Duration) -> Option<(Site, Task)> {
         self.change(id, |executor| {
-            executor.last_heard = now;
+            (executor.last_heard, executor.last_busy) = (now, now);
             let position = executor.tasks.iter().position(|running| running.id == task)?;
             Some((executor.site, executor.tasks.swap_remove(position)))
         })?

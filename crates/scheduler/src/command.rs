@@ -20,6 +20,11 @@ pub enum Command {
         /// For the log.
         reason: String,
     },
+    /// An executor that is idle, or has not come up yet, is no longer wanted.
+    ReleaseExecutor {
+        /// Which one.
+        executor: ExecutorId,
+    },
     /// Build an attempt's plan from the scheduler's present `map_outputs` and `cache_epoch`s.
     StartAttempt {
         /// Its id.

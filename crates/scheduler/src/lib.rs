@@ -39,6 +39,7 @@
 //! |---|---|
 //! | What exists | `graph`, `blocks`, `shuffle`, `stage`, `cluster`, `topology` |
 //! | What to run | `jobs`, `planning`, `attempt` |
+//! | On how many executors | `allocation` |
 //! | Where and when | `offers`, `pools`, `pending`, `preferences`, `delay`, `admission` |
 //! | When things go wrong | `outcomes`, `membership`, `recovery`, `rollback`, `speculation`, `exclusion` |
 //!
@@ -51,6 +52,7 @@
 //! - Whatever is registered was computed from the latest version of every map output behind it.
 
 mod admission;
+mod allocation;
 mod attempt;
 mod blocks;
 mod cluster;
@@ -83,7 +85,7 @@ pub use event::{Block, Event, JobSpec, MapOutput, Outcome};
 pub use ids::{AttemptId, ExecutorId, JobId, NodeId, StageId, TaskId};
 pub use lineage::{Dependency, Mapping, NodeSpec};
 pub use scheduler::{Scheduler, TableSizes};
-pub use settings::{Exclusion, LocalityWaits, Mode, Pool, Settings, Speculation};
+pub use settings::{Dynamic, Exclusion, LocalityWaits, Mode, Pool, Settings, Speculation};
 
 // Fixed seeds, so that the order of iteration is the same in every run.
 type Map<K, V> = std::collections::HashMap<K, V, foldhash::fast::FixedState>;

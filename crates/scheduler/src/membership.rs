@@ -16,6 +16,8 @@ use crate::{Command, ExecutorId, JobFailure, Scheduler, StageId, TaskId};
 #[derive(Default)]
 pub(crate) struct Supply {
     started: bool,
+    /// How many there should be, running or starting.
+    pub wanted: usize,
     next: u64,
     /// When each was asked for.
     starting: BTreeMap<ExecutorId, Duration>,
@@ -39,7 +41,8 @@ impl Supply {
 
 impl Scheduler {
     pub(crate) fn start(&mut self) {
-        self.supply.started = true;
+        (self.supply.started, self.supply.wanted) = (true, self.settings.executors);
+        self.allocation.at = self.settings.dynamic.map(|_| self.now);
         self.start_missing_executors();
         self.replan_all_jobs();
     }
@@ -58,6 +61,7 @@ impl Scheduler {
         self.update_places(site);
         self.offers.everything = true;
 
+        self.watch_for_silence();
         self.supply.failed_starts = 0;
         if std::mem::take(&mut self.supply.on_probation) {
             self.supply.losses = 0;
@@ -95,6 +99,29 @@ impl Scheduler {
         self.replace_within_budget();
         if !self.supply.is_starting_any() {
             self.replan_all_jobs();
+        }
+    }
+
+    /// Lets an idle executor go, which is no loss.
+    pub(crate) fn dismiss(&mut self, id: ExecutorId) {
+        self.commands.push_back(Command::ReleaseExecutor { executor: id });
+        if let Some(executor) = self.cluster.remove(id) {
+            self.write_off(executor, format!("executor {id} was released"), false);
+        }
+    }
+
+    /// Takes back the latest requests, beyond what is `needed` in all.
+    pub(crate) fn withdraw_requests(&mut self, needed: usize) {
+        // The initial executors are meant for the first job.
+        if self.next_attempt.0 == 0 {
+            return;
+        }
+        let live = self.cluster.executors().len();
+        self.supply.wanted = self.supply.wanted.min(needed.max(live));
+        while live + self.supply.starting.len() > self.supply.wanted
+            && let Some((executor, _)) = self.supply.starting.pop_last()
+        {
+            self.commands.push_back(Command::ReleaseExecutor { executor });
         }
     }
 
@@ -149,8 +176,12 @@ impl Scheduler {
             .cluster
             .executors()
             .map(|it| (it.site.executor, it.last_heard, "sent no heartbeat for"));
-        let starting =
-            self.supply.starting.iter().map(|(&id, &since)| (id, since, "did not come up within"));
+        let starting = self
+            .supply
+            .starting
+            .iter()
+            .filter(|_| !self.settings.managed)
+            .map(|(&id, &since)| (id, since, "did not come up within"));
         let (mut silent, waiting): (Vec<_>, Vec<_>) =
             live.chain(starting).partition(|&(_, since, _)| self.now - since >= timeout);
         let earliest = waiting.iter().map(|&(_, since, _)| since.saturating_add(timeout)).min();
@@ -176,6 +207,9 @@ impl Scheduler {
 
     /// Starts the missing executors once for a new job, though the budget is spent.
     pub(crate) fn give_executors_another_chance(&mut self) {
+        if self.supply.started && self.settings.dynamic.is_some() {
+            self.supply.wanted = self.supply.wanted.max(1);
+        }
         if self.missing_executors() == 0 {
             return;
         }
@@ -189,15 +223,20 @@ impl Scheduler {
         }
     }
 
-    fn replace_within_budget(&mut self) {
-        if self.supply.losses.max(self.supply.failed_starts) <= self.settings.max_executor_retries {
+    pub(crate) fn replace_within_budget(&mut self) {
+        if self.has_budget() {
             self.start_missing_executors();
         }
     }
 
+    fn has_budget(&self) -> bool {
+        self.supply.losses.max(self.supply.failed_starts) <= self.settings.max_executor_retries
+    }
+
     fn missing_executors(&self) -> usize {
-        let wanted = if self.supply.started { self.settings.executors } else { 0 };
-        wanted.saturating_sub(self.cluster.executors().len() + self.supply.starting.len())
+        self.supply
+            .wanted
+            .saturating_sub(self.cluster.executors().len() + self.supply.starting.len())
     }
 
     fn start_missing_executors(&mut self) {
@@ -206,16 +245,21 @@ impl Scheduler {
             self.supply.next += 1;
             self.supply.starting.insert(executor, self.now);
             self.commands.push_back(Command::StartExecutor { executor });
-            if let (None, Some(timeout)) = (self.supply.check_at, self.settings.network_timeout) {
-                self.supply.check_at =
-                    Some(self.after(timeout.min(self.settings.network_timeout_interval)));
-            }
+            self.watch_for_silence();
+        }
+    }
+
+    fn watch_for_silence(&mut self) {
+        if let (None, Some(timeout)) = (self.supply.check_at, self.settings.network_timeout) {
+            self.supply.check_at =
+                Some(self.after(timeout.min(self.settings.network_timeout_interval)));
         }
     }
 
     /// Fails if no more executors are coming and those that there are can never run the stage.
     pub(crate) fn check_cluster_can_run(&self, id: StageId) -> Result<(), JobFailure> {
-        if !self.supply.started || self.supply.is_starting_any() {
+        let can_grow = self.settings.dynamic.is_some_and(|rules| self.supply.wanted < rules.most);
+        if !self.supply.started || self.supply.is_starting_any() || can_grow && self.has_budget() {
             return Ok(());
         }
         let (stage, slots) = (&self.stages[id], self.cluster.slots());

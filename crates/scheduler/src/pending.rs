@@ -139,6 +139,19 @@ impl Pending {
         self.len == 0
     }
 
+    /// How many tasks wait for each host. It looks at every one.
+    pub fn by_host(&self) -> impl Iterator<Item = (crate::topology::HostId, usize)> {
+        let is_valid = |entry: &&Entry| self.records[entry.index as usize].ticket == entry.ticket;
+        self.unrestricted.hosts.iter().chain(&self.unrestricted.dormant).filter_map(
+            move |(place, queue)| {
+                let Place::Host(host) = place else { return None };
+                let entries =
+                    queue.in_order.iter().chain(queue.out_of_order.iter().map(|it| &it.0));
+                Some((*host, entries.filter(is_valid).count()))
+            },
+        )
+    }
+
     pub fn contains(&self, index: usize) -> bool {
         self.records[index].ticket % 2 == 1
     }

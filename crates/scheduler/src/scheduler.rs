@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
 
+use crate::allocation::Allocation;
 use crate::attempt::Attempt;
 use crate::blocks::Blocks;
 use crate::cluster::Cluster;
@@ -37,6 +38,7 @@ pub struct Scheduler {
 
     pub(crate) cluster: Cluster,
     pub(crate) supply: Supply,
+    pub(crate) allocation: Allocation,
     pub(crate) exclusions: ApplicationExclusions,
     pub(crate) offers: Offers,
     /// Oldest first, which is also the order in which they end.
@@ -106,6 +108,7 @@ impl Scheduler {
             pools: Pools::new(&settings),
             cluster: Cluster::default(),
             supply: Supply::default(),
+            allocation: Allocation::default(),
             exclusions: ApplicationExclusions::default(),
             offers: Offers::new(settings.seed),
             holds: VecDeque::new(),
@@ -161,10 +164,17 @@ impl Scheduler {
     /// When to send [`Event::Tick`] if nothing else happens first. `None` if no timer is needed.
     pub fn next_deadline(&self) -> Option<Duration> {
         let hold = self.holds.front().map(|hold| hold.until);
-        [self.offers.at, self.supply.check_at, self.speculate_at, self.exclusions.expire_at, hold]
-            .into_iter()
-            .flatten()
-            .min()
+        [
+            self.offers.at,
+            self.supply.check_at,
+            self.speculate_at,
+            self.exclusions.expire_at,
+            self.allocation.at,
+            hold,
+        ]
+        .into_iter()
+        .flatten()
+        .min()
     }
 
     /// The registered outputs of a shuffle, by map partition. Empty if `writer` is not the map side
@@ -219,6 +229,9 @@ impl Scheduler {
         let due = |timer: &mut Option<Duration>| timer.take_if(|at| *at <= now).is_some();
         if due(&mut self.supply.check_at) {
             self.check_for_silence();
+        }
+        if due(&mut self.allocation.at) {
+            self.allocate();
         }
         if due(&mut self.exclusions.expire_at) {
             self.apply_exclusions();

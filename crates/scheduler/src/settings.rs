@@ -5,8 +5,12 @@ use std::time::Duration;
 /// Everything that can be tuned.
 #[derive(Clone, Debug)]
 pub struct Settings {
-    /// How many executors to keep running.
+    /// How many executors to keep running, or with `dynamic` to start with.
     pub executors: usize,
+    /// `spark.dynamicAllocation.*`, if that is on.
+    pub dynamic: Option<Dynamic>,
+    /// Whether a cluster manager starts executors, and so may take any time over it.
+    pub managed: bool,
     /// Seeds the order in which executors are offered.
     pub seed: u64,
     /// `spark.task.cpus`.
@@ -46,6 +50,8 @@ impl Default for Settings {
     fn default() -> Self {
         Self {
             executors: 1,
+            dynamic: None,
+            managed: false,
             seed: 0,
             task_cpus: 1,
             task_max_failures: 4,
@@ -64,6 +70,27 @@ impl Default for Settings {
             pools: Vec::new(),
         }
     }
+}
+
+/// When executors are added and released. Keys are under `spark.dynamicAllocation`.
+#[derive(Clone, Copy, Debug)]
+pub struct Dynamic {
+    /// `minExecutors`.
+    pub least: usize,
+    /// `maxExecutors`.
+    pub most: usize,
+    /// An executor's slots, divided by `executorAllocationRatio`.
+    pub tasks_per_executor: f64,
+    /// `schedulerBacklogTimeout`.
+    pub backlog_timeout: Duration,
+    /// `sustainedSchedulerBacklogTimeout`.
+    pub sustained_backlog_timeout: Duration,
+    /// `executorIdleTimeout`.
+    pub idle_timeout: Duration,
+    /// `cachedExecutorIdleTimeout`.
+    pub cached_idle_timeout: Duration,
+    /// `shuffleTracking.timeout`.
+    pub shuffle_idle_timeout: Duration,
 }
 
 /// How long a set of tasks waits at each level before it accepts the next.

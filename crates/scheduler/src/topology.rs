@@ -25,6 +25,7 @@ pub(crate) struct Site {
 
 #[derive(Default)]
 struct Host {
+    name: String,
     rack: Option<RackId>,
     executors: Vec<ExecutorId>,
 }
@@ -43,7 +44,7 @@ impl Topology {
             return host;
         }
         let host = HostId(self.hosts.len() as u32);
-        self.hosts.push(Host::default());
+        self.hosts.push(Host { name: name.to_owned(), ..Host::default() });
         self.host_ids.insert(name.to_owned(), host);
         host
     }
@@ -74,6 +75,10 @@ impl Topology {
         if let Some(rack) = host.rack {
             self.executors_in_rack[rack.0 as usize] -= 1;
         }
+    }
+
+    pub fn name_of(&self, host: HostId) -> &str {
+        &self.hosts[host.0 as usize].name
     }
 
     pub fn rack_of(&self, host: HostId) -> Option<RackId> {

@@ -65,7 +65,9 @@ impl World<'_> {
     fn carry_out(&mut self, command: Command, value: Option<&Rc<Value>>) {
         match command {
             Command::StartExecutor { executor } => self.start_process(executor),
-            Command::RemoveExecutor { executor, .. } => self.tell(executor, Step::Exit),
+            Command::RemoveExecutor { executor, .. } | Command::ReleaseExecutor { executor } => {
+                self.tell(executor, Step::Exit)
+            }
             Command::StartAttempt { attempt, root, wants_sizes, .. } => {
                 let plan = Plan::new(root, wants_sizes, &self.program, &self.scheduler);
                 plan.nodes().for_each(|node| self.program.retain(node));

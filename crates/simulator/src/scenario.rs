@@ -120,6 +120,8 @@ fn settings(random: &mut Random) -> Settings {
         min_share: random.within(0..=3) as u32,
     });
     Settings {
+        dynamic: None,
+        managed: false,
         executors: random.within(1..=6),
         seed: random.next(),
         task_cpus: random.one_of(&[1, 1, 1, 2]),

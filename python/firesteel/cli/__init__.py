@@ -6,7 +6,8 @@ import shlex
 import sys
 from typing import NoReturn
 
-from firesteel.cli import _flags
+from firesteel.cli import _flags, _submit, _worker
+from firesteel.errors import JobError
 
 
 def main() -> NoReturn:
@@ -30,29 +31,22 @@ def main() -> NoReturn:
         _flags.add_to(command)
     submit.add_argument("program", help="a Python file, or a binary built with the firesteel crate")
     submit.add_argument("arguments", nargs=argparse.REMAINDER, help="passed to the program")
+    _worker.add_to(
+        commands.add_parser("worker", help="offer this machine to drivers", allow_abbrev=False)
+    )
     options = parser.parse_args()
     try:
         if options.command == "submit":
-            _submit(options)
+            _submit.run(options)
+        if options.command == "worker":
+            _worker.run(options)
         if options.command == "sql":
             _run_module(options, "_prompt", options.e, options.f)
         if options.command == "server":
             _run_module(options, "_server", options.host, str(options.port))
         _shell(options)
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, JobError) as error:
         sys.exit(f"firesteel: {error}")
-
-
-def _submit(options: argparse.Namespace) -> NoReturn:
-    program = options.program.removeprefix("file://")
-    if program.endswith(".jar"):
-        raise ValueError(f"{program} needs a JVM; submit a Python file or a Rust binary")
-    if not os.path.exists(program):
-        raise ValueError(f"{program}: there is no such program")
-    is_python = program.endswith((".py", ".pyz", ".zip")) or not os.access(program, os.X_OK)
-    environment = _flags.environment(options, os.path.basename(program), is_python)
-    command = [sys.executable, "--", program] if is_python else [os.path.abspath(program)]
-    os.execve(command[0], [*command, *options.arguments], environment)
 
 
 def _run_module(options: argparse.Namespace, name: str, *arguments: str) -> NoReturn:

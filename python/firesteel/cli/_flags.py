@@ -7,9 +7,11 @@ import sys
 from typing import Any
 
 from firesteel import _native, conf
+from firesteel._shipping import is_remote, local_path
 
 _SETTINGS = {
-    "--master": ("spark.master", "local[N], local[*], local[N,F] or local-cluster[W,C,MiB]"),
+    "--master": ("spark.master", "local[*], local-cluster[W,C,MiB], hosts://, k8s:// or yarn"),
+    "--deploy-mode": ("spark.submit.deployMode", "client, or cluster to run the driver there too"),
     "--name": ("spark.app.name", "the application's name"),
     "--py-files": (
         "spark.submit.pyFiles",
@@ -17,15 +19,21 @@ _SETTINGS = {
     ),
     "--files": ("spark.files", "a comma list of files for SparkFiles.get"),
     "--archives": ("spark.archives", "a comma list of archives to unpack there"),
-    "--driver-memory": ("spark.driver.memory", "the memory of a local master, such as 2g"),
+    "--driver-memory": ("spark.driver.memory", "the memory of a local master or a driver, as 2g"),
+    "--driver-cores": ("spark.driver.cores", "the cores of a driver in cluster mode"),
     "--executor-memory": ("spark.executor.memory", "the memory of each executor"),
+    "--executor-cores": ("spark.executor.cores", "the cores of each executor on a cluster"),
+    "--num-executors": ("spark.executor.instances", "how many executors to run on a cluster"),
+    "--total-executor-cores": ("spark.cores.max", "the most cores to take on listed hosts"),
+    "--queue": ("spark.yarn.queue", "the YARN queue"),
 }
-# The master says how many cores and executors there are, and the rest is for a JVM or for YARN.
+# These are for a JVM or for Kerberos.
 _WITHOUT_EFFECT = (
-    "--driver-cores --executor-cores --num-executors --total-executor-cores --class --jars "
-    "--packages --exclude-packages --repositories --driver-java-options --driver-library-path "
-    "--driver-class-path --proxy-user --queue --principal --keytab"
+    "--class --jars --packages --exclude-packages --repositories --driver-java-options "
+    "--driver-library-path --driver-class-path --proxy-user --principal --keytab"
 )
+# A local master says how many cores and executors there are.
+_FOR_CLUSTERS = "--driver-cores --executor-cores --num-executors --total-executor-cores --queue"
 _FOR_PYTHON_ONLY = ("spark.submit.pyFiles", "spark.files", "spark.archives")
 
 
@@ -44,7 +52,6 @@ def add_to(parser: argparse.ArgumentParser) -> None:
     add("--conf", "-c", action="append", default=[], metavar="KEY=VALUE", help="any setting")
     add("--properties-file", metavar="FILE", help="settings to read instead of spark-defaults.conf")
     add("--load-spark-defaults", action="store_true", help="read spark-defaults.conf as well")
-    add("--deploy-mode", choices=["client"], help="the driver runs here")
     add("--verbose", "-v", action="store_true", help="print the settings")
     add("--version", action=ShowVersion, nargs=0, help="print the version")
     add("--supervise", dest="--supervise", action="store_true", help=argparse.SUPPRESS)
@@ -54,24 +61,45 @@ def add_to(parser: argparse.ArgumentParser) -> None:
     parser._negative_number_matcher = re.compile(r"-[DXjae]|-\d")
 
 
-def environment(options: argparse.Namespace, name: str, is_python: bool) -> dict[str, str]:
-    settings = {"spark.app.name": name} | _settings(options)
-    idle_keys = _native.Engine.unknown_keys(settings)
+def settings(options: argparse.Namespace, name: str, is_python: bool) -> dict[str, str]:
+    """Also says which of them have no effect."""
+    chosen = {"spark.app.name": name} | _settings(options)
+    master, mode = chosen.get("spark.master", "local"), chosen.get("spark.submit.deployMode")
+    if mode not in (None, "client", "cluster"):
+        raise ValueError(f"--deploy-mode {mode}: it must be client or cluster")
+    if master == "yarn" and getattr(options, "spark.archives"):
+        chosen["spark.yarn.dist.archives"] = chosen.pop("spark.archives")
     idle = [flag for flag, value in vars(options).items() if flag.startswith("--") and value]
-    idle += idle_keys + [key for key in _FOR_PYTHON_ONLY if key in settings and not is_python]
+    if master.startswith("local"):
+        idle += [flag for flag in _FOR_CLUSTERS.split() if getattr(options, _SETTINGS[flag][0])]
+    idle += _native.Engine.unknown_keys(chosen)
+    idle += [key for key in _FOR_PYTHON_ONLY if key in chosen and not is_python]
     if idle:
         print(f"firesteel: these have no effect here: {', '.join(idle)}", file=sys.stderr)
     if options.verbose:
-        print(conf.SparkConf(False).setAll(settings.items()).toDebugString(), file=sys.stderr)
+        print(conf.SparkConf(False).setAll(chosen.items()).toDebugString(), file=sys.stderr)
+    return chosen
 
+
+def as_variables(settings: dict[str, str]) -> dict[str, str]:
+    return {
+        "FIRESTEEL_CONF": "\n".join(f"{key}={value}" for key, value in settings.items()),
+        "FIRESTEEL_SUBMITTED": ",".join(_native.Engine.unknown_keys(settings)),
+    }
+
+
+def environment(options: argparse.Namespace, name: str, is_python: bool) -> dict[str, str]:
+    return environment_for(settings(options, name, is_python))
+
+
+def environment_for(settings: dict[str, str]) -> dict[str, str]:
     variables = {"PYTHONHASHSEED": "0", **os.environ}
     variables.pop("FIRESTEEL_MASTER", None)
-    variables["FIRESTEEL_CONF"] = "\n".join(f"{key}={value}" for key, value in settings.items())
-    variables["FIRESTEEL_SUBMITTED"] = ",".join(idle_keys)
+    variables |= as_variables(settings)
     variables["FIRESTEEL_PYSPARK"] = "1"
     # The program may import these before it has a context.
     modules = filter(None, map(str.strip, settings.get("spark.submit.pyFiles", "").split(",")))
-    paths = [os.path.abspath(module.removeprefix("file://")) for module in modules]
+    paths = [local_path(module) for module in modules if not is_remote(module)]
     entries = [os.path.dirname(path) if path.endswith(".py") else path for path in paths]
     if entries:
         variables["PYTHONPATH"] = os.pathsep.join(

@@ -4,6 +4,7 @@ import atexit
 import contextlib
 import os
 import signal
+import sys
 import threading
 import time
 import weakref
@@ -11,10 +12,11 @@ from types import FrameType
 from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self, TypeVar
 
 from firesteel import conf
+from firesteel._remote import PYTHON_VERSION
 from firesteel._shipping import Shipment, local_path
 from firesteel.broadcast import Broadcast
 from firesteel.conf import SparkConf
-from firesteel.context._launch import PYTHON_VERSION, start_engine, worker_interpreter
+from firesteel.context._launch import start_engine, worker_interpreter
 from firesteel.context._sources import Sources
 from firesteel.errors import (
     hiding_engine_frames,
@@ -112,7 +114,8 @@ class SparkContext(Sources):
         self._conf.setIfMissing("spark.submit.deployMode", "client")
         scratch = os.environ.get("SPARK_LOCAL_DIRS") or self._conf.get("spark.local.dir", "")
         parent = local_path(scratch.split(",")[0].strip() or os.environ.get("TMPDIR") or "/tmp")
-        self._shipment = Shipment(os.path.join(parent, f"firesteel-{self.applicationId}-files"))
+        files = os.path.join(parent, f"firesteel-{self.applicationId}-files")
+        self._shipment = Shipment(files, self._engine)
         self._checkpoint_dir = self._conf.get("spark.checkpoint.dir")
         self._merging = threading.RLock()
         SparkContext._active_spark_context, SparkFiles._root = self, self._shipment.root
@@ -153,7 +156,7 @@ class SparkContext(Sources):
                 self._status_page.shutdown()
                 self._status_page.server_close()
             self._closing.close()
-            self._engine.stop()
+            self._engine.stop(_failure())
             self._shipment.close()
 
     def __enter__(self) -> Self:
@@ -183,7 +186,7 @@ class SparkContext(Sources):
     @property
     def applicationId(self) -> str:
         """A name that no other application has."""
-        kind = "app" if self.master.startswith("local-cluster") else "local"
+        kind = "local" if self.master.partition("[")[0] == "local" else "app"
         return f"{kind}-{self._engine.application_id}"
 
     @property
@@ -288,13 +291,14 @@ class SparkContext(Sources):
 
     def setCheckpointDir(self, dirName: str) -> None:
         """Chooses the folder under which `RDD.checkpoint` writes."""
-        self._checkpoint_dir = local_path(dirName)
-        os.makedirs(os.path.join(self._checkpoint_dir, self._engine.application_id), exist_ok=True)
+        storage = self._engine.storage
+        self._checkpoint_dir = storage.uri(dirName)
+        storage.make_folder(f"{self._checkpoint_dir}/{self._engine.application_id}")
 
     def getCheckpointDir(self) -> str | None:
         """The URI of this application's folder there."""
-        folder = self._checkpoint_dir and local_path(self._checkpoint_dir)
-        return folder and f"file:{os.path.join(folder, self._engine.application_id)}"
+        folder = self._checkpoint_dir and f"{self._checkpoint_dir}/{self._engine.application_id}"
+        return folder and self._engine.storage.uri(folder)
 
     def show_profiles(self) -> NoReturn:
         """Not implemented."""
@@ -303,6 +307,15 @@ class SparkContext(Sources):
     def dump_profiles(self, path: str) -> NoReturn:
         """Not implemented."""
         self.show_profiles()
+
+
+def _failure() -> str | None:
+    """The exception that is ending the program, if one is."""
+    is_interactive = hasattr(sys, "ps1")
+    error = sys.exception() or (None if is_interactive else getattr(sys, "last_value", None))
+    if error is None or (isinstance(error, SystemExit) and not error.code):
+        return None
+    return f"{type(error).__name__}: {error}".encode(errors="backslashreplace").decode()
 
 
 def _cancel_everything(number: int, frame: FrameType | None) -> None:

@@ -11,7 +11,6 @@ from firesteel import _native, _partitions
 from firesteel._shipping import Shipment
 from firesteel.conf import SparkConf
 from firesteel.errors import DriverOnly, illegal_argument, job_error
-from firesteel.files import SEARCH_PATH_PROPERTY
 
 if TYPE_CHECKING:
     from firesteel.rdd import RDD
@@ -51,7 +50,8 @@ class Jobs(DriverOnly):
                 "a process forked from the driver cannot run jobs; use threads, as "
                 "multiprocessing.pool.ThreadPool does, to run several at once"
             )
-        self._engine.set_property(SEARCH_PATH_PROPERTY, self._shipment.search_path())
+        for key, value in self._shipment.properties().items():
+            self._engine.set_property(key, value)
         self._engine.route_accumulators()
 
     def _merge_accumulators(self) -> None:

@@ -6,15 +6,17 @@ import sys
 import pyspark
 
 from firesteel import _native
+from firesteel._remote import PYTHON_VERSION, boot_command
 
-_BOOT = os.path.join(os.path.dirname(os.path.dirname(__file__)), "_boot.py")
 _ENVIRONMENT_PREFIX = "spark.executorEnv."
-PYTHON_VERSION = ".".join(map(str, sys.version_info[:2]))
 
 
 def worker_interpreter(settings: dict[str, str]) -> str:
-    chosen = settings.get("spark.pyspark.python") or os.environ.get("PYSPARK_PYTHON")
-    return chosen or sys.executable
+    return _chosen_interpreter(settings) or sys.executable
+
+
+def _chosen_interpreter(settings: dict[str, str]) -> str | None:
+    return settings.get("spark.pyspark.python") or os.environ.get("PYSPARK_PYTHON") or None
 
 
 def start_engine(settings: dict[str, str]) -> tuple[_native.Engine, dict[str, str]]:
@@ -32,9 +34,10 @@ def start_engine(settings: dict[str, str]) -> tuple[_native.Engine, dict[str, st
     if not environment["PYTHONHASHSEED"].isdigit():
         environment["PYTHONHASHSEED"] = "0"
 
-    arguments = [PYTHON_VERSION, os.path.dirname(pyspark.__path__[0])]
-    # Python 3.11 hashes None by its address, which must be mended before anything else runs.
-    flags = ["-S"] if PYTHON_VERSION == "3.11" else []
-    executor = [sys.executable, "-S", _BOOT, "executor", *arguments]
-    worker = [worker_interpreter(settings), *flags, _BOOT, "workers", *arguments]
-    return _native.Engine(settings, executor, worker, list(environment.items())), environment
+    home = os.path.dirname(pyspark.__path__[0])
+    executor = boot_command(sys.executable, "executor", home)
+    worker = boot_command(worker_interpreter(settings), "workers", home)
+    elsewhere = ["-P", "-m", "firesteel._remote", "executor", PYTHON_VERSION]
+    remote = _chosen_interpreter(settings), elsewhere
+    engine = _native.Engine(settings, executor, worker, list(environment.items()), remote)
+    return engine, environment

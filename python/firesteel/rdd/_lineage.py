@@ -13,7 +13,6 @@ from pyspark.storagelevel import StorageLevel
 
 from firesteel import _pickling
 from firesteel._native import BroadcastHandle, Node
-from firesteel._shipping import local_path
 from firesteel.errors import DriverOnly, job_error
 
 if TYPE_CHECKING:
@@ -244,7 +243,7 @@ class Lineage(DriverOnly, Generic[T_co]):
             raise job_error(
                 "Checkpoint directory has not been set: call SparkContext.setCheckpointDir"
             )
-        self._cut(local_path(self.ctx._checkpoint_dir))
+        self._cut(self.ctx._checkpoint_dir)
 
     def localCheckpoint(self) -> None:
         """The same into the cache, which is faster but does not survive an executor."""
@@ -270,5 +269,4 @@ class Lineage(DriverOnly, Generic[T_co]):
 
     def getCheckpointFile(self) -> str | None:
         """The URI of its checkpoint's folder, once that is written."""
-        path = self._made and self._made.checkpoint_path
-        return f"file:{path}" if path else None
+        return self._made.checkpoint_path if self._made else None

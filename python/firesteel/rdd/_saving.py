@@ -20,12 +20,12 @@ class Saving(Numbers[T_co]):
         The codec is a Hadoop class name: `GzipCodec`, `BZip2Codec` or `ZStandardCodec` in
         `org.apache.hadoop.io.compress`.
         """
-        with closing(Save(path, compressionCodecClass, True)) as save:
+        with closing(Save(self.ctx._engine, path, compressionCodecClass, True)) as save:
             save.commit(self._run(("save_lines", save.target)))
 
     def saveAsSequenceFile(self, path: str, compressionCodecClass: str | None = None) -> None:
         """Writes pairs of numbers, text or bytes as SequenceFiles, typed by the first pair."""
-        with closing(Save(path, compressionCodecClass, False)) as save:
+        with closing(Save(self.ctx._engine, path, compressionCodecClass, False)) as save:
             first: Any = next(iter(self.take(1)), (None, None))
             save.commit(self._run(("save_sequence", save.target, tuple(first))))
 
@@ -36,7 +36,7 @@ class Saving(Numbers[T_co]):
             _pickle_files.pack,
             [batchSize if batchSize > 0 else _BATCH_IF_UNSET],
         )
-        with closing(Save(path, None, False)) as save:
+        with closing(Save(self.ctx._engine, path, None, False)) as save:
             save.commit(self._run(batches, ("save_sequence", save.target, (None, b""))))
 
     def saveAsHadoopFile(

@@ -1,5 +1,6 @@
 //! The cluster crate's promises, checked against real sockets and processes.
 
+mod encryption;
 mod master;
 mod process;
 mod transport;

@@ -28,3 +28,26 @@ fn a_bad_master_is_named_beside_the_valid_forms() {
         assert!(message.contains(text) && message.contains("local-cluster[W,C,MiB]"), "{message}");
     }
 }
+
+#[test]
+fn a_hosts_file_may_be_saved_as_people_save_one() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(
+        &file,
+        "\u{feff}# Workers\r\nA.example\r\n\r\n b:7079 , ::1 # spare\r\na.example",
+    )
+    .unwrap();
+    let master: Master = format!("hosts-file://{}", file.path().display()).parse().unwrap();
+    assert_eq!(master.to_string(), "hosts://a.example:7078,b:7079,[::1]:7078");
+    assert!("hosts://a:port".parse::<Master>().unwrap_err().to_string().contains("a:port"));
+}
+
+#[test]
+fn mesos_is_said_to_be_retired_and_the_masters_that_work_are_listed() {
+    let message = "mesos://host:5050".parse::<Master>().unwrap_err().to_string();
+    assert!(
+        ["Apache retired Mesos", "hosts://", "k8s://", "yarn"]
+            .iter()
+            .all(|it| message.contains(it))
+    );
+}

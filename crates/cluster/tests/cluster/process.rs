@@ -16,7 +16,8 @@ const AS_TASK: [&str; 3] = ["--exact", "process::task_role", "--ignored"];
 fn invite(serve: impl Fn(Connection) + Send + Sync + 'static) -> (Listener, Invitation) {
     let credentials = Credentials::generate().unwrap();
     let listener = Listener::start(&credentials, serve).unwrap();
-    let invitation = Invitation { executor: 7, driver: listener.address(), credentials };
+    let invitation =
+        Invitation { executor: 7, driver: listener.address().to_string(), credentials };
     (listener, invitation)
 }
 
@@ -47,7 +48,7 @@ fn executor_role() {
     let mut task = Command::new(env::current_exe().unwrap());
     let task = task.args(AS_TASK).stdout(process::Stdio::null()).status().unwrap();
     let sleeper = Command::new("sleep").arg("600").spawn().map(|child| child.id()).unwrap();
-    let connection = Connection::open(invitation.driver, &invitation.credentials, PATIENT).unwrap();
+    let connection = invitation.call().unwrap();
     let (mut sender, mut receiver) = connection.split();
     let report = format!("{} {} {sleeper}", invitation.executor, task.success());
     sender.send(&[report.as_bytes()], None).and_then(|()| sender.flush(None)).unwrap();

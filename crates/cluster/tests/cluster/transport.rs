@@ -11,7 +11,7 @@ use crate::PATIENT;
 const BRIEF: Patience = Patience { silence: Duration::from_millis(60), ..PATIENT };
 const ABORTED: Patience = Patience { abort: &|| true, ..PATIENT };
 
-fn echo(connection: Connection) {
+pub fn echo(connection: Connection) {
     let (mut sender, mut receiver) = connection.split();
     while let Ok(frame) = receiver.receive(None) {
         let _ = sender.send(&[&frame], None).and_then(|()| sender.flush(None));

@@ -1,5 +1,6 @@
 //! Settings, under Spark's names.
 
+mod fleet;
 mod keys;
 mod pools;
 mod settings;
@@ -10,6 +11,7 @@ use std::collections::BTreeMap;
 use std::env;
 use std::fmt::Display;
 
+pub(crate) use self::fleet::{Fleet, Network, Shape};
 pub use self::keys::{KEYS, Key};
 pub(crate) use self::settings::{ExecutorSettings, Settings};
 pub(crate) use self::topology::Topology;
@@ -19,9 +21,32 @@ use crate::{Error, ErrorKind, Result};
 /// The master and the settings of an application. Keys and their meanings are Spark's.
 ///
 /// Values are checked when a context starts, and a malformed one is reported with its key.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub struct Config {
     values: BTreeMap<String, String>,
+}
+
+impl std::fmt::Debug for Config {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.debug_map().entries(self.entries().map(|(key, it)| (key, redacted(key, it)))).finish()
+    }
+}
+
+/// `value`, unless it or its key looks secret.
+pub fn redacted<'a>(key: &str, value: &'a str) -> &'a str {
+    let both = format!("{key}={value}").to_ascii_lowercase();
+    let words = ["secret", "password", "passwd", "token", "credential", "private"];
+    let key = key.to_ascii_lowercase();
+    let is_key =
+        key.split(['.', '_', '-']).any(|word| word.ends_with("key") && word != "secretkeyref");
+    let has_login = value.split_once("://").is_some_and(|(_, rest)| {
+        rest.split('/')
+            .next()
+            .and_then(|it| it.split_once('@'))
+            .is_some_and(|it| it.0.contains(':'))
+    });
+    let is_secret = is_key || has_login || words.iter().any(|word| both.contains(word));
+    if is_secret { "*********(redacted)" } else { value }
 }
 
 impl Config {
@@ -88,6 +113,35 @@ impl Config {
     /// Every key that is set, with its value.
     pub fn entries(&self) -> impl Iterator<Item = (&str, &str)> {
         self.values.iter().map(|(key, value)| (&**key, &**value))
+    }
+
+    /// The keys that start with `prefix`, without it.
+    pub(crate) fn under(&self, prefix: &str) -> impl Iterator<Item = (String, String)> {
+        self.entries()
+            .filter_map(move |(key, it)| Some((key.strip_prefix(prefix)?.into(), it.into())))
+    }
+
+    /// Every key that is set or has a fixed default.
+    pub(crate) fn with_defaults(&self) -> BTreeMap<String, String> {
+        let defaults = Key::all().filter_map(|key| Some((key.name, key.default?)));
+        let defaults = defaults.filter(|(key, _)| !key.starts_with("spark.hadoop."));
+        defaults.chain(self.entries()).map(|(key, value)| (key.into(), value.into())).collect()
+    }
+
+    /// The master that is set.
+    #[doc(hidden)]
+    pub fn parsed_master(&self) -> Result<firesteel_cluster::Master> {
+        let master = self.value("spark.master", values::text)?;
+        master.parse().map_err(|error| Error::new(ErrorKind::Config, error))
+    }
+
+    /// A size such as `4g` in MiB, which is also the unit of a bare number.
+    #[doc(hidden)]
+    pub fn mebibytes(text: &str) -> Result<u64> {
+        let bytes = values::mebibytes(text.trim());
+        Ok(bytes
+            .map_err(|it| Error::new(ErrorKind::Config, format_args!("{text:?} is not {it}")))?
+            >> 20)
     }
 
     /// The value of a key that has no fixed default.

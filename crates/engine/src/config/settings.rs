@@ -4,19 +4,18 @@ use std::env;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use firesteel_cluster::{Master, machine_memory};
+use firesteel_cluster::Master;
 use firesteel_scheduler::{Exclusion, LocalityWaits, Speculation};
 use serde::{Deserialize, Serialize};
 
 use super::values::{
-    bytes, count, factor, flag, fraction, limit, mebibytes, millis, path, period, positive,
+    bytes, count, factor, flag, fraction, limit, mebibytes, millis, path, period, port, positive,
     seconds, text, timeout,
 };
-use super::{Config, Topology, invalid, pools};
-use crate::{Error, ErrorKind, Result};
+use super::{Config, Fleet, Topology, invalid, pools};
+use crate::{Error, Result};
 
 const MIB: u64 = 1 << 20;
-const LEAST_MEMORY: u64 = 16 * MIB;
 /// About what the socket buffers of one connection hold.
 const BYTES_IN_FLIGHT_PER_SOURCE: u64 = 4 * MIB;
 
@@ -37,7 +36,10 @@ pub(crate) struct ExecutorSettings {
     pub(crate) budget: u64,
     pub(crate) storage_fraction: f64,
     pub(crate) unroll_threshold: u64,
+    /// Empty if each executor is to find its own.
     pub(crate) local_dirs: Vec<PathBuf>,
+    pub(crate) port: u16,
+    pub(crate) port_retries: u16,
     pub(crate) max_result_size: u64,
     pub(crate) max_direct_result_size: u64,
     pub(crate) heartbeat_interval: Duration,
@@ -50,6 +52,18 @@ pub(crate) struct ExecutorSettings {
 }
 
 impl ExecutorSettings {
+    /// On another machine, its manager's choice of folders comes first, and its own folder last.
+    pub(crate) fn choose_local_dirs(&mut self) -> std::io::Result<()> {
+        let named = |name| env::var(name).ok().filter(|list| !list.is_empty());
+        if let Some(list) = named("SPARK_LOCAL_DIRS").or(named("LOCAL_DIRS")) {
+            self.local_dirs = list.split(',').map(|folder| folder.trim().into()).collect();
+        }
+        if self.local_dirs.is_empty() {
+            self.local_dirs.push(env::current_dir()?);
+        }
+        Ok(())
+    }
+
     /// The driver knows this too, so it can clear up after an executor that was killed.
     pub(crate) fn scratch_dir(&self, executor: u64) -> PathBuf {
         let parent = &self.local_dirs[executor as usize % self.local_dirs.len()];
@@ -58,16 +72,14 @@ impl ExecutorSettings {
 }
 
 impl Settings {
-    pub(crate) fn new(config: &Config) -> Result<Self> {
-        let master = config.value("spark.master", text)?;
-        let master = master.parse().map_err(|error| Error::new(ErrorKind::Config, error))?;
-        let executor = executor(config, &master)?;
+    pub(crate) fn new(config: &Config, master: Master, fleet: &Fleet) -> Result<Self> {
+        let executor = executor(config, &master, fleet)?;
         Ok(Self {
-            scheduler: scheduler(config, &master, &executor)?,
+            scheduler: scheduler(config, &master, fleet, &executor)?,
             parallelism: config
                 .optional("spark.default.parallelism", positive)?
                 .map(|n| n as usize),
-            checkpoint_dir: config.optional("spark.checkpoint.dir", path)?,
+            checkpoint_dir: config.optional("spark.checkpoint.dir", text)?.map(PathBuf::from),
             topology: Topology::new(config)?,
             master,
             executor,
@@ -75,8 +87,8 @@ impl Settings {
     }
 }
 
-fn executor(config: &Config, master: &Master) -> Result<ExecutorSettings> {
-    let (Master::Local { threads: cores, .. } | Master::LocalCluster { cores, .. }) = *master;
+fn executor(config: &Config, master: &Master, fleet: &Fleet) -> Result<ExecutorSettings> {
+    let (cores, memory) = (fleet.shape.cores, fleet.shape.memory);
     let task_cpus = config.value("spark.task.cpus", positive)? as usize;
     if task_cpus > cores {
         let why =
@@ -91,7 +103,6 @@ fn executor(config: &Config, master: &Master) -> Result<ExecutorSettings> {
         );
         return Err(invalid("spark.network.timeout", why));
     }
-    let memory = memory(config, master)?;
     let reserve = (300 * MIB).min(memory / 10 * 3);
     let share = config.value("spark.memory.fraction", fraction)?;
     let in_flight = config.value("spark.reducer.maxSizeInFlight", mebibytes)?;
@@ -102,7 +113,9 @@ fn executor(config: &Config, master: &Master) -> Result<ExecutorSettings> {
         budget: ((memory - reserve) as f64 * share) as u64,
         storage_fraction: config.value("spark.memory.storageFraction", fraction)?,
         unroll_threshold: config.value("spark.storage.unrollMemoryThreshold", bytes)?,
-        local_dirs: local_dirs(config)?,
+        local_dirs: local_dirs(config, master)?,
+        port: config.value("spark.blockManager.port", port)?,
+        port_retries: config.value("spark.port.maxRetries", port)?,
         max_result_size: match config.value("spark.driver.maxResultSize", bytes)? {
             0 => u64::MAX,
             limit => limit,
@@ -118,38 +131,11 @@ fn executor(config: &Config, master: &Master) -> Result<ExecutorSettings> {
     })
 }
 
-fn memory(config: &Config, master: &Master) -> Result<u64> {
-    let setting = |key| Ok::<_, Error>(config.optional(key, mebibytes)?.map(|bytes| (key, bytes)));
-    let (driver, executor) = (setting("spark.driver.memory")?, setting("spark.executor.memory")?);
-    let (key, memory) = match *master {
-        Master::Local { .. } => {
-            driver.or(executor).unwrap_or_else(|| ("spark.driver.memory", machine_memory() / 4 * 3))
-        }
-        Master::LocalCluster { memory_mib, .. } => {
-            let offered = memory_mib.saturating_mul(MIB);
-            let (key, memory) = executor.unwrap_or(("spark.master", offered));
-            if memory > offered {
-                return Err(invalid(
-                    key,
-                    format_args!("it is more than {master} gives an executor"),
-                ));
-            }
-            (key, memory)
-        }
-    };
-    if memory < LEAST_MEMORY {
-        return Err(invalid(
-            key,
-            format_args!("an executor needs {} MiB or more", LEAST_MEMORY / MIB),
-        ));
-    }
-    Ok(memory)
-}
-
-fn local_dirs(config: &Config) -> Result<Vec<PathBuf>> {
-    let from_environment = env::var("SPARK_LOCAL_DIRS").ok().filter(|list| !list.is_empty());
+fn local_dirs(config: &Config, master: &Master) -> Result<Vec<PathBuf>> {
+    let from_environment =
+        env::var("SPARK_LOCAL_DIRS").ok().filter(|list| !list.is_empty() && !master.is_remote());
     let Some(list) = from_environment.or(config.optional("spark.local.dir", text)?) else {
-        return Ok(vec![env::temp_dir()]);
+        return Ok(Vec::from_iter((!master.is_remote()).then(env::temp_dir)));
     };
     let parse = |item: &str| {
         let why = |expected| invalid("spark.local.dir", format_args!("{item:?} is not {expected}"));
@@ -161,20 +147,21 @@ fn local_dirs(config: &Config) -> Result<Vec<PathBuf>> {
 fn scheduler(
     config: &Config,
     master: &Master,
+    fleet: &Fleet,
     executor: &ExecutorSettings,
 ) -> Result<firesteel_scheduler::Settings> {
     let max_failures = config.value("spark.task.maxFailures", positive)?;
-    let (executors, task_max_failures, network_timeout) = match *master {
-        Master::Local { max_failures, .. } => (1, max_failures, None),
-        Master::LocalCluster { executors, .. } => {
-            (executors, max_failures, Some(executor.network_timeout))
-        }
+    let (task_max_failures, network_timeout) = match *master {
+        Master::Local { max_failures, .. } => (max_failures, None),
+        _ => (max_failures, Some(executor.network_timeout)),
     };
     let wait = config.value("spark.locality.wait", millis)?;
     let wait_at = |key| Ok::<_, Error>(config.optional(key, millis)?.unwrap_or(wait));
     let (speculation, exclusion) = (speculation(config)?, exclusion(config)?);
     Ok(firesteel_scheduler::Settings {
-        executors,
+        executors: fleet.executors,
+        dynamic: fleet.dynamic,
+        managed: master.is_remote(),
         seed: 0,
         task_cpus: executor.task_cpus,
         task_max_failures,

@@ -28,13 +28,17 @@ impl Topology {
         Ok(Self { table: table.unwrap_or_default(), script, asked: Mutex::default() })
     }
 
+    pub(crate) fn is_empty(&self) -> bool {
+        self.table.is_empty() && self.script.is_none()
+    }
+
     /// Calls `found` with the rack of each host that has one and was not asked about before.
     pub(crate) fn resolve<'a>(
         &self,
         hosts: impl Iterator<Item = &'a str>,
         mut found: impl FnMut(&str, &str),
     ) -> Result<()> {
-        if self.table.is_empty() && self.script.is_none() {
+        if self.is_empty() {
             return Ok(());
         }
         let mut asked = self.asked.lock();

@@ -21,6 +21,15 @@ pub(super) fn path(text: &str) -> Result<PathBuf, &'static str> {
     std::path::absolute(local).map_err(|_| "a path")
 }
 
+pub(super) fn address(text: &str) -> Result<std::net::IpAddr, &'static str> {
+    let named = || firesteel_cluster::resolve(&format!("{text}:0")).map(|found| found.ip());
+    text.parse().or_else(|_| named()).map_err(|_| "an address of this machine")
+}
+
+pub(super) fn port(text: &str) -> Result<u16, &'static str> {
+    text.parse().map_err(|_| "a whole number up to 65535")
+}
+
 pub(super) fn flag(text: &str) -> Result<bool, &'static str> {
     text.to_ascii_lowercase().parse().map_err(|_| "true or false")
 }

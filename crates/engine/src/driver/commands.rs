@@ -29,9 +29,11 @@ pub(super) struct State {
     pub(super) report: Option<TaskReport>,
     /// The deadline that the alarm is set for.
     pub(super) armed: Option<Duration>,
-    pub(super) launcher: Option<Launcher>,
+    /// The time of the event that is being handled.
+    pub(super) now: Duration,
+    pub(super) launcher: Launcher,
     pub(super) links: BTreeMap<ExecutorId, Link>,
-    pub(super) any_executor_lost: bool,
+    pub(super) last_loss: Option<String>,
     pub(super) writers: HashMap<NodeId, Weak<Node>>,
     pub(super) attempts: HashMap<AttemptId, Attempt>,
     pub(super) jobs: BTreeMap<JobId, JobState>,
@@ -41,6 +43,10 @@ pub(super) struct State {
     pub(super) next_usage_request: u64,
     pub(super) watchers: Vec<mpsc::Sender<events::Event>>,
     pub(super) stopped: bool,
+    /// Why the cluster ended the application.
+    pub(super) fatal: Option<crate::Error>,
+    /// Why it would count as failed if it stopped now.
+    pub(super) verdict: Option<String>,
 }
 
 pub(super) struct Attempt {
@@ -82,9 +88,10 @@ impl State {
             follow_ups: VecDeque::new(),
             report: None,
             armed: None,
-            launcher: None,
+            now: Duration::ZERO,
+            launcher: Launcher::Inside,
             links: BTreeMap::new(),
-            any_executor_lost: false,
+            last_loss: None,
             writers: HashMap::default(),
             attempts: HashMap::default(),
             jobs: BTreeMap::new(),
@@ -94,6 +101,8 @@ impl State {
             next_usage_request: 0,
             watchers: Vec::new(),
             stopped: false,
+            fatal: None,
+            verdict: None,
         }
     }
 
@@ -101,10 +110,10 @@ impl State {
         if self.stopped {
             return;
         }
-        let now = core.started.elapsed();
+        self.now = core.started.elapsed();
         let mut next = Some(event);
         while let Some(event) = next {
-            self.scheduler.handle(event, now);
+            self.scheduler.handle(event, self.now);
             while let Some(command) = self.scheduler.poll_command() {
                 self.carry_out(core, command);
             }
@@ -156,8 +165,9 @@ impl State {
         match command {
             Command::StartExecutor { executor } => self.start_executor(core, executor),
             Command::RemoveExecutor { executor, reason } => {
-                self.remove_executor(core, executor, reason);
+                self.remove_executor(core, executor, Some(reason));
             }
+            Command::ReleaseExecutor { executor } => self.remove_executor(core, executor, None),
             Command::StartAttempt { attempt, stage, number, root, job, wants_sizes } => {
                 let properties = self.jobs[&job].properties.clone();
                 let header = Header { attempt, stage, number, job, wants_sizes, properties };

@@ -6,39 +6,41 @@
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::sync::{Arc, Weak, mpsc};
-use std::thread::{self, JoinHandle};
-use std::{fs, io, iter, mem};
+use std::time::{Duration, Instant};
+use std::{io, iter, mem, thread};
 
-use firesteel_cluster::{
-    Closer, Connection, Credentials, ExecutorProcess, Invitation, Listener, Program, Sender,
-};
+use firesteel_cluster::{Closer, Connection, ExecutorProcess, Sender, short_host_name};
 use firesteel_scheduler::{Event, ExecutorId};
 use firesteel_store::Usage;
 
 use super::commands::State;
+use super::local::Children;
+use super::managed::{Managed, TIME_TO_EXPLAIN, Wish};
 use super::{Core, Driver};
 use crate::events::EventKind;
-use crate::executor::Executor;
+use crate::executor::{Executor, LOCAL_HOST};
 use crate::protocol::{self, Chore, Hello, ToExecutor};
+use crate::{Error, Result, log};
 
-/// Where the executors of a local master run.
-pub(super) const HOST: &str = "localhost";
-
-/// What it takes to start executor processes.
-pub(super) struct Launcher {
-    program: Arc<Program>,
-    credentials: Credentials,
-    listener: Listener,
-    supervisors: Vec<JoinHandle<()>>,
+/// Where executors come from.
+#[derive(Default)]
+pub(super) enum Launcher {
+    #[default]
+    Inside,
+    Children(Children),
+    Managed(Managed),
 }
 
 #[derive(Default)]
 pub(super) struct Link {
     /// `None` until the executor has said hello.
     channel: Option<Channel>,
-    process: Option<Arc<ExecutorProcess>>,
+    pub(super) process: Option<Arc<ExecutorProcess>>,
     /// Where other executors fetch its blocks.
     pub(super) address: Option<SocketAddr>,
+    /// Until it has said hello, where it was asked for, if anywhere.
+    pub(super) host: String,
+    process_id: u32,
 }
 
 enum Channel {
@@ -53,7 +55,9 @@ enum Channel {
 pub struct ExecutorStatus {
     /// Its id, which no later executor takes.
     pub id: u64,
-    /// Its process: the driver's own on a `local` master.
+    /// Its machine's name, without the domain.
+    pub host: String,
+    /// Its process on that machine: the driver's own on a `local` master.
     pub process_id: u32,
     /// The bytes that the cache, shuffle output and operators may use together.
     pub budget: u64,
@@ -94,29 +98,8 @@ impl Driver {
 }
 
 impl Launcher {
-    pub(super) fn new(core: &Arc<Core>, program: Option<Program>) -> io::Result<Self> {
-        let program = Arc::new(program.map_or_else(Program::this_program, Ok)?);
-        let credentials = Credentials::generate()?;
-        let core = Arc::downgrade(core);
-        let listener = Listener::start(&credentials, move |connection| {
-            if let Some(core) = core.upgrade()
-                && let Err(error) = core.serve(connection)
-            {
-                tracing::debug!(%error, "an executor's connection ended");
-            }
-        })?;
-        Ok(Self { program, credentials, listener, supervisors: Vec::new() })
-    }
-
-    fn launch(&mut self, core: Arc<Core>, executor: ExecutorId) -> io::Result<()> {
-        let program = self.program.clone();
-        let (driver, credentials) = (self.listener.address(), self.credentials.clone());
-        let invitation = Invitation { executor: executor.0, driver, credentials };
-        let supervise = move || core.supervise(executor, &program, &invitation);
-        self.supervisors.retain(|supervisor| !supervisor.is_finished());
-        self.supervisors
-            .push(thread::Builder::new().name("firesteel-watch".into()).spawn(supervise)?);
-        Ok(())
+    pub(super) fn managed(&mut self) -> Option<&mut Managed> {
+        if let Self::Managed(managed) = self { Some(managed) } else { None }
     }
 }
 
@@ -144,11 +127,20 @@ impl Link {
 
 impl State {
     pub(super) fn start_executor(&mut self, core: &Core, executor: ExecutorId) {
-        self.links.insert(executor, Link::default());
+        let near = self.host_in_demand();
+        self.links
+            .insert(executor, Link { host: near.clone().unwrap_or_default(), ..Link::default() });
         let started = match (&mut self.launcher, self.core.upgrade()) {
-            (Some(launcher), Some(shared)) => launcher.launch(shared, executor),
+            (Launcher::Managed(managed), _) => return managed.wish(Wish::Start(executor, near)),
+            (Launcher::Children(children), Some(shared)) => children.launch(shared, executor),
             _ => start_inside(core, self.core.clone(), executor).map(|inside| {
-                let added = self.connect(core, executor, Channel::Inside(inside), None);
+                let link = Link {
+                    channel: Some(Channel::Inside(inside)),
+                    host: LOCAL_HOST.to_owned(),
+                    process_id: std::process::id(),
+                    ..Link::default()
+                };
+                let added = self.connect(core, executor, link);
                 self.follow_ups.extend(added);
             }),
         };
@@ -158,39 +150,59 @@ impl State {
     }
 
     /// `None` if the executor is not expected, or no longer.
-    fn connect(
+    fn connect(&mut self, core: &Core, executor: ExecutorId, link: Link) -> Option<Event> {
+        let expected = self.links.get_mut(&executor).filter(|link| link.channel.is_none())?;
+        let (host, cores) = (link.host.clone(), core.settings.executor.cores);
+        *expected = Link { process: expected.process.take(), ..link };
+        self.announce(core, || EventKind::ExecutorAdded {
+            executor: executor.0,
+            host: host.clone(),
+        });
+        core.executors_changed.notify_all();
+        Some(Event::ExecutorAdded { executor, host, cores })
+    }
+
+    /// With no `loss`, it was released.
+    pub(super) fn remove_executor(
         &mut self,
         core: &Core,
         executor: ExecutorId,
-        channel: Channel,
-        address: Option<SocketAddr>,
-    ) -> Option<Event> {
-        let link = self.links.get_mut(&executor).filter(|link| link.channel.is_none())?;
-        (link.channel, link.address) = (Some(channel), address);
-        self.announce(core, || EventKind::ExecutorAdded { executor: executor.0 });
-        core.executors_changed.notify_all();
-        let cores = core.settings.executor.cores;
-        Some(Event::ExecutorAdded { executor, host: HOST.to_owned(), cores })
-    }
-
-    pub(super) fn remove_executor(&mut self, core: &Core, executor: ExecutorId, reason: String) {
+        loss: Option<String>,
+    ) {
         let Some(link) = self.links.remove(&executor) else { return };
-        tracing::warn!(%executor, %reason, "lost an executor");
+        let (had_come, has_others) =
+            (link.channel.is_some(), self.ready_executors().next().is_some());
+        if let Some(managed) = self.launcher.managed() {
+            managed.wish(Wish::End(executor));
+            managed.failed_starts += usize::from(!had_come && loss.is_some());
+            // If none can start, that is the application's error.
+            if let Some(reason) = loss.as_ref().filter(|_| had_come || has_others) {
+                log::warn(format_args!("executor {executor} {reason}"));
+            }
+        }
         link.close();
         self.links.values().for_each(|link| link.send(ToExecutor::PeerLost(executor)));
         self.usage_requests.values_mut().for_each(|request| drop(request.remove(&executor)));
-        self.any_executor_lost = true;
         core.executors_changed.notify_all();
-        self.announce(core, || EventKind::ExecutorLost { executor: executor.0, reason });
+        let executor = executor.0;
+        match loss {
+            Some(reason) => {
+                self.last_loss = Some(format!("executor {executor} {reason}"));
+                self.announce(core, || EventKind::ExecutorLost { executor, reason });
+            }
+            None if had_come => self.announce(core, || EventKind::ExecutorReleased { executor }),
+            None => {}
+        }
     }
 
     pub(super) fn note_usage(&mut self, request: u64, executor: ExecutorId, usage: Usage) {
         let request = self.usage_requests.get_mut(&request);
         let Some(caller) = request.and_then(|request| request.remove(&executor)) else { return };
-        let process = self.links.get(&executor).and_then(|link| link.process.as_ref());
+        let Some(link) = self.links.get(&executor) else { return };
         let _ = caller.send(ExecutorStatus {
             id: executor.0,
-            process_id: process.map_or_else(std::process::id, |process| process.id()),
+            host: link.host.clone(),
+            process_id: link.process_id,
             budget: usage.budget,
             cached_blocks: usage.cached_blocks,
             cached_bytes: usage.cached_bytes,
@@ -201,7 +213,7 @@ impl State {
         });
     }
 
-    fn ready_executors(&self) -> impl Iterator<Item = ExecutorId> {
+    pub(super) fn ready_executors(&self) -> impl Iterator<Item = ExecutorId> {
         self.links.iter().filter(|(_, link)| link.channel.is_some()).map(|(id, _)| *id)
     }
 }
@@ -215,7 +227,7 @@ fn start_inside(core: &Core, driver: Weak<Core>, id: ExecutorId) -> io::Result<A
     Executor::start(id, core.settings.executor.clone(), Arc::new(uplink), None)
 }
 
-fn could_not_start(executor: ExecutorId, error: &io::Error) -> Event {
+pub(super) fn could_not_start(executor: ExecutorId, error: &io::Error) -> Event {
     Event::ExecutorLost {
         executor,
         reason: format!("could not be started: {error}"),
@@ -228,44 +240,62 @@ impl Core {
     pub(super) fn await_executors(&self) {
         let wanted = self.settings.scheduler.executors;
         self.executors_changed.wait_while(&mut self.state.lock(), |state| {
-            state.ready_executors().count() < wanted && !state.any_executor_lost
+            state.ready_executors().count() < wanted && state.last_loss.is_none()
         });
     }
 
-    fn supervise(&self, executor: ExecutorId, program: &Program, invitation: &Invitation) {
-        let process = match ExecutorProcess::start(program, invitation) {
-            Ok(process) => Arc::new(process),
-            Err(error) => return self.handle(could_not_start(executor, &error)),
-        };
-        match self.state.lock().links.get_mut(&executor) {
-            Some(link) => link.process = Some(process.clone()),
-            None => process.kill(),
+    /// The same for those that a cluster has room for. It fails if none of them can start.
+    pub(super) fn await_managed_executors(&self, longest: Duration) -> Result<()> {
+        let (wanted, deadline) = (self.settings.scheduler.executors, Instant::now() + longest);
+        let mut state = self.state.lock();
+        loop {
+            let (ready, last_loss) = (state.ready_executors().count(), state.last_loss.clone());
+            let Some(managed) = state.launcher.managed() else { return Err(state.why_stopped()) };
+            let (waiting, failed) = (managed.waiting.0, managed.failed_starts);
+            if ready == 0 && failed > 0 && failed + waiting >= wanted {
+                let why = last_loss.unwrap_or_default();
+                return Err(Error::of_cluster(format_args!("no executor can start: {why}")));
+            }
+            if ready + waiting + failed.min(ready) >= wanted
+                || self.executors_changed.wait_until(&mut state, deadline).timed_out()
+            {
+                return Ok(());
+            }
         }
-        self.executors_changed.notify_all();
-        let reason = process.wait();
-        self.handle(Event::ExecutorLost { executor, reason, crashed: true });
-        // Most executors never make the folder.
-        let _ = fs::remove_dir_all(self.settings.executor.scratch_dir(executor.0));
+    }
+
+    /// What a listener does with each executor that calls.
+    pub(super) fn server(core: &Arc<Self>) -> impl Fn(Connection) + Send + Sync + use<> {
+        let core = Arc::downgrade(core);
+        move |connection| {
+            if let Some(Err(error)) = core.upgrade().map(|core| core.serve(connection)) {
+                tracing::debug!(%error, "an executor's connection ended");
+            }
+        }
     }
 
     fn serve(&self, connection: Connection) -> io::Result<()> {
         let (mut sender, mut receiver) = connection.split();
-        let Hello { executor, address } = protocol::read(&mut receiver, None)?;
         protocol::write(&mut sender, &self.settings.executor, None)?;
         sender.flush(None)?;
+        let Hello { executor, address, host, process_id } = protocol::read(&mut receiver, None)?;
         let (outbox, messages) = mpsc::channel();
-        let channel = Channel::Socket(outbox, sender.closer());
+        let channel = Some(Channel::Socket(outbox, sender.closer()));
         let writer = thread::Builder::new().name("firesteel-write".into());
         writer.spawn(move || write_all(sender, &messages))?;
+        if let Err(error) = self.learn_racks(iter::once(&*host)) {
+            log::warn(error);
+        }
 
         let mut state = self.state.lock();
         // The executor can be quicker than the thread that started it.
         self.executors_changed.wait_while(&mut state, |state| {
-            state.links.get(&executor).is_some_and(|link| link.process.is_none())
+            matches!(state.launcher, Launcher::Children(_))
+                && state.links.get(&executor).is_some_and(|link| link.process.is_none())
         });
-        let Some(added) = state.connect(self, executor, channel, Some(address)) else {
-            return Ok(());
-        };
+        let (address, host) = (Some(address), short_host_name(&host));
+        let link = Link { channel, process: None, address, host, process_id };
+        let Some(added) = state.connect(self, executor, link) else { return Ok(()) };
         let process = state.links[&executor].process.clone();
         state.handle(self, added);
         drop(state);
@@ -276,15 +306,32 @@ impl Core {
                 Err(error) => break error,
             }
         };
-        // Its supervisor reports the loss, with how the process ended.
-        process.inspect(|process| process.kill());
+        match process {
+            // Its supervisor reports the loss, with how the process ended.
+            Some(process) => process.kill(),
+            None => self.lose_once_explained(executor, &error),
+        }
         Err(error)
     }
 
-    pub(super) fn stop(&self) {
+    /// Only the manager knows whether it was killed for its memory, or evicted, or crashed.
+    fn lose_once_explained(&self, executor: ExecutorId, error: &io::Error) {
         let mut state = self.state.lock();
-        state.stopped = true;
-        let (links, launcher) = (mem::take(&mut state.links), state.launcher.take());
+        state.launcher.managed().inspect(|managed| managed.wish(Wish::Explain));
+        let is_unexplained = |state: &mut State| state.links.contains_key(&executor);
+        self.executors_changed.wait_while_for(&mut state, is_unexplained, TIME_TO_EXPLAIN);
+        let reason = format!("lost its connection to the driver: {error}");
+        state.handle(self, Event::ExecutorLost { executor, reason, crashed: true });
+    }
+
+    /// `failure` is what jobs fail with from now on.
+    pub(super) fn stop(&self, failure: Option<Error>) {
+        let mut state = self.state.lock();
+        if !mem::replace(&mut state.stopped, true) {
+            state.fatal = failure;
+        }
+        let verdict = state.fatal.as_ref().map(Error::to_string).or(state.verdict.take());
+        let (links, launcher) = (mem::take(&mut state.links), mem::take(&mut state.launcher));
         let abandoned = (mem::take(&mut state.jobs), mem::take(&mut state.attempts));
         state.usage_requests.clear();
         state.watchers.clear();
@@ -292,8 +339,10 @@ impl Core {
         self.executors_changed.notify_all();
         self.alarm.stop();
         links.into_values().for_each(Link::close);
-        for supervisor in launcher.into_iter().flat_map(|launcher| launcher.supervisors) {
-            let _ = supervisor.join();
+        match launcher {
+            Launcher::Inside => {}
+            Launcher::Children(children) => children.finish(),
+            Launcher::Managed(managed) => managed.finish(verdict),
         }
         drop(abandoned);
     }

@@ -108,7 +108,9 @@ impl Driver {
         let Ended { results, updates, generation } = loop {
             match ended.recv_timeout(interrupted.map_or(Duration::MAX, |_| INTERRUPT_POLL)) {
                 Ok(ended) => break ended,
-                Err(RecvTimeoutError::Disconnected) => return Err(stopped()),
+                Err(RecvTimeoutError::Disconnected) => {
+                    return Err(self.core.state.lock().why_stopped());
+                }
                 Err(RecvTimeoutError::Timeout) if interrupted.is_some_and(|ask| ask()) => {
                     self.core
                         .handle(Event::Cancel { job: id, reason: "it was interrupted".into() });
@@ -157,11 +159,19 @@ impl Driver {
     }
 }
 
-fn stopped() -> Error {
-    Error::new(ErrorKind::Cancelled, "the job was cancelled because its context was stopped")
-}
-
 impl State {
+    pub(super) fn why_stopped(&self) -> Error {
+        let message = "the job was cancelled because its context was stopped";
+        self.fatal.clone().unwrap_or(Error::new(ErrorKind::Cancelled, message))
+    }
+
+    pub(super) fn refuse_all_jobs(&mut self, core: &Core, refusal: &Error) {
+        self.jobs.values_mut().for_each(|job| job.refusal = Some(refusal.clone()));
+        for job in Vec::from_iter(self.jobs.keys().copied()) {
+            self.handle(core, Event::Cancel { job, reason: String::new() });
+        }
+    }
+
     fn submit(
         &mut self,
         core: &Core,
@@ -258,6 +268,8 @@ impl State {
             (None, Ok(())) => Ok(job.results),
         };
         self.announce(core, || EventKind::JobEnded { job: id.0, succeeded: results.is_ok() });
+        let failure = results.as_ref().err().filter(|error| error.kind() != ErrorKind::Cancelled);
+        self.verdict = failure.map(Error::to_string);
         // An action's node is new for each job, so it is the dataset that has a history.
         let datasets = job.root.body();
         let generations = datasets.inputs.iter().map(|i| self.scheduler.generation(i.parent().id));

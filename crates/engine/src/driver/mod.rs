@@ -10,6 +10,8 @@ mod commands;
 mod executors;
 mod gangs;
 mod jobs;
+mod local;
+mod managed;
 mod messages;
 mod shared;
 
@@ -20,7 +22,8 @@ use std::sync::{Arc, OnceLock, mpsc};
 use std::time::Instant;
 
 use bytes::Bytes;
-use firesteel_cluster::{Master, Program};
+use firesteel_cluster::{Depot, Master, Program, short_host_name};
+use firesteel_files::Storage;
 use firesteel_scheduler::{Event, NodeId, NodeSpec};
 use parking_lot::{Condvar, Mutex};
 
@@ -28,15 +31,19 @@ pub(crate) use self::alarm::{Alarm, Release};
 pub use self::commands::DriverTables;
 use self::commands::State;
 pub use self::executors::ExecutorStatus;
-use self::executors::{HOST, Launcher};
+use self::executors::Launcher;
 pub use self::jobs::{GROUP_PROPERTY, Job, JobResults, Properties};
+use self::local::Children;
+use self::managed::Managed;
 use self::shared::Accumulators;
 pub use self::shared::{AccumulatorCell, BroadcastData};
 use crate::checkpoint::Checkpoint;
-use crate::config::Settings;
+use crate::config::{Fleet, Network, Settings};
+use crate::executor::LOCAL_HOST;
 use crate::lineage::{Body, NodeState};
 use crate::{
-    Config, Format, Input, Node, NodeBuilder, Operator, Result, Shipped, StorageLevel, events,
+    Config, Error, Format, Input, Node, NodeBuilder, Operator, Result, Shipped, StorageLevel,
+    clusters, events,
 };
 
 /// A running application. It stops when the last clone goes.
@@ -46,11 +53,23 @@ pub struct Driver {
     _stopper: Arc<Stopper>,
 }
 
+/// What executor processes run.
+pub struct Executors {
+    /// On this machine. Its variables go to other machines too.
+    pub program: Program,
+    /// On other machines, the interpreter if one was chosen, and its arguments. With none, they
+    /// get a copy of `program`.
+    pub python: Option<(Option<String>, Vec<String>)>,
+}
+
 struct Stopper(Arc<Core>);
 
 impl Drop for Stopper {
     fn drop(&mut self) {
-        self.0.stop();
+        if std::thread::panicking() {
+            self.0.state.lock().verdict = Some("The driver panicked.".to_owned());
+        }
+        self.0.stop(None);
     }
 }
 
@@ -58,6 +77,8 @@ struct Core {
     config: Config,
     settings: Settings,
     started: Instant,
+    storage: Storage,
+    depot: Arc<Depot>,
     state: Mutex<State>,
     /// Signalled when an executor comes or goes.
     executors_changed: Condvar,
@@ -70,12 +91,31 @@ struct Core {
 }
 
 impl Driver {
-    /// Starts an application and its executors. Executor processes run `program`, by default the
-    /// running binary.
-    pub fn start(config: Config, program: Option<Program>) -> Result<Self> {
-        let settings = Settings::new(&config)?;
+    /// Starts an application and its executors, whose processes by default run this binary.
+    pub fn start(config: Config, executors: Option<Executors>) -> Result<Self> {
+        let this_program =
+            || Program::this_program().map(|program| Executors { program, python: None });
+        let (master, executors) =
+            (config.parsed_master()?, executors.map_or_else(this_program, Ok)?);
+        let is_in_cluster = std::env::var_os("FIRESTEEL_IN_CLUSTER").is_some();
+        if config.get("spark.submit.deployMode") == Some("cluster") && !is_in_cluster {
+            let message = "a program cannot move itself into a cluster\n\
+                           hint: run it with `firesteel submit --deploy-mode cluster`";
+            return Err(Error::new(crate::ErrorKind::Config, message));
+        }
+        let (mut remote, mut workers) = (None, Vec::new());
+        if master.is_remote() {
+            let network = Network::new(&config)?;
+            let (cluster, sizes) =
+                clusters::reach(&config, &master, &network).map_err(Error::of_cluster)?;
+            (remote, workers) = (Some((cluster, network)), sizes);
+        }
+        let fleet = Fleet::new(&config, &master, executors.python.is_some(), &workers)?;
+        let settings = Settings::new(&config, master, &fleet)?;
         let core = Arc::new_cyclic(|core| Core {
             state: Mutex::new(State::new(core.clone(), settings.scheduler.clone())),
+            storage: Storage::new(config.under("spark.hadoop.")),
+            depot: Arc::default(),
             config,
             settings,
             started: Instant::now(),
@@ -88,20 +128,54 @@ impl Driver {
         });
         let driver = Self { _stopper: Arc::new(Stopper(core.clone())), core };
         let core = &driver.core;
-        core.learn_racks(iter::once(HOST))?;
-        if let Master::LocalCluster { .. } = core.settings.master {
-            let launcher = Launcher::new(core, program)?;
-            core.state.lock().launcher = Some(launcher);
-        }
+        let (launcher, wait_for_all) = match (remote, &core.settings.master) {
+            (Some((cluster, network)), _) => {
+                let managed =
+                    Managed::start(core, cluster, &network, executors, fleet.shape.size());
+                (Launcher::Managed(managed.map_err(Error::of_cluster)?), Some(network.wait_for_all))
+            }
+            (None, Master::Local { .. }) => (Launcher::Inside, None),
+            (None, _) => (Launcher::Children(Children::new(core, executors.program)?), None),
+        };
+        core.state.lock().launcher = launcher;
+        core.learn_racks(iter::once(LOCAL_HOST).filter(|_| wait_for_all.is_none()))?;
         alarm::start(core)?;
         core.handle(Event::Start);
-        core.await_executors();
+        match wait_for_all {
+            Some(longest) => core
+                .await_managed_executors(longest)
+                .inspect_err(|it| core.stop(Some(it.clone())))?,
+            None => core.await_executors(),
+        }
         Ok(driver)
     }
 
     /// Cancels every job and ends the executors. Later jobs fail.
+    ///
+    /// YARN is told that the application failed if its last job did.
     pub fn stop(&self) {
-        self.core.stop();
+        self.core.stop(None);
+    }
+
+    /// The same, for a front end that knows whether the program has failed.
+    pub fn stop_with(&self, failure: Option<String>) {
+        self.core.state.lock().verdict = failure;
+        self.stop();
+    }
+
+    /// Whether executors may be on other machines.
+    pub fn is_remote(&self) -> bool {
+        self.core.settings.master.is_remote()
+    }
+
+    /// The application's file systems.
+    pub fn storage(&self) -> &Storage {
+        &self.core.storage
+    }
+
+    /// What executors on other machines can fetch.
+    pub fn depot(&self) -> &Depot {
+        &self.core.depot
     }
 
     /// The settings that the application started with.
@@ -125,6 +199,11 @@ impl Driver {
         settings.parallelism.unwrap_or(match settings.master {
             Master::Local { threads, .. } => threads,
             Master::LocalCluster { executors, cores, .. } => (executors * cores).max(2),
+            _ => {
+                let executors =
+                    self.core.state.lock().links.len().max(settings.scheduler.executors);
+                (executors * settings.executor.cores).max(2)
+            }
         })
     }
 
@@ -148,14 +227,16 @@ impl Driver {
 
     /// Adds a node to the lineage graph.
     pub fn define(&self, builder: NodeBuilder) -> Arc<Node> {
-        let NodeBuilder { site, partitions, inputs, preferred_hosts, reducers, barrier, .. } =
-            builder;
+        let NodeBuilder {
+            site, partitions, inputs, mut preferred_hosts, reducers, barrier, ..
+        } = builder;
         assert!(
             inputs.iter().all(|input| input.parent().belongs_to(self)),
             "{site} combines datasets of different contexts",
         );
         let core = &self.core;
         let racks = core.learn_racks(preferred_hosts.iter().flatten().map(String::as_str));
+        preferred_hosts.iter_mut().flatten().for_each(|host| *host = short_host_name(host));
         let id = NodeId(core.next_node.fetch_add(1, Ordering::Relaxed));
         let dependencies = inputs.iter().map(Input::dependency).collect();
         let operator = racks.and(builder.operator);
@@ -275,8 +356,14 @@ impl Core {
     }
 
     fn learn_racks<'a>(&self, hosts: impl Iterator<Item = &'a str>) -> Result<()> {
-        self.settings.topology.resolve(hosts, |host, rack| {
-            self.handle(Event::Rack { host: host.to_owned(), rack: rack.to_owned() });
-        })
+        let learn = |host: &str, rack: &str| {
+            self.handle(Event::Rack { host: short_host_name(host), rack: rack.to_owned() });
+        };
+        // The user's own table comes before what HDFS says.
+        let from_hdfs = self.storage.take_new_racks().into_iter();
+        from_hdfs
+            .filter(|_| self.settings.topology.is_empty())
+            .for_each(|(host, rack)| learn(&host, &rack));
+        self.settings.topology.resolve(hosts, learn)
     }
 }

@@ -32,7 +32,7 @@ use self::broadcasts::Broadcasts;
 use self::cache::Claims;
 use self::chores::Errand;
 use self::peers::Peers;
-pub(crate) use self::process::serve_if_started_as_this_program;
+pub(crate) use self::process::{LOCAL_HOST, serve_if_started_as_this_program};
 pub use self::process::{STARTS_ITSELF, serve_if_invited};
 pub use self::scope::Scope;
 use self::scope::Stage;

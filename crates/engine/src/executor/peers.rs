@@ -127,7 +127,10 @@ impl Exchange {
 }
 
 pub(super) fn receive(receiver: &mut Receiver, patience: Option<Patience>) -> io::Result<Reply> {
-    let frame = receiver.receive(patience)?;
+    decode(&receiver.receive(patience)?)
+}
+
+fn decode(frame: &Bytes) -> io::Result<Reply> {
     let damaged = || io::Error::new(io::ErrorKind::InvalidData, "a frame was damaged on its way");
     match frame.split_first().ok_or_else(damaged)? {
         (&END, []) => Ok(Reply::End),
@@ -196,4 +199,44 @@ fn send_data(
     patience: Option<Patience>,
 ) -> io::Result<()> {
     sender.send(&[&[DATA], &checksum.to_le_bytes(), bytes], patience)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::protocol::{Hello, ToDriver};
+
+    #[test]
+    fn no_change_to_a_frame_passes_for_other_data() {
+        for seed in 0..20_000 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let data = Vec::from_iter((0..random.usize(..64)).map(|_| random.u8(..)));
+            let mut frame = [&[DATA], &checksum(&data).to_le_bytes()[..], &data].concat();
+            for _ in 0..random.usize(..3) {
+                let at = random.usize(..frame.len());
+                frame[at] = random.u8(..);
+            }
+            frame.resize(frame.len() + 2 - random.usize(..5), 0);
+            if let Ok(Reply::Data(read)) = decode(&frame.into()) {
+                assert_eq!(read, data, "seed {seed}");
+            }
+        }
+    }
+
+    #[test]
+    fn random_bytes_are_a_message_or_an_error_and_never_a_panic() {
+        let mut refused = 0;
+        for seed in 0..20_000 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            // Small numbers are valid tags and lengths, so they lead deeper.
+            let byte = |random: &mut fastrand::Rng| {
+                if random.u8(..4) > 0 { random.u8(..4) } else { random.u8(..) }
+            };
+            let bytes = Vec::from_iter((0..random.usize(..80)).map(|_| byte(&mut random)));
+            refused += usize::from(firesteel_codec::decode::<Request>(&bytes).is_err());
+            refused += usize::from(firesteel_codec::decode::<ToDriver>(&bytes).is_err());
+            refused += usize::from(firesteel_codec::decode::<Hello>(&bytes).is_err());
+        }
+        assert!(refused > 50_000, "only {refused} were refused");
+    }
 }

@@ -3,57 +3,73 @@
 use std::convert::Infallible;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
-use std::{io, thread};
+use std::{env, io, process, thread};
 
-use firesteel_cluster::{Connection, Invitation, Listener, Patience, Sender, exit_with_group};
+use firesteel_cluster::{HOST_VARIABLE, Invitation, Port, Sender, exit_with_group, host_name};
 use firesteel_scheduler::ExecutorId;
 use parking_lot::Mutex;
 use signal_hook::consts::SIGPIPE;
 
 use super::Executor;
+use crate::config::ExecutorSettings;
 use crate::protocol::{self, Hello, ToDriver};
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(120);
+/// Where the executors of a local master run.
+pub(crate) const LOCAL_HOST: &str = "localhost";
 
 /// Set in the environment by a front end whose executors must finish starting up first, and which
 /// then calls [`serve_if_invited`] itself.
 pub const STARTS_ITSELF: &str = "FIRESTEEL_EXECUTOR_STARTS_ITSELF";
 
 pub(crate) fn serve_if_started_as_this_program() {
-    if std::env::var_os(STARTS_ITSELF).is_none() {
+    if env::var_os(STARTS_ITSELF).is_none() {
         serve_if_invited();
     }
 }
 
-/// If a driver started this process as an executor, serves it and never returns.
+/// If this process was started as an executor or for an errand, does that and never returns.
 pub fn serve_if_invited() {
+    crate::clusters::run_errand_if_given();
     let Some(invitation) = Invitation::receive().transpose() else { return };
-    let Err(error) = invitation.and_then(serve);
+    let started = Arc::<OnceLock<Arc<Executor>>>::default();
+    let Err(error) = invitation.and_then(|invitation| serve(invitation, &started));
     // A driver that has gone is the ordinary end of an executor.
     if !matches!(error.kind(), io::ErrorKind::UnexpectedEof | io::ErrorKind::ConnectionReset) {
         eprintln!("firesteel: an executor cannot go on: {error}");
     }
+    if started.get().is_none() {
+        // It has started nothing, and a status says more than a kill.
+        process::exit(1);
+    }
     exit_with_group()
 }
 
-fn serve(Invitation { executor, driver, credentials }: Invitation) -> io::Result<Infallible> {
+fn serve(invitation: Invitation, started: &Arc<OnceLock<Arc<Executor>>>) -> io::Result<Infallible> {
     // Rust's runtime has not run, so writing to a closed pipe would still end the process.
     signal_hook::flag::register(SIGPIPE, Arc::default())?;
-    let id = ExecutorId(executor);
-    let started = Arc::<OnceLock<Arc<Executor>>>::default();
-    let serving = started.clone();
-    let listener = Listener::start(&credentials, move |connection| {
+    let (id, connection) = (ExecutorId(invitation.executor), invitation.call()?);
+    // The network that leads to the driver is the one that the other executors are on.
+    let own_address = connection.local_address()?.ip();
+    let (sender, mut receiver) = connection.split();
+    let mut settings: ExecutorSettings = protocol::read(&mut receiver, None)?;
+    let mut host = LOCAL_HOST.to_owned();
+    if invitation.is_remote() {
+        sender.hang_up_after(settings.network_timeout)?;
+        settings.choose_local_dirs()?;
+        host = env::var(HOST_VARIABLE).unwrap_or_else(|_| host_name());
+    }
+    let (credentials, serving) = (invitation.credentials, started.clone());
+    let port = Port::bind(own_address, settings.port, settings.port_retries)?;
+    let listener = port.serve(&credentials, None, move |connection| {
         if let Err(error) = serving.wait().serve_peer(connection) {
             tracing::debug!(%error, "a peer's connection ended");
         }
     })?;
-
-    let patience = Patience { silence: CONNECT_TIMEOUT, abort: &|| false };
-    let (sender, mut receiver) = Connection::open(driver, &credentials, patience)?.split();
     let sender = Mutex::new(sender);
-    send(&sender, &Hello { executor: id, address: listener.address() })?;
-    let settings = protocol::read(&mut receiver, Some(patience))?;
+    send(
+        &sender,
+        &Hello { executor: id, address: listener.address(), host, process_id: process::id() },
+    )?;
     let uplink = move |message: ToDriver| {
         if send(&sender, &message).is_err() {
             exit_with_group();

@@ -97,6 +97,15 @@ pub struct NodeBuilder {
 }
 
 impl NodeBuilder {
+    /// With the hosts that each partition would like, if any would like one.
+    #[must_use]
+    pub fn near(self, hosts: Vec<Vec<String>>) -> Self {
+        Self {
+            preferred_hosts: if hosts.iter().all(Vec::is_empty) { Vec::new() } else { hosts },
+            ..self
+        }
+    }
+
     /// A node that reads nothing.
     pub fn source(site: Site, partitions: usize, operator: Result<Shipped<dyn Operator>>) -> Self {
         Self {

@@ -6,32 +6,107 @@ use std::io::{self, ErrorKind};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{self, Path, PathBuf};
 
-use super::{InputFile, is_hidden, pattern};
+use super::{Entry, InputFile, is_hidden, pattern};
 use crate::error::{Error, Kind, Problem};
+use crate::remote::is_remote;
+use crate::storage::Storage;
 
-/// Lists the files that `spec` names: a file, a folder, a glob, a `file:` URI, or a comma list.
-///
-/// - A path that exists is taken literally, whatever characters it has.
-/// - A folder stands for its files. A folder inside it is an error, as in Spark.
-/// - Globs have `*`, `?`, `[a-z]`, `[^a-z]` and `{a,b}`, and a backslash escapes.
-/// - Folders and wildcards pass over names that start with `_` or `.`.
-///
-/// Each item's files are sorted by name. A missing path, or a glob without a match, is an error.
-pub fn list(spec: impl AsRef<Path>) -> Result<Vec<InputFile>, Error> {
-    let spec = spec.as_ref().as_os_str().as_bytes();
-    let items = if literal(spec).is_some() { vec![spec] } else { pattern::split_list(spec) };
-    if items.iter().any(|item| item.is_empty()) {
-        let quoted = format!("{:?}", as_path(spec));
-        let problem = Problem::new("an input path is empty", "name a file, a folder or a glob");
-        return Err(Error::new(Kind::MissingInput, quoted.as_ref(), problem));
+impl Storage {
+    /// Lists the files that `spec` names: a file, a folder, a glob, a URI, or a comma list.
+    ///
+    /// - A path that exists is taken literally, whatever characters it has.
+    /// - A folder stands for its files. A folder inside it is an error, as in Spark.
+    /// - Globs have `*`, `?`, `[a-z]`, `[^a-z]` and `{a,b}`, and a backslash escapes.
+    /// - Folders and wildcards pass over names that start with `_` or `.`.
+    ///
+    /// Each item's files are sorted by name. A missing path, or a glob without a match, is an error.
+    pub fn list(&self, spec: impl AsRef<Path>) -> Result<Vec<InputFile>, Error> {
+        let spec = spec.as_ref().as_os_str().as_bytes();
+        let items = if literal(spec).is_some() { vec![spec] } else { pattern::split_list(spec) };
+        if items.iter().any(|item| item.is_empty()) {
+            let quoted = format!("{:?}", as_path(spec));
+            let problem = Problem::new("an input path is empty", "name a file, a folder or a glob");
+            return Err(Error::new(Kind::MissingInput, quoted.as_ref(), problem));
+        }
+        let mut files = Vec::new();
+        for item in items {
+            for entry in self.expand(as_path(item))? {
+                self.add(entry, &mut files)?;
+            }
+        }
+        self.locate(&mut files);
+        Ok(files)
     }
-    let mut files = Vec::new();
-    for item in items {
-        for path in resolve(item)? {
-            add(path, &mut files)?;
+
+    /// The files and folders that one path or glob names. There is at least one.
+    pub fn expand(&self, path: &Path) -> Result<Vec<Entry>, Error> {
+        let Some(uri) = self.remote_uri(path)? else {
+            let entry = |path: PathBuf| {
+                let file = inspect(&path)?;
+                Ok(file.map_or_else(|| Entry::Folder(path.components().collect()), Entry::File))
+            };
+            return resolve(path.as_os_str().as_bytes())?.into_iter().map(entry).collect();
+        };
+        match self.remote_entry(&uri)? {
+            Some(entry) => Ok(vec![entry]),
+            None if !pattern::has_wildcards(uri.as_os_str().as_bytes()) => {
+                Err(missing_remotely(&uri))
+            }
+            None => {
+                Some(self.remote_matches(&uri)?).filter(|all| !all.is_empty()).ok_or(no_match(&uri))
+            }
         }
     }
-    Ok(files)
+
+    /// Gives nothing for a folder, and an error if nothing is there.
+    pub fn inspect(&self, path: &Path) -> Result<Option<InputFile>, Error> {
+        match is_remote(path) {
+            true => Ok(self.remote_entry(path)?.ok_or_else(|| missing_remotely(path))?.file()),
+            false => inspect(path),
+        }
+    }
+
+    fn add(&self, entry: Entry, files: &mut Vec<InputFile>) -> Result<(), Error> {
+        let path = match entry {
+            Entry::File(file) => {
+                files.push(file);
+                return Ok(());
+            }
+            Entry::Folder(path) => path,
+        };
+        let is_shown = |child: &Path| !child.file_name().is_some_and(is_hidden);
+        let children: Vec<_> = if is_remote(&path) {
+            let entries = self.remote_entries(&path)?.into_iter().filter(|it| is_shown(it.path()));
+            entries.map(|entry| (entry.path().clone(), entry.file())).collect()
+        } else {
+            let paths =
+                names_in(&path)?.into_iter().map(|name| path.join(name)).filter(|it| is_shown(it));
+            paths
+                .map(|child| inspect(&child).map(|file| (child, file)))
+                .collect::<Result<_, _>>()?
+        };
+        for (child, file) in children {
+            files.push(file.ok_or_else(|| {
+                let hint =
+                    format!("to read one level deeper, use the glob {}", path.join("*").display());
+                Error::invalid(
+                    &child,
+                    Problem::new("this is a folder inside an input folder", hint),
+                )
+            })?);
+        }
+        Ok(())
+    }
+}
+
+fn missing_remotely(path: &Path) -> Error {
+    let hint = "check the spelling; a local path needs file:// where fs.defaultFS is set";
+    Error::new(Kind::MissingInput, path, Problem::new("this input path does not exist", hint))
+}
+
+fn no_match(glob: &Path) -> Error {
+    let hint = "check the pattern; wildcards pass over names that start with _ or .";
+    Error::new(Kind::MissingInput, glob, Problem::new("this input glob matches no files", hint))
 }
 
 /// The local path that `target`, which may be a `file:` URI, names.
@@ -71,9 +146,7 @@ fn resolve(item: &[u8]) -> Result<Vec<PathBuf>, Error> {
         matches.extend(walk(base, as_path(&choice))?);
     }
     if matches.is_empty() {
-        let hint = "check the pattern; wildcards pass over names that start with _ or .";
-        let problem = Problem::new("this input glob matches no files", hint);
-        return Err(Error::new(Kind::MissingInput, &path, problem));
+        return Err(no_match(&path));
     }
     matches.sort();
     matches.dedup();
@@ -106,24 +179,8 @@ fn walk(base: &Path, glob: &Path) -> Result<Vec<PathBuf>, Error> {
     Ok(matches)
 }
 
-fn add(path: PathBuf, files: &mut Vec<InputFile>) -> Result<(), Error> {
-    if let Some(file) = inspect(&path)? {
-        files.push(file);
-        return Ok(());
-    }
-    for name in names_in(&path)?.into_iter().filter(|name| !is_hidden(name)) {
-        let child = path.join(name);
-        files.push(inspect(&child)?.ok_or_else(|| {
-            let hint =
-                format!("to read one level deeper, use the glob {}", path.join("*").display());
-            Error::invalid(&child, Problem::new("this is a folder inside an input folder", hint))
-        })?);
-    }
-    Ok(())
-}
-
 /// Gives nothing for a folder.
-pub fn inspect(path: &Path) -> Result<Option<InputFile>, Error> {
+fn inspect(path: &Path) -> Result<Option<InputFile>, Error> {
     match fs::metadata(path) {
         Ok(metadata) if metadata.is_file() => Ok(Some(InputFile::new(path.to_owned(), &metadata))),
         Ok(metadata) if metadata.is_dir() => Ok(None),
@@ -154,15 +211,4 @@ fn names_in(folder: &Path) -> Result<Vec<OsString>, Error> {
 
 fn is_absent(error: &io::Error) -> bool {
     matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
-}
-
-/// The files and folders that one path or glob names. Those of a plain path may not exist.
-pub fn expand(path: &Path) -> Result<Vec<PathBuf>, Error> {
-    let paths = resolve(path.as_os_str().as_bytes())?;
-    Ok(paths.iter().map(|path| path.components().collect()).collect())
-}
-
-/// A local path or `file:` URI, as a path from the root.
-pub fn absolute_path(path: &Path) -> Result<PathBuf, Error> {
-    Ok(absolute(local_path(path)?)?.components().collect())
 }

@@ -2,31 +2,76 @@
 
 mod listing;
 mod pattern;
+mod remote_glob;
 mod stream;
 
 use std::ffi::OsStr;
 use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 pub(crate) use listing::local_path;
-pub use listing::{absolute_path, expand, inspect, list};
-pub(crate) use stream::ListedFile;
-pub use stream::decompress;
+pub(crate) use stream::{ListedFile, decompress_until};
+pub use stream::{Opened, decompress};
 
-/// One version of a file, as [`list`] found it. Reading it fails if the file has changed since.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+use crate::remote::{Access, Block, Status};
+
+/// One version of a file, as it was listed. Reading it fails if the file has changed since.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct InputFile {
-    /// Its absolute path.
+    /// Its resolved path.
     #[serde(with = "crate::path_serde")]
     pub path: PathBuf,
     /// Its length in bytes.
     pub len: u64,
     /// Seconds and nanoseconds.
     modified: (i64, i64),
+    remote: Option<Arc<Remote>>,
+    /// Only the driver needs these.
+    #[serde(skip)]
+    pub(crate) blocks: Option<Arc<[Block]>>,
 }
+
+#[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
+struct Remote {
+    access: Arc<Access>,
+    tag: Option<String>,
+    block_size: Option<u64>,
+}
+
+/// Something that a path names.
+#[derive(Clone, Debug)]
+pub enum Entry {
+    /// A file.
+    File(InputFile),
+    /// A folder.
+    Folder(PathBuf),
+}
+
+impl Entry {
+    /// Its resolved path.
+    pub fn path(&self) -> &PathBuf {
+        let (Self::File(InputFile { path, .. }) | Self::Folder(path)) = self;
+        path
+    }
+
+    /// The file, if it is one.
+    pub fn file(self) -> Option<InputFile> {
+        if let Self::File(file) = self { Some(file) } else { None }
+    }
+}
+
+impl PartialEq for InputFile {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.path, self.len, self.modified, &self.remote)
+            == (&other.path, other.len, other.modified, &other.remote)
+    }
+}
+
+impl Eq for InputFile {}
 
 impl InputFile {
     /// Whether its name starts with `_` or `.`. Such a file is listed only when asked for by name.
@@ -39,8 +84,36 @@ impl InputFile {
         self.modified.0 * 1_000_000 + self.modified.1 / 1_000_000 * 1000
     }
 
+    /// The size of its blocks, on a file system that spreads them over machines.
+    pub fn block_size(&self) -> Option<u64> {
+        self.remote.as_ref()?.block_size
+    }
+
+    pub(crate) fn remote(path: PathBuf, access: Arc<Access>, status: Status) -> Self {
+        let Status { len, modified_millis: millis, tag, block_size, .. } = status;
+        let remote = Some(Arc::new(Remote { access, tag, block_size }));
+        Self {
+            path,
+            len,
+            modified: (millis / 1000, millis % 1000 * 1_000_000),
+            remote,
+            blocks: None,
+        }
+    }
+
+    pub(crate) fn access(&self) -> Option<&Arc<Access>> {
+        self.remote.as_ref().map(|remote| &remote.access)
+    }
+
+    pub(crate) fn status(&self) -> Status {
+        let (len, modified_millis) = (self.len, self.modified_micros() / 1000);
+        let tag = self.remote.as_ref().and_then(|remote| remote.tag.clone());
+        Status { len, modified_millis, tag, ..Status::default() }
+    }
+
     fn new(path: PathBuf, metadata: &Metadata) -> Self {
-        Self { path, len: metadata.len(), modified: (metadata.mtime(), metadata.mtime_nsec()) }
+        let modified = (metadata.mtime(), metadata.mtime_nsec());
+        Self { path, len: metadata.len(), modified, remote: None, blocks: None }
     }
 
     fn is_same_version(&self, metadata: &Metadata) -> bool {

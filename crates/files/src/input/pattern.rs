@@ -63,7 +63,10 @@ pub(super) fn local_path(item: &[u8]) -> Result<&[u8], Problem> {
     }
     if !scheme.eq_ignore_ascii_case(b"file") {
         let cause = format!("{}:// paths are not supported", scheme.escape_ascii());
-        return Err(Problem::new(cause, "use a local path, or a file: URI"));
+        return Err(Problem::new(
+            cause,
+            "use a local path, or a file:, hdfs:, s3a:, gs: or abfs: URI",
+        ));
     }
     let path = [&b"://localhost"[..], b"://", b":"].iter().find_map(|it| rest.strip_prefix(*it));
     path.filter(|path| path.starts_with(b"/")).ok_or_else(|| {

@@ -6,75 +6,117 @@
 
 use std::fs::File;
 use std::io::{self, BufReader, ErrorKind, Read};
-use std::os::unix::fs::FileExt;
 
 use super::InputFile;
 use crate::compression::{Compression, Decoder};
 use crate::error::{Error, Kind, Position, Problem};
+use crate::remote::{Place, ReadAhead, RemoteFile};
 
 const ARCHIVE_BUFFER_BYTES: u64 = 64 * 1024;
 
+/// A file that can be read at any offset.
+pub enum Opened {
+    /// On this machine.
+    Local(File),
+    /// Elsewhere, where each read is a request.
+    Remote(RemoteFile),
+}
+
 /// An open file, which fails any read made after it has changed.
 pub(crate) struct ListedFile {
-    handle: File,
+    handle: Handle,
     listing: InputFile,
     offset: u64,
 }
 
+enum Handle {
+    Local(File),
+    Remote(Box<ReadAhead>),
+}
+
 impl InputFile {
     /// Opens it, unless it has changed since it was listed.
-    pub fn open(&self) -> Result<File, Error> {
-        let file = ListedFile::open(self, 0)?;
-        file.check_version().map(|()| file.handle)
+    pub fn open(&self) -> Result<Opened, Error> {
+        if let Some(access) = self.access() {
+            let place = Place::new(access.clone(), &self.path)?;
+            return RemoteFile::open(self, &place).map(Opened::Remote);
+        }
+        let handle = File::open(&self.path).map_err(|error| self.cannot_open(error))?;
+        self.check_version(&handle).map(|()| Opened::Local(handle))
+    }
+
+    /// Its bytes as they are stored, in order.
+    pub fn reader(&self) -> Result<impl Read + Send + use<>, Error> {
+        ListedFile::open(self, 0)
+    }
+
+    pub(crate) fn cannot_open(&self, error: io::Error) -> Error {
+        if error.kind() != ErrorKind::NotFound {
+            return Error::io("open", &self.path, error);
+        }
+        let cause = "this input file was listed, but does not exist any more";
+        let hint = match self.access() {
+            Some(_) => "keep input files in place while a dataset may need to read them again",
+            None => {
+                "keep input files in place while a dataset may need to read them again; on a \
+                 cluster, every machine needs a local path, or else use HDFS or an object store"
+            }
+        };
+        Error::new(Kind::MissingInput, &self.path, Problem::new(cause, hint))
+    }
+
+    pub(crate) fn has_changed(&self, len_now: Option<u64>) -> Error {
+        let lengths = len_now.map(|now| format!(" ({} bytes, now {now})", self.len));
+        let cause =
+            format!("the file has changed since it was listed{}", lengths.unwrap_or_default());
+        let hint = "create the dataset again; if the file is still being written, read a copy";
+        Error::invalid(&self.path, Problem::new(cause, hint))
+    }
+
+    fn check_version(&self, handle: &File) -> Result<(), Error> {
+        let now = handle.metadata().map_err(|error| Error::io("read", &self.path, error))?;
+        if self.is_same_version(&now) { Ok(()) } else { Err(self.has_changed(Some(now.len()))) }
     }
 }
 
 impl ListedFile {
     pub fn open(listing: &InputFile, offset: u64) -> Result<Self, Error> {
-        let handle = File::open(&listing.path).map_err(|error| {
-            if error.kind() != ErrorKind::NotFound {
-                return Error::io("open", &listing.path, error);
-            }
-            let cause = "this input file was listed, but does not exist any more";
-            let hint = "keep input files in place while a dataset may need to read them again";
-            Error::new(Kind::MissingInput, &listing.path, Problem::new(cause, hint))
-        })?;
-        let file = Self { handle, listing: listing.clone(), offset };
-        file.check_version()?;
-        Ok(file)
+        let handle = match listing.open()? {
+            Opened::Local(file) => Handle::Local(file),
+            Opened::Remote(file) => Handle::Remote(Box::new(ReadAhead::new(file))),
+        };
+        Ok(Self { handle, listing: listing.clone(), offset })
+    }
+
+    /// Says where reading will probably stop, so that little is fetched in vain.
+    pub fn until(mut self, end: u64) -> Self {
+        if let Handle::Remote(file) = &mut self.handle {
+            file.expect_end(end);
+        }
+        self
     }
 
     pub fn seek(&mut self, offset: u64) {
         self.offset = offset;
     }
-
-    fn check_version(&self) -> Result<(), Error> {
-        let InputFile { path, len, .. } = &self.listing;
-        let now = self.handle.metadata().map_err(|error| Error::io("read", path, error))?;
-        if self.listing.is_same_version(&now) {
-            return Ok(());
-        }
-        let cause =
-            format!("the file has changed since it was listed ({len} bytes, now {})", now.len());
-        let hint = "create the dataset again; if the file is still being written, read a copy";
-        Err(Error::invalid(path, Problem::new(cause, hint)))
-    }
 }
 
 impl Read for ListedFile {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let count = loop {
-            match self.handle.read_at(buffer, self.offset) {
-                Ok(count) => break count,
-                Err(error) if error.kind() == ErrorKind::Interrupted => {}
-                Err(error) => {
-                    let error = Error::io("read", &self.listing.path, error);
-                    return Err(error.at(Position::Byte(self.offset)).into());
-                }
+        let count = match &mut self.handle {
+            Handle::Remote(file) => file.read_at(buffer, self.offset)?,
+            Handle::Local(file) => {
+                let count = rustix::io::retry_on_intr(|| {
+                    rustix::io::pread(&*file, &mut *buffer, self.offset)
+                });
+                let count = count.map_err(|error| {
+                    Error::io("read", &self.listing.path, error.into())
+                        .at(Position::Byte(self.offset))
+                })?;
+                // A write changes the time before the content, so checking afterwards misses nothing.
+                self.listing.check_version(file).map(|()| count)?
             }
         };
-        // A write changes the time before the content, so checking afterwards misses nothing.
-        self.check_version()?;
         self.offset += count as u64;
         Ok(count)
     }
@@ -82,8 +124,12 @@ impl Read for ListedFile {
 
 /// Opens the whole of `file`, decompressed as its extension says.
 pub fn decompress(file: &InputFile) -> Result<Box<dyn Read + Send>, Error> {
+    decompress_until(file, file.len)
+}
+
+pub(crate) fn decompress_until(file: &InputFile, end: u64) -> Result<Box<dyn Read + Send>, Error> {
     let compression = Compression::of(&file.path)?;
-    let raw = ListedFile::open(file, 0)?;
+    let raw = ListedFile::open(file, 0)?.until(end);
     // Spark reads an archive of no bytes as an empty file.
     if compression == Compression::None || file.len == 0 {
         return Ok(Box::new(raw));

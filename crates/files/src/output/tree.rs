@@ -1,19 +1,17 @@
 //! Publishes staged files as a folder with folders in it: new, added to, or in place of old data.
-//!
-//! Old data is swapped for new in one step, after all the new is on disk. A commit that fails part
-//! of the way undoes its earlier steps.
 
 use std::collections::BTreeSet;
-use std::fs::{self, File};
+use std::hash::{BuildHasher, RandomState};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+use std::{fs, process};
 
-use rustix::fs::{CWD, RenameFlags, renameat_with};
-use rustix::io::Errno;
-use serde::{Deserialize, Serialize};
-
-use super::commit::{already_exists, rename_unless_taken, staging_in, sync_folder};
-use crate::error::Error;
+use super::staged::{StagedFile, Staging};
+use super::{STAGING_PREFIX, local};
+use crate::error::{Error, Kind, Problem};
+use crate::remote::{Place, Save, is_remote, split};
+use crate::storage::Storage;
 use crate::transient::TransientDir;
 
 /// What becomes of the data that is there.
@@ -29,45 +27,83 @@ pub enum Publication {
     ReplaceWritten,
 }
 
-/// A file that a task has written and synced.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct StagedFile {
-    /// Where it is.
-    #[serde(with = "crate::path_serde")]
-    pub staged: PathBuf,
-    /// Where it goes, within the target.
-    #[serde(with = "crate::path_serde")]
-    pub name: PathBuf,
-    /// How long the task left it.
-    pub len: u64,
+impl Publication {
+    pub(crate) fn replaces_whole(&self) -> bool {
+        *self == Self::Replace(PathBuf::new())
+    }
+
+    /// The folders that the new data has, within the target.
+    pub(crate) fn folders<'a>(&'a self, files: &'a [StagedFile]) -> BTreeSet<&'a Path> {
+        let replaced = if let Self::Replace(folder) = self { folder } else { Path::new("") };
+        files.iter().filter_map(|file| file.name.parent()).chain([replaced]).collect()
+    }
+
+    /// The files or folders that take the place of what the target has under their names.
+    pub(crate) fn moves<'a>(&'a self, files: &'a [StagedFile], has_target: bool) -> Vec<&'a Path> {
+        let names = files.iter().map(|file| &*file.name);
+        match self {
+            Self::Replace(folder) if has_target => vec![folder],
+            Self::ReplaceWritten if has_target => {
+                Vec::from_iter(BTreeSet::from_iter(names.filter_map(Path::parent)))
+            }
+            Self::Append if has_target => names.collect(),
+            _ => vec![Path::new("")],
+        }
+    }
 }
 
 /// A save in progress. Dropping it removes what was staged.
-#[derive(Debug)]
 pub struct TreeOutput {
     target: PathBuf,
     publication: Publication,
-    staging: TransientDir,
+    site: Site,
+}
+
+enum Site {
+    Local(TransientDir),
+    /// The target, and the key of the staging folder.
+    Remote(Place, String),
 }
 
 impl TreeOutput {
-    /// `target` is absolute. If it is a link, the save goes where that leads.
-    pub fn begin(target: &Path, publication: Publication) -> Result<Self, Error> {
-        if publication == Publication::New && target.symlink_metadata().is_ok() {
+    /// `target` is resolved. If it is a link, the save goes where that leads.
+    pub fn begin(
+        storage: &Storage,
+        target: &Path,
+        publication: Publication,
+    ) -> Result<Self, Error> {
+        if publication == Publication::New && storage.exists(target)? {
             return Err(already_exists(target));
         }
-        let target = fs::canonicalize(target).unwrap_or_else(|_| target.to_owned());
-        let is_replaced_whole = publication == Publication::Replace(PathBuf::new());
-        let beside =
-            target.ancestors().skip(is_replaced_whole.into()).find(|folder| folder.is_dir());
-        let staging = staging_in(beside.unwrap_or(&target))
-            .map_err(|error| Error::io("save", &target, error))?;
-        Ok(Self { target, publication, staging })
+        let unique = RandomState::new().hash_one((process::id(), SystemTime::now()));
+        let (name, replaces_it) =
+            (format!("{STAGING_PREFIX}{unique:016x}"), publication.replaces_whole());
+        let (target, site) = if is_remote(target) {
+            let place = storage.place(target)?;
+            let staging = place.system.begin(&place.key, &name, replaces_it);
+            (target.to_owned(), staging.map(|staging| Site::Remote(place, staging)))
+        } else {
+            let target = fs::canonicalize(target).unwrap_or_else(|_| target.to_owned());
+            // Missing parents are made only at the commit, so that a failed save leaves none.
+            let beside = target.ancestors().skip(replaces_it.into()).find(|folder| folder.exists());
+            let beside = beside
+                .and_then(|it| if it == target && !it.is_dir() { it.parent() } else { Some(it) });
+            let staging = TransientDir::create_unnamed(&beside.unwrap_or(&target).join(name));
+            (target, staging.map(Site::Local))
+        };
+        let site = site.map_err(|error| Error::io("save", &target, error))?;
+        Ok(Self { target, publication, site })
     }
 
-    /// The folder that tasks write in.
-    pub fn staging(&self) -> &Path {
-        self.staging.path()
+    /// What a task needs in order to write its files.
+    pub fn staging(&self) -> Staging {
+        let (folder, access) = match &self.site {
+            Site::Local(folder) => (folder.path().to_owned(), None),
+            Site::Remote(place, key) => {
+                (Path::new(split(&self.target).0).join(key), Some(place.access.clone()))
+            }
+        };
+        Staging { folder, target: self.target.clone(), access }
     }
 
     /// Publishes the files of one attempt at each partition.
@@ -79,72 +115,27 @@ impl TreeOutput {
     }
 
     fn publish(&self, files: &[StagedFile]) -> io::Result<()> {
-        let complete = self.staging().join("complete");
-        let mut folders = BTreeSet::from_iter(files.iter().filter_map(|file| file.name.parent()));
-        let (written, whole) = (folders.clone(), Path::new(""));
-        folders.insert(if let Publication::Replace(folder) = &self.publication {
-            folder
-        } else {
-            whole
-        });
-        folders.iter().try_for_each(|folder| fs::create_dir_all(complete.join(folder)))?;
-        for file in files {
-            if fs::metadata(&file.staged)?.len() != file.len {
-                return Err(io::Error::other(format!(
-                    "{} is not as its task left it",
-                    file.name.display()
-                )));
-            }
-            fs::rename(&file.staged, complete.join(&file.name))?;
-        }
-        File::create(complete.join("_SUCCESS"))?;
-        let changed = BTreeSet::from_iter(folders.iter().flat_map(|folder| folder.ancestors()));
-        changed.iter().try_for_each(|folder| sync_folder(&complete.join(folder)))?;
-        let moves = match &self.publication {
-            _ if self.publication == Publication::New || !self.target.exists() => vec![whole],
-            Publication::Replace(folder) => vec![&**folder],
-            Publication::ReplaceWritten => written.into_iter().collect(),
-            _ => files.iter().map(|file| &*file.name).collect(),
-        };
-        let ends = |name: &Path| -> [PathBuf; 2] {
-            [&complete, &self.target].map(|root| root.join(name).components().collect())
-        };
-        for (done, name) in moves.iter().enumerate() {
-            if let Err(error) = self.swap(&ends(name)) {
-                moves[..done].iter().for_each(|name| drop(self.swap(&ends(name))));
-                return Err(error);
+        let (target, publication) = (&self.target, &self.publication);
+        match &self.site {
+            Site::Local(staging) => local::Commit { target, publication, staging }.publish(files),
+            Site::Remote(Place { system, key, .. }, staging) => {
+                system.publish(&Save { target: key, staging, publication, files })
             }
         }
-        File::create(self.target.join("_SUCCESS"))?;
-        let outer = self.target.ancestors().take_while(|folder| {
-            self.staging().parent().is_some_and(|existing| folder.starts_with(existing))
-        });
-        changed
-            .iter()
-            .map(|folder| self.target.join(folder))
-            .chain(outer.map(Path::to_owned))
-            .try_for_each(|folder| sync_folder(&folder))
     }
+}
 
-    /// Exchanges two paths, either of which may be absent. Doing it again undoes it.
-    fn swap(&self, [staged, published]: &[PathBuf; 2]) -> io::Result<()> {
-        if !staged.exists() {
-            return fs::rename(published, staged);
-        }
-        if self.publication == Publication::New || !published.exists() {
-            published.parent().map_or(Ok(()), fs::create_dir_all)?;
-            return rename_unless_taken(staged, published);
-        }
-        match renameat_with(CWD, staged, CWD, published, RenameFlags::EXCHANGE) {
-            // The old data waits outside the staging folder, which would not outlive a crash.
-            Err(Errno::INVAL | Errno::NOSYS | Errno::NOTSUP) => {
-                let aside = self.staging().with_extension("old");
-                fs::rename(published, &aside)?;
-                fs::rename(staged, published)
-                    .inspect_err(|_| drop(fs::rename(&aside, published)))?;
-                fs::rename(aside, staged)
-            }
-            outcome => Ok(outcome?),
+impl Drop for TreeOutput {
+    fn drop(&mut self) {
+        if let Site::Remote(place, staging) = &self.site {
+            // What stays is hidden.
+            let _ = place.system.discard(staging);
         }
     }
+}
+
+fn already_exists(target: &Path) -> Error {
+    let problem =
+        Problem::new("the output path already exists", "remove it, or save to a new path");
+    Error::new(Kind::ExistingOutput, target, problem)
 }

@@ -26,7 +26,7 @@ impl SequenceReader {
     /// Reads the header, and finds the split's first record.
     pub fn open(split: &Split) -> Result<Self, Error> {
         let from = |offset: u64| {
-            let input = BufReader::new(ListedFile::open(&split.file, offset)?);
+            let input = BufReader::new(ListedFile::open(&split.file, offset)?.until(split.end));
             Ok::<_, Error>(input.take(split.file.len - offset))
         };
         let mut reader = Self {

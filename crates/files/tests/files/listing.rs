@@ -1,8 +1,8 @@
 use std::fs::File;
 
-use firesteel_files::{InputFile, group, list, split};
+use firesteel_files::{InputFile, group, split};
 
-use crate::{Folder, refused};
+use crate::{Folder, list, refused};
 
 fn tree(names: &[&str]) -> Folder {
     let folder = Folder::new();
@@ -85,7 +85,7 @@ fn missing_input_is_named() {
 
 #[test]
 fn what_is_not_a_local_file_is_refused_by_name() {
-    refused(list("s3://bucket/key"), &["s3://", "not supported"]);
+    refused(list("ftp://host/key"), &["ftp://", "not supported"]);
     refused(list("file://host/data"), &["cannot name a host"]);
     refused(list("/dev/null"), &["device"]);
 }

@@ -14,7 +14,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use firesteel_files::{
-    CsvOptions, CsvReader, Error, InputFile, LineReader, Output, Split, StagedPart, Staging, list,
+    CsvOptions, CsvReader, Error, InputFile, LineReader, Output, Split, StagedPart, Staging,
+    Storage,
 };
 use serde::de::DeserializeOwned;
 use tempfile::TempDir;
@@ -42,7 +43,7 @@ impl Folder {
         &self,
         write: impl FnOnce(Staging) -> Result<StagedPart, Error>,
     ) -> Result<InputFile, Error> {
-        let output = Output::begin(self.path("out"))?;
+        let output = begin(self.path("out"))?;
         let part = write(output.staging())?;
         Ok(list(output.commit(vec![part])?)?.remove(0))
     }
@@ -86,4 +87,12 @@ fn refused<T: Debug>(outcome: Result<T, Error>, phrases: &[&str]) -> Error {
     assert!(phrases.iter().all(|it| message.contains(it)), "{message}\nlacks one of {phrases:?}");
     assert!(!error.can_retry(), "{message}");
     error
+}
+
+fn list(spec: impl AsRef<std::path::Path>) -> Result<Vec<InputFile>, Error> {
+    Storage::default().list(spec)
+}
+
+fn begin(target: impl AsRef<std::path::Path>) -> Result<Output, Error> {
+    Output::begin(&Storage::default(), target)
 }

@@ -3,9 +3,11 @@
 use std::fs;
 
 use firesteel_files::{
-    Compression, FixedReader, Output, SequenceCodec, SequenceReader, SequenceWriter, Split, list,
-    read_vlong, split, write_vlong,
+    Compression, FixedReader, SequenceCodec, SequenceReader, SequenceWriter, Split, read_vlong,
+    split, write_vlong,
 };
+
+use crate::{begin, list};
 
 type Pair = (Vec<u8>, Vec<u8>);
 
@@ -26,7 +28,7 @@ fn any_split_of_a_sequence_file_gives_each_record_once_and_a_short_file_is_refus
     for (codec, count) in codecs.into_iter().flat_map(|codec| [(codec, 1_u32), (codec, 900)]) {
         let folder = tempfile::tempdir().unwrap();
         let pairs = Vec::from_iter((0..count).map(|n| (n.to_be_bytes().to_vec(), vec![255; 1000])));
-        let output = Output::begin(folder.path().join("out")).unwrap();
+        let output = begin(folder.path().join("out")).unwrap();
         let part = output.staging().create(0, 0, "", Compression::None).unwrap();
         let mut writer = SequenceWriter::new(part, ["Key", "Value"], codec).unwrap();
         pairs.iter().for_each(|(key, value)| writer.write(key, value).unwrap());

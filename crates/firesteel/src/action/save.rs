@@ -135,7 +135,7 @@ impl<T: Record> Rdd<T> {
         options: S,
         write: WritePart<S, T>,
     ) -> Result<()> {
-        let output = Output::begin(folder)?;
+        let output = Output::begin(self.cx.driver().storage(), folder)?;
         let state = (output.staging(), extension.to_owned(), compression, options, Code(write));
         let parts = self.job(site).run(state, |shipped, scope, input| {
             let (staging, extension, compression, options, Code(write)) = &**shipped;

@@ -29,9 +29,11 @@ impl Context {
     /// ```
     #[track_caller]
     pub fn text_file(&self, paths: impl AsRef<Path>) -> Result<Rdd<String>> {
-        let splits =
-            firesteel_files::split(firesteel_files::list(paths)?, self.default_parallelism());
-        self.define_sliced(Site::here("text_file"), (), &splits, |_, split: Split, scope| {
+        let splits = firesteel_files::split(
+            self.driver().storage().list(paths)?,
+            self.default_parallelism(),
+        );
+        self.define_splits(Site::here("text_file"), (), &splits, |_, split: Split, scope| {
             let (reader, task) = (LineReader::open(&split)?, scope.task().clone());
             Ok(Stream::new(scope, Lines { reader, lines: Vec::new(), task }))
         })
@@ -49,9 +51,11 @@ impl Context {
     /// ```
     #[track_caller]
     pub fn whole_text_files(&self, paths: impl AsRef<Path>) -> Result<Rdd<(PathBuf, String)>> {
-        let groups =
-            firesteel_files::group(firesteel_files::list(paths)?, self.default_parallelism());
-        self.define_sliced(Site::here("whole_text_files"), (), &groups, |_, files, scope| {
+        let groups = firesteel_files::group(
+            self.driver().storage().list(paths)?,
+            self.default_parallelism(),
+        );
+        self.define_groups(Site::here("whole_text_files"), &groups, |_, files, scope| {
             Ok(each_file(scope, files, firesteel_files::read_text))
         })
     }
@@ -68,9 +72,11 @@ impl Context {
     /// ```
     #[track_caller]
     pub fn binary_files(&self, paths: impl AsRef<Path>) -> Result<Rdd<(PathBuf, Vec<u8>)>> {
-        let groups =
-            firesteel_files::group(firesteel_files::list(paths)?, self.default_parallelism());
-        self.define_sliced(Site::here("binary_files"), (), &groups, |_, files, scope| {
+        let groups = firesteel_files::group(
+            self.driver().storage().list(paths)?,
+            self.default_parallelism(),
+        );
+        self.define_groups(Site::here("binary_files"), &groups, |_, files, scope| {
             Ok(each_file(scope, files, firesteel_files::read_bytes))
         })
     }
@@ -98,8 +104,9 @@ impl Context {
         paths: impl AsRef<Path>,
         options: CsvOptions,
     ) -> Result<Rdd<T>> {
-        let splits = options.splits(firesteel_files::list(paths)?, self.default_parallelism());
-        self.define_sliced(Site::here("csv_file"), options, &splits, |options, split, scope| {
+        let splits =
+            options.splits(self.driver().storage().list(paths)?, self.default_parallelism());
+        self.define_splits(Site::here("csv_file"), options, &splits, |options, split, scope| {
             let mut reader = CsvReader::open(&split, options)?;
             Ok(typed(scope, move |limit, rows| reader.read(limit, rows)))
         })
@@ -118,9 +125,11 @@ impl Context {
     /// ```
     #[track_caller]
     pub fn json_lines_file<T: Record>(&self, paths: impl AsRef<Path>) -> Result<Rdd<T>> {
-        let splits =
-            firesteel_files::split(firesteel_files::list(paths)?, self.default_parallelism());
-        self.define_sliced(Site::here("json_lines_file"), (), &splits, |_, split, scope| {
+        let splits = firesteel_files::split(
+            self.driver().storage().list(paths)?,
+            self.default_parallelism(),
+        );
+        self.define_splits(Site::here("json_lines_file"), (), &splits, |_, split, scope| {
             let mut reader = JsonLinesReader::open(&split)?;
             Ok(typed(scope, move |limit, rows| reader.read(limit, rows)))
         })

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 pub use custom::Source;
 use firesteel_engine::{Code, NodeBuilder, Scope, Site};
+use firesteel_files::{InputFile, Split, preferred_hosts, whole};
 
 use crate::rdd::ship;
 use crate::stream::Stream;
@@ -33,13 +34,28 @@ fn sliced<S: Shared, P: Shared, T: Record>(
 }
 
 impl Context {
-    fn define_sliced<S: Shared, P: Shared, T: Record>(
+    fn define_splits<S: Shared, T: Record>(
         &self,
         site: Site,
         state: S,
-        slices: &[P],
-        read: Read<S, P, T>,
+        splits: &[Split],
+        read: Read<S, Split, T>,
     ) -> Result<Rdd<T>> {
-        Ok(Rdd::define(self, sliced(site, state, slices, read)?))
+        let hosts = splits.iter().map(|split| preferred_hosts([split])).collect();
+        Ok(Rdd::define(self, sliced(site, state, splits, read)?.near(hosts)))
+    }
+
+    fn define_groups<T: Record>(
+        &self,
+        site: Site,
+        groups: &[Vec<InputFile>],
+        read: Read<(), Vec<InputFile>, T>,
+    ) -> Result<Rdd<T>> {
+        let hosts =
+            |files: &Vec<_>| preferred_hosts(&Vec::from_iter(files.iter().cloned().map(whole)));
+        Ok(Rdd::define(
+            self,
+            sliced(site, (), groups, read)?.near(groups.iter().map(hosts).collect()),
+        ))
     }
 }

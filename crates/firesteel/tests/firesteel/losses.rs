@@ -114,7 +114,11 @@ fn when_every_executor_dies_new_ones_finish_the_job() {
 #[test]
 fn when_no_executor_can_start_a_job_fails_with_the_reason() {
     let program = Program { path: "/bin/false".into(), arguments: vec![], environment: vec![] };
-    let driver = Driver::start(Config::new().master(CLUSTER), Some(program)).unwrap();
+    let driver = Driver::start(
+        Config::new().master(CLUSTER),
+        Some(firesteel_engine::Executors { program, python: None }),
+    )
+    .unwrap();
     let outcome = Context::from_driver(driver).range(0..4, 2).count();
     assert_fails(outcome, &["exited with status 1", "spark.deploy.maxExecutorRetries"]);
 }

@@ -5,24 +5,31 @@ use std::path::{Path, PathBuf};
 use bytes::Bytes;
 use firesteel_codec::Value;
 use firesteel_engine::{Error, ErrorKind};
-use firesteel_files::{Compression, Output, SequenceCodec, Staging, TransientDir};
+use firesteel_files::{Compression, Output, SequenceCodec, Staging, TransientDir, preferred_hosts};
 use parking_lot::Mutex;
 use pyo3::exceptions::PyNotImplementedError;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::PyBytes;
 
+use super::Engine;
 use crate::chunk::Encoder;
 use crate::error::OrRaise;
 use crate::object::{own, py};
 
-pub(super) fn slices(paths: &Path, least: usize, whole: bool) -> PyResult<Vec<Bytes>> {
+/// Each with the hosts that it would like.
+pub(super) fn slices(
+    engine: &Engine,
+    paths: &Path,
+    least: usize,
+    whole: bool,
+) -> PyResult<Vec<(Bytes, Vec<String>)>> {
     fn slice(share: &impl Value) -> PyResult<Bytes> {
         let mut encoder = Encoder::default();
         encoder.push(&own(&PyBytes::new(py(), &firesteel_codec::encode(share).or_raise()?)));
         encoder.finish().map(Bytes::from)
     }
-    let files = py().detach(|| firesteel_files::list(paths)).or_raise()?;
+    let files = py().detach(|| engine.driver.storage().list(paths)).or_raise()?;
     if let Some(hidden) = files.iter().find(|file| file.is_hidden()) {
         let message = format!(
             "{}: as in Spark, an input path whose name starts with _ or . does not exist\nhint: rename it",
@@ -31,12 +38,18 @@ pub(super) fn slices(paths: &Path, least: usize, whole: bool) -> PyResult<Vec<By
         return Err(Error::new(ErrorKind::MissingInput, message)).or_raise();
     }
     if whole {
-        return firesteel_files::group(files, least).iter().map(slice).collect();
+        let hosts = |files: &[_]| {
+            preferred_hosts(&Vec::from_iter(files.iter().cloned().map(firesteel_files::whole)))
+        };
+        return firesteel_files::group(files, least)
+            .iter()
+            .map(|it| Ok((slice(it)?, hosts(it))))
+            .collect();
     }
     firesteel_files::split(files, least)
         .iter()
         .filter(|split| !split.is_empty())
-        .map(slice)
+        .map(|split| Ok((slice(split)?, preferred_hosts([split]))))
         .collect()
 }
 
@@ -52,7 +65,7 @@ pub struct Save {
 #[pymethods]
 impl Save {
     #[new]
-    fn new(folder: PathBuf, codec: Option<&str>, is_text: bool) -> PyResult<Self> {
+    fn new(engine: &Engine, folder: PathBuf, codec: Option<&str>, is_text: bool) -> PyResult<Self> {
         let codec = codec
             .map(SequenceCodec::of_class)
             .transpose()
@@ -62,7 +75,7 @@ impl Save {
                 "text cannot be saved as .deflate files; use GzipCodec, which compresses alike";
             return Err(PyNotImplementedError::new_err(message));
         }
-        let output = Output::begin(folder).or_raise()?;
+        let output = py().detach(|| Output::begin(engine.driver.storage(), folder)).or_raise()?;
         let target: (Staging, _) =
             (output.staging(), codec.unwrap_or(SequenceCodec::Archive(Compression::None)));
         Ok(Self {
@@ -82,8 +95,8 @@ impl Save {
     }
 
     /// Removes whatever has not been committed.
-    fn close(&self) {
-        self.output.lock().take();
+    fn close(&self, py: Python<'_>) {
+        py.detach(|| drop(self.output.lock().take()));
     }
 }
 

@@ -1,8 +1,10 @@
 //! The engine, as the Python package's `SparkContext` sees it.
 
+mod clusters;
 mod files;
 mod node;
 mod status;
+mod storage;
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -11,15 +13,19 @@ use std::mem;
 use std::sync::{Arc, Weak};
 
 use bytes::Bytes;
-use firesteel_engine::{AccumulatorCell, BroadcastData, Config, Driver, Job, Properties};
+use firesteel_engine::{
+    AccumulatorCell, BroadcastData, Config, Driver, Executors, Job, Properties,
+};
 use parking_lot::Mutex;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyList};
 
+pub use self::clusters::{Submitted, Worker};
 pub use self::files::{Save, ScratchFolder};
 use self::node::Definition;
 pub use self::node::Node;
 use self::status::Status;
+pub use self::storage::Storage;
 use crate::chunk::Decoder;
 use crate::error::OrRaise;
 use crate::executor::{Interpreter, Work};
@@ -43,6 +49,7 @@ pub struct Engine {
     status: Arc<Mutex<Status>>,
     updates: Arc<Updates>,
     updates_id: String,
+    offered: Mutex<crate::shipment::Offered>,
 }
 
 /// Pickled accumulator updates, for the package to merge.
@@ -85,6 +92,7 @@ impl Engine {
         mut executor: Vec<OsString>,
         worker: Vec<OsString>,
         environment: Environment,
+        remote: (Option<String>, Vec<String>),
     ) -> PyResult<Self> {
         let config = config(settings);
         let reuse = config.flag("spark.python.worker.reuse").or_raise()?;
@@ -97,7 +105,9 @@ impl Engine {
             ]
             .concat(),
         };
-        let driver = py.detach(|| Driver::start(config, Some(program))).or_raise()?;
+        let driver = py
+            .detach(|| Driver::start(config, Some(Executors { program, python: Some(remote) })))
+            .or_raise()?;
         let (status, updates) =
             (Arc::new(Mutex::new(Status::new(&driver))), Arc::<Updates>::default());
         let watching = status.clone();
@@ -108,8 +118,12 @@ impl Engine {
         });
         let cell: Weak<Updates> = Arc::downgrade(&updates);
         let updates_id = driver.register_accumulator(cell).to_string();
-        let interpreter = Arc::new(Interpreter { command: worker, environment, reuse });
-        Ok(Self { driver, interpreter, status, updates, updates_id })
+        let interpreter = Arc::new(Interpreter {
+            command: (!driver.is_remote()).then_some(worker),
+            environment,
+            reuse,
+        });
+        Ok(Self { offered: Mutex::default(), driver, interpreter, status, updates, updates_id })
     }
 
     /// The keys that look like Spark's, but have no effect.
@@ -118,8 +132,29 @@ impl Engine {
         config(settings).unknown_keys().map(str::to_owned).collect()
     }
 
-    fn stop(&self, py: Python<'_>) {
-        py.detach(|| self.driver.stop());
+    fn stop(&self, py: Python<'_>, failure: Option<String>) {
+        py.detach(|| self.driver.stop_with(failure));
+    }
+
+    /// `value`, unless it or its key looks secret.
+    #[staticmethod]
+    fn redacted(key: &str, value: &str) -> String {
+        firesteel_engine::config::redacted(key, value).to_owned()
+    }
+
+    #[getter]
+    fn is_remote(&self) -> bool {
+        self.driver.is_remote()
+    }
+
+    #[getter]
+    fn storage(&self) -> Storage {
+        Storage(self.driver.storage().clone())
+    }
+
+    /// Lets executors fetch all that is in `folder`, and gives the name of this version of it.
+    fn offer(&self, py: Python<'_>, folder: std::path::PathBuf) -> PyResult<String> {
+        Ok(py.detach(|| self.offered.lock().offer(self.driver.depot(), &folder))?)
     }
 
     #[getter]
@@ -203,11 +238,14 @@ impl Engine {
         self.status.lock().catch_up().stages.clone()
     }
 
-    /// Each executor's cached bytes, running tasks and budget, once it has freed what it should.
-    fn executors(&self, py: Python<'_>) -> Vec<(u64, usize, u64)> {
+    /// Each executor's host, cached bytes, running tasks and budget, once it has freed what it should.
+    fn executors(&self, py: Python<'_>) -> Vec<(String, u64, usize, u64)> {
         let executors = py.detach(|| self.driver.executors());
         let mut status = self.status.lock();
         let status = status.catch_up();
-        executors.iter().map(|it| (it.cached_bytes, status.running_on(it.id), it.budget)).collect()
+        executors
+            .iter()
+            .map(|it| (it.host.clone(), it.cached_bytes, status.running_on(it.id), it.budget))
+            .collect()
     }
 }

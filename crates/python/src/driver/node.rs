@@ -177,8 +177,8 @@ impl Node {
     }
 
     #[getter]
-    fn checkpoint_path(&self) -> Option<PathBuf> {
-        self.0.checkpoint_path()
+    fn checkpoint_path(&self) -> Option<String> {
+        self.0.checkpoint_path().as_deref().map(firesteel_files::uri)
     }
 
     fn discard_shuffles(&self, engine: &Engine) {
@@ -195,6 +195,9 @@ impl Node {
         least: usize,
         whole: bool,
     ) -> PyResult<Self> {
-        Ok(engine.define_slices(place, super::files::slices(&paths, least, whole)?))
+        let (slices, hosts): (Vec<_>, _) =
+            super::files::slices(engine, &paths, least, whole)?.into_iter().unzip();
+        let builder = builder(place, slices.len()).near(hosts);
+        Ok(engine.define(NodeBuilder { slices, ..builder }, Work::Slice))
     }
 }

@@ -18,9 +18,11 @@ use serde::{Deserialize, Serialize, Serializer};
 pub use self::pool::Interpreter;
 use self::session::{Held, Session};
 
-/// If a driver started this process as an executor, serves it and never returns.
+/// If a driver started this process as an executor, serves it and never returns. On another
+/// machine than the driver's, `worker` is how it starts the parent of its workers.
 #[pyfunction]
-pub fn serve_as_executor(py: Python<'_>) {
+pub fn serve_as_executor(py: Python<'_>, worker: Vec<std::ffi::OsString>) {
+    pool::OWN_COMMAND.get_or_init(|| worker);
     py.detach(firesteel_engine::serve_if_invited);
 }
 

@@ -13,7 +13,7 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, ExitStatus};
-use std::sync::Weak;
+use std::sync::{OnceLock, Weak};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
@@ -31,9 +31,18 @@ const MEASURE_EVERY: Duration = Duration::from_millis(100);
 /// How to start the parent of an application's workers.
 #[derive(Serialize, Deserialize)]
 pub struct Interpreter {
-    pub command: Vec<OsString>,
+    /// `None` where each executor has its own.
+    pub command: Option<Vec<OsString>>,
     pub environment: Vec<(OsString, OsString)>,
     pub reuse: bool,
+}
+
+pub(super) static OWN_COMMAND: OnceLock<Vec<OsString>> = OnceLock::new();
+
+impl Interpreter {
+    fn command(&self) -> &[OsString] {
+        self.command.as_ref().or(OWN_COMMAND.get()).expect("a remote executor has its own")
+    }
 }
 
 #[derive(Default)]
@@ -72,7 +81,7 @@ impl Pool {
             None => Parent::start(interpreter).and_then(|new| parent.insert(new).fork()),
         };
         forked.map_err(|error| {
-            let python = interpreter.command[0].display();
+            let python = interpreter.command()[0].display();
             Error::other(format_args!(
                 "cannot start a Python worker with {python}: {error}\n\
                  hint: PYSPARK_PYTHON must name the same version of Python as the driver's"
@@ -95,7 +104,8 @@ impl Pool {
 }
 
 impl Parent {
-    fn start(Interpreter { command, environment, .. }: &Interpreter) -> io::Result<Self> {
+    fn start(interpreter: &Interpreter) -> io::Result<Self> {
+        let (command, environment) = (interpreter.command(), &interpreter.environment);
         let (requests, its_end) = UnixStream::pair()?;
         let mut python = Command::new(&command[0]);
         python.args(&command[1..]).envs(environment.iter().cloned());

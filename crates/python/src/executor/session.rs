@@ -59,6 +59,7 @@ impl Session {
         if let Some(session) = CURRENT.with_borrow(Weak::upgrade) {
             return Ok(session);
         }
+        crate::shipment::install_for(task)?;
         let pool = task.kept_by_executor::<Pool>();
         let mut worker = pool.take(interpreter)?;
         // Capped, or a large worker would leave its operators nothing and make them spill for ever.

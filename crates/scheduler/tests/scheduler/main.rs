@@ -1,5 +1,6 @@
 //! The scheduler's promises, one to a test, with no process, port or sleep.
 
+mod allocation;
 mod barrier;
 mod caching;
 mod exclusion;

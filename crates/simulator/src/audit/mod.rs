@@ -154,6 +154,7 @@ impl Books {
                     Err(failure) => self.check_failure(*job, failure, news, seen, tally),
                 }
             }
+            Command::ReleaseExecutor { .. } => unreachable!("no scenario allocates dynamically"),
             Command::StartExecutor { .. } => {
                 let wanted = seen.scenario.settings.executors;
                 ensure!(

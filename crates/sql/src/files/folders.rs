@@ -8,13 +8,12 @@ use std::sync::{Arc, LazyLock};
 use std::time::{Duration, SystemTime};
 
 use arrow::array::ArrayRef;
-use firesteel_files::InputFile;
 use firesteel_scalar::Env;
 use firesteel_syntax::{Result, Type, runtime};
 use foldhash::HashMap;
 use parking_lot::Mutex;
 
-use super::{classed, partitions};
+use super::partitions;
 
 const MOST_KEPT: usize = 20_000;
 
@@ -56,20 +55,11 @@ pub(super) fn list(path: &Path) -> Result<Arc<Folder>> {
         })
         .map_err(cannot)?;
     entries.sort_unstable_by(|a, b| a.0.as_os_str().cmp(b.0.as_os_str()));
-    let mut folder = Folder::default();
-    for (path, kind) in entries {
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
-        match (kind.is_dir() || (kind.is_symlink() && path.is_dir()), partitions::parse_name(&name))
-        {
-            _ if name.starts_with('.') || name.ends_with("._COPYING_") => {}
-            (true, Some((column, value))) => folder.partitions.push((path, column, value)),
-            _ if name.starts_with('_') => {}
-            (true, None) => folder.others.push(path),
-            (false, _) => folder.files.push(path),
-        }
-    }
-    folder.has_one_column =
-        folder.partitions.windows(2).all(|pair| pair[0].1.eq_ignore_ascii_case(&pair[1].1));
+    let is_folder = |(path, kind): (PathBuf, fs::FileType)| {
+        let is_folder = kind.is_dir() || (kind.is_symlink() && path.is_dir());
+        (path, is_folder)
+    };
+    let folder = Folder::of(entries.into_iter().map(is_folder));
     let (folder, mut kept) = (Arc::new(folder), KEPT.lock());
     if kept.len() == MOST_KEPT {
         kept.clear();
@@ -79,6 +69,24 @@ pub(super) fn list(path: &Path) -> Result<Arc<Folder>> {
 }
 
 impl Folder {
+    /// From paths in order, each with whether it is a folder.
+    pub(super) fn of(entries: impl Iterator<Item = (PathBuf, bool)>) -> Self {
+        let mut folder = Self::default();
+        for (path, is_folder) in entries {
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            match (is_folder, partitions::parse_name(&name)) {
+                _ if name.starts_with('.') || name.ends_with("._COPYING_") => {}
+                (true, Some((column, value))) => folder.partitions.push((path, column, value)),
+                _ if name.starts_with('_') => {}
+                (true, None) => folder.others.push(path),
+                (false, _) => folder.files.push(path),
+            }
+        }
+        folder.has_one_column =
+            folder.partitions.windows(2).all(|pair| pair[0].1.eq_ignore_ascii_case(&pair[1].1));
+        folder
+    }
+
     /// Each partition's value.
     pub(super) fn values(&self, ty: &Type, env: &Env) -> Result<ArrayRef> {
         let mut known = self.values.lock();
@@ -91,8 +99,4 @@ impl Folder {
         }
         Ok(known.as_ref().expect("it has just been made").2.clone())
     }
-}
-
-pub(super) fn inspect(path: &Path) -> Result<Option<InputFile>> {
-    classed(firesteel_files::inspect(path))
 }

@@ -1,8 +1,10 @@
 //! Tables that are files.
 
 mod folders;
+mod listings;
 mod parquet;
 mod partitions;
+mod ranges;
 mod reading;
 mod records;
 mod scan;

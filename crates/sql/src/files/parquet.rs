@@ -20,10 +20,10 @@ use parquet::arrow::arrow_reader::{
 use parquet::basic::Type as Physical;
 use parquet::file::metadata::PageIndexPolicy;
 
+use super::ranges::Chunks;
 use super::scan::Ranges;
 use super::skipping::{Statistics, may_pass};
 use super::{Scanning, unreadable};
-use crate::OrFail;
 use crate::operators::Tally;
 use crate::operators::batches::{BATCH_BYTES, BATCH_ROWS, Batches, new_batch};
 use crate::plan::Scan;
@@ -46,7 +46,7 @@ fn footer(file: &InputFile) -> Result<ArrowReaderMetadata> {
             .with_skip_arrow_metadata(true)
             .with_page_index_policy(PageIndexPolicy::Optional)
     };
-    let mut footer = ArrowReaderMetadata::load(&file.open().or_fail()?, options())
+    let mut footer = ArrowReaderMetadata::load(&Chunks::open(file, Vec::new())?, options())
         .map_err(|error| unreadable(&file.path, error))?;
     let leaves =
         Vec::from_iter(footer.parquet_schema().columns().iter().map(|it| it.physical_type()));
@@ -323,11 +323,21 @@ pub(super) fn read(split: &Split, scanning: &Scanning, meter: Option<u64>) -> Re
         .map(|at| all[*at].total_byte_size() / all[*at].num_rows().max(1))
         .max()
         .unwrap_or(0);
+    let projection = ProjectionMask::roots(footer.parquet_schema(), roots.clone());
+    let bytes_of = |group: &usize| {
+        let columns = all[*group].columns().iter().enumerate();
+        let read = columns.filter(|(at, _)| projection.leaf_included(*at)).map(|(_, it)| it);
+        let range = |column: &parquet::file::metadata::ColumnChunkMetaData| {
+            let start = column.dictionary_page_offset().unwrap_or(column.data_page_offset()) as u64;
+            start..start.saturating_add(column.compressed_size() as u64)
+        };
+        read.map(range).collect()
+    };
     let mut reader = ParquetRecordBatchReaderBuilder::new_with_metadata(
-        split.file.open().or_fail()?,
+        Chunks::open(&split.file, groups.iter().map(bytes_of).collect())?,
         footer.clone(),
     )
-    .with_projection(ProjectionMask::roots(footer.parquet_schema(), roots.clone()))
+    .with_projection(projection)
     .with_batch_size((BATCH_BYTES / row_bytes.max(1) as usize).clamp(1, BATCH_ROWS))
     .with_row_groups(groups);
     if let Some(selection) = selection {

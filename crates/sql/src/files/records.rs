@@ -240,7 +240,7 @@ impl Reading {
         let (path, file) = (split.file.path.clone(), &split.file);
         if self.format == Format::BinaryFile {
             let value = |field: &Field| match &*field.name {
-                "path" => Ok(format!("file:{}", path.display()).into()),
+                "path" => Ok(firesteel_files::uri(&path).into()),
                 "modificationTime" => Ok(file.modified_micros().into()),
                 "length" => Ok((file.len as i64).into()),
                 _ => firesteel_files::read_bytes(file).or_fail().map(Value::Bytes),

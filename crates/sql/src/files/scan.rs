@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 
 use arrow::array::ArrayRef;
-use firesteel_files::{InputFile, Split};
+use firesteel_files::{InputFile, Split, preferred_hosts};
 use firesteel_scalar::{Attr, Expr, Frame, Kind, Place, build, repeat, value_at};
 use firesteel_syntax::{Result, Value, analysis};
 
 use super::source::{conflict, gone};
-use super::{Format, Part, Scanning, Source, parquet, partitions};
+use super::{Format, Part, Scanning, Source, listings, parquet, partitions};
 use crate::Session;
 use crate::plan::Scan;
 
@@ -47,9 +47,10 @@ fn demand(condition: &Expr, columns: &[Attr]) -> Option<Expr> {
 
 impl Walk<'_> {
     fn run(mut self) -> Result<Self> {
-        for root in self.source.roots.iter().filter(|root| {
-            self.source.unregistered.is_none() || !matches!(root.try_exists(), Ok(false))
-        }) {
+        for root in &self.source.roots {
+            if self.source.unregistered.is_some() && !self.source.listings.exists(root)? {
+                continue;
+            }
             let mut values = Vec::new();
             for ((name, text), field) in
                 self.source.leading(root).iter().zip(&self.source.partitions)
@@ -103,10 +104,14 @@ impl Walk<'_> {
             );
             return Ok(());
         };
-        let folder = if path.is_dir() {
+        let folder = if self.source.listings.is_folder(&path)? {
             self.source.list(&path)?
         } else {
-            return Err(if path.exists() { conflict(&path) } else { gone(&path) });
+            return Err(if self.source.listings.exists(&path)? {
+                conflict(&path)
+            } else {
+                gone(&path)
+            });
         };
         let is_misnamed = !folder.has_one_column
             || folder.partitions.first().is_some_and(|it| !it.1.eq_ignore_ascii_case(&field.name));
@@ -141,12 +146,11 @@ impl Source {
     }
 
     pub(crate) fn files(&self) -> Result<Vec<InputFile>> {
-        Ok(self
-            .folders()?
-            .iter()
-            .map(|(path, _)| self.files_in(path))
-            .collect::<Result<Vec<_>>>()?
-            .concat())
+        Ok(self.files_in_each(&self.folders()?)?.concat())
+    }
+
+    fn files_in_each(&self, folders: &[(PathBuf, Vec<Value>)]) -> Result<Vec<Vec<InputFile>>> {
+        listings::for_each(&Vec::from_iter(folders.iter().map(|it| &*it.0)), |it| self.files_in(it))
     }
 
     /// It lists no more folders than it must.
@@ -155,8 +159,9 @@ impl Source {
     }
 
     fn first_file_under(&self, path: &std::path::Path) -> Result<Option<InputFile>> {
-        match path
-            .is_dir()
+        match self
+            .listings
+            .is_folder(path)?
             .then(|| self.list(path))
             .transpose()?
             .filter(|it| !it.partitions.is_empty() && !self.is_recursive())
@@ -169,6 +174,23 @@ impl Source {
             None => Ok(self.files_in(path)?.into_iter().find(|file| file.len > 0)),
         }
     }
+}
+
+/// Into even splits of at most `size`. None crosses the end of a block.
+fn cut(file: &InputFile, size: u64) -> Vec<Split> {
+    let block = file.block_size().filter(|_| size < u64::MAX).unwrap_or(file.len).max(1);
+    let in_block = |first: u64| {
+        let len = block.min(file.len - first);
+        let parts = len.div_ceil(size).max(1);
+        let offset =
+            move |at: u64| first + (u128::from(len) * u128::from(at) / u128::from(parts)) as u64;
+        (0..parts).map(move |at| Split {
+            file: file.clone(),
+            start: offset(at),
+            end: offset(at + 1),
+        })
+    };
+    (0..file.len.div_ceil(block).max(1)).flat_map(|at| in_block(at * block)).collect()
 }
 
 impl Scan {
@@ -263,13 +285,14 @@ impl Scan {
     ) -> Result<(Vec<Vec<Piece>>, String)> {
         self.check_for_only_corrupt_records()?;
         let (walk, mut files) = (self.walk()?, Vec::new());
-        for (path, values) in &walk.found {
+        for (found, (_, values)) in
+            self.source.files_in_each(&walk.found)?.into_iter().zip(&walk.found)
+        {
             let has_rows =
                 |file: &InputFile| file.len > 0 || self.source.reading.format == Format::BinaryFile;
-            files.extend(
-                self.source.files_in(path)?.into_iter().filter(has_rows).map(|file| (file, values)),
-            );
+            files.extend(found.into_iter().filter(has_rows).map(|file| (file, values)));
         }
+        self.source.listings.storage.locate(files.iter_mut().map(|(file, _)| file));
         let (opening, most) = (
             session.bytes("spark.sql.files.openCostInBytes")?.unwrap_or(0),
             session.bytes("spark.sql.files.maxPartitionBytes")?.unwrap_or(0),
@@ -282,15 +305,16 @@ impl Scan {
             .max(1);
         let (mut tasks, mut held) = (vec![Vec::new()], 0);
         for (file, values) in &files {
-            let parts =
-                if self.source.reading.can_split(file)? { file.len.div_ceil(size) } else { 1 };
-            for at in 0..parts {
-                let split = Split {
-                    file: file.clone(),
-                    start: file.len * at / parts,
-                    end: file.len * (at + 1) / parts,
-                };
-                if held > 0 && held + split.end - split.start > size {
+            for split in
+                cut(file, if self.source.reading.can_split(file)? { size } else { u64::MAX })
+            {
+                // A large piece of a block is worth a task on its own hosts.
+                let is_apart =
+                    file.block_size().is_some_and(|block| (split.end - split.start) * 2 >= block)
+                        && tasks.last().and_then(|task: &Vec<Piece>| task.last()).is_some_and(
+                            |(last, _)| preferred_hosts([last]) != preferred_hosts([&split]),
+                        );
+                if held > 0 && (is_apart || held + split.end - split.start > size) {
                     tasks.push(Vec::new());
                     held = 0;
                 }

@@ -80,7 +80,7 @@ impl Scanning {
                             .map(|it| Value::Int(it as i64)),
                     );
                     let texts = [
-                        format!("file:{}", path.display()),
+                        firesteel_files::uri(path),
                         path.file_name().unwrap_or_default().display().to_string(),
                     ]
                     .map(Value::Text);

@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use firesteel_files::InputFile;
+use firesteel_files::{InputFile, Storage};
 use firesteel_scalar::formats::Chosen;
 use firesteel_syntax::ast::Read;
 use firesteel_syntax::{Field, Result, Type, analysis, runtime};
-use parking_lot::Mutex;
 
-use super::folders::{self, Folder, inspect};
+use super::folders::Folder;
+use super::listings::Listings;
 use super::{Format, Reading, classed, partitions};
 use crate::Run;
 
@@ -25,21 +25,12 @@ pub(crate) struct Source {
     pub(crate) partitions: Vec<Field>,
     /// For a table, the folders that are not its partitions yet. A table without a folder is empty.
     pub(super) unregistered: Option<BTreeSet<PathBuf>>,
-    listings: Listings,
-}
-
-#[derive(Clone, Default)]
-struct Listings(Arc<Mutex<foldhash::HashMap<PathBuf, Arc<Folder>>>>);
-
-/// Two reads of the same paths are the same query.
-impl PartialEq for Listings {
-    fn eq(&self, _: &Self) -> bool {
-        true
-    }
+    pub(super) listings: Listings,
 }
 
 impl Source {
     pub(crate) fn of_table(
+        storage: &Storage,
         reading: Reading,
         location: PathBuf,
         partitions: Vec<Field>,
@@ -51,7 +42,7 @@ impl Source {
             base: None,
             partitions,
             unregistered: Some(unregistered),
-            listings: Listings::default(),
+            listings: Listings::new(storage, false),
         }
     }
 
@@ -63,15 +54,13 @@ impl Source {
         let format = Format::named(
             &read.format.clone().unwrap_or(run.session.text("spark.sql.sources.default")),
         )?;
+        let listings = Listings::new(run.storage(), true);
         for path in read.paths.iter().map(String::as_str).chain(options.text("path")) {
-            for root in classed(firesteel_files::expand(Path::new(path)))? {
-                roots.push(inspect(&root).map(|_| root)?);
-            }
+            let entries = classed(run.storage().expand(Path::new(path)))?;
+            listings.note(&entries);
+            roots.extend(entries.iter().map(|entry| entry.path().clone()));
         }
-        let base = options
-            .text("basePath")
-            .map(|base| classed(firesteel_files::absolute_path(Path::new(base))))
-            .transpose()?;
+        let base = options.text("basePath").map(|base| run.absolute(base)).transpose()?;
         let given = read.schema.as_ref().map(Type::relaxed);
         let mut source = Self {
             reading: Arc::new(Reading::new(run, format, &read.options, Type::record([]))?),
@@ -79,7 +68,7 @@ impl Source {
             base,
             partitions: Vec::new(),
             unregistered: None,
-            listings: Listings::default(),
+            listings,
         };
         source.partitions = source.find_partitions(
             given.as_ref().map_or(&[], Type::fields),
@@ -100,15 +89,7 @@ impl Source {
     }
 
     pub(super) fn list(&self, path: &Path) -> Result<Arc<Folder>> {
-        if let Some(folder) = self.listings.0.lock().get(path) {
-            return Ok(folder.clone());
-        }
-        let folder = folders::list(path)?;
-        self.listings
-            .0
-            .lock()
-            .extend(self.unregistered.is_none().then(|| (path.to_owned(), folder.clone())));
-        Ok(folder)
+        self.listings.list(path)
     }
 
     /// What cannot be listed is left for a query to report.
@@ -128,7 +109,7 @@ impl Source {
     }
 
     pub(crate) fn forget_listings(&self) {
-        self.listings.0.lock().clear();
+        self.listings.forget();
     }
 
     pub(super) fn is_recursive(&self) -> bool {
@@ -152,7 +133,8 @@ impl Source {
         };
         let env = &self.reading.env;
         let mut names = Vec::from_iter(self.leading(first).into_iter().map(|(name, _)| name));
-        let (leading, mut path) = (names.len(), Some(first.clone()).filter(|it| it.is_dir()));
+        let (leading, mut path) =
+            (names.len(), self.listings.is_folder(first)?.then(|| first.clone()));
         while let Some((inner, name, _)) = path
             .as_deref()
             .map(|it| self.list(it))
@@ -169,8 +151,9 @@ impl Source {
             .iter()
             .rposition(|name| infers_types && declared(name).is_none())
             .map_or(0, |last| last + 1);
-        let mut level = Vec::from_iter(self.roots.iter().filter(|it| it.is_dir()).cloned());
+        let mut level = Vec::new();
         for root in &self.roots {
+            level.extend(self.listings.is_folder(root)?.then(|| root.clone()));
             types.iter_mut().zip(self.leading(root)).for_each(|(ty, (_, value))| {
                 *ty = partitions::merge(ty, &partitions::type_of(value.as_deref(), env))
             });
@@ -207,7 +190,7 @@ impl Source {
 
     /// The files in a folder of the last level, or the file that is there instead.
     pub(super) fn files_in(&self, path: &Path) -> Result<Vec<InputFile>> {
-        if let Some(file) = inspect(path)? {
+        if let Some(file) = self.listings.inspect(path)? {
             return Ok(vec![file]);
         }
         let (folder, mut files) = (self.list(path)?, Vec::new());
@@ -223,9 +206,9 @@ impl Source {
                 glob.matches(&it.file_name().unwrap_or_default().to_string_lossy())
             })
         }) {
-            files.extend(
-                inspect(path).map_err(|error| if path.exists() { error } else { gone(path) })?,
-            );
+            files.extend(self.listings.inspect(path).map_err(|error| {
+                if self.listings.exists(path).unwrap_or(true) { error } else { gone(path) }
+            })?);
         }
         if self.is_recursive() {
             for inner in folder.others.iter().chain(folder.partitions.iter().map(|it| &it.0)) {

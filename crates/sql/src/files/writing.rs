@@ -1,6 +1,5 @@
 //! Writes a partition's rows into staged files.
 
-use std::fs::{self, File};
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 
@@ -8,7 +7,7 @@ use arrow::array::RecordBatch;
 use arrow::compute::partition;
 use bytes::Bytes;
 use firesteel_engine::Scope;
-use firesteel_files::{Compression, Encoder, StagedFile};
+use firesteel_files::{Compression, Encoder, StagedFile, StagedWriter, Staging};
 use firesteel_scalar::cast::Printer;
 use firesteel_scalar::formats::Chosen;
 use firesteel_scalar::interchange::{arrow_schema, export_batch};
@@ -32,7 +31,7 @@ pub(crate) struct Writing {
     /// The columns in the files. Those of partitions follow them in the input.
     pub(crate) fields: Vec<Field>,
     pub(crate) partitions: Vec<String>,
-    pub(crate) staging: PathBuf,
+    pub(crate) staging: Staging,
     /// Makes the files' names differ from those of any other write.
     pub(crate) id: String,
     pub(crate) compression: String,
@@ -40,13 +39,12 @@ pub(crate) struct Writing {
 }
 
 enum Sink {
-    Parquet(Box<ArrowWriter<File>>),
-    Text(Encoder<BufWriter<File>>),
+    Parquet(Box<ArrowWriter<StagedWriter>>),
+    Text(Box<Encoder<BufWriter<StagedWriter>>>),
 }
 
 struct Open {
     sink: Sink,
-    staged: StagedFile,
     folder: PathBuf,
     rows: usize,
 }
@@ -196,13 +194,8 @@ impl Writing {
             scope.partition(),
             self.id
         ));
-        let staged = StagedFile {
-            staged: self.staging.join(format!("attempt-{}-{number}", scope.task().id())),
-            name,
-            len: 0,
-        };
-        let file = File::create_new(&staged.staged)
-            .map_err(|error| runtime!("", "Cannot write {}: {error}", staged.staged.display()))?;
+        let file =
+            self.staging.open(&format!("{}-{number}", scope.task().id()), &name).or_fail()?;
         let mut sink = if self.reading.format == Format::Parquet {
             let notes = [
                 (super::parquet::SCHEMA_KEY, Type::record(self.fields.clone()).to_json()),
@@ -224,7 +217,9 @@ impl Writing {
                 ArrowWriter::try_new_with_options(file, arrow_schema(stored), options).or_fail()?,
             ))
         } else {
-            Sink::Text(Encoder::new(self.text_codec()?, BufWriter::new(file))?)
+            Sink::Text(
+                Encoder::new(self.text_codec()?, BufWriter::with_capacity(128 << 10, file))?.into(),
+            )
         };
         match parser {
             Parser::Csv(csv) if csv.has_header => {
@@ -244,7 +239,7 @@ impl Writing {
             )?,
             _ => {}
         }
-        Ok(Open { sink, staged, folder: folder.to_owned(), rows: 0 })
+        Ok(Open { sink, folder: folder.to_owned(), rows: 0 })
     }
 
     fn root_tag(&self) -> &str {
@@ -300,15 +295,16 @@ impl Writing {
         Ok(())
     }
 
-    fn finish(&self, Open { mut sink, staged, .. }: Open, parser: &Parser) -> Result<StagedFile> {
+    fn finish(&self, Open { mut sink, .. }: Open, parser: &Parser) -> Result<StagedFile> {
         if matches!(parser, Parser::Xml(_)) {
             self.write_line(&mut sink, &format!("</{}>", self.root_tag()))?;
         }
         let file = match sink {
             Sink::Parquet(writer) => writer.into_inner().or_fail()?,
-            Sink::Text(encoder) => encoder.finish()?.into_inner().or_fail()?,
+            Sink::Text(encoder) => {
+                encoder.finish()?.into_inner().map_err(std::io::IntoInnerError::into_error)?
+            }
         };
-        file.sync_all()?;
-        Ok(StagedFile { len: fs::metadata(&staged.staged)?.len(), ..staged })
+        file.finish().or_fail()
     }
 }

@@ -55,6 +55,8 @@ struct Step {
     inputs: Vec<(Dataset, Mapping)>,
     partitions: usize,
     slices: Vec<bytes::Bytes>,
+    /// The hosts that each partition would like.
+    hosts: Vec<Vec<String>>,
     clustered: Vec<Ids>,
 }
 
@@ -66,6 +68,7 @@ impl Step {
             inputs: Vec::new(),
             partitions,
             slices: Vec::new(),
+            hosts: Vec::new(),
             clustered: Vec::new(),
         }
     }
@@ -109,7 +112,7 @@ impl<'a> Planner<'a> {
 
     /// Keeps only the columns that are `wanted`, if that is given.
     fn add(&self, step: Step, wanted: Option<&Ids>, label: &dyn Fn() -> String) -> Dataset {
-        let Step { work, mut columns, inputs, partitions, slices, clustered } = step;
+        let Step { work, mut columns, inputs, partitions, slices, hosts, clustered } = step;
         let kept = wanted.map(|wanted| {
             Vec::from_iter((0..columns.len()).filter(|at| wanted.contains(&columns[*at].id)))
         });
@@ -133,7 +136,7 @@ impl<'a> Planner<'a> {
             slices,
             ..NodeBuilder::source(site, partitions, operation.ship())
         };
-        Dataset { node: self.run.driver().define(builder), columns, clustered, picture }
+        Dataset { node: self.run.driver().define(builder.near(hosts)), columns, clustered, picture }
     }
 
     /// Just these columns, in this order.

@@ -35,7 +35,10 @@ impl Planner<'_> {
                     kept,
                     slices.len(),
                 );
-                Step { slices, ..step }
+                let hosts = |task: &Vec<(_, _)>| {
+                    firesteel_files::preferred_hosts(task.iter().map(|it| &it.0))
+                };
+                Step { slices, hosts: tasks.iter().map(hosts).collect(), ..step }
             }
             Op::Stored(stored, read) => {
                 let positions = Vec::from_iter(read.iter().map(|(_, at)| *at));

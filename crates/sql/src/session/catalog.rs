@@ -97,7 +97,11 @@ pub(super) fn check_name(name: &str) -> Result<()> {
 
 impl Run<'_> {
     pub fn absolute(&self, path: &str) -> Result<PathBuf> {
-        classed(firesteel_files::absolute_path(Path::new(path)))
+        classed(self.storage().resolve(Path::new(path)))
+    }
+
+    pub(crate) fn storage(&self) -> &firesteel_files::Storage {
+        self.driver().storage()
     }
 
     pub(super) fn with_catalog<T>(
@@ -203,6 +207,7 @@ impl Run<'_> {
     pub(super) fn source(&self, table: &Table, files: &Files) -> Result<Source> {
         let (stored, partitions) = table.split();
         Ok(Source::of_table(
+            self.storage(),
             Reading::new(self, files.format, &files.options, Type::record(stored.to_vec()))?,
             files.location.clone(),
             partitions.to_vec(),

@@ -8,6 +8,7 @@ use firesteel_syntax::command::{Command, CreateView, Lifetime, SaveMode, Storage
 use firesteel_syntax::{Field, Result, Type, Value, analysis, quote_all};
 
 use super::catalog::{CATALOG, Content, DEFAULT, Database, Found, GLOBAL, Table, View, check_name};
+use crate::files::classed;
 use crate::plan::Op;
 use crate::{Relation, Run};
 
@@ -28,15 +29,6 @@ pub(super) fn answer(
         &columns.split(' ').map(field).collect::<Result<Vec<_>>>()?,
         rows.into_iter().collect(),
     )
-}
-
-pub(super) fn remove_folder(path: &std::path::Path) -> Result<()> {
-    match std::fs::remove_dir_all(path) {
-        Err(error) if error.kind() != std::io::ErrorKind::NotFound => {
-            Err(firesteel_syntax::runtime!("", "Cannot remove {}: {error}", path.display()))
-        }
-        _ => Ok(()),
-    }
 }
 
 impl Run<'_> {
@@ -201,7 +193,9 @@ impl Run<'_> {
                 true,
             )?;
         }
-        let _ = std::fs::remove_dir(&database.location);
+        if self.storage().has_entries(&database.location).is_ok_and(|has| !has) {
+            let _ = self.storage().remove_tree(&database.location);
+        }
         self.with_catalog(|catalog| Ok(catalog.databases.remove(name))).map(drop)
     }
 
@@ -298,7 +292,10 @@ impl Run<'_> {
                 .for_each(|view| self.session.application.uncache(&view)),
             (Content::Files(files), false) => {
                 self.session.application.files_changed(&files.location, false);
-                files.is_managed.then(|| remove_folder(&files.location)).transpose()?;
+                files
+                    .is_managed
+                    .then(|| classed(self.storage().remove_tree(&files.location)))
+                    .transpose()?;
             }
             _ => {
                 return Err(analysis!(

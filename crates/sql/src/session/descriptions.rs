@@ -64,7 +64,7 @@ impl Run<'_> {
             match &table.content {
                 Content::Files(files) => details.extend([
                     ("Provider", files.format.name().into()),
-                    ("Location", format!("file:{}", files.location.display())),
+                    ("Location", firesteel_files::uri(&files.location)),
                 ]),
                 Content::View { text, .. } => details.push(("View Text", text.clone())),
             }
@@ -76,7 +76,7 @@ impl Run<'_> {
     pub(super) fn describe_database(&self, name: &[String]) -> Result<Relation> {
         let name = self.database_name(name)?;
         let (comment, location) = self.with_database(&name, |it| {
-            Ok((it.comment.clone(), format!("file:{}", it.location.display())))
+            Ok((it.comment.clone(), firesteel_files::uri(&it.location)))
         })?;
         let details = [
             ("Catalog Name", CATALOG),
@@ -150,9 +150,8 @@ impl Run<'_> {
                 )
             }),
             table.comment.as_ref().map(|it| format!("COMMENT {}", literal(it))),
-            (!files.is_managed).then(|| {
-                format!("LOCATION {}", literal(&format!("file:{}", files.location.display())))
-            }),
+            (!files.is_managed)
+                .then(|| format!("LOCATION {}", literal(&firesteel_files::uri(&files.location)))),
             pairs("TBLPROPERTIES", &table.properties),
         ];
         Ok(clauses.into_iter().flatten().map(|clause| clause + "\n").collect())

@@ -210,7 +210,7 @@ impl Run<'_> {
                     own.into(),
                     CATALOG.into(),
                     it.comment.clone().into(),
-                    format!("file:{}", it.location.display()).into(),
+                    firesteel_files::uri(&it.location).into(),
                 ])
             })?,
             Listing::Functions

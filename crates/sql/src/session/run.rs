@@ -167,7 +167,13 @@ impl<'a> Run<'a> {
             .collect::<Result<Vec<_>>>()?
             .concat()
             .iter()
-            .map(|file| format!("file://{}", file.path.display()))
+            .map(|file| {
+                firesteel_files::uri(&file.path).replacen(
+                    "file:",
+                    "file://",
+                    usize::from(file.path.is_absolute()),
+                )
+            })
             .collect())
     }
 

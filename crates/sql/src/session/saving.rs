@@ -38,7 +38,7 @@ impl Run<'_> {
         let location = self
             .absolute(path.ok_or_else(|| analysis!("INVALID_OPTIONS", "A save needs a path."))?)?;
         let publication = match save.mode {
-            SaveMode::Ignore if location.exists() => return Ok(()),
+            SaveMode::Ignore if classed(self.storage().exists(&location))? => return Ok(()),
             SaveMode::Error | SaveMode::Ignore => Publication::New,
             SaveMode::Append => Publication::Append,
             SaveMode::Overwrite
@@ -95,15 +95,15 @@ impl Run<'_> {
             )?,
             fields,
             partitions,
-            staging: PathBuf::new(),
+            staging: Default::default(),
             id: format!("{:016x}{:016x}", random(), random()),
             compression: options.text("compression codec").unwrap_or(&default_codec).to_lowercase(),
             most_rows: if most_rows == 0 { usize::MAX } else { most_rows },
         };
         writing.check()?;
         self.session.application.finish_listings(&files.location);
-        let output = classed(TreeOutput::begin(&files.location, publication))?;
-        writing.staging = output.staging().to_owned();
+        let output = classed(TreeOutput::begin(self.storage(), &files.location, publication))?;
+        writing.staging = output.staging();
         let (planner, dataset) = self.planned(rows, Purpose::Running)?;
         let lists = planner
             .write(dataset, writing)?

@@ -105,6 +105,10 @@ impl Session {
                 "{key} cannot change while the engine runs. Set it before the first session starts."
             ));
         }
+        let hadoops = key.strip_prefix("spark.hadoop.").unwrap_or(key);
+        if hadoops.starts_with("fs.") || hadoops.starts_with("dfs.") {
+            self.application.driver.storage().set(hadoops, value);
+        }
         self.state.lock().settings.insert(key.to_owned(), value.to_owned());
         Ok(())
     }
@@ -112,7 +116,8 @@ impl Session {
     /// Whether it was read once and for all when the engine started.
     pub fn is_the_engines(key: &str) -> bool {
         !["spark.app.name", "spark.checkpoint.dir"].contains(&key)
-            && firesteel_engine::config::KEYS.iter().any(|it| it.name == key)
+            && !key.starts_with("spark.hadoop.fs.")
+            && firesteel_engine::config::Key::all().any(|it| it.name == key)
     }
 
     pub fn unset(&self, key: &str) {

@@ -11,7 +11,8 @@ use firesteel_syntax::command::{Alteration, CreateTable, Insert, PartitionSpec, 
 use firesteel_syntax::{Field, Result, Type, Value, analysis, nearest, quote_all};
 
 use super::catalog::{Content, Files, Found, Table, check_name};
-use super::commands::{Resolve, remove_folder};
+use super::commands::Resolve;
+use crate::files::classed;
 use crate::files::{Format, Source, folder_name};
 use crate::plan::Op;
 use crate::resolve::{Column, Resolver};
@@ -104,8 +105,9 @@ impl Run<'_> {
         let location = self.with_database(database, |database| {
             Ok(given.clone().unwrap_or(database.location.join(own)))
         })?;
-        let has_files =
-            std::fs::read_dir(&location).is_ok_and(|mut entries| entries.next().is_some());
+        let storage = self.storage();
+        let has_files = classed(storage.has_entries(&location))?;
+        let is_file = matches!(storage.inspect(&location), Ok(Some(_)));
         let replaces_them =
             create.mode == SaveMode::Overwrite && (given.is_some() || old.is_some());
         if has_files
@@ -127,13 +129,10 @@ impl Run<'_> {
             .map(Relation::schema)
             .or(create.schema.clone())
             .map(|it| it.relaxed().fields().to_vec());
-        if rows.is_none()
-            && partitions.is_empty()
-            && (has_files || location.is_file() || fields.is_none())
-        {
+        if rows.is_none() && partitions.is_empty() && (has_files || is_file || fields.is_none()) {
             let read = Read {
                 format: Some(format.name().into()),
-                paths: vec![location.display().to_string()],
+                paths: vec![firesteel_files::uri(&location)],
                 schema: create.schema.clone(),
                 options: options.clone(),
             };
@@ -176,16 +175,16 @@ impl Run<'_> {
             if replaces_them { Publication::Replace(PathBuf::new()) } else { Publication::Append };
         match rows {
             Some(rows) => drop(self.write(rows, &files, &partitions, publication)?),
-            None if files.location.is_file() => {}
+            None if is_file => {}
             None => {
                 (replaces_them && files.is_managed)
-                    .then(|| remove_folder(&files.location))
+                    .then(|| classed(self.storage().remove_tree(&files.location)))
                     .transpose()?;
-                std::fs::create_dir_all(&files.location)?;
+                classed(storage.make_folder(&files.location))?;
             }
         }
         old.filter(|old| old.is_managed && !files.location.starts_with(&old.location))
-            .map(|old| remove_folder(&old.location))
+            .map(|old| classed(self.storage().remove_tree(&old.location)))
             .transpose()?;
         self.with_database(database, |database| {
             database.tables.insert(own.clone(), table);
@@ -366,7 +365,9 @@ impl Run<'_> {
         }
         let folder = files.location.join(self.fixed(&table, partition)?.1);
         self.session.application.files_changed(&folder, true);
-        remove_folder(&folder).and_then(|()| Ok(std::fs::create_dir_all(&folder)?))
+        classed(
+            self.storage().remove_tree(&folder).and_then(|()| self.storage().make_folder(&folder)),
+        )
     }
 
     pub(super) fn alter(&self, name: &[String], alteration: &Alteration) -> Result<()> {
@@ -429,7 +430,7 @@ impl Run<'_> {
                 if let Content::Files(Files { location, is_managed: true, .. }) = &mut table.content
                 {
                     self.session.application.files_changed(location, false);
-                    std::fs::rename(&location, location.with_file_name(&own))?;
+                    classed(self.storage().rename(location, &location.with_file_name(&own)))?;
                     location.set_file_name(&own);
                 }
             }
@@ -465,13 +466,19 @@ impl Run<'_> {
                     "dropping a partition of an external table; move its folder instead"
                 ))
             }
-            Alteration::DropPartitions { if_exists: false, .. } if !folder.exists() => Err(
-                analysis!("PARTITIONS_NOT_FOUND", "There is no partition {}.", folder.display()),
-            ),
-            Alteration::DropPartitions { .. } => remove_folder(&folder),
+            Alteration::DropPartitions { if_exists: false, .. }
+                if !classed(self.storage().exists(&folder))? =>
+            {
+                Err(analysis!(
+                    "PARTITIONS_NOT_FOUND",
+                    "There is no partition {}.",
+                    folder.display()
+                ))
+            }
+            Alteration::DropPartitions { .. } => classed(self.storage().remove_tree(&folder)),
             _ => self
                 .register(&name, |it| it == folder)
-                .and_then(|()| Ok(std::fs::create_dir_all(&folder)?)),
+                .and_then(|()| classed(self.storage().make_folder(&folder))),
         }
     }
 }

@@ -49,7 +49,7 @@ pub(super) fn whole_files(input: Boxed, decode: bool, as_text: bool) -> PyResult
             true => text_or_bytes(&firesteel_files::read_text(&file).map_err(fail)?, as_text)?,
             false => bytes(&firesteel_files::read_bytes(&file).map_err(fail)?),
         };
-        let name = format!("file:{}", file.path.display());
+        let name = firesteel_files::uri(&file.path);
         Ok(Some((if as_text { object(name)? } else { bytes(name.as_bytes()) }, content)))
     }))
 }

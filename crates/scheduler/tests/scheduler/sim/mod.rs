@@ -98,7 +98,7 @@ impl Sim {
     fn obey(&mut self, command: &Command) {
         match *command {
             Command::StartExecutor { executor } => self.starting.push(executor),
-            Command::RemoveExecutor { executor, .. } => {
+            Command::RemoveExecutor { executor, .. } | Command::ReleaseExecutor { executor } => {
                 self.starting.retain(|&starting| starting != executor);
                 self.tasks.retain(|task| task.launch.executor != executor);
             }

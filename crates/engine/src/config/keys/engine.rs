@@ -1,44 +1,12 @@
-//! The one table of keys. Defaults are read from it, and the manual is checked against it.
+//! The keys of scheduling, memory and recovery.
 
-/// A setting that Firesteel understands.
-pub struct Key {
-    /// Spark's name for it.
-    pub name: &'static str,
-    /// Its value when it is not set, if that is fixed.
-    pub default: Option<&'static str>,
-    /// What it does, in Markdown.
-    pub meaning: &'static str,
-}
+use super::{Key, key};
 
-impl Key {
-    pub(super) fn find(name: &str) -> Option<&'static Self> {
-        KEYS.iter().find(|key| key.name == name)
-    }
-
-    pub(super) fn is_in_sparks_namespace(name: &str) -> bool {
-        fn family(name: &str) -> Option<&str> {
-            name.strip_prefix("spark.")?.split('.').next()
-        }
-        let mut families =
-            KEYS.iter().filter_map(|key| family(key.name)).chain(FAMILIES.split(' '));
-        family(name).is_some_and(|wanted| families.any(|family| family == wanted))
-    }
-}
-
-/// The families of Spark's keys in which Firesteel has none.
-const FAMILIES: &str = "authenticate barrier blockManager broadcast cleaner cores decommission \
-    dynamicAllocation eventLog extraListeners history io jars kryo kryoserializer kubernetes log \
-    logConf metrics plugins port rdd rpc serializer ssl streaming yarn";
-
-const fn key(name: &'static str, default: &'static str, meaning: &'static str) -> Key {
-    Key { name, default: if default.is_empty() { None } else { Some(default) }, meaning }
-}
-
-/// Every setting.
 #[rustfmt::skip]
-pub const KEYS: &[Key] = &[
+pub(super) const KEYS: &[Key] = &[
     key("spark.master", "local[*]",
-        "Where tasks run: `local[N]`, `local[*]`, `local[N,F]` or `local-cluster[W,C,MiB]`."),
+        "Where tasks run: `local[N]`, `local[*]`, `local[N,F]`, `local-cluster[W,C,MiB]`, or a \
+         [cluster](deployment.md)."),
     key("spark.app.name", "",
         "The application's name."),
     key("spark.default.parallelism", "",
@@ -46,14 +14,15 @@ pub const KEYS: &[Key] = &[
          input's."),
     key("spark.local.dir", "",
         "Where scratch files go. Executors take turns over a comma list. Unset, the temporary \
-         folder; `SPARK_LOCAL_DIRS` overrides it."),
+         folder, or on a cluster the executor's own; `SPARK_LOCAL_DIRS` overrides it."),
     key("spark.checkpoint.dir", "",
         "Where reliable checkpoints are written."),
     key("spark.executor.memory", "",
-        "The memory of each executor. Unset, what `local-cluster` names."),
+        "The memory of each executor. Unset, what `local-cluster` names, a share of a worker's \
+         for each core, or else 1 GiB for each core."),
     key("spark.driver.memory", "",
         "The memory of a `local` master, before `spark.executor.memory`. With neither, three \
-         quarters of the machine's or cgroup's."),
+         quarters of the machine's or cgroup's. In cluster mode the driver's, and 1 GiB if unset."),
     key("spark.memory.fraction", "0.6",
         "The share of an executor's memory, less a reserve of 300 MiB or 30% if that is \
          smaller, for the cache, shuffles and operators together."),
@@ -98,7 +67,8 @@ pub const KEYS: &[Key] = &[
     key("spark.submit.pyFiles", "",
         "A comma list of modules and zipped packages for Python tasks to import."),
     key("spark.pyspark.python", "",
-        "The interpreter of Python workers, before `PYSPARK_PYTHON`. With neither, the driver's."),
+        "The interpreter of Python workers, before `PYSPARK_PYTHON`. With neither, the driver's; \
+         on listed hosts the worker's, and on other clusters `python3`."),
     key("spark.python.worker.reuse", "true",
         "Whether a Python worker serves one task after another."),
     key("spark.ui.enabled", "true",

@@ -1,0 +1,56 @@
+//! The keys of remote file systems, which are Hadoop's with `spark.hadoop.` in front.
+
+use super::{Key, key};
+
+#[rustfmt::skip]
+pub(super) const KEYS: &[Key] = &[
+    key("spark.hadoop.fs.defaultFS", "",
+        "The file system of a path with no scheme. Unset, `core-site.xml`'s, or else this \
+         machine's."),
+    key("spark.hadoop.dfs.*", "",
+        "Overrides `hdfs-site.xml`, as with `dfs.replication` and `dfs.blocksize`."),
+    key("spark.hadoop.ipc.client.*", "",
+        "The timeouts of calls to HDFS and YARN."),
+    key("spark.hadoop.fs.s3a.access.key", "",
+        "Unset, `AWS_ACCESS_KEY_ID`, or else the role of the machine or pod."),
+    key("spark.hadoop.fs.s3a.secret.key", "",
+        "Unset, `AWS_SECRET_ACCESS_KEY`."),
+    key("spark.hadoop.fs.s3a.session.token", "",
+        "For temporary keys. Those in variables have `AWS_SESSION_TOKEN`."),
+    key("spark.hadoop.fs.s3a.aws.credentials.provider", "",
+        "Only `AnonymousAWSCredentialsProvider` changes anything. A provider that assumes a \
+         role is refused."),
+    key("spark.hadoop.fs.s3a.endpoint", "",
+        "Unset, `AWS_ENDPOINT_URL_S3`, `AWS_ENDPOINT_URL`, or else Amazon's."),
+    key("spark.hadoop.fs.s3a.endpoint.region", "",
+        "Unset, `AWS_REGION`, `AWS_DEFAULT_REGION`, or else the bucket's."),
+    key("spark.hadoop.fs.s3a.path.style.access", "true",
+        "Whether the bucket goes in a request's path, and not in the endpoint's host name."),
+    key("spark.hadoop.fs.s3a.connection.ssl.enabled", "true",
+        "Whether an endpoint with no scheme is HTTPS."),
+    key("spark.hadoop.fs.s3a.encryption.algorithm", "",
+        "Encryption at rest: `AES256`, `SSE-KMS`, `DSSE-KMS` or `SSE-C`."),
+    key("spark.hadoop.fs.s3a.encryption.key", "",
+        "Its key, or the key's id."),
+    key("spark.hadoop.fs.s3a.server-side-encryption*", "",
+        "The older names of those two."),
+    key("spark.hadoop.fs.s3a.requester.pays.enabled", "false",
+        "Whether to accept a bucket's charges."),
+    key("spark.hadoop.fs.s3a.create.conditional.enabled", "true",
+        "Whether commits to one path exclude each other, which takes `If-None-Match`."),
+    key("spark.hadoop.fs.s3a.bucket.*", "",
+        "A bucket's name and any key above, for that bucket alone."),
+    key("spark.hadoop.fs.gs.auth.service.account.json.keyfile", "",
+        "A key file that every machine has. Unset, Google's usual variables and defaults."),
+    key("spark.hadoop.google.cloud.auth.service.account.json.keyfile", "",
+        "Its older name."),
+    key("spark.hadoop.fs.gs.storage.root.url", "",
+        "Another endpoint than Google's."),
+    key("spark.hadoop.fs.azure.account.*", "",
+        "`key`, or `oauth2.client.id`, `.secret` and `.endpoint`, each perhaps with the \
+         account's host after it. Unset, Azure's usual variables."),
+    key("spark.hadoop.fs.azure.sas.fixed.token*", "",
+        "A shared access signature."),
+    key("spark.hadoop.fs.azure.abfs.endpoint", "",
+        "Another endpoint than Microsoft's."),
+];
