@@ -51,15 +51,13 @@ def place(kubernetes, state):
 @pytest.fixture(autouse=True)
 def nothing_is_left(kubernetes):
     yield
-    kubernetes(
-        "delete", "pods", "-l", "spark-role=driver", "--field-selector=status.phase!=Running"
-    )
+    kubernetes("delete", "pods", "-l", "spark-role=driver", "--grace-period=1")
     until(lambda: not kubernetes("get", "pods,secrets", "-o", "name"))
 
 
 def answer_in_log(run):
     assert run.wait() == 0, run.errors()
-    return json.loads(run.errors().splitlines()[-1])
+    return json.loads(re.search(r"(?m)^[\[{0-9].*", run.errors())[0])
 
 
 @pytest.mark.parametrize("name", PROGRAMS)

@@ -9,10 +9,11 @@ from kit import HERE, TRIAL, Place, local_storage_answer, until
 # Each task writes more than one part of an upload, and then waits until it is told to go on.
 SLOW_SAVE = """if True:
     import os, pyspark, sys, time
+    go = sys.argv[2]
     def lines(index, _):
         yield from (f"{index}{n:0999}" for n in range(10_000))
         print("written", file=sys.stderr, flush=True)
-        while not os.path.exists(sys.argv[2]):
+        while not os.path.exists(go):
             time.sleep(0.05)
     pyspark.SparkContext().range(2, numSlices=2).mapPartitionsWithIndex(lines).saveAsTextFile(sys.argv[1])
     print(0)

@@ -265,7 +265,7 @@ mod tests {
             let text: String = (0..random.usize(..40)).map(|_| PIECES[random.usize(..9)]).collect();
             let path = folder.path().join(seed.to_string());
             fs::write(&path, &text).unwrap();
-            let file = crate::list(&path).unwrap().remove(0);
+            let file = crate::Storage::default().list(&path).unwrap().remove(0);
 
             let rarity = random.u8(1..20);
             let mut cuts = vec![0];

@@ -27,6 +27,8 @@ const HEARTBEAT: Duration = Duration::from_secs(1);
 const EAGER_HEARTBEAT: Duration = Duration::from_millis(100);
 /// A request that has been open this long is worth a word to the user.
 const LONG_WAIT: Duration = Duration::from_secs(10);
+/// YARN would give a lone request the first free place anywhere, so it holds out this long.
+const INSISTENCE: Duration = Duration::from_secs(3);
 /// Long enough for a standby to take over.
 const LONGEST_OUTAGE: Duration = Duration::from_secs(300);
 
@@ -37,14 +39,22 @@ pub(crate) struct Master {
     is_in_container: bool,
     registration: Registration,
     launch: Launch,
-    /// The executors that have no container yet, with the host that each would like.
-    wanted: BTreeMap<u64, (Option<String>, Instant)>,
+    /// The executors that have no container yet.
+    wanted: BTreeMap<u64, Wanted>,
     running: BTreeMap<u64, (ContainerId, String)>,
     /// What the next heartbeat carries.
     ask: Vec<ResourceRequest>,
     release: Vec<ContainerId>,
     node_tokens: BTreeMap<String, Token>,
     last_answer: Instant,
+}
+
+#[derive(Clone)]
+struct Wanted {
+    near: Option<String>,
+    since: Instant,
+    /// Whether only that host will do, for now.
+    insists: bool,
 }
 
 impl Master {
@@ -92,9 +102,9 @@ impl Master {
     }
 
     /// YARN wants a request for a host repeated for its rack and for anywhere.
-    fn request(&mut self, executor: u64, near: Option<&str>, containers: i32) {
+    fn request(&mut self, executor: u64, wanted: &Wanted, containers: i32) {
         let mut nodes = self.yarn.nodes.iter();
-        let node = nodes.find(|it| Some(&*short_host_name(&it.node.host)) == near);
+        let node = nodes.find(|it| Some(&*short_host_name(&it.node.host)) == wanted.near.as_deref());
         let places = node.into_iter().flat_map(|it| [&*it.node.host, &*it.rack]).chain(["*"]);
         let label = self.yarn.settings.get("spark.yarn.executor.nodeLabelExpression");
         let request_id = executor as i64 + 1;
@@ -104,7 +114,7 @@ impl Master {
             place: place.to_owned(),
             size: self.application.size.into(),
             containers,
-            relax_locality: true,
+            relax_locality: !wanted.insists || node.is_none_or(|it| it.node.host == place),
             node_label: label.filter(|_| place == "*").cloned(),
             request_id,
         }));
@@ -114,8 +124,8 @@ impl Master {
         // A ResourceManager that has restarted or taken over remembers no requests.
         if error.to_string().starts_with("ApplicationMasterNotRegistered") {
             self.registration.register()?;
-            for (executor, (near, _)) in self.wanted.clone() {
-                self.request(executor, near.as_deref(), 1);
+            for (executor, wanted) in self.wanted.clone() {
+                self.request(executor, &wanted, 1);
             }
             return Ok(());
         }
@@ -179,7 +189,9 @@ impl Master {
             _ => {
                 // What comes before is about YARN's own launch script.
                 let last_words = said.rsplit_once("bytes of stderr :").map_or(said, |(_, it)| it);
-                (format!("exited on {host} with status {code}: {}", last_words.trim()), true)
+                let hint = "\nhint: where cgroups enforce YARN's limits, that status often means too much memory";
+                let hint = if code == 137 { hint } else { "" };
+                (format!("exited on {host} with status {code}: {}{hint}", last_words.trim()), true)
             }
         };
         (self.application.report)(Report::Ended { executor, reason, crashed });
@@ -188,18 +200,25 @@ impl Master {
 
 impl Manager for Master {
     fn start(&mut self, executor: u64, near: Option<String>) {
-        self.request(executor, near.as_deref(), 1);
-        self.wanted.insert(executor, (near, Instant::now()));
+        let wanted = Wanted { insists: near.is_some(), near, since: Instant::now() };
+        self.request(executor, &wanted, 1);
+        self.wanted.insert(executor, wanted);
     }
 
     fn end(&mut self, executor: u64) {
-        if let Some((near, _)) = self.wanted.remove(&executor) {
-            self.request(executor, near.as_deref(), 0);
+        if let Some(wanted) = self.wanted.remove(&executor) {
+            self.request(executor, &wanted, 0);
         }
         self.release.extend(self.running.remove(&executor).map(|(id, _)| id));
     }
 
     fn poll(&mut self, is_awaited: bool) -> io::Result<Duration> {
+        let has_held_out = |_: &u64, it: &mut Wanted| it.insists && it.since.elapsed() > INSISTENCE;
+        for (executor, wanted) in Vec::from_iter(self.wanted.extract_if(.., has_held_out)) {
+            let wanted = Wanted { insists: false, ..wanted };
+            self.request(executor, &wanted, 1);
+            self.wanted.insert(executor, wanted);
+        }
         let answer = self.registration.allocate(self.ask.clone(), self.release.clone());
         let Allocated { containers, completed, node_tokens, .. } = match answer {
             Ok(answer) => answer,
@@ -214,7 +233,7 @@ impl Manager for Master {
         completed.into_iter().for_each(|status| self.note_ending(status));
 
         let executors =
-            self.wanted.values().filter(|(_, since)| since.elapsed() > LONG_WAIT).count();
+            self.wanted.values().filter(|it| it.since.elapsed() > LONG_WAIT).count();
         let reason = format!(
             "the queue {} has no room for a container of {}\n\
              hint: wait for other applications, choose another --queue, or ask for less",

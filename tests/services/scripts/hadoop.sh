@@ -4,7 +4,7 @@
 # h1 and h2 are in /rack1, h3 in /rack2. Clients set HADOOP_CONF_DIR=DIR/hadoop/conf.
 #   hadoop.sh up DIR | down DIR           after hosts.sh up DIR
 #   hadoop.sh stop DIR HOST DAEMON | start DIR HOST DAEMON     such as: stop DIR h2 datanode
-#   hadoop.sh dfs DIR HOST ARGUMENT... | yarn DIR HOST ARGUMENT...     Hadoop's command lines
+#   hadoop.sh dfs DIR HOST ARGUMENT... | yarn DIR HOST ARGUMENT...     `hdfs dfs`, `yarn application`
 # TOOLS: where the jars are installed (default DIR/tools).
 set -euo pipefail
 [ $# -ge 2 ] || { sed -n '2,8p' "$0" >&2; exit 2; }
@@ -49,7 +49,7 @@ configure() {
     yarn.nodemanager.resource.memory-mb=4096 yarn.nodemanager.resource.cpu-vcores=4 \
     yarn.scheduler.minimum-allocation-mb=128 yarn.scheduler.maximum-allocation-mb=4096 \
     yarn.nodemanager.disk-health-checker.enable=false yarn.nodemanager.vmem-check-enabled=false \
-    yarn.nodemanager.container-monitor.interval-ms=500 \
+    yarn.nodemanager.container-monitor.interval-ms=500 yarn.nodemanager.resource.memory.enforced=false \
     yarn.resourcemanager.nodemanagers.heartbeat-interval-ms=200 \
     'yarn.nodemanager.log-dirs=${state}/logs'
   site capacity yarn.scheduler.capacity.root.queues=default,night \
@@ -96,6 +96,7 @@ case $verb in
   up | down) $verb ;;
   stop) stop "$s/pid/$1-$2" ;;
   start) launch "$1" "$2"; await "$1" "$2" ;;
-  dfs | yarn) host=$1; shift; hadoop "$host" "$verb" "$@" ;;
+  dfs) hadoop "$1" dfs "${@:2}" ;;
+  yarn) hadoop "$1" yarn application "${@:2}" ;;
   *) die "unknown command $verb" ;;
 esac

@@ -34,12 +34,13 @@ pub fn serve_if_invited() {
     let started = Arc::<OnceLock<Arc<Executor>>>::default();
     let Err(error) = invitation.and_then(|invitation| serve(invitation, &started));
     // A driver that has gone is the ordinary end of an executor.
-    if !matches!(error.kind(), io::ErrorKind::UnexpectedEof | io::ErrorKind::ConnectionReset) {
+    let is_ordinary = matches!(error.kind(), io::ErrorKind::UnexpectedEof | io::ErrorKind::ConnectionReset);
+    if !is_ordinary {
         eprintln!("firesteel: an executor cannot go on: {error}");
     }
-    if started.get().is_none() {
-        // It has started nothing, and a status says more than a kill.
-        process::exit(1);
+    // A status says more than a kill. All that a container's first process started ends with it.
+    if started.get().is_none() || process::id() == 1 {
+        process::exit((!is_ordinary).into());
     }
     exit_with_group()
 }

@@ -11,6 +11,12 @@ use crate::storage::Storage;
 /// A save in progress. Dropping it without a commit leaves nothing behind.
 pub struct Output(TreeOutput);
 
+impl std::fmt::Debug for Output {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.staging().fmt(out)
+    }
+}
+
 impl Output {
     /// Begins a save to the folder that a user calls `target`, which must not exist.
     pub fn begin(storage: &Storage, target: impl AsRef<Path>) -> Result<Self, Error> {

@@ -47,7 +47,7 @@ pub(super) struct Hdfs {
 
 impl Hdfs {
     pub(super) fn new(access: &Access) -> io::Result<Self> {
-        let site = Site(access.settings.clone());
+        let mut site = Site(access.settings.clone());
         let name = access.root.trim_start_matches("hdfs://");
         let standbys = site.list(&format!("dfs.ha.namenodes.{name}")).into_iter();
         let address = |id| site.get(&format!("dfs.namenode.rpc-address.{name}.{id}"));
@@ -60,6 +60,8 @@ impl Hdfs {
                 format!("{name}:8020")
             });
             url = format!("hdfs://{}", addresses[0]);
+            // The usual fifteen take three minutes, and are meant for waiting out a failover.
+            site.0.entry("dfs.client.failover.max.attempts".into()).or_insert("4".into());
         }
         let mut builder = ClientBuilder::new().with_url(url).with_config(site.0.clone());
         if let Some(user) = site.user() {
