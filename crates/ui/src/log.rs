@@ -1,0 +1,98 @@
+//! The event log. Its first line is `{"format":"firesteel-event-log","version":1}`. Each other line
+//! is a JSON array of the microseconds since the start and an [`EventKind`].
+
+use std::fs::{DirBuilder, File};
+use std::io::{self, BufRead, BufWriter, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+use std::{env, fs};
+
+use firesteel_files::{Storage, is_remote};
+use serde_json::{Value, json};
+
+use crate::events::{Event, EventKind};
+
+/// The version of the event logs that this release writes.
+pub const EVENT_LOG_VERSION: u32 = 1;
+pub(crate) const EXTENSION: &str = "jsonl";
+const FORMAT: &str = "firesteel-event-log";
+const UPLOAD_EVERY: Duration = Duration::from_secs(10);
+
+pub(crate) struct Writer {
+    file: BufWriter<File>,
+    path: PathBuf,
+    /// A remote file cannot be read while it is written, so it is replaced now and then.
+    remote: Option<(Storage, PathBuf, Instant)>,
+    has_news: bool,
+}
+
+impl Writer {
+    pub(crate) fn create(storage: &Storage, folder: &Path, application: &str) -> io::Result<Self> {
+        let (folder, name) = (storage.resolve(folder)?, format!("{application}.{EXTENSION}"));
+        let remote = is_remote(&folder).then(|| (storage.clone(), folder.join(&name), Instant::now()));
+        let local = if remote.is_some() { env::temp_dir() } else { folder };
+        DirBuilder::new().recursive(true).create(&local)?;
+        let path = local.join(name);
+        let file = File::options().write(true).create_new(true).mode(0o600).open(&path)?;
+        let mut writer = Self { file: BufWriter::with_capacity(1 << 16, file), path, remote, has_news: true };
+        writeln!(writer.file, "{}", json!({"format": FORMAT, "version": EVENT_LOG_VERSION}))?;
+        writer.flush(true).map(|()| writer)
+    }
+
+    pub(crate) fn append(&mut self, event: &Event) -> io::Result<()> {
+        self.has_news = true;
+        serde_json::to_writer(&mut self.file, &(event.at.as_micros() as u64, &event.kind))?;
+        self.file.write_all(b"\n")
+    }
+
+    /// Whether the remote copy lacks something.
+    pub(crate) fn is_behind(&self) -> bool {
+        self.remote.is_some() && self.has_news
+    }
+
+    pub(crate) fn flush(&mut self, is_urgent: bool) -> io::Result<()> {
+        self.file.flush()?;
+        let is_due = |(_, _, due): &&mut (_, _, Instant)| is_urgent || *due <= Instant::now();
+        if let Some((storage, target, due)) = self.remote.as_mut().filter(is_due).filter(|_| self.has_news) {
+            let started = Instant::now();
+            storage.write(target, File::open(&self.path)?)?;
+            (*due, self.has_news) = (Instant::now() + UPLOAD_EVERY.max(started.elapsed() * 20), false);
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Writer {
+    fn drop(&mut self) {
+        if self.remote.is_some() {
+            let _ = fs::remove_file(&self.path);
+        }
+    }
+}
+
+/// Passes on each event. A last line that was cut off is no error.
+pub(crate) fn read(mut input: impl BufRead, mut visit: impl FnMut(Event)) -> io::Result<()> {
+    let mut line = Vec::new();
+    io::Read::take(&mut input, 1000).read_until(b'\n', &mut line)?;
+    let header: Value = serde_json::from_slice(&line).unwrap_or_default();
+    if header["format"] != FORMAT {
+        let whose = if line.windows(13).any(|it| it == b"SparkListener") { ", but Spark's" } else { "" };
+        return Err(io::Error::other(format!("it is not a Firesteel event log{whose}")));
+    }
+    if header["version"] != EVENT_LOG_VERSION {
+        let version = &header["version"];
+        return Err(io::Error::other(format!("it has format version {version}; open it with a newer Firesteel")));
+    }
+    for number in 2.. {
+        line.clear();
+        input.read_until(b'\n', &mut line)?;
+        match serde_json::from_slice::<(u64, EventKind)>(&line) {
+            Ok((at, kind)) => visit(Event { at: Duration::from_micros(at), kind }),
+            Err(_) if !line.ends_with(b"\n") => break,
+            Err(_) if line.trim_ascii().is_empty() => {}
+            Err(error) => return Err(io::Error::other(format!("line {number} is damaged: {error}"))),
+        }
+    }
+    Ok(())
+}
