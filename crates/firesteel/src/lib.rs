@@ -32,6 +32,7 @@ mod closure;
 mod action;
 mod context;
 mod group;
+mod iterate;
 mod partitioner;
 mod persist;
 mod range_bounds;
@@ -54,6 +55,7 @@ pub use firesteel_engine::{
 };
 pub use firesteel_files::{Compression, CsvOptions};
 pub use group::{Group, GroupIntoIter, GroupIter};
+pub use iterate::Rounds;
 pub use partitioner::Partitioner;
 pub use rdd::{Rdd, With};
 pub use record::{Key, Record, Shared, SortKey};

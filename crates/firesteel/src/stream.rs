@@ -105,7 +105,10 @@ impl<T: Record> Stream<T> {
             let limit = pace.cap(limit);
             let mut batch = Vec::with_capacity(limit);
             batch.extend(records.by_ref().take(limit));
-            pace.observe(batch.len(), &batch);
+            // Measuring walks the record, which may be a whole partition's block.
+            if records.size_hint().1 != Some(0) {
+                pace.observe(batch.len(), &batch);
+            }
             Ok(Some(batch).filter(|batch| !batch.is_empty()))
         })
     }

@@ -7,6 +7,7 @@ mod for_each;
 mod numbers;
 mod order;
 mod save;
+mod search;
 
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;

@@ -14,7 +14,8 @@ use crate::{Context, Record, Result};
 
 /// A value that an [`Accumulator`] can total. `Default` is its zero.
 ///
-/// Numbers add, vectors append, sets unite, and maps merge the values of equal keys.
+/// Numbers add, vectors append, sets unite, maps merge the values of equal keys, and pairs merge
+/// each half.
 pub trait Accumulate: Record + Default {
     /// Adds `other`. Tasks finish in any order, so the order should not matter.
     fn merge(&mut self, other: Self);
@@ -32,6 +33,18 @@ macro_rules! accumulate_by_adding {
 }
 
 accumulate_by_adding!(i32 i64 i128 u32 u64 u128 usize f32 f64);
+
+impl Accumulate for () {
+    fn merge(&mut self, (): Self) {}
+}
+
+impl<A: Accumulate, B: Accumulate> Accumulate for (A, B) {
+    #[inline]
+    fn merge(&mut self, other: Self) {
+        self.0.merge(other.0);
+        self.1.merge(other.1);
+    }
+}
 
 impl<T: Record> Accumulate for Vec<T> {
     fn merge(&mut self, other: Self) {

@@ -65,6 +65,26 @@ impl<K: Key, V: Record> Rdd<(K, V)> {
         self.joined(Step::here("full_outer_join"), other, |left, right| Some((left, right)))
     }
 
+    /// Pairs each value with all of the other dataset's under the same key, which may be none.
+    ///
+    /// ```
+    /// # let cx = firesteel::Context::local(2)?;
+    /// let (left, right) = (cx.parallelize([(1, 'a'), (2, 'b')], 2), cx.parallelize([(2, 5), (2, 6)], 2));
+    /// let mut counts = left.group_join(&right).values().map(|(l, r)| (l, r.len())).collect()?;
+    /// counts.sort();
+    /// assert_eq!(counts, [('a', 0), ('b', 2)]);
+    /// # Ok::<(), firesteel::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn group_join<W: Record>(&self, other: &Rdd<(K, W)>) -> Rdd<(K, (V, Group<W>))> {
+        let step = Step::here("group_join");
+        let groups = self.cogrouped(step.inner(), other);
+        groups.with(()).flat_map_as(step.keeping_keys(), |(), (key, (left, right))| {
+            let copies = std::iter::repeat_n((key, right), left.len());
+            copies.zip(left).map(|((key, right), left)| (key, (left, right)))
+        })
+    }
+
     /// The pairs whose key the other dataset does not have.
     ///
     /// ```

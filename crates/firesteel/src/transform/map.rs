@@ -129,6 +129,29 @@ impl<T: Record> Rdd<T> {
         self.with(()).flat_map_ref(|(), record, output| closure::<F>()(record, output))
     }
 
+    /// [`flat_map_ref`](Self::flat_map_ref) with a closure that may fail, which fails the task.
+    ///
+    /// ```
+    /// # let cx = firesteel::Context::local(2)?;
+    /// let lines = cx.parallelize(["# sizes", "7"].map(String::from), 2);
+    /// let sizes = lines.try_flat_map_ref(|line, sizes| match line.starts_with('#') {
+    ///     true => Ok(()),
+    ///     false => line.parse::<u8>().map(|size| sizes.push(size)),
+    /// });
+    /// assert_eq!(sizes.collect()?, [7]);
+    /// # Ok::<(), firesteel::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn try_flat_map_ref<U, E, F>(&self, expand: F) -> Rdd<U>
+    where
+        U: Record,
+        E: Display,
+        F: Fn(&T, &mut Vec<U>) -> Result<(), E> + Sync,
+    {
+        no_captures!(expand: F);
+        self.with(()).try_flat_map_ref(|(), record, output| closure::<F>()(record, output))
+    }
+
     /// Pairs each record with a key made from it.
     ///
     /// ```
@@ -277,6 +300,31 @@ impl<T: Record, S: Shared> With<T, S> {
         self.map_batches(Step::here("flat_map_ref"), |state, batch, output| {
             batch.iter().for_each(|record| closure::<F>()(state, record, output));
             Ok(())
+        })
+    }
+
+    /// [`Rdd::try_flat_map_ref`], with the value.
+    ///
+    /// ```
+    /// # let cx = firesteel::Context::local(2)?;
+    /// let lines = cx.parallelize(["1;x"].map(String::from), 1);
+    /// let cells = lines.with(';').try_flat_map_ref(|separator, line, cells| {
+    ///     line.split(*separator).try_for_each(|cell| cell.parse::<u8>().map(|n| cells.push(n)))
+    /// });
+    /// assert!(cells.collect().unwrap_err().to_string().contains("invalid digit"));
+    /// # Ok::<(), firesteel::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn try_flat_map_ref<U, E, F>(&self, expand: F) -> Rdd<U>
+    where
+        U: Record,
+        E: Display,
+        F: Fn(&S, &T, &mut Vec<U>) -> Result<(), E> + Sync,
+    {
+        no_captures!(expand: F);
+        self.map_batches(Step::here("try_flat_map_ref"), |state, batch, output| {
+            let expand = |record| closure::<F>()(state, record, output);
+            batch.iter().try_for_each(expand).map_err(Error::other)
         })
     }
 

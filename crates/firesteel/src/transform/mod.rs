@@ -9,6 +9,7 @@ mod pairs;
 mod partitions;
 mod pipe;
 mod sample;
+mod sequence;
 mod sets;
 mod sort;
 mod zip;

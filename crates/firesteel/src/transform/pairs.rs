@@ -1,9 +1,12 @@
 //! Operators on pairs that neither combine nor join them.
 
+use firesteel_engine::{NodeBuilder, Scope, Site};
+
 use crate::closure::closure;
-use crate::partitioner::Wish;
-use crate::rdd::Step;
-use crate::{Partitioner, Rdd, Record, Shared, With};
+use crate::partitioner::{Router, ShippedRouter, Wish};
+use crate::rdd::{Step, not_yet_made, ship};
+use crate::stream::{Stream, unwind};
+use crate::{Error, Partitioner, Rdd, Record, Result, Shared, With};
 
 impl<K: Record, V: Record> Rdd<(K, V)> {
     /// The key of each pair.
@@ -76,6 +79,32 @@ impl<K: Record, V: Record> Rdd<(K, V)> {
         self.placed_by(Step::here("partition_by"), partitioner)
     }
 
+    /// Says that `partitioner` has placed its keys, as when a closure has kept them, so that a
+    /// later join or group moves nothing. A key in the wrong partition fails the job.
+    ///
+    /// ```
+    /// # let cx = firesteel::Context::local(2)?;
+    /// let by_tens = firesteel::Partitioner::custom(2, |n: &i64| *n as usize / 10);
+    /// let pairs = |end| cx.range(0..end, 2).map(|n| (n, n)).assume_partitioned_by(&by_tens);
+    /// assert_eq!(pairs(20).lookup(&13)?, [13]);
+    /// assert!(pairs(10).count().unwrap_err().to_string().contains("belongs in partition 0"));
+    /// # Ok::<(), firesteel::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn assume_partitioned_by(&self, partitioner: &Partitioner<K>) -> Self {
+        let (site, layout) = (Site::here("assume_partitioned_by"), partitioner.layout.clone());
+        let (ours, theirs) = (self.num_partitions(), layout.partitions);
+        if ours != theirs {
+            let why = format!("the dataset has {ours} partitions, and the partitioner {theirs}");
+            return Self::refused(&self.cx, site, why);
+        }
+        let builder = NodeBuilder::after(&self.node, site, not_yet_made());
+        let node = self.cx.driver().define_lazily(builder, move || {
+            ship(layout.router()?, |router, scope| check_places::<K, V>(router, scope))
+        });
+        Self::from_node(&self.cx, node).laid_out(Some(&partitioner.layout))
+    }
+
     /// The partitioner that placed its keys, if one did.
     ///
     /// ```
@@ -142,4 +171,21 @@ impl<K: Record, V: Record, S: Shared> With<(K, V), S> {
             std::iter::repeat(key).zip(closure::<F>()(state, value))
         })
     }
+}
+
+fn check_places<K: Record, V: Record>(
+    router: &ShippedRouter,
+    scope: &Scope,
+) -> Result<Stream<(K, V)>> {
+    let (router, here) = (Router::<K>::open(router)?, scope.partition());
+    Stream::<(K, V)>::filtered(scope, move |batch, picks| {
+        if let Some(home) = batch.iter().map(|(key, _)| router.route(key)).find(|at| *at != here) {
+            let message = format!(
+                "a key in partition {here} belongs in partition {home}\n\
+                 hint: use `partition_by`, which moves it"
+            );
+            unwind(Error::other(message).permanent());
+        }
+        picks.extend(0..batch.len() as u32);
+    })
 }

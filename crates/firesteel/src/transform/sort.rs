@@ -86,7 +86,20 @@ impl<K: SortKey, V: Record> Rdd<(K, V)> {
         self.sorted_within(Step::here("repartition_and_sort_within_partitions"), partitioner, false)
     }
 
-    fn sorted(&self, step: Step, descending: bool) -> Self {
+    /// Sorts each partition by key, where it is. Equal keys keep their order. Keeps the partitioner.
+    ///
+    /// ```
+    /// # let cx = firesteel::Context::local(2)?;
+    /// let pairs = cx.parallelize([(4, 'd'), (3, 'c'), (2, 'b'), (1, 'a')], 2);
+    /// assert_eq!(pairs.sort_within_partitions().values().collect()?, ['c', 'd', 'a', 'b']);
+    /// # Ok::<(), firesteel::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn sort_within_partitions(&self) -> Self {
+        self.sorted_in_place(Step::here("sort_within_partitions"), false)
+    }
+
+    pub(super) fn sorted(&self, step: Step, descending: bool) -> Self {
         let partitions =
             self.wish.as_ref().map_or(self.num_partitions().max(1), |w| w.partitions());
         let ranges = Partitioner::ordered(step.site.clone(), self, partitions, descending);
@@ -94,8 +107,11 @@ impl<K: SortKey, V: Record> Rdd<(K, V)> {
     }
 
     fn sorted_within(&self, step: Step, partitioner: &Partitioner<K>, descending: bool) -> Self {
-        let placed = self.placed_by(step.inner(), partitioner);
-        placed.derive(step.keeping_keys(), descending, |descending, scope| {
+        self.placed_by(step.inner(), partitioner).sorted_in_place(step, descending)
+    }
+
+    fn sorted_in_place(&self, step: Step, descending: bool) -> Self {
+        self.derive(step.keeping_keys(), descending, |descending, scope| {
             sort(scope, Stream::<(K, V)>::input(scope)?, **descending)
         })
     }

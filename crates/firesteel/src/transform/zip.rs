@@ -3,7 +3,7 @@
 use std::iter;
 use std::rc::Rc;
 
-use firesteel_engine::{Input, Mapping, NodeBuilder, Scope, Site};
+use firesteel_engine::{Input, Mapping, NodeBuilder, Operator, Scope, Shipped, Site};
 
 use crate::group::Cursor;
 use crate::partitioner::MOST_PARTITIONS;
@@ -23,13 +23,6 @@ impl<T: Record> Rdd<T> {
     /// ```
     #[track_caller]
     pub fn zip<U: Record>(&self, other: &Rdd<U>) -> Rdd<(T, U)> {
-        let site = Site::here("zip");
-        let (ours, theirs) = (self.num_partitions(), other.num_partitions());
-        if ours != theirs {
-            let why =
-                format!("the datasets have {ours} and {theirs} partitions, not the same number");
-            return Rdd::refused(&self.cx, site, why);
-        }
         let operator = ship((), |_, scope| {
             let mut left = Stream::<T>::input(scope)?.into_records();
             let mut right = Stream::<U>::open(scope, 1, scope.partition())?.into_records();
@@ -46,6 +39,22 @@ impl<T: Record> Rdd<T> {
             });
             Ok(Stream::from_iter(scope, pairs))
         });
+        self.beside(Site::here("zip"), other, operator)
+    }
+
+    /// A dataset whose partitions each come from the same partition of this one and of `other`.
+    pub(super) fn beside<U: Record, R: Record>(
+        &self,
+        site: Site,
+        other: &Rdd<U>,
+        operator: Result<Shipped<dyn Operator>>,
+    ) -> Rdd<R> {
+        let (ours, theirs) = (self.num_partitions(), other.num_partitions());
+        if ours != theirs {
+            let why =
+                format!("the datasets have {ours} and {theirs} partitions, not the same number");
+            return Rdd::refused(&self.cx, site, why);
+        }
         let mut builder = NodeBuilder::after(&self.node, site, operator);
         builder.inputs.push(Input::Narrow(other.node.clone(), Mapping::OneToOne));
         Rdd::define(&self.cx, builder)
