@@ -6,7 +6,7 @@ import shlex
 import sys
 from typing import NoReturn
 
-from firesteel.cli import _flags
+from firesteel.cli import _flags, _streaming_flags
 
 
 def main() -> NoReturn:
@@ -26,7 +26,11 @@ def main() -> NoReturn:
     server = commands.add_parser("server", help="serve Spark Connect clients", allow_abbrev=False)
     server.add_argument("--host", default="localhost", help="the address to listen on")
     server.add_argument("--port", type=int, default=15002, help="0 picks a free one")
-    for command in (submit, shell, sql, server):
+    streaming = commands.add_parser(
+        "streaming", help="run Hadoop Streaming's mapper and reducer commands", allow_abbrev=False
+    )
+    _streaming_flags.add_to(streaming)
+    for command in (submit, shell, sql, server, streaming):
         _flags.add_to(command)
     submit.add_argument("program", help="a Python file, or a binary built with the firesteel crate")
     submit.add_argument("arguments", nargs=argparse.REMAINDER, help="passed to the program")
@@ -38,6 +42,8 @@ def main() -> NoReturn:
             _run_module(options, "_prompt", options.e, options.f)
         if options.command == "server":
             _run_module(options, "_server", options.host, str(options.port))
+        if options.command == "streaming":
+            _run_module(options, "_streaming", *options.hadoop)
         _shell(options)
     except (OSError, ValueError) as error:
         sys.exit(f"firesteel: {error}")
