@@ -2,7 +2,9 @@
 //!
 //! Those that iterate call `lap` at the end of each iteration.
 
+pub mod graphs;
 pub mod kmeans;
+pub mod learning;
 pub mod logmine;
 pub mod logreg;
 pub mod pagerank;

@@ -7,7 +7,9 @@ use std::path::PathBuf;
 use anyhow::{Context as _, Result};
 use clap::{Parser, ValueEnum};
 use firesteel::{Config, Context};
-use firesteel_bench::{kmeans, logmine, logreg, pagerank, sort, tasks, wordcount};
+use firesteel_bench::{
+    graphs, kmeans, learning, logmine, logreg, pagerank, sort, tasks, wordcount,
+};
 use serde_json::json;
 
 use crate::clock::Clock;
@@ -35,6 +37,10 @@ enum Workload {
     Sort,
     Tasks,
     Startup,
+    GraphPagerank,
+    GraphComponents,
+    MlKmeans,
+    MlLogreg,
 }
 
 fn main() -> Result<()> {
@@ -51,6 +57,10 @@ fn main() -> Result<()> {
         Workload::Sort => json!(sort::run(&lines()?, &output.context("sort needs --output")?)?),
         Workload::Tasks => json!(tasks::run(&cx, &input, iterations, || clock.lap())?),
         Workload::Startup => json!([lines()?.try_map_ref(|line| line.parse::<i64>()).sum()?]),
+        Workload::GraphPagerank => json!(graphs::page_rank(&cx, &input, iterations)?),
+        Workload::GraphComponents => json!(graphs::components(&cx, &input)?),
+        Workload::MlKmeans => json!(learning::k_means(&lines()?, iterations)?),
+        Workload::MlLogreg => json!([learning::logistic_regression(&lines()?, iterations)?]),
     };
     clock.report(&check);
     Ok(())

@@ -5,6 +5,7 @@ mod paper;
 mod plot;
 mod process;
 mod soak;
+mod supersteps;
 
 use std::path::PathBuf;
 
@@ -29,6 +30,11 @@ enum Experiment {
         #[arg(default_value_t = 10_000)]
         jobs: i64,
     },
+    /// The time and memory of each of many supersteps, as a message goes down a path graph.
+    Supersteps {
+        #[arg(default_value_t = 5000)]
+        supersteps: u64,
+    },
     /// A sort and a group with one hot key, each of ten times two executors' memory.
     Overflow {
         /// Each executor's memory.
@@ -42,6 +48,7 @@ fn main() -> Result<()> {
         Experiment::Paper { plots } => paper::run(&plots),
         Experiment::Soak { jobs } => soak::with_kills(jobs),
         Experiment::Steady { jobs } => soak::steady(jobs),
+        Experiment::Supersteps { supersteps } => supersteps::run(supersteps),
         Experiment::Overflow { mebibytes } => overflow::run(mebibytes),
     }
 }
