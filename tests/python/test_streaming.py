@@ -39,7 +39,7 @@ def stream(tmp_path):
         done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=120)
         assert done.returncode == status, done.stderr
         assert (tmp_path / "out/_SUCCESS").exists() == (status == 0)
-        assert "Traceback" not in done.stderr
+        assert "Traceback" not in done.stderr and "runpy" not in done.stderr
         read = {".gz": gzip.decompress, "": bytes}
         parts = sorted(tmp_path.glob("out/part-*"))
         return [read[part.suffix](part.read_bytes()).decode() for part in parts], done.stderr

@@ -18,6 +18,8 @@ from firesteel.errors import JobError
 
 _INPUT_VARIABLES = ("mapreduce_map_input_file", "map_input_file")
 _LARGEST_SCRIPT = 1 << 20
+# Where a job's error would name the line of the user's program.
+_NO_PLACE = re.compile(r"`[^`]*` at \S*(<frozen runpy>|runpy\.py):[0-9]+")
 
 
 class _Counting(AccumulatorParam[Counter[Any]]):
@@ -77,7 +79,7 @@ def main(arguments: list[str]) -> None:
     except (JobError, OSError, ValueError) as error:
         # A command's failure is the user's, and the task's traceback would only hide it.
         cause = re.split(rf"^\S*{CommandError.__name__}: ", str(error), maxsplit=1, flags=re.M)[-1]
-        sys.exit(f"firesteel: {cause}")
+        sys.exit("firesteel: " + _NO_PLACE.sub("the job", cause))
     for (group, name), count in sorted(counters.items()):
         print(f"{group}: {name}={count}", file=sys.stderr)
 
