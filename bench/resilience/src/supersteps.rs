@@ -11,13 +11,14 @@ use serde::{Deserialize, Serialize};
 use crate::process;
 
 const READINGS: u64 = 10;
-const LARGE_PATH: u64 = 2_000_000;
-/// Timings on a shared machine vary by about this much.
-const SLOWEST: f64 = 1.5;
 const RUNS: usize = 3;
-const SLACK_MIB: f64 = 8.0;
-/// A run makes its first copy of all values only after thousands of supersteps, and holds up to three.
-const BYTES_OF_COPIES: f64 = 3.0 * size_of::<u64>() as f64;
+const LARGE_PATH: u64 = 2_000_000;
+/// On the large path, values are folded into a new base every 2,000 supersteps. Memory rises with
+/// the first few, so that run is longer, and must be level from its middle on.
+const LARGE_PATH_LENGTHENING: u64 = 5;
+/// Timings on a shared machine vary by about this much, and the allocator's reserves by that.
+const SLOWEST: f64 = 1.5;
+const LARGEST: f64 = 1.25;
 
 /// Passes a count of hops from vertex 0 down the path.
 #[derive(Serialize, Deserialize)]
@@ -40,23 +41,25 @@ impl VertexProgram for Relay {
 pub fn run(supersteps: u64) -> Result<()> {
     ensure!(supersteps >= 100 * READINGS, "it takes {} supersteps to tell", 100 * READINGS);
     println!(
-        "| master | vertices | first tenth, µs | last tenth, µs | MiB then | MiB at the end |"
+        "| master | vertices | supersteps | first tenth, µs | last, µs | MiB after each tenth |"
     );
-    println!("|---|--:|--:|--:|--:|--:|");
-    for master in ["local[2]", "local-cluster[2,1,1024]"] {
-        for vertices in [supersteps, LARGE_PATH.max(supersteps)] {
+    println!("|---|--:|--:|--:|--:|---|");
+    let longer = supersteps * LARGE_PATH_LENGTHENING;
+    // In this order, since the driver keeps memory that an earlier run has freed.
+    for (vertices, supersteps, level_from) in
+        [(supersteps, supersteps, 0), (LARGE_PATH.max(longer), longer, READINGS as usize / 2 - 1)]
+    {
+        for master in ["local-cluster[2,1,1024]", "local[2]"] {
             let runs = (0..RUNS).map(|_| measure(master, vertices, supersteps));
             let runs = runs.collect::<Result<Vec<_>>>()?;
             let time = |tenth: usize| median(runs.iter().map(|run| run[tenth].0).collect());
-            let (first, last) = (time(0), time(READINGS as usize - 1));
-            // The allocator keeps what an earlier run has freed, which could hide a later's growth.
-            let (before, after) = (runs[0][0].1, runs[0][READINGS as usize - 1].1);
-            println!(
-                "| `{master}` | {vertices} | {first:.0} | {last:.0} | {before:.1} | {after:.1} |"
-            );
-            let room = SLACK_MIB + BYTES_OF_COPIES * vertices as f64 / f64::from(1 << 20);
+            let memory: Vec<_> = runs[0].iter().map(|(_, memory)| *memory).collect();
+            let (first, last) = (time(0), time(memory.len() - 1));
+            let times = format!("{first:.0} | {last:.0}");
+            println!("| `{master}` | {vertices} | {supersteps} | {times} | {memory:.0?} |");
             ensure!(last < SLOWEST * first, "supersteps have slowed: {runs:.0?}");
-            ensure!(after < before + room, "memory has grown: {runs:.0?}");
+            let level = memory[..=level_from].iter().copied().fold(0.0, f64::max);
+            ensure!(memory[memory.len() - 1] < LARGEST * level, "memory has grown");
         }
     }
     Ok(())
