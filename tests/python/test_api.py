@@ -4,8 +4,6 @@ import ast
 import importlib
 import inspect
 import time
-import urllib.error
-import urllib.request
 from pathlib import Path
 
 import pyspark
@@ -104,14 +102,3 @@ def test_discarded_shuffles_run_again_when_they_are_needed(sc, tmp_path):
     assert shuffled.sum() == 6
     shuffled.cleanShuffleDependencies(blocking=True)
     assert (shuffled.sum(), len(list(tmp_path.iterdir()))) == (6, 4)
-
-
-def test_the_status_page_shows_names_as_text_and_only_to_this_machine(start):
-    sc = start(ui_port=0)
-    sc.setJobGroup("<script>", "")
-    sc.range(1).count()
-    browser = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    with browser.open(sc.uiWebUrl) as page:
-        assert b"&lt;script&gt;" in page.read()
-    with pytest.raises(urllib.error.HTTPError, match="403"):
-        browser.open(urllib.request.Request(sc.uiWebUrl, headers={"Host": "elsewhere.test"}))

@@ -12,10 +12,9 @@ mod clusters;
 pub mod config;
 mod driver;
 mod error;
-pub mod events;
 mod executor;
 mod lineage;
-mod log;
+pub mod log;
 mod operator;
 mod plan;
 mod protocol;
@@ -26,13 +25,15 @@ pub use clusters::{Launch, submit};
 pub use config::Config;
 pub use driver::{
     AccumulatorCell, BroadcastData, Driver, DriverTables, ExecutorStatus, Executors,
-    GROUP_PROPERTY, Job, JobResults, Properties,
+    GROUP_PROPERTY, Job, JobResults, Properties, QUERY_PROPERTY, SITE_PROPERTY, serve_history,
 };
 pub use error::{Error, ErrorKind, Result, panic_message};
 pub use executor::{
     BroadcastReader, STARTS_ITSELF, Scope, ShuffleReader, Task, Update, serve_if_invited,
 };
 pub use firesteel_scheduler::{Locality, Mapping};
-pub use lineage::{Input, Node, NodeBuilder, Site, StorageLevel};
+pub use firesteel_ui::events::{self, Site};
+pub use firesteel_ui::{Model, Monitor, Server, Status};
+pub use lineage::{Input, Node, NodeBuilder, StorageLevel};
 pub use operator::{Computed, Format, Operator, Part, Parts, Pieces, Records};
 pub use shipping::{Code, Shipped, retain};

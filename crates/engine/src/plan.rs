@@ -48,6 +48,7 @@ pub(crate) struct PlanNode {
     pub(crate) operator: Result<Shipped<dyn Operator>>,
     pub(crate) inputs: Vec<PlanInput>,
     pub(crate) slices: Option<Arc<[Bytes]>>,
+    pub(crate) sizes: Arc<[u64]>,
     pub(crate) cache: Option<PlanCache>,
 }
 
@@ -119,6 +120,7 @@ impl Plan {
                 operator: body.operator.clone(),
                 inputs,
                 slices: inline.then(|| body.slices.clone()),
+                sizes: body.sizes.clone(),
                 cache: cache.zip(epoch).map(|((level, format), epoch)| PlanCache {
                     epoch,
                     level,

@@ -13,6 +13,7 @@ use firesteel_scheduler::{AttemptId, ExecutorId, Launch, NodeId, Outcome, TaskId
 use firesteel_store::{BlockKey, OutputKey, Usage};
 use serde::{Deserialize, Serialize};
 
+use crate::events::TaskBytes;
 use crate::plan::Plan;
 
 /// A new executor's first message, once it has been sent its settings.
@@ -48,13 +49,16 @@ pub(crate) enum Chore {
     DropShuffle(NodeId),
     DropBroadcast(u64),
     ReportUsage { request: u64 },
+    SendLog { request: u64 },
 }
 
 #[derive(Serialize, Deserialize)]
 pub(crate) enum ToDriver {
     Heartbeat(Vec<(TaskId, u64)>),
     TaskEnded(TaskReport),
-    BlockStored(BlockKey),
+    /// With its bytes in memory and on disk.
+    BlockStored(BlockKey, (u64, u64)),
+    BlockRefused(BlockKey),
     BlockDropped(BlockKey),
     Ask {
         id: u64,
@@ -69,6 +73,11 @@ pub(crate) enum ToDriver {
         request: u64,
         usage: Usage,
     },
+    /// The end of its output, if that goes to a file.
+    Log {
+        request: u64,
+        text: Option<String>,
+    },
     /// A killed task will not stop, so only ending the process frees its core.
     Stuck(TaskId),
 }
@@ -78,6 +87,7 @@ pub(crate) struct TaskReport {
     pub(crate) task: TaskId,
     pub(crate) outcome: Outcome,
     pub(crate) records: u64,
+    pub(crate) bytes: TaskBytes,
     pub(crate) result: Bytes,
     /// What the task added to each accumulator.
     pub(crate) updates: Vec<(u64, Bytes)>,
@@ -85,7 +95,14 @@ pub(crate) struct TaskReport {
 
 impl TaskReport {
     pub(crate) fn bare(task: TaskId, outcome: Outcome, records: u64) -> Self {
-        Self { task, outcome, records, result: Bytes::new(), updates: Vec::new() }
+        Self {
+            task,
+            outcome,
+            records,
+            bytes: TaskBytes::default(),
+            result: Bytes::new(),
+            updates: Vec::new(),
+        }
     }
 }
 

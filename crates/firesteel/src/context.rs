@@ -48,7 +48,7 @@ impl Context {
     pub fn new(config: Config) -> Result<Self> {
         let unknown: Vec<_> = config.unknown_keys().collect();
         if !unknown.is_empty() {
-            eprintln!("firesteel: these settings have no effect: {}", unknown.join(", "));
+            crate::warn(format_args!("these settings have no effect: {}", unknown.join(", ")));
         }
         Driver::start(config, None).map(Self::from_driver)
     }
@@ -63,6 +63,22 @@ impl Context {
     /// The settings that it started with.
     pub fn config(&self) -> &Config {
         self.driver().config()
+    }
+
+    /// The address of its web UI, with the token if that asks for one.
+    ///
+    /// ```
+    /// # let cx = firesteel::Context::local(2)?;
+    /// assert!(cx.ui_url().unwrap().starts_with("http://localhost:"));
+    /// # Ok::<(), firesteel::Error>(())
+    /// ```
+    pub fn ui_url(&self) -> Option<String> {
+        self.driver().monitor().url()
+    }
+
+    /// Chooses the least level of message that this process reports, such as `INFO` or `ERROR`.
+    pub fn set_log_level(&self, level: &str) -> Result<()> {
+        firesteel_engine::log::set_level(level)
     }
 
     /// `spark.default.parallelism`, or else the cores of all executors.
@@ -109,7 +125,7 @@ impl Context {
     ///         cx.set_job_group(Some("endless"));
     ///         cx.range(0..i64::MAX, 2).count()
     ///     });
-    ///     events.recv().unwrap();
+    ///     events.iter().find(|it| matches!(it.kind, firesteel::EventKind::JobStarted { .. }));
     ///     cx.cancel_job_group("endless");
     ///     job.join().unwrap()
     /// });

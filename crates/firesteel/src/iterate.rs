@@ -66,7 +66,7 @@ impl Context {
                         );
                         return Err(Error::new(ErrorKind::Aborted, message));
                     }
-                    eprintln!("firesteel: a loop lost every copy of its state, and starts again");
+                    crate::warn("a loop lost every copy of its state, and starts again");
                     restarts += 1;
                 }
                 outcome => return outcome,

@@ -50,6 +50,7 @@ mod transform;
 pub use action::{LocalIter, Stats};
 pub use context::Context;
 pub use firesteel_engine::events::{Event, EventKind};
+pub use firesteel_engine::log::warn;
 pub use firesteel_engine::{
     Config, Error, ErrorKind, ExecutorStatus, Locality, Result, StorageLevel,
 };

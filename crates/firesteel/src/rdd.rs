@@ -94,6 +94,17 @@ impl<T: Record> Rdd<T> {
         self.node.to_debug_string()
     }
 
+    /// Its lineage as the UI draws it, in a web page that needs nothing else. Runs nothing.
+    ///
+    /// ```
+    /// # let cx = firesteel::Context::local(2)?;
+    /// assert!(cx.range(0..9, 3).map(|n| (n % 2, n)).group_by_key().to_html().contains("group_by_key"));
+    /// # Ok::<(), firesteel::Error>(())
+    /// ```
+    pub fn to_html(&self) -> String {
+        self.context().driver().monitor().dag_page(self.id())
+    }
+
     /// Its lineage as a Graphviz graph, with a box around each stage. Runs nothing.
     ///
     /// ```

@@ -102,7 +102,9 @@ impl Loop {
         })?;
         if !outcome.converged {
             let rounds = outcome.rounds;
-            eprintln!("firesteel: a loop has not converged by round {rounds}; allow more rounds");
+            firesteel::warn(format_args!(
+                "a loop has not converged by round {rounds}; allow more rounds"
+            ));
         }
         Ok(outcome)
     }

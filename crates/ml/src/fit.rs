@@ -46,7 +46,9 @@ impl Stopping {
                 false => "raise `max_iterations` or `tolerance`",
             };
             let iterations = fit.iterations;
-            eprintln!("firesteel: {what} has not converged by iteration {iterations}; {advice}");
+            firesteel::warn(format_args!(
+                "{what} has not converged by iteration {iterations}; {advice}"
+            ));
         }
         fit
     }

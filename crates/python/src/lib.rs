@@ -26,7 +26,7 @@ use pyo3::prelude::*;
 mod _native {
     #[pymodule_export]
     use crate::driver::{
-        BroadcastHandle, Engine, Node, Save, ScratchFolder, Storage, Submitted, Worker,
+        BroadcastHandle, Engine, History, Node, Save, ScratchFolder, Storage, Submitted, Worker,
     };
     #[pymodule_export]
     use crate::executor::serve_as_executor;

@@ -189,6 +189,11 @@ impl Scheduler {
         self.graph.get(node).filter(|_| self.blocks.is_cached(node)).map(|node| node.epoch)
     }
 
+    /// How many tasks an attempt had to run when it started, if it is still known.
+    pub fn size_of_attempt(&self, attempt: AttemptId) -> Option<usize> {
+        self.attempts.get(&attempt).map(|attempt| attempt.size)
+    }
+
     /// The executors that hold a block, the earliest first. Empty if its epoch is stale.
     pub fn block_holders(&self, block: Block) -> Vec<ExecutorId> {
         if self.cache_epoch(block.node) != Some(block.epoch) {

@@ -63,6 +63,15 @@ impl Block {
     pub fn contents(&self) -> &[Content] {
         &self.contents
     }
+
+    /// Its bytes in memory and on disk.
+    pub fn size(&self) -> (u64, u64) {
+        self.contents.iter().fold((0, 0), |(memory, disk), content| match content {
+            Content::Objects(piece) => (memory + piece.memory_size() as u64, disk),
+            Content::Encoded(frame) if frame.is_on_disk() => (memory, disk + frame.len()),
+            Content::Encoded(frame) => (memory + frame.len(), disk),
+        })
+    }
 }
 
 #[derive(Clone)]

@@ -62,6 +62,10 @@ impl Frame {
         self.len() == 0
     }
 
+    pub(crate) fn is_on_disk(&self) -> bool {
+        matches!(self.0, Place::Disk { .. })
+    }
+
     /// The [`checksum`] of the bytes when they were stored.
     pub fn checksum(&self) -> u64 {
         match &self.0 {

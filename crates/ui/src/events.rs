@@ -48,7 +48,15 @@ pub enum EventKind {
     JobEnded { job: u64, succeeded: bool, cancelled: bool, error: Option<String> },
     /// A stage has begun, for the first time if `attempt` is 0. The whole stage has `tasks` tasks,
     /// of which `missing` are to run.
-    StageStarted { job: u64, stage: u64, attempt: u32, tasks: usize, missing: usize, site: String, root: u64 },
+    StageStarted {
+        job: u64,
+        stage: u64,
+        attempt: u32,
+        tasks: usize,
+        missing: usize,
+        site: String,
+        root: u64,
+    },
     /// No task of an attempt at a stage is running, and none will start.
     StageEnded { stage: u64, attempt: u32 },
     /// A stage read a map output that came out differently when it was rebuilt, and starts over.
@@ -73,7 +81,14 @@ pub enum EventKind {
         bytes: TaskBytes,
     },
     /// An executor has cached a partition.
-    BlockStored { dataset: u64, partition: usize, executor: u64, epoch: u64, memory: u64, disk: u64 },
+    BlockStored {
+        dataset: u64,
+        partition: usize,
+        executor: u64,
+        epoch: u64,
+        memory: u64,
+        disk: u64,
+    },
     /// A partition was computed for the cache, and there was no room for it.
     BlockRefused { dataset: u64, partition: usize, executor: u64 },
     /// An executor has evicted a partition, or found it damaged.
@@ -181,7 +196,9 @@ pub struct TaskBytes {
 }
 
 impl From<[u64; 6]> for TaskBytes {
-    fn from([input, shuffle_read, shuffle_remote, shuffle_written, spilled, result]: [u64; 6]) -> Self {
+    fn from(
+        [input, shuffle_read, shuffle_remote, shuffle_written, spilled, result]: [u64; 6],
+    ) -> Self {
         Self { input, shuffle_read, shuffle_remote, shuffle_written, spilled, result }
     }
 }

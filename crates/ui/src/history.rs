@@ -30,9 +30,20 @@ impl History {
     pub fn serve(storage: Storage, folder: &Path, options: ServerOptions) -> io::Result<Server> {
         let folder = storage.resolve(folder)?;
         if storage.inspect(&folder)?.is_some() {
-            return Err(io::Error::other(format!("{} is a file; name the folder that it is in", folder.display())));
+            return Err(io::Error::other(format!(
+                "{} is a file; name the folder that it is in",
+                folder.display()
+            )));
         }
-        Server::start(options, Arc::new(Self { storage, folder, models: Mutex::default(), summaries: Mutex::default() }))
+        Server::start(
+            options,
+            Arc::new(Self {
+                storage,
+                folder,
+                models: Mutex::default(),
+                summaries: Mutex::default(),
+            }),
+        )
     }
 
     /// By application id, which is a log's name up to the first dot. A log may be compressed.
@@ -63,7 +74,9 @@ impl History {
     }
 
     fn summary(&self, id: &str, file: &InputFile) -> [Value; 2] {
-        if let Some((_, summary)) = self.summaries.lock().get(&file.path).filter(|(known, _)| known == file) {
+        if let Some((_, summary)) =
+            self.summaries.lock().get(&file.path).filter(|(known, _)| known == file)
+        {
             return summary.clone();
         }
         let mut summary = match replay(file) {
@@ -87,7 +100,8 @@ impl Applications for History {
 
     fn look(&self, id: &str, see: &mut dyn FnMut(&Model)) -> Result<(), Refusal> {
         let logs = self.logs().map_err(Refusal::failed)?;
-        let file = logs.get(id).ok_or_else(|| Refusal::missing(format!("there is no log of {id}")))?;
+        let file =
+            logs.get(id).ok_or_else(|| Refusal::missing(format!("there is no log of {id}")))?;
         see(&*self.replayed(file).map_err(Refusal::failed)?);
         Ok(())
     }
@@ -96,12 +110,15 @@ impl Applications for History {
 fn replay(file: &InputFile) -> io::Result<Model> {
     let mut model = Model::default();
     // A local log may still be growing, which a listed file must not.
-    let is_plain = !is_remote(&file.path) && file.path.extension().is_some_and(|it| it == log::EXTENSION);
+    let is_plain =
+        !is_remote(&file.path) && file.path.extension().is_some_and(|it| it == log::EXTENSION);
     let mut fold = || {
-        let input = if is_plain { Box::new(std::fs::File::open(&file.path)?) } else { decompress(file)? };
+        let input =
+            if is_plain { Box::new(std::fs::File::open(&file.path)?) } else { decompress(file)? };
         log::read(BufReader::with_capacity(1 << 16, input), |event| model.fold(event))
     };
     fold().map_err(|error| io::Error::other(format!("{}: {error}", file.path.display())))?;
-    model.abandon(Status::Unknown, "The log ends here: the driver was killed, or is still running.");
+    model
+        .abandon(Status::Unknown, "The log ends here: the driver was killed, or is still running.");
     Ok(model)
 }

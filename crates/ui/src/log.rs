@@ -30,12 +30,14 @@ pub(crate) struct Writer {
 impl Writer {
     pub(crate) fn create(storage: &Storage, folder: &Path, application: &str) -> io::Result<Self> {
         let (folder, name) = (storage.resolve(folder)?, format!("{application}.{EXTENSION}"));
-        let remote = is_remote(&folder).then(|| (storage.clone(), folder.join(&name), Instant::now()));
+        let remote =
+            is_remote(&folder).then(|| (storage.clone(), folder.join(&name), Instant::now()));
         let local = if remote.is_some() { env::temp_dir() } else { folder };
         DirBuilder::new().recursive(true).create(&local)?;
         let path = local.join(name);
         let file = File::options().write(true).create_new(true).mode(0o600).open(&path)?;
-        let mut writer = Self { file: BufWriter::with_capacity(1 << 16, file), path, remote, has_news: true };
+        let mut writer =
+            Self { file: BufWriter::with_capacity(1 << 16, file), path, remote, has_news: true };
         writeln!(writer.file, "{}", json!({"format": FORMAT, "version": EVENT_LOG_VERSION}))?;
         writer.flush(true).map(|()| writer)
     }
@@ -54,10 +56,13 @@ impl Writer {
     pub(crate) fn flush(&mut self, is_urgent: bool) -> io::Result<()> {
         self.file.flush()?;
         let is_due = |(_, _, due): &&mut (_, _, Instant)| is_urgent || *due <= Instant::now();
-        if let Some((storage, target, due)) = self.remote.as_mut().filter(is_due).filter(|_| self.has_news) {
+        if let Some((storage, target, due)) =
+            self.remote.as_mut().filter(is_due).filter(|_| self.has_news)
+        {
             let started = Instant::now();
             storage.write(target, File::open(&self.path)?)?;
-            (*due, self.has_news) = (Instant::now() + UPLOAD_EVERY.max(started.elapsed() * 20), false);
+            (*due, self.has_news) =
+                (Instant::now() + UPLOAD_EVERY.max(started.elapsed() * 20), false);
         }
         Ok(())
     }
@@ -77,12 +82,15 @@ pub(crate) fn read(mut input: impl BufRead, mut visit: impl FnMut(Event)) -> io:
     io::Read::take(&mut input, 1000).read_until(b'\n', &mut line)?;
     let header: Value = serde_json::from_slice(&line).unwrap_or_default();
     if header["format"] != FORMAT {
-        let whose = if line.windows(13).any(|it| it == b"SparkListener") { ", but Spark's" } else { "" };
+        let whose =
+            if line.windows(13).any(|it| it == b"SparkListener") { ", but Spark's" } else { "" };
         return Err(io::Error::other(format!("it is not a Firesteel event log{whose}")));
     }
     if header["version"] != EVENT_LOG_VERSION {
         let version = &header["version"];
-        return Err(io::Error::other(format!("it has format version {version}; open it with a newer Firesteel")));
+        return Err(io::Error::other(format!(
+            "it has format version {version}; open it with a newer Firesteel"
+        )));
     }
     for number in 2.. {
         line.clear();
@@ -91,7 +99,9 @@ pub(crate) fn read(mut input: impl BufRead, mut visit: impl FnMut(Event)) -> io:
             Ok((at, kind)) => visit(Event { at: Duration::from_micros(at), kind }),
             Err(_) if !line.ends_with(b"\n") => break,
             Err(_) if line.trim_ascii().is_empty() => {}
-            Err(error) => return Err(io::Error::other(format!("line {number} is damaged: {error}"))),
+            Err(error) => {
+                return Err(io::Error::other(format!("line {number} is damaged: {error}")));
+            }
         }
     }
     Ok(())

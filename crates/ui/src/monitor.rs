@@ -64,18 +64,35 @@ struct Folded {
 impl Monitor {
     /// It does nothing but queue events until it is started.
     pub fn new(started: Instant, application: Application) -> Arc<Self> {
-        let first = Event { at: Duration::ZERO, kind: EventKind::ApplicationStarted(application.into()) };
+        let first =
+            Event { at: Duration::ZERO, kind: EventKind::ApplicationStarted(application.into()) };
         let (news, folded, is_bar_drawn, is_stopped, server, controls) = Default::default();
-        Arc::new(Self { started, queue: Mutex::new(vec![first]), news, folded, is_bar_drawn, is_stopped, server, controls })
+        Arc::new(Self {
+            started,
+            queue: Mutex::new(vec![first]),
+            news,
+            folded,
+            is_bar_drawn,
+            is_stopped,
+            server,
+            controls,
+        })
     }
 
     /// Opens the log and the port. `id` is the application's.
-    pub fn start(self: &Arc<Self>, id: &str, options: MonitorOptions, controls: Box<dyn Controls>) -> io::Result<()> {
+    pub fn start(
+        self: &Arc<Self>,
+        id: &str,
+        options: MonitorOptions,
+        controls: Box<dyn Controls>,
+    ) -> io::Result<()> {
         let controls = self.controls.get_or_init(|| controls);
         if let Some((storage, folder)) = &options.log {
             let log = log::Writer::create(storage, folder, id).map_err(|error| {
                 let folder = folder.display();
-                io::Error::other(format!("cannot write an event log in {folder}: {error}\nhint: set spark.eventLog.dir"))
+                io::Error::other(format!(
+                    "cannot write an event log in {folder}: {error}\nhint: set spark.eventLog.dir"
+                ))
             });
             self.folded.lock().log = Some(log?);
         }
@@ -86,7 +103,10 @@ impl Monitor {
             }
         }
         let (monitor, draws) = (self.clone(), options.shows_progress && io::stderr().is_terminal());
-        thread::Builder::new().name("firesteel-monitor".into()).spawn(move || monitor.run(draws)).map(drop)
+        thread::Builder::new()
+            .name("firesteel-monitor".into())
+            .spawn(move || monitor.run(draws))
+            .map(drop)
     }
 
     /// Never waits for a reader.
@@ -97,6 +117,13 @@ impl Monitor {
             self.news.notify_one();
         }
         queue.push(event);
+    }
+
+    /// The same, for an event that has no time yet.
+    pub fn record_now(&self, kind: EventKind) {
+        if !self.is_stopped.load(Ordering::Relaxed) {
+            self.record(Event { at: self.started.elapsed(), kind });
+        }
     }
 
     /// Looks at the model, as of now.
@@ -113,7 +140,9 @@ impl Monitor {
 
     /// A page that draws the lineage of a dataset, and needs nothing else.
     pub fn dag_page(&self, dataset: u64) -> String {
-        server::standalone_dag(&self.look(|model| views::dag::of_dataset(model, dataset)).unwrap_or_default())
+        server::standalone_dag(
+            &self.look(|model| views::dag::of_dataset(model, dataset)).unwrap_or_default(),
+        )
     }
 
     /// Takes the progress bar off the terminal, so that what is printed next has the line.
@@ -143,7 +172,9 @@ impl Monitor {
         let mut is_busy = false;
         loop {
             if !is_busy {
-                self.news.wait_while(&mut self.queue.lock(), |queue| queue.is_empty() && !self.is_stopped.load(Ordering::Relaxed));
+                self.news.wait_while(&mut self.queue.lock(), |queue| {
+                    queue.is_empty() && !self.is_stopped.load(Ordering::Relaxed)
+                });
             }
             thread::sleep(FOLD_EVERY);
             if self.is_stopped.load(Ordering::Relaxed) {
@@ -155,7 +186,8 @@ impl Monitor {
             if draws {
                 self.draw(folded.model.progress().as_ref());
             }
-            is_busy = draws && !folded.model.active_stages.is_empty() || folded.log.as_ref().is_some_and(log::Writer::is_behind);
+            is_busy = draws && !folded.model.active_stages.is_empty()
+                || folded.log.as_ref().is_some_and(log::Writer::is_behind);
         }
     }
 
@@ -214,6 +246,8 @@ impl Applications for Live {
     }
 
     fn control(&self, act: &mut dyn FnMut(&dyn Controls)) -> bool {
-        self.0.upgrade().is_some_and(|it| it.controls.get().map(|controls| act(&**controls)).is_some())
+        self.0
+            .upgrade()
+            .is_some_and(|it| it.controls.get().map(|controls| act(&**controls)).is_some())
     }
 }

@@ -11,16 +11,26 @@ const SHOWN_AFTER: Micros = 500_000;
 impl Model {
     /// The share that is done of the stage that is running, and words for it.
     pub fn progress(&self) -> Option<(f64, String)> {
-        let is_long = |job: &&crate::Job| job.status == Status::Running && self.elapsed(job.started, None) >= SHOWN_AFTER;
-        let running = self.active_stages.iter().filter_map(|key| Some((key, self.stages.get(key)?)));
-        let ((id, _), stage, job) = running.filter_map(|(key, it)| Some((key, it, self.jobs.get(&it.job).filter(is_long)?))).next()?;
-        let (done, all) = ((stage.counts.succeeded as usize).min(stage.to_run), stage.to_run.max(1));
+        let is_long = |job: &&crate::Job| {
+            job.status == Status::Running && self.elapsed(job.started, None) >= SHOWN_AFTER
+        };
+        let running =
+            self.active_stages.iter().filter_map(|key| Some((key, self.stages.get(key)?)));
+        let ((id, _), stage, job) = running
+            .filter_map(|(key, it)| Some((key, it, self.jobs.get(&it.job).filter(is_long)?)))
+            .next()?;
+        let (done, all) =
+            ((stage.counts.succeeded as usize).min(stage.to_run), stage.to_run.max(1));
         // By the tasks' own times, since the first wave may have only just ended.
         let left = (done > 0).then(|| {
             let ours = self.running.values().filter(|(key, _)| key.0 == *id);
             let under_way: Micros = ours.map(|(_, task)| self.elapsed(task.started, None)).sum();
-            let work = (stage.task_time / done as u64 * (all - done) as u64).saturating_sub(under_way);
-            format!(", about {} left", time((work / u64::from(stage.counts.running.max(1))).max(SHOWN_AFTER / 5)))
+            let work =
+                (stage.task_time / done as u64 * (all - done) as u64).saturating_sub(under_way);
+            format!(
+                ", about {} left",
+                time((work / u64::from(stage.counts.running.max(1))).max(SHOWN_AFTER / 5))
+            )
         });
         let name = job.about.description.clone().unwrap_or_else(|| short_site(&job.site));
         let words = format!("stage {id}: {done}/{all} tasks{}; {name}", left.unwrap_or_default());

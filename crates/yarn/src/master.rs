@@ -104,7 +104,8 @@ impl Master {
     /// YARN wants a request for a host repeated for its rack and for anywhere.
     fn request(&mut self, executor: u64, wanted: &Wanted, containers: i32) {
         let mut nodes = self.yarn.nodes.iter();
-        let node = nodes.find(|it| Some(&*short_host_name(&it.node.host)) == wanted.near.as_deref());
+        let node =
+            nodes.find(|it| Some(&*short_host_name(&it.node.host)) == wanted.near.as_deref());
         let places = node.into_iter().flat_map(|it| [&*it.node.host, &*it.rack]).chain(["*"]);
         let label = self.yarn.settings.get("spark.yarn.executor.nodeLabelExpression");
         let request_id = executor as i64 + 1;
@@ -232,8 +233,7 @@ impl Manager for Master {
         containers.into_iter().try_for_each(|container| self.start_container(container))?;
         completed.into_iter().for_each(|status| self.note_ending(status));
 
-        let executors =
-            self.wanted.values().filter(|it| it.since.elapsed() > LONG_WAIT).count();
+        let executors = self.wanted.values().filter(|it| it.since.elapsed() > LONG_WAIT).count();
         let reason = format!(
             "the queue {} has no room for a container of {}\n\
              hint: wait for other applications, choose another --queue, or ask for less",

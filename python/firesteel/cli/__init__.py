@@ -6,7 +6,7 @@ import shlex
 import sys
 from typing import NoReturn
 
-from firesteel.cli import _flags, _streaming_flags, _submit, _worker
+from firesteel.cli import _flags, _history, _streaming_flags, _submit, _worker
 from firesteel.errors import JobError
 
 
@@ -38,12 +38,15 @@ def main() -> NoReturn:
     _worker.add_to(
         commands.add_parser("worker", help="offer this machine to drivers", allow_abbrev=False)
     )
+    _history.add_to(commands.add_parser("history", help="show applications' event logs", allow_abbrev=False))
     options = parser.parse_args()
     try:
         if options.command == "submit":
             _submit.run(options)
         if options.command == "worker":
             _worker.run(options)
+        if options.command == "history":
+            _history.run(options)
         if options.command == "sql":
             _run_module(options, "_prompt", options.e, options.f)
         if options.command == "server":

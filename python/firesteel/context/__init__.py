@@ -11,7 +11,7 @@ import weakref
 from types import FrameType
 from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self, TypeVar
 
-from firesteel import conf
+from firesteel import _notebook, conf
 from firesteel._remote import PYTHON_VERSION
 from firesteel._shipping import Shipment, local_path
 from firesteel.broadcast import Broadcast
@@ -30,8 +30,6 @@ from firesteel.status import StatusTracker
 from firesteel.taskcontext import TaskContext
 
 if TYPE_CHECKING:
-    from http.server import HTTPServer
-
     from pyspark.accumulators import Accumulator, AccumulatorParam
 
     from firesteel.sql._client import PrivateServer
@@ -91,7 +89,6 @@ class SparkContext(Sources):
         self.serializer, self._batch_size = serializer, batchSize
         self._place, self._started = here(), int(time.time() * 1000)
         self._pinned: dict[int, Broadcast[Any]] = {}
-        self._status_page: HTTPServer | None = None
         self._sql_server: PrivateServer | None = None
         self._closing = contextlib.ExitStack()
         with self._lock:
@@ -121,6 +118,8 @@ class SparkContext(Sources):
         SparkContext._active_spark_context, SparkFiles._root = self, self._shipment.root
         self._process = os.getpid()
         atexit.register(self.stop)
+        if self._conf.get("spark.ui.showConsoleProgress", "true").strip().lower() == "true":
+            self._closing.enter_context(_notebook.progress_bar(self._engine))
         _replace_interrupt_handler(signal.default_int_handler, _cancel_everything)
         try:
             for key, add, more in [
@@ -152,9 +151,6 @@ class SparkContext(Sources):
             SparkContext._active_spark_context = SparkFiles._root = None
             atexit.unregister(self.stop)
             _replace_interrupt_handler(_cancel_everything, signal.default_int_handler)
-            if self._status_page:
-                self._status_page.shutdown()
-                self._status_page.server_close()
             self._closing.close()
             self._engine.stop(_failure())
             self._shipment.close()
@@ -171,7 +167,8 @@ class SparkContext(Sources):
     def _repr_html_(self) -> str:
         import html
 
-        return f"<b>Firesteel</b> <code>{html.escape(repr(self))}</code>"
+        link = f' <a href="{html.escape(self.uiWebUrl)}">UI</a>' if self.uiWebUrl else ""
+        return f"<b>Firesteel</b> <code>{html.escape(repr(self))}</code>{link}"
 
     if not TYPE_CHECKING:
         __getattr__ = refuse_java_attribute
@@ -191,17 +188,8 @@ class SparkContext(Sources):
 
     @property
     def uiWebUrl(self) -> str | None:
-        """Where a page lists the jobs and stages. It is served from the first time this is read."""
-        if self._conf.get("spark.ui.enabled", "true").lower() == "false" or self._is_stopped:
-            return None
-        from firesteel import _status_page
-
-        with self._lock:
-            port = int(self._conf.get("spark.ui.port", "4040"))
-            self._status_page = self._status_page or _status_page.serve(
-                self._engine, self.appName, port
-            )
-        return f"http://localhost:{self._status_page.server_port}"
+        """The address of its web UI, with the token if that asks for one."""
+        return self._engine.ui_url
 
     @property
     def startTime(self) -> int:
@@ -228,11 +216,12 @@ class SparkContext(Sources):
         return StatusTracker(self._engine)
 
     def setLogLevel(self, logLevel: str) -> None:
-        """Checks and notes the level. Firesteel reports by exceptions, and writes no log."""
+        """Chooses the least level of message to report. INFO adds a line for each job."""
         if logLevel.upper() not in _LOG_LEVELS:
             raise illegal_argument(
                 f"the log level {logLevel} is not one of {', '.join(_LOG_LEVELS)}"
             )
+        self._engine.set_log_level(logLevel)
         self._conf.set("spark.log.level", logLevel.upper())
 
     @classmethod

@@ -4,6 +4,7 @@ An RDD is some steps after a parent, or after some nodes. The steps back to the 
 RDD are pickled as one program, when an action or a shuffle first needs them.
 """
 
+import itertools
 import os
 import sys
 from collections.abc import Callable, Sequence
@@ -13,6 +14,7 @@ from pyspark.storagelevel import StorageLevel
 
 from firesteel import _pickling
 from firesteel._native import BroadcastHandle, Node
+from firesteel._notebook import Dag
 from firesteel.errors import DriverOnly, job_error
 
 if TYPE_CHECKING:
@@ -28,13 +30,17 @@ Place = tuple[str, str, int]
 
 MOST_PARTITIONS = 1 << 24
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_serials = itertools.count()
 _NOT_KEPT = StorageLevel(False, False, False, False, 1)
 
 
-def here(kind: str = "") -> Place:
-    """The user's call that led here, named after the method that it called."""
-    caller, method = sys._getframe(1), ""
-    while caller.f_back and caller.f_code.co_filename.startswith(_PACKAGE):
+def here(kind: str = "", passed: tuple[str, ...] = ()) -> Place:
+    """The user's call that led here, named after the method that it called.
+
+    Code in the folders that are `passed` is not the user's either.
+    """
+    caller, method, ours = sys._getframe(1), "", (_PACKAGE, *passed)
+    while caller.f_back and caller.f_code.co_filename.startswith(ours):
         if caller.f_code.co_name != "without_engine_frames":
             method = caller.f_code.co_name
         caller = caller.f_back
@@ -70,6 +76,7 @@ class Definition(NamedTuple):
     pickle: bytes | None
     broadcasts: list[BroadcastHandle]
     barrier: bool
+    fused: list[tuple[int, Place]]
 
 
 class Lineage(DriverOnly, Generic[T_co]):
@@ -90,7 +97,7 @@ class Lineage(DriverOnly, Generic[T_co]):
         steps: Sequence[Step] = (),
         partitioner: Partitioner | None = None,
     ) -> None:
-        self.ctx, self.partitioner = ctx, partitioner
+        self.ctx, self.partitioner, self._serial = ctx, partitioner, next(_serials)
         self._place, self._count, self._source, self._steps = place, count, source, steps
 
     @classmethod
@@ -122,18 +129,21 @@ class Lineage(DriverOnly, Generic[T_co]):
 
     def _define(self, place: Place, last_steps: Sequence[Step]) -> Definition:
         backwards, rdd, barrier = list(reversed(last_steps)), cast(Lineage[Any], self), False
+        fused = []
         while True:
             if rdd._made and (rdd.is_cached or rdd.is_checkpointed):
                 inputs, crossed = [rdd._made], False
                 break
             backwards += reversed(rdd._steps)
             barrier |= rdd._is_barrier
+            if rdd._steps and rdd._place is not place:
+                fused.append((rdd._serial, rdd._place))
             if not isinstance(rdd._source, Lineage):
                 inputs, crossed = rdd._source(), rdd._is_crossed
                 break
             rdd = rdd._source
         pickle, broadcasts = _pickling.dump_program(backwards[::-1]) if backwards else (None, [])
-        return Definition(place, inputs, crossed, pickle, broadcasts, barrier)
+        return Definition(place, inputs, crossed, pickle, broadcasts, barrier, fused[::-1])
 
     @property
     def _node(self) -> Node:
@@ -162,7 +172,7 @@ class Lineage(DriverOnly, Generic[T_co]):
 
     def _reading(self) -> Definition:
         """An action that gives the records as they are."""
-        return Definition(here(), [self._node], False, None, [], False)
+        return Definition(here(), [self._node], False, None, [], False, [])
 
     def __repr__(self) -> str:
         kind, file, line = self._place
@@ -195,6 +205,10 @@ class Lineage(DriverOnly, Generic[T_co]):
     def toDebugString(self) -> bytes:
         """Its lineage, a line for each node, indented at each shuffle."""
         return self._node.describe().rstrip().encode()
+
+    def dag(self) -> Dag:
+        """Its lineage as the UI draws it, inline in a notebook. Runs nothing."""
+        return Dag(self.ctx._engine.dag_page(self._node))
 
     def cache(self) -> Self:
         """Keeps its partitions in memory once they have been computed."""

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import grpc
+import pyspark
 from google.rpc.error_details_pb2 import ErrorInfo
 from pyspark.errors.exceptions.connect import convert_exception
 from pyspark.sql.connect.client import ChannelBuilder, SparkConnectClient
@@ -14,11 +15,20 @@ from pyspark.sql.connect.client.core import RpcDeadlines
 
 from firesteel import _native
 from firesteel.context import SparkContext
+from firesteel.rdd._lineage import here
+
+_LIBRARIES = tuple(folder + os.sep for folder in [*pyspark.__path__, *grpc.__path__])
 
 
 def exception(message: str, metadata: dict[str, str]) -> Exception:
     """What the client would have raised, had the error come over the socket."""
     return convert_exception(ErrorInfo(metadata=metadata), message, None, False)
+
+
+def _prepare_for_a_query(context: SparkContext) -> None:
+    context._prepare_for_jobs()
+    action, file, line = here(passed=_LIBRARIES)
+    context._engine.set_property("firesteel.sql.site", f"`{action}` at {file}:{line}")
 
 
 class PrivateServer:
@@ -50,7 +60,7 @@ class _Channel(ChannelBuilder):
 
     def metadata(self) -> list[tuple[str, Any]]:
         """Asked for with each request, on the thread that makes it."""
-        self._context._prepare_for_jobs()
+        _prepare_for_a_query(self._context)
         properties = json.dumps(self._context._engine.properties()).encode()
         return [("firesteel-properties-bin", properties)]
 
@@ -72,7 +82,7 @@ class Client(SparkConnectClient):
 
     @property
     def native(self) -> _native.Session:
-        self.context._prepare_for_jobs()
+        _prepare_for_a_query(self.context)
         return self._server.session(self._user_id or "", self._session_id)
 
     def _display_server_stack_trace(self) -> bool:

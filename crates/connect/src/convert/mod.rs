@@ -23,6 +23,7 @@ use crate::proto;
 
 pub(crate) struct Converter<'a> {
     session: &'a Session,
+    run: &'a Run<'a>,
     /// The columns that are named through their DataFrames.
     named: BTreeSet<(PlanId, Option<String>)>,
     /// The DataFrames that are used as subqueries.
@@ -40,7 +41,8 @@ pub(crate) fn whole(
     convert: impl FnOnce(&mut Converter<'_>) -> Result<Query>,
 ) -> Result<Query> {
     let (named, references) = Default::default();
-    let mut converter = Converter { session: run.session, named, references, numbers_rows: false };
+    let mut converter =
+        Converter { session: run.session, run, named, references, numbers_rows: false };
     let query = convert(&mut converter)?;
     Ok(if converter.named.is_empty() {
         query

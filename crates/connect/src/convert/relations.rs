@@ -317,6 +317,7 @@ impl Converter<'_> {
         let parameters =
             given.map(|(name, value)| Ok((name, self.expr(value)?))).collect::<Result<Vec<_>>>()?;
         let statement = parse_statement(&self.session.substituted(&sql.query))?;
+        self.run.note_statement(&sql.query, &statement);
         Ok(if parameters.is_empty() {
             statement
         } else {

@@ -5,6 +5,7 @@ mod keys;
 mod pools;
 mod settings;
 mod topology;
+mod ui;
 mod values;
 
 use std::collections::BTreeMap;

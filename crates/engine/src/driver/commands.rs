@@ -40,7 +40,8 @@ pub(super) struct State {
     pub(super) next_job: u64,
     pub(super) broadcasts: HashMap<u64, Weak<BroadcastData>>,
     pub(super) usage_requests: HashMap<u64, UsageRequest>,
-    pub(super) next_usage_request: u64,
+    pub(super) log_requests: HashMap<u64, mpsc::Sender<Option<String>>>,
+    pub(super) next_request: u64,
     pub(super) watchers: Vec<mpsc::Sender<events::Event>>,
     pub(super) stopped: bool,
     /// Why the cluster ended the application.
@@ -98,7 +99,8 @@ impl State {
             next_job: 0,
             broadcasts: HashMap::default(),
             usage_requests: HashMap::default(),
-            next_usage_request: 0,
+            log_requests: HashMap::default(),
+            next_request: 0,
             watchers: Vec::new(),
             stopped: false,
             fatal: None,
@@ -135,6 +137,7 @@ impl State {
                 Release::Node(node) => {
                     self.writers.remove(&node);
                     self.handle(core, Event::Forget { node });
+                    self.announce(core, EventKind::DatasetForgotten { dataset: node.0 });
                 }
                 Release::Broadcast(id) => {
                     self.broadcasts.remove(&id);
@@ -144,10 +147,11 @@ impl State {
         }
     }
 
-    pub(super) fn announce(&mut self, core: &Core, kind: impl FnOnce() -> EventKind) {
-        if !self.watchers.is_empty() {
-            let event = events::Event { at: core.started.elapsed(), kind: kind() };
+    pub(super) fn announce(&mut self, core: &Core, kind: EventKind) {
+        if !self.stopped {
+            let event = events::Event { at: core.started.elapsed(), kind };
             self.watchers.retain(|watcher| watcher.send(event.clone()).is_ok());
+            core.monitor.record(event);
         }
     }
 
@@ -178,7 +182,7 @@ impl State {
                     return;
                 };
                 let Header { stage, number, .. } = plan.header;
-                self.announce(core, || EventKind::StageEnded { stage: stage.0, attempt: number });
+                self.announce(core, EventKind::StageEnded { stage: stage.0, attempt: number });
                 for executor in informed {
                     self.tell(executor, ToExecutor::Chore(Chore::EndAttempt(attempt)));
                 }
@@ -189,11 +193,12 @@ impl State {
             Command::CountUpdates { job, stage } => self.count_updates(job, stage),
             Command::RollBack { job, stage, results } => {
                 self.roll_back(job, stage, results);
-                self.announce(core, || EventKind::StageRolledBack { job: job.0, stage: stage.0 });
+                self.announce(core, EventKind::StageRolledBack { job: job.0, stage: stage.0 });
             }
             Command::EndJob { job, outcome } => self.end_job(core, job, outcome),
             Command::DropBlocks { node, before_epoch } => {
                 self.tell_all(&Chore::DropBlocks { node, before_epoch });
+                self.announce(core, EventKind::BlocksDiscarded { dataset: node.0, before_epoch });
             }
             Command::DropMapOutput { writer, output } => {
                 let key = OutputKey { shuffle: writer.0, task: output.task.0 };
@@ -209,13 +214,18 @@ impl State {
         let writer = writer.map(|it| it.upgrade().expect("the job that needs a shuffle holds it"));
         let tasks = writer.as_ref().map_or(job.tasks, |writer| writer.partitions);
         let root = writer.unwrap_or_else(|| job.root.clone());
-        self.announce(core, || EventKind::StageStarted {
-            job: header.job.0,
-            stage: header.stage.0,
-            attempt: header.number,
-            tasks,
-            site: root.site.to_string(),
-        });
+        self.announce(
+            core,
+            EventKind::StageStarted {
+                job: header.job.0,
+                stage: header.stage.0,
+                attempt: header.number,
+                tasks,
+                missing: self.scheduler.size_of_attempt(header.attempt).unwrap_or(tasks),
+                site: root.site.to_string(),
+                root: root.id(),
+            },
+        );
         let id = header.attempt;
         let address_of = |executor| self.links.get(&executor)?.address;
         let (plan, bodies) = Plan::new(header, &root, &self.scheduler, address_of);
@@ -225,19 +235,24 @@ impl State {
 
     fn launch(&mut self, core: &Core, launch: Launch) {
         let attempt = self.attempts.get_mut(&launch.attempt).expect("tasks launch in an attempt");
-        let stage = attempt.plan.header.stage;
+        let Header { stage, number: stage_attempt, .. } = attempt.plan.header;
         if attempt.informed.insert(launch.executor) {
             let plan = attempt.plan.clone();
             self.tell(launch.executor, ToExecutor::Plan(plan));
         }
         self.tell(launch.executor, ToExecutor::Launch(launch));
-        self.announce(core, || EventKind::TaskStarted {
-            task: launch.task.0,
-            stage: stage.0,
-            partition: launch.partition,
-            executor: launch.executor.0,
-            locality: launch.locality,
-            speculative: launch.speculative,
-        });
+        self.announce(
+            core,
+            EventKind::TaskStarted {
+                task: launch.task.0,
+                stage: stage.0,
+                stage_attempt,
+                partition: launch.partition,
+                attempt: launch.number,
+                executor: launch.executor.0,
+                locality: launch.locality,
+                speculative: launch.speculative,
+            },
+        );
     }
 }

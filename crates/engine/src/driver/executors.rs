@@ -84,8 +84,8 @@ impl Driver {
         let (sender, answers) = mpsc::channel();
         let mut state = self.core.state.lock();
         state.release(&self.core);
-        let request = state.next_usage_request;
-        state.next_usage_request += 1;
+        let request = state.next_request;
+        state.next_request += 1;
         let asked = state.ready_executors().zip(iter::repeat(sender)).collect::<UsageRequest>();
         state.usage_requests.insert(request, asked);
         state.tell_all(&Chore::ReportUsage { request });
@@ -154,10 +154,15 @@ impl State {
         let expected = self.links.get_mut(&executor).filter(|link| link.channel.is_none())?;
         let (host, cores) = (link.host.clone(), core.settings.executor.cores);
         *expected = Link { process: expected.process.take(), ..link };
-        self.announce(core, || EventKind::ExecutorAdded {
-            executor: executor.0,
-            host: host.clone(),
-        });
+        self.announce(
+            core,
+            EventKind::ExecutorAdded {
+                executor: executor.0,
+                host: host.clone(),
+                slots: cores / core.settings.executor.task_cpus,
+                budget: core.settings.executor.budget,
+            },
+        );
         core.executors_changed.notify_all();
         Some(Event::ExecutorAdded { executor, host, cores })
     }
@@ -188,9 +193,10 @@ impl State {
         match loss {
             Some(reason) => {
                 self.last_loss = Some(format!("executor {executor} {reason}"));
-                self.announce(core, || EventKind::ExecutorLost { executor, reason });
+                let reason = core.secrets.removed_from(&reason);
+                self.announce(core, EventKind::ExecutorLost { executor, reason });
             }
-            None if had_come => self.announce(core, || EventKind::ExecutorReleased { executor }),
+            None if had_come => self.announce(core, EventKind::ExecutorReleased { executor }),
             None => {}
         }
     }
@@ -334,8 +340,10 @@ impl Core {
         let (links, launcher) = (mem::take(&mut state.links), mem::take(&mut state.launcher));
         let abandoned = (mem::take(&mut state.jobs), mem::take(&mut state.attempts));
         state.usage_requests.clear();
+        state.log_requests.clear();
         state.watchers.clear();
         drop(state);
+        self.monitor.stop();
         self.executors_changed.notify_all();
         self.alarm.stop();
         links.into_values().for_each(Link::close);

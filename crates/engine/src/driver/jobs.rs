@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::mem;
 use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use firesteel_scheduler::{Event, JobFailure, JobId, JobSpec, StageId};
@@ -16,14 +16,19 @@ use foldhash::HashMap;
 
 use super::commands::State;
 use super::{Core, Driver};
-use crate::events::EventKind;
-use crate::{Error, ErrorKind, Node, Result, Task};
+use crate::events::{About, EventKind};
+use crate::{Error, ErrorKind, Node, Result, Task, log};
 
 /// The local properties of the thread that submitted a job, such as its group and pool.
 pub type Properties = BTreeMap<String, String>;
 
 /// The property that names a job's group.
 pub const GROUP_PROPERTY: &str = "spark.jobGroup.id";
+/// The property that says which query a job is a part of.
+pub const QUERY_PROPERTY: &str = "spark.sql.execution.id";
+/// The property that says where the program asked for a query's rows.
+pub const SITE_PROPERTY: &str = "firesteel.sql.site";
+const DESCRIPTION_PROPERTY: &str = "spark.job.description";
 const INTERRUPT_POLL: Duration = Duration::from_millis(50);
 const POOL_PROPERTY: &str = "spark.scheduler.pool";
 
@@ -101,7 +106,8 @@ impl Driver {
     }
 
     pub(crate) fn run_prepared(&self, job: Job) -> Result<JobResults> {
-        let partitions = job.partitions.clone();
+        let (partitions, site, started) =
+            (job.partitions.clone(), job.root.site.clone(), Instant::now());
         let (done, ended) = mpsc::sync_channel(1);
         let id = self.core.state.lock().submit(&self.core, job, self.local_properties(), done);
         let interrupted = self.core.interrupted.get();
@@ -118,6 +124,9 @@ impl Driver {
                 Err(RecvTimeoutError::Timeout) => {}
             }
         };
+        self.core.monitor.clear_progress();
+        let outcome = if results.is_ok() { "finished" } else { "failed" };
+        log::info(format_args!("job {id}, {site}, {outcome} in {:.1?}", started.elapsed()));
         let merged = self.core.accumulators.merge(updates.into_iter().flat_map(|(_, each)| each));
         let mut results = results?;
         merged?;
@@ -184,13 +193,29 @@ impl State {
         if self.stopped {
             return job;
         }
-        self.announce(core, || EventKind::JobStarted {
-            job: job.0,
-            site: root.site.to_string(),
-            group: properties.get(GROUP_PROPERTY).cloned(),
-        });
-        let pool = properties.get(POOL_PROPERTY).cloned();
-        let tasks = partitions.len();
+        let property = |key: &str| properties.get(key).cloned();
+        let (pool, tasks, is_of_a_query) =
+            (property(POOL_PROPERTY), partitions.len(), root.site.line == 0);
+        let about = About {
+            description: property(DESCRIPTION_PROPERTY)
+                .filter(|it| !it.is_empty())
+                .map(|it| core.secrets.removed_from(&it)),
+            query: property(QUERY_PROPERTY).and_then(|id| id.parse().ok()),
+            pool: pool.clone(),
+            tasks,
+        };
+        self.announce(
+            core,
+            EventKind::JobStarted {
+                job: job.0,
+                site: property(SITE_PROPERTY)
+                    .filter(|_| is_of_a_query)
+                    .unwrap_or_else(|| root.site.to_string()),
+                group: property(GROUP_PROPERTY),
+                root: root.id(),
+                about: about.into(),
+            },
+        );
         let spec = JobSpec { job, root: root.id, partitions, pool, side_effects };
         let state = JobState {
             root,
@@ -267,7 +292,20 @@ impl State {
             (None, Err(failure)) => Err(explain(&job.root, failure)),
             (None, Ok(())) => Ok(job.results),
         };
-        self.announce(core, || EventKind::JobEnded { job: id.0, succeeded: results.is_ok() });
+        self.announce(
+            core,
+            EventKind::JobEnded {
+                job: id.0,
+                succeeded: results.is_ok(),
+                cancelled: results
+                    .as_ref()
+                    .is_err_and(|error| error.kind() == ErrorKind::Cancelled),
+                error: results
+                    .as_ref()
+                    .err()
+                    .map(|error| core.secrets.removed_from(&error.to_string())),
+            },
+        );
         let failure = results.as_ref().err().filter(|error| error.kind() != ErrorKind::Cancelled);
         self.verdict = failure.map(Error::to_string);
         // An action's node is new for each job, so it is the dataset that has a history.

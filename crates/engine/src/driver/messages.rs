@@ -27,22 +27,38 @@ impl State {
                 self.handle(core, Event::Heartbeat { executor, progress });
             }
             ToDriver::TaskEnded(report) => self.task_ended(core, executor, report),
-            ToDriver::BlockStored(key @ BlockKey { dataset, partition, .. }) => {
+            ToDriver::BlockRefused(BlockKey { dataset, partition, .. }) => {
+                self.announce(
+                    core,
+                    EventKind::BlockRefused { dataset, partition, executor: executor.0 },
+                );
+            }
+            ToDriver::Log { request, text } => {
+                if let Some(caller) = self.log_requests.remove(&request) {
+                    let _ = caller.send(text);
+                }
+            }
+            ToDriver::BlockStored(key @ BlockKey { dataset, partition, epoch }, (memory, disk)) => {
                 let holder = executor.0;
-                self.announce(core, || EventKind::BlockStored {
-                    dataset,
-                    partition,
-                    executor: holder,
-                });
+                self.announce(
+                    core,
+                    EventKind::BlockStored {
+                        dataset,
+                        partition,
+                        executor: holder,
+                        epoch,
+                        memory,
+                        disk,
+                    },
+                );
                 self.handle(core, Event::BlockStored { executor, block: block(key) });
             }
             ToDriver::BlockDropped(key @ BlockKey { dataset, partition, .. }) => {
                 let holder = executor.0;
-                self.announce(core, || EventKind::BlockDropped {
-                    dataset,
-                    partition,
-                    executor: holder,
-                });
+                self.announce(
+                    core,
+                    EventKind::BlockDropped { dataset, partition, executor: holder },
+                );
                 self.handle(core, Event::BlockDropped { executor, block: block(key) });
             }
             ToDriver::Ask { id, question } => {
@@ -59,18 +75,16 @@ impl State {
     }
 
     fn task_ended(&mut self, core: &Core, executor: ExecutorId, mut report: TaskReport) {
-        let TaskReport { task, records, .. } = report;
+        let TaskReport { task, records, bytes, .. } = report;
         let outcome = mem::replace(&mut report.outcome, Outcome::Killed);
-        self.announce(core, || {
-            let error = match &outcome {
-                Outcome::Result | Outcome::MapOutput { .. } => None,
-                Outcome::Failed { message, .. }
-                | Outcome::FetchFailed { message, .. }
-                | Outcome::BlockLost { message } => Some(message.clone()),
-                Outcome::Killed => Some("killed".to_owned()),
-            };
-            EventKind::TaskEnded { task: task.0, records, error }
-        });
+        let error = match &outcome {
+            Outcome::Result | Outcome::MapOutput { .. } => None,
+            Outcome::Failed { message, .. }
+            | Outcome::FetchFailed { message, .. }
+            | Outcome::BlockLost { message } => Some(core.secrets.removed_from(message)),
+            Outcome::Killed => Some("killed".to_owned()),
+        };
+        self.announce(core, EventKind::TaskEnded { task: task.0, records, error, bytes });
         self.report = Some(report);
         self.handle(core, Event::TaskEnded { task, executor, records, outcome });
     }

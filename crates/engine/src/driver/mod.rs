@@ -14,11 +14,12 @@ mod local;
 mod managed;
 mod messages;
 mod shared;
+mod watching;
 
 use std::iter;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, OnceLock, mpsc};
+use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use bytes::Bytes;
@@ -32,18 +33,21 @@ pub use self::commands::DriverTables;
 use self::commands::State;
 pub use self::executors::ExecutorStatus;
 use self::executors::Launcher;
-pub use self::jobs::{GROUP_PROPERTY, Job, JobResults, Properties};
+pub use self::jobs::{GROUP_PROPERTY, Job, JobResults, Properties, QUERY_PROPERTY, SITE_PROPERTY};
 use self::local::Children;
 use self::managed::Managed;
 use self::shared::Accumulators;
 pub use self::shared::{AccumulatorCell, BroadcastData};
+use self::watching::Secrets;
+pub use self::watching::serve_history;
 use crate::checkpoint::Checkpoint;
 use crate::config::{Fleet, Network, Settings};
+use crate::events::{Dataset, EventKind};
 use crate::executor::LOCAL_HOST;
 use crate::lineage::{Body, NodeState};
 use crate::{
-    Config, Error, Format, Input, Node, NodeBuilder, Operator, Result, Shipped, StorageLevel,
-    clusters, events,
+    Config, Error, Format, Input, Monitor, Node, NodeBuilder, Operator, Result, Shipped,
+    StorageLevel, clusters,
 };
 
 /// A running application. It stops when the last clone goes.
@@ -77,6 +81,8 @@ struct Core {
     config: Config,
     settings: Settings,
     started: Instant,
+    monitor: Arc<Monitor>,
+    secrets: Secrets,
     storage: Storage,
     depot: Arc<Depot>,
     state: Mutex<State>,
@@ -85,6 +91,7 @@ struct Core {
     alarm: Arc<Alarm>,
     accumulators: Accumulators,
     next_node: AtomicU64,
+    next_query: AtomicU64,
     /// Each waiting preparation holds a clone, so jobs need not look for any when there is none.
     preparations: Arc<()>,
     interrupted: OnceLock<Box<dyn Fn() -> bool + Send + Sync>>,
@@ -112,22 +119,28 @@ impl Driver {
         }
         let fleet = Fleet::new(&config, &master, executors.python.is_some(), &workers)?;
         let settings = Settings::new(&config, master, &fleet)?;
+        let (started, application) = (Instant::now(), watching::application(&config, &settings));
+        let id = application.id.clone();
         let core = Arc::new_cyclic(|core| Core {
             state: Mutex::new(State::new(core.clone(), settings.scheduler.clone())),
             storage: Storage::new(config.under("spark.hadoop.")),
             depot: Arc::default(),
+            monitor: Monitor::new(started, application),
+            secrets: Secrets::of(&config),
             config,
             settings,
-            started: Instant::now(),
+            started,
             executors_changed: Condvar::new(),
             alarm: Arc::default(),
             accumulators: Accumulators::default(),
             next_node: AtomicU64::new(0),
+            next_query: AtomicU64::new(0),
             preparations: Arc::new(()),
             interrupted: OnceLock::new(),
         });
         let driver = Self { _stopper: Arc::new(Stopper(core.clone())), core };
         let core = &driver.core;
+        watching::start(core, &id)?;
         let (launcher, wait_for_all) = match (remote, &core.settings.master) {
             (Some((cluster, network)), _) => {
                 let managed =
@@ -218,13 +231,6 @@ impl Driver {
         self.core.settings.checkpoint_dir.clone()
     }
 
-    /// Everything that happens from now on. Events wait in the channel until they are read.
-    pub fn events(&self) -> mpsc::Receiver<events::Event> {
-        let (sender, receiver) = mpsc::channel();
-        self.core.state.lock().watchers.push(sender);
-        receiver
-    }
-
     /// Adds a node to the lineage graph.
     pub fn define(&self, builder: NodeBuilder) -> Arc<Node> {
         let NodeBuilder {
@@ -241,7 +247,21 @@ impl Driver {
         let dependencies = inputs.iter().map(Input::dependency).collect();
         let operator = racks.and(builder.operator);
         let refusal = operator.as_ref().err().cloned();
-        let body = Arc::new(Body { operator, inputs, slices: builder.slices.into() });
+        let defined = Dataset {
+            id: id.0,
+            site: site.clone(),
+            partitions,
+            parents: inputs.iter().map(|input| input.parent().id()).collect(),
+            shuffles: reducers.is_some(),
+            hidden: builder.hidden,
+            fused: builder.fused,
+        };
+        let body = Arc::new(Body {
+            operator,
+            inputs,
+            slices: builder.slices.into(),
+            sizes: builder.sizes.into(),
+        });
         let node = Arc::new(Node {
             id,
             site,
@@ -257,6 +277,7 @@ impl Driver {
             }),
             preparations: Mutex::default(),
             alarm: core.alarm.clone(),
+            monitor: Arc::downgrade(&core.monitor),
         });
         if let Some(refusal) = refusal {
             self.before_first_job(&node, move |_, _| Err(refusal.clone()));
@@ -267,6 +288,7 @@ impl Driver {
             state.writers.insert(id, Arc::downgrade(&node));
         }
         let spec = NodeSpec { id, partitions, dependencies, preferred_hosts, reducers, barrier };
+        state.announce(core, EventKind::DatasetDefined(defined.into()));
         state.handle(core, Event::Define(spec));
         node
     }
@@ -283,7 +305,12 @@ impl Driver {
         self.before_first_job(&node, move |_, node| {
             let operator = Ok(make()?);
             let old = node.body();
-            let body = Body { operator, inputs: old.inputs.clone(), slices: old.slices.clone() };
+            let body = Body {
+                operator,
+                inputs: old.inputs.clone(),
+                slices: old.slices.clone(),
+                sizes: old.sizes.clone(),
+            };
             node.state.lock().body = Arc::new(body);
             Ok(())
         });
@@ -310,7 +337,8 @@ impl Driver {
 
     fn set_cache(&self, node: &Node, cache: Option<(StorageLevel, Shipped<dyn Format>)>) {
         let mut state = self.core.state.lock();
-        let cached = cache.is_some();
+        let (cached, level) = (cache.is_some(), cache.as_ref().map(|(level, _)| level.to_string()));
+        state.announce(&self.core, EventKind::DatasetPersisted { dataset: node.id(), level });
         node.state.lock().cache = cache;
         state.handle(&self.core, Event::SetCached { node: node.id, cached });
     }
@@ -339,9 +367,15 @@ impl Driver {
         let mut state = self.core.state.lock();
         {
             let mut node = node.state.lock();
-            node.body = Arc::new(Body { operator, inputs: Vec::new(), slices: slices.into() });
+            node.body = Arc::new(Body {
+                operator,
+                inputs: Vec::new(),
+                slices: slices.into(),
+                sizes: Arc::default(),
+            });
             node.checkpoint = checkpoint;
         }
+        state.announce(&self.core, EventKind::DatasetCut { dataset: node.id() });
         state.handle(&self.core, Event::Cut { node: node.id });
     }
 

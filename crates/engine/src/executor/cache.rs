@@ -51,7 +51,12 @@ impl Scope {
         let executor = self.executor();
         let key =
             BlockKey { dataset: self.node().id.0, epoch: cache.epoch, partition: self.partition() };
-        let local = || executor.store.get(key).map(|block| self.read_local(key, block));
+        let local = || {
+            let block = executor.store.get(key)?;
+            let (memory, disk) = block.size();
+            self.task().0.bytes.lock().input += memory + disk;
+            Some(self.read_local(key, block))
+        };
         let parts = match local().or_else(|| self.read_remote(key)) {
             Some(parts) => parts,
             None => {
@@ -91,6 +96,7 @@ impl Scope {
             let cause = match first.take().map_or_else(|| open.next(), Ok) {
                 Ok(Reply::Data(bytes)) => {
                     exchange = Some(open);
+                    task.0.bytes.lock().input += bytes.len() as u64;
                     return Some(Ok(Part::Encoded(bytes)));
                 }
                 Ok(Reply::End) => {
@@ -124,11 +130,12 @@ impl Scope {
         self.task().check_faults()?;
         match writer.finish()? {
             Written::Stored(block) => {
-                (executor.uplink)(ToDriver::BlockStored(key));
+                (executor.uplink)(ToDriver::BlockStored(key, block.size()));
                 self.replicate(key, cache, &block);
                 Ok(self.read_local(key, block))
             }
             Written::Unstored(held) => {
+                (executor.uplink)(ToDriver::BlockRefused(key));
                 let task = self.task().clone();
                 let held = held.map(move |content| part(content).map_err(|e| task.block_lost(e)));
                 Ok(Box::new(held.chain(pieces.map(|piece| piece.map(Part::Objects)))))

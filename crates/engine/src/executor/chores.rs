@@ -2,11 +2,12 @@
 //! tasks that were killed.
 
 use std::collections::BTreeSet;
+use std::os::unix::fs::FileExt;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
-use std::{io, thread};
+use std::{fs, io, thread};
 
 use firesteel_scheduler::{Outcome, TaskId};
 
@@ -79,6 +80,9 @@ impl Executor {
             Chore::DropOutput(key) => self.store.drop_output(key),
             Chore::DropShuffle(writer) => self.store.drop_shuffle(writer.0),
             Chore::DropBroadcast(id) => self.broadcasts.remove(id),
+            Chore::SendLog { request } => {
+                (self.uplink)(ToDriver::Log { request, text: end_of_own_log() })
+            }
             Chore::ReportUsage { request } => {
                 (self.uplink)(ToDriver::Usage { request, usage: self.store.usage() });
             }
@@ -98,4 +102,16 @@ impl Executor {
             Step::ReplaceTheProcess => (self.uplink)(ToDriver::Stuck(id)),
         }
     }
+}
+
+/// Nothing, unless standard error is a file.
+fn end_of_own_log() -> Option<String> {
+    const MOST_BYTES: u64 = 64 << 10;
+    let length = fs::metadata("/dev/stderr").ok().filter(fs::Metadata::is_file)?.len();
+    let mut end = vec![0; length.min(MOST_BYTES) as usize];
+    fs::File::open("/dev/stderr")
+        .ok()?
+        .read_exact_at(&mut end, length.saturating_sub(MOST_BYTES))
+        .ok()?;
+    Some(String::from_utf8_lossy(&end).into_owned())
 }

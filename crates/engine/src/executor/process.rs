@@ -34,7 +34,8 @@ pub fn serve_if_invited() {
     let started = Arc::<OnceLock<Arc<Executor>>>::default();
     let Err(error) = invitation.and_then(|invitation| serve(invitation, &started));
     // A driver that has gone is the ordinary end of an executor.
-    let is_ordinary = matches!(error.kind(), io::ErrorKind::UnexpectedEof | io::ErrorKind::ConnectionReset);
+    let is_ordinary =
+        matches!(error.kind(), io::ErrorKind::UnexpectedEof | io::ErrorKind::ConnectionReset);
     if !is_ordinary {
         eprintln!("firesteel: an executor cannot go on: {error}");
     }

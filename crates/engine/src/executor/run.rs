@@ -12,6 +12,7 @@ use firesteel_store::OutputKey;
 
 use super::task::{CURRENT, Fault, killed};
 use super::{Executor, Scope, Task};
+use crate::events::TaskBytes;
 use crate::protocol::{Answer, Question, TaskReport, ToDriver};
 use crate::{Computed, Error, ErrorKind, Result};
 
@@ -53,7 +54,10 @@ pub(super) fn run(task: Task) -> Ended {
     state.memory.lock().take();
 
     let computed = computed.unwrap_or_else(|payload| Err(task.panic_error(&*payload)));
-    let bare = |outcome| TaskReport::bare(state.launch.task, outcome, state.records.load(Relaxed));
+    let bare = |outcome| TaskReport {
+        bytes: task.bytes_moved(),
+        ..TaskReport::bare(state.launch.task, outcome, state.records.load(Relaxed))
+    };
     let report = match (state.fault.lock().take(), computed) {
         _ if task.is_killed() => bare(Outcome::Killed),
         (Some(Fault::Lost(outcome)), _) => bare(outcome),
@@ -77,6 +81,7 @@ impl Task {
         let (outcome, result) = match Scope::root(self.clone()).compute()? {
             Computed::Shuffle(writer) => {
                 let summary = writer.finish(state.stage.plan.header.wants_sizes)?;
+                state.bytes.lock().shuffle_written = summary.bytes;
                 let (fingerprint, sizes) = (summary.fingerprint, summary.sizes);
                 (Outcome::MapOutput { fingerprint, sizes }, Bytes::new())
             }
@@ -98,6 +103,7 @@ impl Task {
             task: state.launch.task,
             outcome,
             records: state.records.load(Relaxed),
+            bytes: TaskBytes { result: result.len() as u64, ..self.bytes_moved() },
             result,
             updates: updates.collect::<Result<_>>()?,
         })

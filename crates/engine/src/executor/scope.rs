@@ -120,6 +120,9 @@ impl Scope {
 
     pub(super) fn compute(&self) -> Result<Computed> {
         self.task.check()?;
+        if let Some(size) = self.node().sizes.get(self.partition) {
+            self.task.0.bytes.lock().input += size;
+        }
         let decode = || self.node().operator.as_ref().map_err(Clone::clone)?.open();
         match self.task.0.stage.operators[self.node].get_or_init(decode) {
             Ok(operator) => operator.compute(self),

@@ -72,8 +72,8 @@ impl Executor {
                 Reply::End => break,
             }
         }
-        if let Written::Stored(_pinned) = writer.finish().map_err(io::Error::other)? {
-            (self.uplink)(ToDriver::BlockStored(key));
+        if let Written::Stored(block) = writer.finish().map_err(io::Error::other)? {
+            (self.uplink)(ToDriver::BlockStored(key, block.size()));
         }
         Ok(())
     }

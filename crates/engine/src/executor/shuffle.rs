@@ -54,6 +54,7 @@ impl Iterator for ShuffleReader {
             match frame {
                 Ok(Some(bytes)) => {
                     self.frames_read += 1;
+                    self.task.0.bytes.lock().shuffle_read += bytes.len() as u64;
                     return Some(Ok(bytes));
                 }
                 Ok(None) => (self.map, self.frames_read) = (self.map + 1, 0),
@@ -131,7 +132,10 @@ impl ShuffleReader {
         let mut retries = self.task.0.executor.settings.fetch_retries;
         loop {
             let error = match self.next_reply(source) {
-                Ok(Reply::Data(bytes)) => return Ok(Some(bytes)),
+                Ok(Reply::Data(bytes)) => {
+                    self.task.0.bytes.lock().shuffle_remote += bytes.len() as u64;
+                    return Ok(Some(bytes));
+                }
                 Ok(Reply::End) => return Ok(None),
                 Ok(Reply::Failed(cause)) => return Err(Trouble::BadOutput(cause)),
                 Err(error) => error,

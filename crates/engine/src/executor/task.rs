@@ -2,8 +2,8 @@
 
 use std::any::Any;
 use std::cell::RefCell;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 use firesteel_scheduler::{Launch, Locality, Outcome};
@@ -11,6 +11,7 @@ use firesteel_store::{Reservation, SpillFile, TaskMemory};
 use parking_lot::Mutex;
 
 use super::{Executor, Stage};
+use crate::events::TaskBytes;
 use crate::protocol::{Answer, Arrival, ToDriver};
 use crate::{Error, ErrorKind, Properties, Result};
 
@@ -40,6 +41,9 @@ pub(super) struct TaskState {
     /// The node whose code is running. A failure leaves it at the culprit.
     pub(super) node: AtomicUsize,
     pub(super) records: AtomicU64,
+    pub(super) bytes: Mutex<TaskBytes>,
+    /// Its scratch files add to this.
+    spilled: OnceLock<Arc<AtomicU64>>,
     /// Overrides whatever the task returns, since user code may swallow or wrap an error.
     pub(super) fault: Mutex<Option<Fault>>,
     pub(super) panic_site: Mutex<Option<String>>,
@@ -64,6 +68,8 @@ impl Task {
             reported: AtomicBool::new(false),
             node: AtomicUsize::new(0),
             records: AtomicU64::new(0),
+            bytes: Mutex::default(),
+            spilled: OnceLock::new(),
             fault: Mutex::new(None),
             panic_site: Mutex::new(None),
             updates: Mutex::default(),
@@ -187,7 +193,17 @@ impl Task {
 
     /// A new scratch file.
     pub fn spill_file(&self) -> Result<SpillFile> {
-        Ok(self.0.executor.store.spill_file()?)
+        Ok(self
+            .0
+            .executor
+            .store
+            .spill_file()?
+            .counting(self.0.spilled.get_or_init(Arc::default).clone()))
+    }
+
+    pub(super) fn bytes_moved(&self) -> TaskBytes {
+        let spilled = self.0.spilled.get().map_or(0, |spilled| spilled.load(Relaxed));
+        TaskBytes { spilled, ..*self.0.bytes.lock() }
     }
 
     /// Records that stored data went bad under the task, so that it runs again at no cost.

@@ -6,48 +6,20 @@
 mod describe;
 mod storage_level;
 
-use std::borrow::Cow;
 use std::collections::VecDeque;
-use std::panic::Location;
-use std::sync::Arc;
-use std::{fmt, mem};
+use std::mem;
+use std::sync::{Arc, Weak};
 
 use bytes::Bytes;
 use firesteel_scheduler::{Dependency, Mapping, NodeId};
 use foldhash::HashSet;
 use parking_lot::Mutex;
-use serde::{Deserialize, Serialize};
 
 pub use self::storage_level::StorageLevel;
 use crate::checkpoint::Checkpoint;
 use crate::driver::{Alarm, Release};
-use crate::{Driver, Format, Operator, Result, Shipped};
-
-/// An operator's name and the place in the user's program that called it.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Site {
-    /// Such as `map`.
-    pub operator: Cow<'static, str>,
-    /// The user's source file.
-    pub file: Cow<'static, str>,
-    /// The line in that file.
-    pub line: u32,
-}
-
-impl Site {
-    /// The caller's site.
-    #[track_caller]
-    pub fn here(operator: &'static str) -> Self {
-        let location = Location::caller();
-        Self { operator: operator.into(), file: location.file().into(), line: location.line() }
-    }
-}
-
-impl fmt::Display for Site {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "`{}` at {}:{}", self.operator, self.file, self.line)
-    }
-}
+use crate::events::EventKind;
+use crate::{Driver, Format, Monitor, Operator, Result, Shipped, Site};
 
 /// How a node reads a parent.
 #[derive(Clone)]
@@ -86,6 +58,8 @@ pub struct NodeBuilder {
     pub inputs: Vec<Input>,
     /// What each partition of a source is made from. May be empty.
     pub slices: Vec<Bytes>,
+    /// The bytes of input behind each slice. May be empty.
+    pub sizes: Vec<u64>,
     /// The hosts that each partition prefers. May be empty.
     pub preferred_hosts: Vec<Vec<String>>,
     /// For the map side of a shuffle, its number of reducers.
@@ -94,6 +68,8 @@ pub struct NodeBuilder {
     pub barrier: bool,
     /// True for a step of a larger operator, which pictures of the lineage leave out.
     pub hidden: bool,
+    /// The front end's own datasets that run as its first steps, each with a number of its own.
+    pub fused: Vec<(u64, Site)>,
 }
 
 impl NodeBuilder {
@@ -118,6 +94,8 @@ impl NodeBuilder {
             reducers: None,
             barrier: false,
             hidden: false,
+            sizes: Vec::new(),
+            fused: Vec::new(),
         }
     }
 
@@ -140,6 +118,7 @@ pub struct Node {
     /// Locked while one runs, so that each runs once however many threads submit jobs.
     pub(crate) preparations: Mutex<VecDeque<Preparation>>,
     pub(crate) alarm: Arc<Alarm>,
+    pub(crate) monitor: Weak<Monitor>,
 }
 
 /// Work that needs jobs of its own, and is put off until a job first needs the node.
@@ -157,6 +136,7 @@ pub(crate) struct Body {
     pub(crate) operator: Result<Shipped<dyn Operator>>,
     pub(crate) inputs: Vec<Input>,
     pub(crate) slices: Arc<[Bytes]>,
+    pub(crate) sizes: Arc<[u64]>,
 }
 
 impl Node {
@@ -177,7 +157,10 @@ impl Node {
 
     /// Names the node in pictures of the lineage.
     pub fn set_name(&self, name: String) {
-        self.state.lock().name = Some(name);
+        self.state.lock().name = Some(name.clone());
+        if let Some(monitor) = self.monitor.upgrade() {
+            monitor.record_now(EventKind::DatasetNamed { dataset: self.id(), name });
+        }
     }
 
     /// How its partitions are kept, if they are.

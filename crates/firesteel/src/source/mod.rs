@@ -42,7 +42,11 @@ impl Context {
         read: Read<S, Split, T>,
     ) -> Result<Rdd<T>> {
         let hosts = splits.iter().map(|split| preferred_hosts([split])).collect();
-        Ok(Rdd::define(self, sliced(site, state, splits, read)?.near(hosts)))
+        let sizes = splits.iter().map(|split| split.end - split.start).collect();
+        Ok(Rdd::define(
+            self,
+            NodeBuilder { sizes, ..sliced(site, state, splits, read)?.near(hosts) },
+        ))
     }
 
     fn define_groups<T: Record>(
@@ -53,9 +57,8 @@ impl Context {
     ) -> Result<Rdd<T>> {
         let hosts =
             |files: &Vec<_>| preferred_hosts(&Vec::from_iter(files.iter().cloned().map(whole)));
-        Ok(Rdd::define(
-            self,
-            sliced(site, (), groups, read)?.near(groups.iter().map(hosts).collect()),
-        ))
+        let sizes = groups.iter().map(|files| files.iter().map(|file| file.len).sum()).collect();
+        let builder = sliced(site, (), groups, read)?.near(groups.iter().map(hosts).collect());
+        Ok(Rdd::define(self, NodeBuilder { sizes, ..builder }))
     }
 }

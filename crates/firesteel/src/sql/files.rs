@@ -45,6 +45,7 @@ impl Reader {
     }
 
     /// Opens a file, a folder or a glob.
+    #[track_caller]
     pub fn load(self, path: &str) -> Result<DataFrame> {
         self.session.frame(|| {
             let schema = self.schema.as_deref().map(parse_type_or_schema).transpose()?;
@@ -103,6 +104,7 @@ impl Writer {
     }
 
     /// Runs the query, and writes its rows into this folder.
+    #[track_caller]
     pub fn save(self, folder: &str) -> Result<()> {
         let save = Command::Save(Box::new(Save { path: Some(folder.into()), ..self.1 }));
         self.0.session().frame(|| Ok(Rel::Command(save.into()).into())).map(drop)

@@ -132,11 +132,13 @@ impl DataFrame {
     }
 
     /// How many rows it has.
+    #[track_caller]
     pub fn count(&self) -> Result<u64> {
         Ok(self.select(&["count(*)"])?.only_value()?.int().unwrap_or(0) as u64)
     }
 
     /// Its first rows, drawn as a table.
+    #[track_caller]
     pub fn show(&self, rows: usize) -> Result<String> {
         let table =
             self.then(|| Ok(Step::Show { rows, width: 0, layout: Layout::Table }))?.only_value()?;
@@ -148,6 +150,7 @@ impl DataFrame {
         self.session().run(|run| run.explain(&self.query(), ExplainMode::Simple))
     }
 
+    #[track_caller]
     fn only_value(&self) -> Result<Value> {
         Ok(self.session().run(|run| run.rows(self.relation()))?.concat().remove(0))
     }

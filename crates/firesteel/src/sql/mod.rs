@@ -25,6 +25,7 @@ mod typed;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
+use firesteel_engine::{SITE_PROPERTY, Site};
 use firesteel_sql::{Application, Run};
 use firesteel_syntax::ast::{Query, Rel};
 use firesteel_syntax::{parse_name, parse_statement};
@@ -56,6 +57,7 @@ impl Session {
     }
 
     /// A command is carried out at once, and a query when its rows are needed.
+    #[track_caller]
     pub fn sql(&self, statement: &str) -> Result<DataFrame> {
         self.frame(|| parse_statement(statement))
     }
@@ -65,11 +67,14 @@ impl Session {
         self.frame(|| Ok(Rel::Table(parse_name(name)?).into()))
     }
 
+    #[track_caller]
     fn frame(&self, query: impl FnOnce() -> firesteel_syntax::Result<Query>) -> Result<DataFrame> {
         self.run(|run| run.resolve(&query()?)).map(|relation| DataFrame::new(self, relation))
     }
 
+    #[track_caller]
     fn run<T>(&self, work: impl FnOnce(&Run<'_>) -> firesteel_syntax::Result<T>) -> Result<T> {
+        self.cx.set_local_property(SITE_PROPERTY, Some(&Site::here("query").to_string()));
         self.inner.run(&AtomicBool::new(false), work).map_err(converted)
     }
 }

@@ -119,6 +119,7 @@ impl DataFrame {
     }
 
     /// Its rows as structs, in the driver.
+    #[track_caller]
     pub fn collect<T: Record>(&self) -> Result<Vec<T>> {
         let (columns, mut batches) = (self.relation().fields(), Vec::new());
         self.session().run(|run| {

@@ -58,11 +58,11 @@ impl<V: Record, E: Record> Graph<V, E> {
         let run = Pregel::new(Propagate { colours, last_turn }).run(&members)?;
         let converged = run.aggregate == 0;
         if !converged {
-            eprintln!(
-                "firesteel: label propagation has not converged: after round {max_rounds}, {} \
+            firesteel::warn(format_args!(
+                "label propagation has not converged: after round {max_rounds}, {} \
                  vertices would still change; allow more rounds",
                 run.aggregate,
-            );
+            ));
         }
         let labels = run.graph.map_vertices(|_, member| member.label).computed()?;
         [&blank.values, &coloured.values].into_iter().for_each(free);

@@ -85,10 +85,10 @@ impl PageRank {
         let (rounds, change) = (run.supersteps - 1, run.aggregate.1);
         let converged = tolerance.is_none_or(|tolerance| change <= tolerance);
         if !converged {
-            eprintln!(
-                "firesteel: PageRank has not converged: round {rounds} changed the ranks by \
+            firesteel::warn(format_args!(
+                "PageRank has not converged: round {rounds} changed the ranks by \
                  {change:.1e}; allow more rounds, or a larger tolerance"
-            );
+            ));
         }
         Ok(Ranks { graph: run.graph, rounds, change, converged })
     }

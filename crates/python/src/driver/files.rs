@@ -17,13 +17,15 @@ use crate::chunk::Encoder;
 use crate::error::OrRaise;
 use crate::object::{own, py};
 
-/// Each with the hosts that it would like.
+/// The hosts that a slice would like, and the bytes behind it.
+type Placing = (Vec<String>, u64);
+
 pub(super) fn slices(
     engine: &Engine,
     paths: &Path,
     least: usize,
     whole: bool,
-) -> PyResult<Vec<(Bytes, Vec<String>)>> {
+) -> PyResult<Vec<(Bytes, Placing)>> {
     fn slice(share: &impl Value) -> PyResult<Bytes> {
         let mut encoder = Encoder::default();
         encoder.push(&own(&PyBytes::new(py(), &firesteel_codec::encode(share).or_raise()?)));
@@ -43,13 +45,13 @@ pub(super) fn slices(
         };
         return firesteel_files::group(files, least)
             .iter()
-            .map(|it| Ok((slice(it)?, hosts(it))))
+            .map(|it| Ok((slice(it)?, (hosts(it), it.iter().map(|file| file.len).sum()))))
             .collect();
     }
     firesteel_files::split(files, least)
         .iter()
         .filter(|split| !split.is_empty())
-        .map(|split| Ok((slice(split)?, preferred_hosts([split]))))
+        .map(|split| Ok((slice(split)?, (preferred_hosts([split]), split.end - split.start))))
         .collect()
 }
 

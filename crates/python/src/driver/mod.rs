@@ -24,7 +24,7 @@ pub use self::clusters::{Submitted, Worker};
 pub use self::files::{Save, ScratchFolder};
 use self::node::Definition;
 pub use self::node::Node;
-use self::status::Status;
+pub use self::status::History;
 pub use self::storage::Storage;
 use crate::chunk::Decoder;
 use crate::error::OrRaise;
@@ -46,7 +46,6 @@ type Environment = Vec<(OsString, OsString)>;
 pub struct Engine {
     pub(crate) driver: Driver,
     pub(crate) interpreter: Arc<Interpreter>,
-    status: Arc<Mutex<Status>>,
     updates: Arc<Updates>,
     updates_id: String,
     offered: Mutex<crate::shipment::Offered>,
@@ -108,11 +107,8 @@ impl Engine {
         let driver = py
             .detach(|| Driver::start(config, Some(Executors { program, python: Some(remote) })))
             .or_raise()?;
-        let (status, updates) =
-            (Arc::new(Mutex::new(Status::new(&driver))), Arc::<Updates>::default());
-        let watching = status.clone();
-        driver.poll_for_interrupts(move || {
-            watching.lock().catch_up();
+        let updates = Arc::<Updates>::default();
+        driver.poll_for_interrupts(|| {
             let raised = Python::try_attach(|py| py.check_signals().err()).flatten();
             raised.map(|error| INTERRUPTION.set(Some(error))).is_some()
         });
@@ -123,7 +119,7 @@ impl Engine {
             environment,
             reuse,
         });
-        Ok(Self { offered: Mutex::default(), driver, interpreter, status, updates, updates_id })
+        Ok(Self { offered: Mutex::default(), driver, interpreter, updates, updates_id })
     }
 
     /// The keys that look like Spark's, but have no effect.
@@ -180,7 +176,6 @@ impl Engine {
         let partitions = partitions.unwrap_or_else(|| (0..root.0.partitions()).collect());
 
         let results = py.detach(|| self.driver.run(Job { root: root.0, partitions, side_effects }));
-        self.status.lock().catch_up();
         INTERRUPTION.take().map_or(Ok(()), Err)?;
         let (results, records) = (results.or_raise()?, PyList::empty(py));
         for chunks in results.partitions {
@@ -231,21 +226,39 @@ impl Engine {
     }
 
     fn jobs(&self) -> BTreeMap<u64, status::JobRow> {
-        self.status.lock().catch_up().jobs.clone()
+        self.driver.monitor().look(status::jobs)
     }
 
     fn stages(&self) -> BTreeMap<u64, status::StageRow> {
-        self.status.lock().catch_up().stages.clone()
+        self.driver.monitor().look(status::stages)
+    }
+
+    #[getter]
+    fn ui_url(&self) -> Option<String> {
+        self.driver.monitor().url()
+    }
+
+    /// The share that is done of a long job's stage, and words for it.
+    fn progress(&self) -> Option<(f64, String)> {
+        self.driver.monitor().look(firesteel_engine::Model::progress)
+    }
+
+    fn dag_page(&self, node: &Node) -> String {
+        self.driver.monitor().dag_page(node.0.id())
+    }
+
+    #[staticmethod]
+    fn set_log_level(level: &str) -> PyResult<()> {
+        firesteel_engine::log::set_level(level).or_raise()
     }
 
     /// Each executor's host, cached bytes, running tasks and budget, once it has freed what it should.
     fn executors(&self, py: Python<'_>) -> Vec<(String, u64, usize, u64)> {
         let executors = py.detach(|| self.driver.executors());
-        let mut status = self.status.lock();
-        let status = status.catch_up();
+        let running = |executor| self.driver.monitor().look(|model| model.running_on(executor));
         executors
             .iter()
-            .map(|it| (it.host.clone(), it.cached_bytes, status.running_on(it.id), it.budget))
+            .map(|it| (it.host.clone(), it.cached_bytes, running(it.id), it.budget))
             .collect()
     }
 }

@@ -31,11 +31,16 @@ pub struct Definition {
     pickle: Option<PyBackedBytes>,
     broadcasts: Vec<Py<BroadcastHandle>>,
     barrier: bool,
+    /// The RDDs whose steps the program begins with, each with its serial number.
+    fused: Vec<(u64, Place)>,
 }
 
-pub(super) fn builder((operator, file, line): Place, partitions: usize) -> NodeBuilder {
-    let site = Site { operator: operator.into(), file: file.into(), line };
-    NodeBuilder::source(site, partitions, Err(firesteel_engine::Error::other("")))
+fn site((operator, file, line): Place) -> Site {
+    Site { operator: operator.into(), file: file.into(), line }
+}
+
+pub(super) fn builder(place: Place, partitions: usize) -> NodeBuilder {
+    NodeBuilder::source(site(place), partitions, Err(firesteel_engine::Error::other("")))
 }
 
 impl Definition {
@@ -57,7 +62,11 @@ impl Definition {
         });
         let inputs =
             parents.into_iter().zip(mappings).map(|(it, how)| Input::Narrow(it, how)).collect();
-        (NodeBuilder { inputs, barrier: self.barrier, ..builder(self.place, partitions) }, program)
+        let fused = self.fused.into_iter().map(|(serial, place)| (serial, site(place))).collect();
+        (
+            NodeBuilder { inputs, fused, barrier: self.barrier, ..builder(self.place, partitions) },
+            program,
+        )
     }
 }
 
@@ -159,7 +168,7 @@ impl Node {
 
     /// Into `folder`, or else into the cache.
     fn checkpoint(&self, engine: &Engine, place: Place, folder: Option<PathBuf>) {
-        let site = builder(place, 0).site;
+        let site = site(place);
         match folder {
             Some(folder) => engine.driver.checkpoint(&self.0, site, format(), &folder),
             None => engine.driver.checkpoint_locally(&self.0, site, format()),
@@ -195,9 +204,9 @@ impl Node {
         least: usize,
         whole: bool,
     ) -> PyResult<Self> {
-        let (slices, hosts): (Vec<_>, _) =
+        let (slices, (hosts, sizes)): (Vec<_>, (_, _)) =
             super::files::slices(engine, &paths, least, whole)?.into_iter().unzip();
         let builder = builder(place, slices.len()).near(hosts);
-        Ok(engine.define(NodeBuilder { slices, ..builder }, Work::Slice))
+        Ok(engine.define(NodeBuilder { slices, sizes, ..builder }, Work::Slice))
     }
 }

@@ -282,7 +282,7 @@ impl Scan {
         &self,
         session: &Session,
         slots: usize,
-    ) -> Result<(Vec<Vec<Piece>>, String)> {
+    ) -> Result<(Vec<Vec<Piece>>, [usize; 2])> {
         self.check_for_only_corrupt_records()?;
         let (walk, mut files) = (self.walk()?, Vec::new());
         for (found, (_, values)) in
@@ -322,7 +322,7 @@ impl Scan {
                 tasks.last_mut().expect("there is one").push((split, (*values).clone()));
             }
         }
-        Ok((tasks, format!(", files={}, partitions skipped={}", files.len(), walk.skipped)))
+        Ok((tasks, [files.len(), walk.skipped]))
     }
 
     pub(crate) fn work(&self, kept: Vec<Attr>, notes: u64) -> Scanning {

@@ -169,6 +169,7 @@ impl Operation {
     }
 
     fn compute(self: &Arc<Self>, scope: &Scope) -> Result<Computed> {
+        let started = Instant::now();
         let input = |at: usize| self.open(scope, at);
         let columns = || self.inputs[0].clone();
         let batches = match &self.work {
@@ -245,6 +246,7 @@ impl Operation {
         } else {
             batches
         };
+        self.meter.inspect(|meter| Tally::add(*meter, [0, started.elapsed().as_nanos() as u64]));
         Ok(Computed::Records(Box::new(watched(scope.clone(), batches, self.meter))))
     }
 

@@ -173,6 +173,15 @@ impl Planner<'_> {
             Step { partitions, ..Step::after(shuffled.buckets.clone(), Work::Read(shares), []) };
         step.inputs[0].1 = Mapping::Groups(Arc::from(groups));
         step.clustered.retain(|_| split == 0);
+        let buckets = shuffled.bytes.len();
+        if split > 0 {
+            self.adapted(format_args!("Skewed shuffle partitions were split into {split} parts."));
+        } else if partitions < buckets {
+            self.adapted(format_args!(
+                "{buckets} shuffle partitions, of {} bytes in all, were merged into {partitions}.",
+                shuffled.total()
+            ));
+        }
         let skew = if split > 0 {
             format!(", {split} of them parts of skewed ones")
         } else {

@@ -89,6 +89,11 @@ impl Planner<'_> {
                 None => self.gather(self.arranged(self.read_merged(&small), &sides[first].keys))?,
             };
             let other = &mut sides[1 - first];
+            self.adapted(format_args!(
+                "The keys of {} rows became a filter on {}.",
+                small.rows,
+                listed(&other.keys)
+            ));
             other.plan = push_down(
                 other.plan.take(),
                 key_filters(&keys, &other.keys, joining.matches_nulls),
@@ -293,6 +298,11 @@ impl Planner<'_> {
         other: Dataset,
         wanted: &Ids,
     ) -> Result<Dataset> {
+        self.adapted(format_args!(
+            "A side of a join came to {} rows and {} bytes, and was broadcast.",
+            small.rows,
+            small.total()
+        ));
         let data = self.run.driver().broadcast(&encode(batches)?).or_fail()?;
         let mut everywhere = self.add(
             Step::source(Work::Broadcast(data.into()), small.buckets.columns.clone(), 1),
@@ -343,6 +353,7 @@ impl Planner<'_> {
         joining.build = usize::from(largest[1] <= largest[0]);
         if largest[joining.build] * HASH_OVERHEAD > self.sizes.memory {
             (joining.algorithm, joining.build) = (Algorithm::Merge, 0);
+            self.adapted(format_args!("A join was too large to hash, so both sides were sorted."));
             inputs = [0, 1].map(|side| self.sorted_by(inputs[side].clone(), &joining.keys[side]));
         }
         let known = if is_split || joining.kind == JoinKind::Full {

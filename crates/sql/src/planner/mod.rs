@@ -7,9 +7,11 @@ mod exchange;
 mod joins;
 mod ordering;
 mod picture;
+mod report;
 mod results;
 mod sources;
 
+use std::cell::Cell;
 use std::sync::Arc;
 
 use firesteel_engine::{Input, Mapping, Node, NodeBuilder, Site};
@@ -18,6 +20,7 @@ use firesteel_syntax::{Result, unsupported, with_stack};
 
 use self::exchange::Sizes;
 pub(crate) use self::picture::Picture;
+pub(crate) use self::report::Report;
 use crate::operators::{AggregateMode, Operation, Route, Work};
 use crate::optimise::{estimate, row_bytes};
 use crate::plan::{AggregateCall, Ids, Op, Plan, Spread, ids, listed};
@@ -28,7 +31,7 @@ pub(crate) enum Purpose {
     Running,
     /// Nothing runs, and estimates stand in for sizes.
     Explaining,
-    /// It runs, and each operator counts its rows and time.
+    /// It runs, and its whole plan is drawn with each operator's rows and time.
     Measuring,
 }
 
@@ -36,6 +39,9 @@ pub(crate) struct Planner<'a> {
     run: &'a Run<'a>,
     purpose: Purpose,
     sizes: Sizes,
+    /// How many operators it has drawn.
+    drawn: Cell<usize>,
+    pub(crate) report: Option<Report<'a>>,
 }
 
 #[derive(Clone)]
@@ -55,6 +61,8 @@ struct Step {
     inputs: Vec<(Dataset, Mapping)>,
     partitions: usize,
     slices: Vec<bytes::Bytes>,
+    /// The bytes of input behind each slice.
+    sizes: Vec<u64>,
     /// The hosts that each partition would like.
     hosts: Vec<Vec<String>>,
     clustered: Vec<Ids>,
@@ -68,6 +76,7 @@ impl Step {
             inputs: Vec::new(),
             partitions,
             slices: Vec::new(),
+            sizes: Vec::new(),
             hosts: Vec::new(),
             clustered: Vec::new(),
         }
@@ -103,7 +112,13 @@ impl Dataset {
 
 impl<'a> Planner<'a> {
     pub(crate) fn new(run: &'a Run<'a>, purpose: Purpose) -> Result<Self> {
-        Ok(Self { run, purpose, sizes: Sizes::new(run.session)? })
+        Ok(Self {
+            run,
+            purpose,
+            sizes: Sizes::new(run.session)?,
+            drawn: Cell::new(0),
+            report: None,
+        })
     }
 
     fn site(operator: &'static str) -> Site {
@@ -112,7 +127,7 @@ impl<'a> Planner<'a> {
 
     /// Keeps only the columns that are `wanted`, if that is given.
     fn add(&self, step: Step, wanted: Option<&Ids>, label: &dyn Fn() -> String) -> Dataset {
-        let Step { work, mut columns, inputs, partitions, slices, hosts, clustered } = step;
+        let Step { work, mut columns, inputs, partitions, slices, sizes, hosts, clustered } = step;
         let kept = wanted.map(|wanted| {
             Vec::from_iter((0..columns.len()).filter(|at| wanted.contains(&columns[*at].id)))
         });
@@ -134,6 +149,7 @@ impl<'a> Planner<'a> {
         let builder = NodeBuilder {
             inputs,
             slices,
+            sizes,
             ..NodeBuilder::source(site, partitions, operation.ship())
         };
         Dataset { node: self.run.driver().define(builder.near(hosts)), columns, clustered, picture }

@@ -78,9 +78,11 @@ impl Planner<'_> {
         if dataset.node.partitions() == 1 {
             return Ok(dataset);
         }
-        let columns = dataset.columns.clone();
+        let (columns, input) = (dataset.columns.clone(), dataset.picture.clone());
         let batches = if count == 0 { Vec::new() } else { self.rows_up_to(dataset, 1, count)? };
-        Ok(self.add(self.literal_rows(&[batches], columns)?, None, &String::new))
+        let rows = self.add(self.literal_rows(&[batches], columns)?, None, &String::new);
+        let picture = super::Picture::new(self, &|| format!("CollectLimit {count}"), vec![input]);
+        Ok(Dataset { picture, ..rows })
     }
 
     /// Each task's list of files. The columns of partitions come last.

@@ -16,20 +16,20 @@ use crate::{OrFail, encode};
 impl Planner<'_> {
     pub(super) fn source(&self, op: Op, wanted: &Ids) -> Result<Dataset> {
         let columns = Vec::from_iter(op.defined().into_iter().cloned());
-        let mut note = String::new();
+        let mut listing = None;
         let step = match &op {
             &Op::Range { start, end, step, partitions, .. } => {
                 Step::source(Work::Range { start, end, step, partitions }, columns, partitions)
             }
             Op::Scan(scan) => {
-                let (tasks, listing) = scan.tasks(self.run.session, self.sizes.slots)?;
+                let (tasks, counts) = scan.tasks(self.run.session, self.sizes.slots)?;
                 let slices = tasks
                     .iter()
                     .map(|task| Ok(firesteel_codec::encode(task).or_fail()?.into()))
                     .collect::<Result<Vec<_>>>()?;
                 let kept =
                     Vec::from_iter(columns.into_iter().filter(|attr| wanted.contains(&attr.id)));
-                note = listing;
+                listing = Some(counts);
                 let step = Step::source(
                     Work::Scan(Box::new(scan.work(kept.clone(), self.run.notes.id))),
                     kept,
@@ -38,7 +38,15 @@ impl Planner<'_> {
                 let hosts = |task: &Vec<(_, _)>| {
                     firesteel_files::preferred_hosts(task.iter().map(|it| &it.0))
                 };
-                Step { slices, hosts: tasks.iter().map(hosts).collect(), ..step }
+                let size = |task: &Vec<(firesteel_files::Split, _)>| {
+                    task.iter().map(|(it, _)| it.end - it.start).sum::<u64>()
+                };
+                Step {
+                    slices,
+                    sizes: tasks.iter().map(size).collect(),
+                    hosts: tasks.iter().map(hosts).collect(),
+                    ..step
+                }
             }
             Op::Stored(stored, read) => {
                 let positions = Vec::from_iter(read.iter().map(|(_, at)| *at));
@@ -70,7 +78,12 @@ impl Planner<'_> {
             }
             _ => unreachable!("it is a leaf"),
         };
-        Ok(self.add(step, Some(wanted), &|| format!("{op}{note}")))
+        let note = listing
+            .map(|[files, skipped]| format!(", files={files}, partitions skipped={skipped}"))
+            .unwrap_or_default();
+        let mut dataset = self.add(step, Some(wanted), &|| format!("{op}{note}"));
+        Arc::get_mut(&mut dataset.picture).expect("it is new").listing = listing;
+        Ok(dataset)
     }
 
     pub(super) fn literal_rows(

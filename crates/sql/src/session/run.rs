@@ -2,8 +2,8 @@
 
 use std::hash::{BuildHasher, Hash, Hasher};
 use std::ops::ControlFlow;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use arrow::array::RecordBatch;
 use firesteel_engine::{Driver, Job, JobResults, Node, Site};
@@ -16,7 +16,7 @@ use parking_lot::Mutex;
 use crate::operators::{Notes, batches};
 use crate::optimise::{estimate, optimise};
 use crate::plan::{Op, Plan, Stored, listed, tree};
-use crate::planner::{Dataset, Planner, Purpose};
+use crate::planner::{Dataset, Planner, Purpose, Report};
 use crate::resolve::Resolver;
 use crate::{OrFail, Relation, Session};
 
@@ -24,6 +24,8 @@ pub struct Run<'a> {
     pub session: &'a Session,
     pub(crate) builder: Builder,
     pub(crate) notes: Notes,
+    /// The SQL that the request was about, if any.
+    pub(crate) text: OnceLock<String>,
     is_cancelled: &'a AtomicBool,
     observed: Mutex<Vec<(String, Option<PlanId>, Relation)>>,
 }
@@ -42,15 +44,34 @@ impl<'a> Run<'a> {
             Builder::new(Env::new(session.for_expressions()?)),
             Notes::new(&session.application.driver),
         );
-        Ok(Self { session, builder, notes, is_cancelled, observed: Mutex::default() })
+        Ok(Self {
+            session,
+            builder,
+            notes,
+            text: OnceLock::new(),
+            is_cancelled,
+            observed: Mutex::default(),
+        })
     }
 
     pub(crate) fn driver(&self) -> &Driver {
         &self.session.application.driver
     }
 
+    /// Has the UI show the request's first statement with its queries.
+    pub fn note_statement(&self, text: &str, statement: &Query) {
+        // Only a command sets credentials, and `SET` may name them in any way.
+        let is_set = text.trim_start().get(..3).is_some_and(|it| it.eq_ignore_ascii_case("set"));
+        let shown = match **statement {
+            _ if is_set => text.split('=').next().unwrap_or_default(),
+            firesteel_syntax::ast::Rel::Command(_) => firesteel_engine::config::redacted("", text),
+            _ => text,
+        };
+        self.text.get_or_init(|| shown.to_owned());
+    }
+
     pub(crate) fn warn(&self, remark: &str) {
-        eprintln!("firesteel: {}", remark.replace(char::is_control, " "));
+        firesteel_engine::log::warn(remark.replace(char::is_control, " "));
     }
 
     pub(crate) fn job(&self, job: Job) -> Result<JobResults> {
@@ -81,10 +102,11 @@ impl<'a> Run<'a> {
         relation: Relation,
         purpose: Purpose,
     ) -> Result<(Planner<'_>, Dataset)> {
-        let (planner, columns) = (Planner::new(self, purpose)?, relation.attrs());
-        planner
-            .plan(self.optimise(relation.plan, &columns, None)?, &columns)
-            .map(|dataset| (planner, dataset))
+        let (mut planner, columns) = (Planner::new(self, purpose)?, relation.attrs());
+        planner.report = (purpose != Purpose::Explaining).then(|| Report::start(self));
+        let dataset = planner.plan(self.optimise(relation.plan, &columns, None)?, &columns)?;
+        planner.report.iter_mut().for_each(|report| report.plan = Some(dataset.picture.clone()));
+        Ok((planner, dataset))
     }
 
     /// The batches have our own layouts. A few partitions at a time are in the driver.

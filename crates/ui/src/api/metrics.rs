@@ -26,16 +26,24 @@ const OF_EXECUTORS: [(&str, &str); 14] = [
 pub(crate) fn prometheus(model: &Model) -> String {
     let quoted = |text: &str| text.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n");
     let (id, name) = (quoted(&model.application.id), quoted(&model.application.name));
-    let (labels, mut text) = (format!("application_id=\"{id}\", application_name=\"{name}\""), String::new());
+    let (labels, mut text) =
+        (format!("application_id=\"{id}\", application_name=\"{name}\""), String::new());
     let executors = Vec::from_iter(resources::executors(model).filter(|it| it["isActive"] == true));
     for (field, suffix) in OF_EXECUTORS {
         for executor in &executors {
             let unit = if suffix.starts_with("_seconds") { 1000.0 } else { 1.0 };
             let (value, id) = (executor[field].as_f64().unwrap_or(0.0) / unit, &executor["id"]);
-            let _ = writeln!(text, "metrics_executor_{field}{suffix}{{{labels}, executor_id={id}}} {value}");
+            let _ = writeln!(
+                text,
+                "metrics_executor_{field}{suffix}{{{labels}, executor_id={id}}} {value}"
+            );
         }
     }
-    let waiting = model.active_stages.iter().filter_map(|key| model.stages.get(key)).map(|stage| stage.waiting());
+    let waiting = model
+        .active_stages
+        .iter()
+        .filter_map(|key| model.stages.get(key))
+        .map(|stage| stage.waiting());
     for (metric, value) in [
         ("jobs_started_total", model.jobs.keys().next_back().map_or(0, |last| *last as usize + 1)),
         ("jobs_running", model.jobs.values().filter(|job| job.status == Status::Running).count()),

@@ -21,7 +21,10 @@ pub(crate) fn answer(model: &Model, path: &[&str], given: &Parameters) -> Option
     let attempt = || Some((id()?, path.get(2)?.parse::<u32>().ok()?));
     let list = |rows: &mut dyn Iterator<Item = Value>| {
         let wanted = given.text("status");
-        let is_wanted = |row: &Value| wanted.is_empty() || row["status"].as_str().is_some_and(|it| it.eq_ignore_ascii_case(wanted));
+        let is_wanted = |row: &Value| {
+            wanted.is_empty()
+                || row["status"].as_str().is_some_and(|it| it.eq_ignore_ascii_case(wanted))
+        };
         Value::from_iter(rows.filter(is_wanted))
     };
     let stage = |(key, stage): (&_, _)| work::stage(model, *key, stage);
@@ -31,7 +34,8 @@ pub(crate) fn answer(model: &Model, path: &[&str], given: &Parameters) -> Option
         ["jobs", _] => work::job(model, id()?, model.jobs.get(&id()?)?),
         ["stages"] => list(&mut model.stages.iter().rev().map(stage)),
         ["stages", _] => {
-            let attempts = Vec::from_iter(model.stages.range((id()?, 0)..=(id()?, u32::MAX)).map(stage));
+            let attempts =
+                Vec::from_iter(model.stages.range((id()?, 0)..=(id()?, u32::MAX)).map(stage));
             (!attempts.is_empty()).then_some(attempts)?.into()
         }
         ["stages", _, _] => stage(model.stages.get_key_value(&attempt()?)?),
@@ -43,7 +47,9 @@ pub(crate) fn answer(model: &Model, path: &[&str], given: &Parameters) -> Option
             let stored = model.caches.iter().filter(|(_, cache)| !cache.blocks.is_empty());
             stored.map(|(id, cache)| resources::rdd(model, *id, cache)).collect()
         }
-        ["storage", "rdd", id] => resources::rdd(model, id.parse().ok()?, model.caches.get(&id.parse().ok()?)?),
+        ["storage", "rdd", id] => {
+            resources::rdd(model, id.parse().ok()?, model.caches.get(&id.parse().ok()?)?)
+        }
         ["environment"] => resources::environment(model),
         _ => return None,
     })
@@ -52,7 +58,11 @@ pub(crate) fn answer(model: &Model, path: &[&str], given: &Parameters) -> Option
 pub(crate) fn application(model: &Model) -> Value {
     let it = &model.application;
     let (started, updated) = (it.started as i64, (it.started + model.now / 1000) as i64);
-    let ended = if model.has_ended { date(model, model.now) } else { "1969-12-31T23:59:59.999GMT".to_owned() };
+    let ended = if model.has_ended {
+        date(model, model.now)
+    } else {
+        "1969-12-31T23:59:59.999GMT".to_owned()
+    };
     json!({"id": it.id, "name": it.name, "attempts": [{
         "startTime": date(model, 0), "endTime": ended, "lastUpdated": date(model, model.now),
         "duration": model.now / 1000, "sparkUser": it.user, "completed": model.has_ended,
@@ -64,11 +74,16 @@ pub(crate) fn application(model: &Model) -> Value {
 fn date(model: &Model, at: Micros) -> String {
     // The last millisecond of the year 9999, which is as far as the format goes.
     let millis = model.application.started.saturating_add(at / 1000).min(253_402_300_799_999);
-    humantime::format_rfc3339_millis(UNIX_EPOCH + Duration::from_millis(millis)).to_string().replace('Z', "GMT")
+    humantime::format_rfc3339_millis(UNIX_EPOCH + Duration::from_millis(millis))
+        .to_string()
+        .replace('Z', "GMT")
 }
 
 /// Spark leaves out a field that has no value.
 fn without_nulls(mut object: Value) -> Value {
-    object.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
+    object
+        .as_object_mut()
+        .into_iter()
+        .for_each(|fields| fields.retain(|_, value| !value.is_null()));
     object
 }

@@ -27,7 +27,9 @@ pub(super) fn rdd(model: &Model, id: u64, cache: &Cache) -> Value {
     let holder = |(executor, [_, memory, disk]): (u64, [u64; 3])| {
         let it = model.executors.get(&executor)?;
         let remaining = it.budget.saturating_sub(all[&executor][1]);
-        Some(json!({"address": it.host, "memoryUsed": memory, "memoryRemaining": remaining, "diskUsed": disk}))
+        Some(
+            json!({"address": it.host, "memoryUsed": memory, "memoryRemaining": remaining, "diskUsed": disk}),
+        )
     };
     let blocks = Vec::from_iter(&cache.blocks);
     let partitions = blocks.chunk_by(|a, b| a.0.0 == b.0.0).map(|copies| {
@@ -48,7 +50,10 @@ pub(super) fn rdd(model: &Model, id: u64, cache: &Cache) -> Value {
 
 pub(super) fn environment(model: &Model) -> Value {
     let it = &model.application;
-    let hadoop = it.settings.iter().filter_map(|(key, value)| Some((key.strip_prefix("spark.hadoop.")?, value)));
+    let hadoop = it
+        .settings
+        .iter()
+        .filter_map(|(key, value)| Some((key.strip_prefix("spark.hadoop.")?, value)));
     json!({
         "runtime": {}, "sparkProperties": it.settings, "hadoopProperties": Vec::from_iter(hadoop),
         "systemProperties": it.runtime, "metricsProperties": [], "classpathEntries": [], "resourceProfiles": [],

@@ -9,12 +9,18 @@ use crate::views::Parameters;
 use crate::views::tasks::{Measure, locality, quantiles};
 
 pub(super) fn job(model: &Model, id: u64, job: &Job) -> Value {
-    let skipped = Vec::from_iter(model.not_run(job).into_iter().filter(|_| job.status == Status::Succeeded));
+    let skipped =
+        Vec::from_iter(model.not_run(job).into_iter().filter(|_| job.status == Status::Succeeded));
     let mut stages = Vec::from_iter(job.stages.iter().map(|(stage, _)| *stage));
     stages.extend(skipped.iter().filter_map(|(root, _)| model.lineage.get(*root)?.stage));
     stages.sort_unstable();
     stages.dedup();
-    let having = |status| job.stages.iter().filter(|key| model.stages.get(key).is_some_and(|it| it.status == status)).count();
+    let having = |status| {
+        job.stages
+            .iter()
+            .filter(|key| model.stages.get(key).is_some_and(|it| it.status == status))
+            .count()
+    };
     let skipped_tasks: u64 = skipped.iter().map(|(_, width)| *width as u64).sum();
     let status = match job.status {
         Status::Running => "RUNNING",
@@ -61,21 +67,34 @@ pub(super) fn stage(model: &Model, (id, attempt): StageKey, stage: &Stage) -> Va
 pub(super) fn task_list(model: &Model, key: StageKey, given: &Parameters) -> Option<Value> {
     model.stages.get(&key)?;
     let mut tasks = model.tasks_of(key);
-    tasks.retain(|task| given.text("status").is_empty() || given.text("status").eq_ignore_ascii_case(status(task)));
+    tasks.retain(|task| {
+        given.text("status").is_empty() || given.text("status").eq_ignore_ascii_case(status(task))
+    });
     match &*given.text("sortBy").to_ascii_lowercase() {
         "runtime" | "increasing_runtime" => tasks.sort_by_key(|task| task.time),
         "-runtime" | "decreasing_runtime" => tasks.sort_by_key(|task| std::cmp::Reverse(task.time)),
         _ => tasks.sort_by_key(|task| task.id),
     }
-    let page = tasks.iter().skip(given.number("offset").unwrap_or(0)).take(given.number("length").unwrap_or(20));
+    let page = tasks
+        .iter()
+        .skip(given.number("offset").unwrap_or(0))
+        .take(given.number("length").unwrap_or(20));
     Some(page.map(|each| task(model, each)).collect())
 }
 
 pub(super) fn task_summary(model: &Model, key: StageKey, given: &Parameters) -> Option<Value> {
-    let asked = Some(given.text("quantiles")).filter(|it| !it.is_empty()).unwrap_or("0.05,0.25,0.5,0.75,0.95");
-    let shares = asked.split(',').take(100).map(|it| it.trim().parse().ok()).collect::<Option<Vec<f64>>>()?;
+    let asked = Some(given.text("quantiles"))
+        .filter(|it| !it.is_empty())
+        .unwrap_or("0.05,0.25,0.5,0.75,0.95");
+    let shares = asked
+        .split(',')
+        .take(100)
+        .map(|it| it.trim().parse().ok())
+        .collect::<Option<Vec<f64>>>()?;
     let tasks = Vec::from_iter(&model.stages.get(&key)?.tasks);
-    let of = |measure: Measure| Vec::from_iter(quantiles(&tasks, measure, &shares).into_iter().map(|it| it as f64));
+    let of = |measure: Measure| {
+        Vec::from_iter(quantiles(&tasks, measure, &shares).into_iter().map(|it| it as f64))
+    };
     let time = of(|task| task.time / 1000);
     Some(json!({
         "quantiles": shares, "duration": time, "executorRunTime": time, "resultSize": of(|it| it.bytes.result),

@@ -91,7 +91,14 @@ pub(crate) struct Query {
 }
 
 impl Stage {
-    pub(super) fn new(job: u64, site: String, root: u64, width: usize, to_run: usize, started: Micros) -> Self {
+    pub(super) fn new(
+        job: u64,
+        site: String,
+        root: u64,
+        width: usize,
+        to_run: usize,
+        started: Micros,
+    ) -> Self {
         Self {
             site,
             width,
@@ -122,7 +129,14 @@ impl Model {
         ended.unwrap_or(self.now).saturating_sub(started)
     }
 
-    pub(super) fn start_job(&mut self, id: u64, site: String, group: Option<String>, root: u64, about: About) {
+    pub(super) fn start_job(
+        &mut self,
+        id: u64,
+        site: String,
+        group: Option<String>,
+        root: u64,
+        about: About,
+    ) {
         if let Some(query) = about.query.and_then(|query| self.queries.get_mut(&query)) {
             query.jobs.push(id);
         }
@@ -143,7 +157,8 @@ impl Model {
         };
         self.jobs.insert(id, job);
         forget_oldest(&mut self.jobs, self.limits.jobs, |job| job.ended.is_some());
-        self.lineage.clear_forgotten_before(self.jobs.values().next().map_or(self.now, |job| job.started));
+        self.lineage
+            .clear_forgotten_before(self.jobs.values().next().map_or(self.now, |job| job.started));
     }
 
     pub(super) fn end_job(&mut self, id: u64, status: Status, error: Option<String>) -> Option<()> {
@@ -172,7 +187,8 @@ impl Model {
         }
         self.stages.insert(key, stage);
         self.active_stages.push(key);
-        let forgotten = forget_oldest(&mut self.stages, self.limits.stages, |stage| stage.ended.is_some());
+        let forgotten =
+            forget_oldest(&mut self.stages, self.limits.stages, |stage| stage.ended.is_some());
         self.retained_tasks -= forgotten.iter().map(|stage| stage.tasks.len()).sum::<usize>();
     }
 
@@ -194,7 +210,8 @@ impl Model {
         }
         let succeeded = || stage.tasks.iter().filter(|task| task.status == Status::Succeeded);
         let mut times = Vec::from_iter(succeeded().map(|task| task.time));
-        let (slowest, middle) = (succeeded().max_by_key(|task| task.time)?.clone(), (times.len() - 1) / 2);
+        let (slowest, middle) =
+            (succeeded().max_by_key(|task| task.time)?.clone(), (times.len() - 1) / 2);
         stage.spread = Some((*times.select_nth_unstable(middle).1, slowest));
         if let Some(node) = self.lineage.get_mut(stage.root).filter(|_| key.1 == 0) {
             node.shuffled_bytes = stage.bytes.shuffle_written;
@@ -207,7 +224,16 @@ impl Model {
 
     pub(super) fn start_query(&mut self, id: u64, site: String, text: Option<String>) {
         let (jobs, plan, adaptations) = Default::default();
-        let query = Query { site, text, started: self.now, ended: None, jobs, failure: None, plan, adaptations };
+        let query = Query {
+            site,
+            text,
+            started: self.now,
+            ended: None,
+            jobs,
+            failure: None,
+            plan,
+            adaptations,
+        };
         self.queries.insert(id, query);
         forget_oldest(&mut self.queries, self.limits.jobs, |query| query.ended.is_some());
     }

@@ -40,9 +40,25 @@ pub(crate) struct Lineage {
 
 impl Node {
     fn new(site: Site, partitions: usize) -> Self {
-        let (name, parents, shuffles, hidden, is_cached, was_cached, cut_at, stage) = Default::default();
+        let (name, parents, shuffles, hidden, is_cached, was_cached, cut_at, stage) =
+            Default::default();
         let (shuffled_bytes, computed, owners, fused) = Default::default();
-        Self { site, name, partitions, parents, shuffles, hidden, is_cached, was_cached, cut_at, stage, shuffled_bytes, computed, owners, fused }
+        Self {
+            site,
+            name,
+            partitions,
+            parents,
+            shuffles,
+            hidden,
+            is_cached,
+            was_cached,
+            cut_at,
+            stage,
+            shuffled_bytes,
+            computed,
+            owners,
+            fused,
+        }
     }
 
     pub(crate) fn label(&self) -> String {
@@ -88,7 +104,17 @@ impl Lineage {
             node.parents = std::mem::replace(&mut parents, vec![*id]);
             node.owners += 1;
         }
-        self.nodes.insert(id, Node { parents, shuffles, hidden, owners: 1, fused: ids, ..Node::new(site, partitions) });
+        self.nodes.insert(
+            id,
+            Node {
+                parents,
+                shuffles,
+                hidden,
+                owners: 1,
+                fused: ids,
+                ..Node::new(site, partitions)
+            },
+        );
     }
 
     pub(super) fn forget(&mut self, id: u64, now: Micros) {
@@ -108,7 +134,9 @@ impl Lineage {
     pub(super) fn count_computation(&mut self, root: u64, time: Micros) {
         let (mut pending, mut seen) = (vec![root], HashSet::default());
         while let Some(id) = pending.pop() {
-            let is_computed = |node: &&mut Node| id == root || !(node.shuffles || node.is_cached || node.cut_at.is_some());
+            let is_computed = |node: &&mut Node| {
+                id == root || !(node.shuffles || node.is_cached || node.cut_at.is_some())
+            };
             if let Some(node) = self.nodes.get_mut(&id).filter(is_computed) {
                 node.computed = (node.computed.0 + 1, node.computed.1 + time);
                 pending.extend(node.parents.iter().filter(|parent| seen.insert(**parent)));

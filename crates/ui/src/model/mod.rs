@@ -92,7 +92,9 @@ impl Model {
         match event {
             ApplicationStarted(application) => self.begin(*application),
             ApplicationEnded => self.end(),
-            ExecutorAdded { executor, host, slots, budget } => self.add_executor(executor, host, slots, budget),
+            ExecutorAdded { executor, host, slots, budget } => {
+                self.add_executor(executor, host, slots, budget)
+            }
             ExecutorReleased { executor } => self.remove_executor(executor, None)?,
             ExecutorLost { executor, reason } => self.remove_executor(executor, Some(reason))?,
             DatasetDefined(dataset) => self.lineage.define(*dataset),
@@ -103,23 +105,43 @@ impl Model {
                 self.persist(dataset, None);
                 self.lineage.forget(dataset, self.now);
             }
-            JobStarted { job, site, group, root, about } => self.start_job(job, site, group, root, *about),
+            JobStarted { job, site, group, root, about } => {
+                self.start_job(job, site, group, root, *about)
+            }
             JobEnded { job, succeeded, cancelled, error } => {
                 let failed = if cancelled { Status::Cancelled } else { Status::Failed };
                 self.end_job(job, if succeeded { Status::Succeeded } else { failed }, error)?;
             }
             StageStarted { job, stage, attempt, tasks, missing, site, root } => {
-                self.start_stage((stage, attempt), Stage::new(job, site, root, tasks, missing, self.now));
+                self.start_stage(
+                    (stage, attempt),
+                    Stage::new(job, site, root, tasks, missing, self.now),
+                );
             }
             StageEnded { stage, attempt } => self.end_stage((stage, attempt))?,
             StageRolledBack { .. } => {}
-            TaskStarted { task, stage, stage_attempt, partition, attempt, executor, locality, speculative } => {
+            TaskStarted {
+                task,
+                stage,
+                stage_attempt,
+                partition,
+                attempt,
+                executor,
+                locality,
+                speculative,
+            } => {
                 let task = Task::new(task, partition, attempt, executor, locality, speculative);
                 self.start_task((stage, stage_attempt), task);
             }
-            TaskEnded { task, records, error, bytes } => self.end_task(task, records, error, bytes)?,
+            TaskEnded { task, records, error, bytes } => {
+                self.end_task(task, records, error, bytes)?
+            }
             BlockStored { dataset, partition, executor, epoch, memory, disk } => {
-                self.store_block(dataset, (partition, executor), resources::Block { epoch, memory, disk })?;
+                self.store_block(
+                    dataset,
+                    (partition, executor),
+                    resources::Block { epoch, memory, disk },
+                )?;
             }
             BlockRefused { dataset, .. } => self.caches.get_mut(&dataset)?.refused += 1,
             BlockDropped { dataset, partition, executor } => {
@@ -128,7 +150,10 @@ impl Model {
                 cache.evicted += 1;
             }
             BlocksDiscarded { dataset, before_epoch } => {
-                self.caches.get_mut(&dataset)?.blocks.retain(|_, block| block.epoch >= before_epoch);
+                self.caches
+                    .get_mut(&dataset)?
+                    .blocks
+                    .retain(|_, block| block.epoch >= before_epoch);
             }
             QueryStarted { query, site, text } => self.start_query(query, site, text),
             QueryEnded { query, plan, adaptations } => {
@@ -161,7 +186,9 @@ impl Model {
 
     /// Ends whatever is under way.
     pub(crate) fn abandon(&mut self, status: Status, why: &str) {
-        for job in Vec::from_iter(self.jobs.iter().filter(|(_, it)| it.ended.is_none()).map(|(id, _)| *id)) {
+        for job in
+            Vec::from_iter(self.jobs.iter().filter(|(_, it)| it.ended.is_none()).map(|(id, _)| *id))
+        {
             self.end_job(job, status, Some(why.to_owned()));
         }
         for task in Vec::from_iter(self.running.keys().copied()) {
@@ -175,7 +202,11 @@ impl Model {
 }
 
 /// Removes the oldest rows that have ended until there are `limit`, and gives them.
-fn forget_oldest<K: Ord, T>(rows: &mut BTreeMap<K, T>, limit: usize, has_ended: impl Fn(&T) -> bool) -> Vec<T> {
+fn forget_oldest<K: Ord, T>(
+    rows: &mut BTreeMap<K, T>,
+    limit: usize,
+    has_ended: impl Fn(&T) -> bool,
+) -> Vec<T> {
     let excess = rows.len().saturating_sub(limit);
     rows.extract_if(.., |_, row| has_ended(row)).take(excess).map(|(_, row)| row).collect()
 }

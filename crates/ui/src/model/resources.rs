@@ -48,7 +48,9 @@ impl Cache {
     }
 
     /// For each executor, its blocks and their bytes in memory and on disk.
-    pub(crate) fn by_executor<'a>(caches: impl IntoIterator<Item = &'a Self>) -> BTreeMap<u64, [u64; 3]> {
+    pub(crate) fn by_executor<'a>(
+        caches: impl IntoIterator<Item = &'a Self>,
+    ) -> BTreeMap<u64, [u64; 3]> {
         let mut held = BTreeMap::<_, [u64; 3]>::new();
         for ((_, executor), block) in caches.into_iter().flat_map(|cache| &cache.blocks) {
             let [blocks, memory, disk] = held.entry(*executor).or_default();
@@ -68,7 +70,10 @@ impl Model {
         self.count_idle_slots();
         let slots = slots.min(u16::MAX.into());
         let free_slots = (0..slots as u32).rev().collect();
-        self.executors.insert(id, Executor { host, slots, budget, added: self.now, free_slots, ..Executor::default() });
+        self.executors.insert(
+            id,
+            Executor { host, slots, budget, added: self.now, free_slots, ..Executor::default() },
+        );
         self.slots += slots;
     }
 
@@ -80,10 +85,13 @@ impl Model {
             self.end_task(*task, 0, Some(error), TaskBytes::default());
         }
         let caches = self.caches.values_mut();
-        let blocks = caches.map(|it| it.blocks.extract_if(.., |(_, on), _| *on == id).count()).sum();
+        let blocks =
+            caches.map(|it| it.blocks.extract_if(.., |(_, on), _| *on == id).count()).sum();
         // One that never came up is still worth showing, for why.
-        let executor = self.executors.entry(id).or_insert(Executor { added: self.now, ..Executor::default() });
-        (executor.removed, executor.loss, executor.lost) = (Some(self.now), loss, (tasks.len(), blocks));
+        let executor =
+            self.executors.entry(id).or_insert(Executor { added: self.now, ..Executor::default() });
+        (executor.removed, executor.loss, executor.lost) =
+            (Some(self.now), loss, (tasks.len(), blocks));
         self.slots = self.slots.saturating_sub(executor.slots);
         let live = self.executors.values().filter(|executor| executor.removed.is_none()).count();
         forget_oldest(&mut self.executors, live + self.limits.executors, |it| it.removed.is_some());
@@ -95,20 +103,33 @@ impl Model {
         node.is_cached = level.is_some();
         let Some(level) = level else {
             // One that did not fit stays, as the evidence of a finding.
-            let cache = self.caches.remove(&dataset).filter(|cache| cache.evicted + cache.refused > 0)?;
-            self.caches.insert(dataset, Cache { is_persisted: false, blocks: BTreeMap::new(), ..cache });
-            let limit = self.caches.values().filter(|it| it.is_persisted).count() + self.limits.executors;
+            let cache =
+                self.caches.remove(&dataset).filter(|cache| cache.evicted + cache.refused > 0)?;
+            self.caches
+                .insert(dataset, Cache { is_persisted: false, blocks: BTreeMap::new(), ..cache });
+            let limit =
+                self.caches.values().filter(|it| it.is_persisted).count() + self.limits.executors;
             forget_oldest(&mut self.caches, limit, |cache| !cache.is_persisted);
             return Some(());
         };
         node.was_cached = true;
         let cache = self.caches.entry(dataset).or_default();
-        (cache.name, cache.level, cache.partitions, cache.is_persisted) = (node.label(), level, node.partitions, true);
+        (cache.name, cache.level, cache.partitions, cache.is_persisted) =
+            (node.label(), level, node.partitions, true);
         Some(())
     }
 
-    pub(super) fn store_block(&mut self, dataset: u64, place: (usize, u64), block: Block) -> Option<()> {
-        self.caches.get_mut(&dataset).filter(|cache| cache.is_persisted)?.blocks.insert(place, block);
+    pub(super) fn store_block(
+        &mut self,
+        dataset: u64,
+        place: (usize, u64),
+        block: Block,
+    ) -> Option<()> {
+        self.caches
+            .get_mut(&dataset)
+            .filter(|cache| cache.is_persisted)?
+            .blocks
+            .insert(place, block);
         Some(())
     }
 

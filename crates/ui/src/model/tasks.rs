@@ -39,10 +39,31 @@ pub(crate) struct Task {
 }
 
 impl Task {
-    pub(super) fn new(id: u64, partition: usize, attempt: u32, executor: u64, locality: Locality, speculative: bool) -> Self {
+    pub(super) fn new(
+        id: u64,
+        partition: usize,
+        attempt: u32,
+        executor: u64,
+        locality: Locality,
+        speculative: bool,
+    ) -> Self {
         let (slot, started, time, records, bytes, error) = Default::default();
         let status = Status::Running;
-        Self { id, partition, attempt, executor, slot, locality, speculative, status, started, time, records, bytes, error }
+        Self {
+            id,
+            partition,
+            attempt,
+            executor,
+            slot,
+            locality,
+            speculative,
+            status,
+            started,
+            time,
+            records,
+            bytes,
+            error,
+        }
     }
 }
 
@@ -62,8 +83,12 @@ impl Model {
     pub(crate) fn tasks_of(&self, key: StageKey) -> Vec<std::borrow::Cow<'_, Task>> {
         let ended = self.stages.get(&key).into_iter().flat_map(|stage| &stage.tasks);
         let running = self.running.values().filter(|(of, _)| *of == key);
-        let so_far = |(_, task): &(_, Task)| Task { time: self.elapsed(task.started, None), ..task.clone() };
-        ended.map(std::borrow::Cow::Borrowed).chain(running.map(so_far).map(std::borrow::Cow::Owned)).collect()
+        let so_far =
+            |(_, task): &(_, Task)| Task { time: self.elapsed(task.started, None), ..task.clone() };
+        ended
+            .map(std::borrow::Cow::Borrowed)
+            .chain(running.map(so_far).map(std::borrow::Cow::Owned))
+            .collect()
     }
 
     pub(super) fn start_task(&mut self, key: StageKey, mut task: Task) {
@@ -80,7 +105,13 @@ impl Model {
         self.running.insert(task.id, (key, task));
     }
 
-    pub(super) fn end_task(&mut self, id: u64, records: u64, error: Option<String>, bytes: TaskBytes) -> Option<()> {
+    pub(super) fn end_task(
+        &mut self,
+        id: u64,
+        records: u64,
+        error: Option<String>,
+        bytes: TaskBytes,
+    ) -> Option<()> {
         self.count_idle_slots();
         let (key, task) = self.running.remove(&id)?;
         let (status, error) = match error {
@@ -88,7 +119,8 @@ impl Model {
             Some(error) if error == KILLED => (Status::Cancelled, None),
             Some(error) => (Status::Failed, Some(shortened(&error).into())),
         };
-        let task = Task { status, time: self.elapsed(task.started, None), records, bytes, error, ..task };
+        let task =
+            Task { status, time: self.elapsed(task.started, None), records, bytes, error, ..task };
         if let Some(executor) = self.executors.get_mut(&task.executor) {
             executor.free_slots.push(task.slot);
             executor.counts.end(status);
@@ -131,8 +163,15 @@ impl Model {
         if free == 0 || since >= self.now {
             return;
         }
-        let is_waiting = |key: &&StageKey| self.stages.get(key).is_some_and(|stage| stage.waiting() > 0);
-        if let Some(stage) = self.active_stages.iter().find(is_waiting).copied().and_then(|key| self.stages.get_mut(&key)) {
+        let is_waiting =
+            |key: &&StageKey| self.stages.get(key).is_some_and(|stage| stage.waiting() > 0);
+        if let Some(stage) = self
+            .active_stages
+            .iter()
+            .find(is_waiting)
+            .copied()
+            .and_then(|key| self.stages.get_mut(&key))
+        {
             stage.idle_time += (self.now - since) * free.min(stage.waiting()) as u64;
         }
     }
@@ -143,6 +182,9 @@ fn shortened(error: &str) -> String {
     if error.len() <= LONGEST_ERROR {
         return error.to_owned();
     }
-    let (head, tail) = (error.floor_char_boundary(LONGEST_ERROR / 2), error.ceil_char_boundary(error.len() - LONGEST_ERROR / 2));
+    let (head, tail) = (
+        error.floor_char_boundary(LONGEST_ERROR / 2),
+        error.ceil_char_boundary(error.len() - LONGEST_ERROR / 2),
+    );
     format!("{}\n...\n{}", &error[..head], &error[tail..])
 }

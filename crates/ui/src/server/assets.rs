@@ -25,7 +25,8 @@ pub(super) fn find(path: &[&str]) -> Option<(&'static str, &'static str)> {
 }
 
 pub(crate) fn standalone_dag(dag: &Value) -> String {
-    let [theme, style, layout, drawing] = ["theme.css", "dag.css", "vendor/dagre.js", "dag.js"].map(|name| find(&[name]).expect("it is listed").1);
+    let [theme, style, layout, drawing] = ["theme.css", "dag.css", "vendor/dagre.js", "dag.js"]
+        .map(|name| find(&[name]).expect("it is listed").1);
     // Within a script, nothing else could end it or start a comment.
     let dag = dag.to_string().replace('<', "\\u003c");
     format!(

@@ -76,10 +76,14 @@ impl Refusal {
 }
 
 impl Server {
-    pub(crate) fn start(options: ServerOptions, applications: Arc<dyn Applications>) -> io::Result<Self> {
+    pub(crate) fn start(
+        options: ServerOptions,
+        applications: Arc<dyn Applications>,
+    ) -> io::Result<Self> {
         let ServerOptions { host, name, port, retries, token } = options;
         let ports = (port..=port.saturating_add(if port == 0 { 0 } else { retries })).chain([0]);
-        let listener = TcpListener::bind(&Vec::from_iter(ports.map(|port| SocketAddr::new(host, port)))[..])?;
+        let listener =
+            TcpListener::bind(&Vec::from_iter(ports.map(|port| SocketAddr::new(host, port)))[..])?;
         listener.set_nonblocking(true)?;
         let address = listener.local_addr()?;
         let access = Arc::new(Access::new(address, token)?);
@@ -91,14 +95,21 @@ impl Server {
         let url = format!("http://{shown}{}", access.query());
         let (stop, stopped) = oneshot::channel();
         let serve = move || {
-            let Ok(runtime) = tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(4).build() else {
+            let Ok(runtime) = tokio::runtime::Builder::new_current_thread()
+                .enable_all()
+                .max_blocking_threads(4)
+                .build()
+            else {
                 return;
             };
             runtime.spawn(accept(listener, access, applications));
             let _ = runtime.block_on(stopped);
             runtime.shutdown_background();
         };
-        Ok(Self { url, running: Some((stop, thread::Builder::new().name("firesteel-ui".into()).spawn(serve)?)) })
+        Ok(Self {
+            url,
+            running: Some((stop, thread::Builder::new().name("firesteel-ui".into()).spawn(serve)?)),
+        })
     }
 
     /// Its address, with its token if it has one.
@@ -117,8 +128,13 @@ impl Drop for Server {
     }
 }
 
-async fn accept(listener: TcpListener, access: Arc<Access>, applications: Arc<dyn Applications>) -> io::Result<()> {
-    let (listener, mut connections) = (tokio::net::TcpListener::from_std(listener)?, Vec::<Task<_>>::new());
+async fn accept(
+    listener: TcpListener,
+    access: Arc<Access>,
+    applications: Arc<dyn Applications>,
+) -> io::Result<()> {
+    let (listener, mut connections) =
+        (tokio::net::TcpListener::from_std(listener)?, Vec::<Task<_>>::new());
     loop {
         let Ok((stream, _)) = listener.accept().await else {
             // Probably out of descriptors.
@@ -131,17 +147,25 @@ async fn accept(listener: TcpListener, access: Arc<Access>, applications: Arc<dy
         }
         let (access, applications) = (access.clone(), applications.clone());
         let service = service_fn(move |request: hyper::Request<_>| {
-            let (request, access, applications) = (request.into_parts().0, access.clone(), applications.clone());
+            let (request, access, applications) =
+                (request.into_parts().0, access.clone(), applications.clone());
             async move {
                 if let Some(response) = access.intercept(&request) {
                     return Ok::<_, Infallible>(response);
                 }
-                let response = tokio::task::spawn_blocking(move || routes::respond(&*applications, &request)).await;
-                Ok(response.unwrap_or_else(|error| routes::refusal(Refusal::failed(io::Error::other(error)))))
+                let response =
+                    tokio::task::spawn_blocking(move || routes::respond(&*applications, &request))
+                        .await;
+                Ok(response.unwrap_or_else(|error| {
+                    routes::refusal(Refusal::failed(io::Error::other(error)))
+                }))
             }
         });
         let mut builder = http1::Builder::new();
-        builder.timer(TokioTimer::new()).header_read_timeout(TIME_FOR_A_REQUEST).max_buf_size(64 << 10);
+        builder
+            .timer(TokioTimer::new())
+            .header_read_timeout(TIME_FOR_A_REQUEST)
+            .max_buf_size(64 << 10);
         connections.push(tokio::spawn(builder.serve_connection(TokioIo::new(stream), service)));
     }
 }

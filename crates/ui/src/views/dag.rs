@@ -54,7 +54,8 @@ fn draw(model: &Model, root: u64, time: Micros, job: Option<&Job>) -> Option<Val
     let (mut group_like, mut box_like) = (HashMap::default(), HashMap::default());
     // A dataset that several stages compute is drawn in the last of them.
     let mut placed = HashMap::<u64, usize>::default();
-    let (mut edges, mut is_cut) = (BTreeMap::<(usize, usize), Option<u64>>::new(), nodes.len() >= MOST_NODES);
+    let (mut edges, mut is_cut) =
+        (BTreeMap::<(usize, usize), Option<u64>>::new(), nodes.len() >= MOST_NODES);
     // The boxes that read each node, with the bytes of the shuffle on the way, if there is one.
     let mut readers = HashMap::<u64, Vec<(usize, Option<u64>)>>::default();
 
@@ -86,7 +87,9 @@ fn draw(model: &Model, root: u64, time: Micros, job: Option<&Job>) -> Option<Val
             });
             boxes[at].count += 1;
             boxes[at].cached |= node.was_cached;
-            for (reader, shuffle) in reading.filter(|(reader, shuffle)| *reader != at || shuffle.is_some()) {
+            for (reader, shuffle) in
+                reading.filter(|(reader, shuffle)| *reader != at || shuffle.is_some())
+            {
                 let bytes = edges.entry((at, reader)).or_default();
                 *bytes = shuffle.map(|more| bytes.unwrap_or(0) + more).or(*bytes);
             }
@@ -97,7 +100,9 @@ fn draw(model: &Model, root: u64, time: Micros, job: Option<&Job>) -> Option<Val
             readers.entry(*parent).or_default().extend(&onward);
         }
     }
-    let edges = edges.into_iter().map(|((from, to), bytes)| json!({"from": from, "to": to, "shuffle": bytes}));
+    let edges = edges
+        .into_iter()
+        .map(|((from, to), bytes)| json!({"from": from, "to": to, "shuffle": bytes}));
     Some(json!({"groups": groups, "boxes": boxes, "edges": Vec::from_iter(edges), "cut": is_cut}))
 }
 
@@ -126,11 +131,22 @@ fn by_dependence<'a>(nodes: &[(u64, &'a Node)], time: Micros) -> Vec<(u64, &'a N
 }
 
 fn group_of(model: &Model, id: u64, node: &Node, job: Option<&Job>) -> Group {
-    let latest = node.stage.and_then(|stage| model.stages.range((stage, 0)..=(stage, u32::MAX)).next_back());
+    let latest =
+        node.stage.and_then(|stage| model.stages.range((stage, 0)..=(stage, u32::MAX)).next_back());
     let status = match (job, latest.map(|(_, stage)| stage.status)) {
-        (None, _) => if node.stage.is_some() { "has run" } else { "" },
+        (None, _) => {
+            if node.stage.is_some() {
+                "has run"
+            } else {
+                ""
+            }
+        }
         (Some(job), _) if !job.ran.contains(&id) => {
-            if node.stage.is_some() || job.status == Status::Succeeded { "skipped" } else { "pending" }
+            if node.stage.is_some() || job.status == Status::Succeeded {
+                "skipped"
+            } else {
+                "pending"
+            }
         }
         (_, Some(Status::Running)) => "running",
         (_, Some(Status::Failed)) => "failed",
@@ -143,7 +159,8 @@ fn group_of(model: &Model, id: u64, node: &Node, job: Option<&Job>) -> Group {
 fn drawn(group: usize, node: &Node, time: Micros) -> Drawn<'_> {
     let Site { operator, file, line } = &node.site;
     // Python's datasets are named as `PythonRDD(map)`.
-    let method = operator.strip_suffix(')').and_then(|it| it.split_once('(')).map(|(_, method)| method);
+    let method =
+        operator.strip_suffix(')').and_then(|it| it.split_once('(')).map(|(_, method)| method);
     Drawn {
         group,
         operator: method.unwrap_or(operator),

@@ -33,7 +33,9 @@ pub(super) fn all(model: &Model) -> Vec<Finding> {
     let mut findings = Vec::new();
     for (key, stage) in &model.stages {
         let elapsed = model.elapsed(stage.started, stage.ended);
-        let found = [skew, spill, idle_slots, too_few, too_many].into_iter().filter_map(|test| test(stage, elapsed));
+        let found = [skew, spill, idle_slots, too_few, too_many]
+            .into_iter()
+            .filter_map(|test| test(stage, elapsed));
         findings.extend(found.map(|(kind, what, evidence, advice, cost)| Finding {
             kind,
             title: format!("Stage {} ({}) {what}", key.0, short_site(&stage.site)),
@@ -58,11 +60,25 @@ pub(super) fn all(model: &Model) -> Vec<Finding> {
 fn skew(stage: &Stage, elapsed: Micros) -> Option<OfStage> {
     let (median, slowest) = stage.spread.as_ref()?;
     let excess = slowest.time - median;
-    let is_skewed = stage.counts.succeeded >= 3 && slowest.time >= 4 * median && excess >= SECOND.max(elapsed / 3);
-    let (its, all) = (slowest.bytes.input + slowest.bytes.shuffle_read, stage.bytes.input + stage.bytes.shuffle_read);
+    let is_skewed = stage.counts.succeeded >= 3
+        && slowest.time >= 4 * median
+        && excess >= SECOND.max(elapsed / 3);
+    let (its, all) = (
+        slowest.bytes.input + slowest.bytes.shuffle_read,
+        stage.bytes.input + stage.bytes.shuffle_read,
+    );
     let has_more_data = its * u64::from(stage.counts.succeeded) >= 2 * all && all > 0;
-    let share = if all > 0 { format!(" It read {} of the stage's {}.", bytes(its), bytes(all)) } else { String::new() };
-    let evidence = format!("Partition {} took {}, and the median task {}.{share}", slowest.partition, time(slowest.time), time(*median));
+    let share = if all > 0 {
+        format!(" It read {} of the stage's {}.", bytes(its), bytes(all))
+    } else {
+        String::new()
+    };
+    let evidence = format!(
+        "Partition {} took {}, and the median task {}.{share}",
+        slowest.partition,
+        time(slowest.time),
+        time(*median)
+    );
     let advice = if has_more_data {
         "One key or file holds most of the data. Combine before the shuffle (reduceByKey, not groupByKey), add a \
          random suffix to the hot key, or repartition the input."
@@ -74,54 +90,103 @@ fn skew(stage: &Stage, elapsed: Micros) -> Option<OfStage> {
 }
 
 fn spill(stage: &Stage, elapsed: Micros) -> Option<OfStage> {
-    let evidence = format!("Its tasks wrote {} to scratch files for want of memory.", bytes(stage.bytes.spilled));
-    let advice = "Use more partitions, so that each task holds less, or give executors more memory.";
-    (stage.bytes.spilled >= 1 << 20).then_some(("spill", "spilled to disk", evidence, advice, elapsed / 3))
+    let evidence = format!(
+        "Its tasks wrote {} to scratch files for want of memory.",
+        bytes(stage.bytes.spilled)
+    );
+    let advice =
+        "Use more partitions, so that each task holds less, or give executors more memory.";
+    (stage.bytes.spilled >= 1 << 20).then_some((
+        "spill",
+        "spilled to disk",
+        evidence,
+        advice,
+        elapsed / 3,
+    ))
 }
 
 fn idle_slots(stage: &Stage, elapsed: Micros) -> Option<OfStage> {
     let capacity = elapsed * stage.slots as u64;
-    let is_worth_it = stage.idle_time >= SECOND.max(capacity / 5) && stage.counts.succeeded > 0 && stage.counts.failed == 0;
+    let is_worth_it = stage.idle_time >= SECOND.max(capacity / 5)
+        && stage.counts.succeeded > 0
+        && stage.counts.failed == 0;
     let evidence = format!(
         "Slots stood free for {} in all, {}% of the stage's, while its tasks waited to run near their data.",
         time(stage.idle_time),
         (100 * stage.idle_time / capacity.max(1)).min(100),
     );
     let advice = "Lower spark.locality.wait, to 0 if the network is fast, or repartition so that the data is on every executor.";
-    is_worth_it.then(|| ("locality", "left slots idle", evidence, advice, stage.idle_time / stage.slots.max(1) as u64))
+    is_worth_it.then(|| {
+        (
+            "locality",
+            "left slots idle",
+            evidence,
+            advice,
+            stage.idle_time / stage.slots.max(1) as u64,
+        )
+    })
 }
 
 fn too_few(stage: &Stage, elapsed: Micros) -> Option<OfStage> {
     let is_narrow = stage.to_run == stage.width && stage.width * 2 <= stage.slots;
-    let is_long = stage.task_time >= SECOND * stage.width as u64 && stage.status == Status::Succeeded;
-    let evidence = format!("It ran {} for {} on {} slots.", count(stage.width as u64, "task"), time(elapsed), stage.slots);
+    let is_long =
+        stage.task_time >= SECOND * stage.width as u64 && stage.status == Status::Succeeded;
+    let evidence = format!(
+        "It ran {} for {} on {} slots.",
+        count(stage.width as u64, "task"),
+        time(elapsed),
+        stage.slots
+    );
     let advice = "Give it two or three partitions for each slot, with repartition or a larger count. A gzip file is always one partition.";
-    (is_narrow && is_long).then_some(("few-partitions", "has too few partitions", evidence, advice, elapsed / 2))
+    (is_narrow && is_long).then_some((
+        "few-partitions",
+        "has too few partitions",
+        evidence,
+        advice,
+        elapsed / 2,
+    ))
 }
 
 fn too_many(stage: &Stage, elapsed: Micros) -> Option<OfStage> {
     let (median, _) = stage.spread.as_ref()?;
-    let is_fine = stage.width >= 5000.max(200 * stage.slots) && *median < 1000 && elapsed >= SECOND / 2;
-    let evidence = format!("It ran {} tasks on {} slots, and the median took {}.", stage.width, stage.slots, time(*median));
+    let is_fine =
+        stage.width >= 5000.max(200 * stage.slots) && *median < 1000 && elapsed >= SECOND / 2;
+    let evidence = format!(
+        "It ran {} tasks on {} slots, and the median took {}.",
+        stage.width,
+        stage.slots,
+        time(*median)
+    );
     let advice = "Starting tasks costs more than their work. Use coalesce or a smaller count, or merge small files.";
     is_fine.then_some(("many-partitions", "has too many partitions", evidence, advice, elapsed / 2))
 }
 
 /// Of a chain that is always computed together, only the last is worth caching.
 fn recomputed(model: &Model) -> impl Iterator<Item = Finding> {
-    let often = || model.lineage.nodes().filter(|(_, node)| node.computed.0 >= 3 && node.computed.1 >= SECOND);
+    let often = || {
+        model.lineage.nodes().filter(|(_, node)| node.computed.0 >= 3 && node.computed.1 >= SECOND)
+    };
     let times = |id: &u64| model.lineage.get(*id).map(|node| node.computed.0);
     let covered: HashSet<u64> = often()
-        .flat_map(|(_, node)| node.parents.iter().filter(|parent| times(parent) == Some(node.computed.0)).copied())
+        .flat_map(|(_, node)| {
+            node.parents.iter().filter(|parent| times(parent) == Some(node.computed.0)).copied()
+        })
         .collect();
-    let is_work = |parents: &[u64]| parents.iter().any(|id| model.lineage.get(*id).is_some_and(|it| !it.shuffles));
-    let worth = often().filter(move |(id, node)| !covered.contains(id) && is_work(&node.parents) && node.site.line > 0);
+    let is_work = |parents: &[u64]| {
+        parents.iter().any(|id| model.lineage.get(*id).is_some_and(|it| !it.shuffles))
+    };
+    let worth = often().filter(move |(id, node)| {
+        !covered.contains(id) && is_work(&node.parents) && node.site.line > 0
+    });
     worth.filter(|(_, node)| !node.was_cached).map(|(id, node)| {
         let (stages, task_time) = node.computed;
         Finding {
             kind: "recomputed",
             title: format!("{} is computed again and again", node.label()),
-            evidence: format!("{stages} stages each computed all of it, and their tasks took {} in all.", time(task_time)),
+            evidence: format!(
+                "{stages} stages each computed all of it, and their tasks took {} in all.",
+                time(task_time)
+            ),
             advice: "Call cache() on it before its first use, and unpersist() after its last.",
             link: format!("rdd/{id}"),
             stage: None,
@@ -151,10 +216,14 @@ fn overflowing_caches(model: &Model) -> impl Iterator<Item = Finding> {
 }
 
 fn redone(model: &Model) -> Option<Finding> {
-    let lost = Vec::from_iter(model.executors.iter().filter(|(_, it)| it.loss.is_some() && it.slots > 0));
+    let lost =
+        Vec::from_iter(model.executors.iter().filter(|(_, it)| it.loss.is_some() && it.slots > 0));
     let (id, latest) = lost.iter().max_by_key(|(_, executor)| executor.removed)?;
-    let (tasks, blocks) = lost.iter().fold((0, 0), |sum, (_, it)| (sum.0 + it.lost.0 as u64, sum.1 + it.lost.1 as u64));
-    let again = Vec::from_iter(model.stages.iter().filter(|(key, _)| key.1 > 0).map(|(_, stage)| stage));
+    let (tasks, blocks) = lost
+        .iter()
+        .fold((0, 0), |sum, (_, it)| (sum.0 + it.lost.0 as u64, sum.1 + it.lost.1 as u64));
+    let again =
+        Vec::from_iter(model.stages.iter().filter(|(key, _)| key.1 > 0).map(|(_, stage)| stage));
     let cost = again.iter().map(|stage| stage.task_time).sum();
     (tasks + blocks + again.len() as u64 > 0).then(|| Finding {
         kind: "redone",

@@ -18,9 +18,16 @@ pub(super) fn list(model: &Model, given: &Parameters) -> Value {
     json!({"jobs": paged(jobs.into_iter(), given, |(id, job)| job_row(model, *id, job)), "started": started})
 }
 
-pub(super) fn one(model: &Model, id: u64, given: &Parameters, findings: &[Finding]) -> Option<Value> {
+pub(super) fn one(
+    model: &Model,
+    id: u64,
+    given: &Parameters,
+    findings: &[Finding],
+) -> Option<Value> {
     let job = model.jobs.get(&id)?;
-    let stages = Vec::from_iter(job.stages.iter().rev().filter_map(|key| Some((*key, model.stages.get(key)?))));
+    let stages = Vec::from_iter(
+        job.stages.iter().rev().filter_map(|key| Some((*key, model.stages.get(key)?))),
+    );
     let is_its = |finding: &&Finding| finding.stage.is_some_and(|key| job.stages.contains(&key));
     Some(json!({
         "job": job_row(model, id, job),
@@ -36,9 +43,12 @@ pub(super) fn stages(model: &Model, given: &Parameters) -> Value {
 }
 
 fn stage_table(model: &Model, mut stages: Vec<(StageKey, &Stage)>, given: &Parameters) -> Value {
-    stages.sort_by_key(|(_, stage)| (stage.status != Status::Running, std::cmp::Reverse(stage.started)));
+    stages.sort_by_key(|(_, stage)| {
+        (stage.status != Status::Running, std::cmp::Reverse(stage.started))
+    });
     if given.text("sort") == "time" {
-        stages.sort_by_key(|(_, stage)| std::cmp::Reverse(model.elapsed(stage.started, stage.ended)));
+        stages
+            .sort_by_key(|(_, stage)| std::cmp::Reverse(model.elapsed(stage.started, stage.ended)));
     }
     paged(stages.into_iter(), given, |(key, stage)| stage_row(model, key, stage))
 }
@@ -50,7 +60,10 @@ pub(super) fn job_row(model: &Model, id: u64, job: &Job) -> Value {
     let (skipped, ahead): (Vec<_>, Vec<_>) = not_run.iter().partition(is_skipped);
     let last = (!job.ran.contains(&job.root) && job.about.tasks > 0).then_some(job.about.tasks);
     let ahead = Vec::from_iter(ahead.iter().map(|(_, width)| *width).chain(last));
-    let unfinished = job.stages.iter().filter(|key| model.stages.get(key).is_some_and(|it| it.status != Status::Succeeded));
+    let unfinished = job
+        .stages
+        .iter()
+        .filter(|key| model.stages.get(key).is_some_and(|it| it.status != Status::Succeeded));
     json!({
         "id": id, "name": short_site(&job.site), "site": job.site, "description": job.about.description,
         "group": job.group, "query": job.about.query, "status": job.status,

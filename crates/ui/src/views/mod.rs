@@ -37,24 +37,31 @@ pub(crate) fn view(model: &Model, path: &[&str], given: &Parameters) -> Option<V
         ["jobs"] => jobs::list(model, given),
         ["jobs", _] => jobs::one(model, id()?, given, &findings)?,
         ["stages"] => jobs::stages(model, given),
-        ["stages", _, attempt] => tasks::stage(model, (id()?, attempt.parse().ok()?), given, &findings)?,
+        ["stages", _, attempt] => {
+            tasks::stage(model, (id()?, attempt.parse().ok()?), given, &findings)?
+        }
         ["rdd", _] => json!({"dag": dag::of_dataset(model, id()?)?}),
         ["storage"] => resources::storage(model, given),
         ["storage", _] => resources::cache(model, id()?, given)?,
         ["executors"] => resources::executors(model, given),
-        ["environment"] => json!({"settings": model.application.settings, "runtime": model.application.runtime}),
+        ["environment"] => {
+            json!({"settings": model.application.settings, "runtime": model.application.runtime})
+        }
         ["sql"] => queries::list(model, given),
         ["sql", _] => queries::one(model, id()?, given)?,
         ["findings"] => json!({"findings": findings}),
         _ => return None,
     };
     let running = model.jobs.values().filter(|job| job.status == Status::Running).count();
-    Some(json!({"application": application(model), "findings": findings.len(), "running": running, "page": page}))
+    Some(
+        json!({"application": application(model), "findings": findings.len(), "running": running, "page": page}),
+    )
 }
 
 pub(crate) fn application(model: &Model) -> Value {
     let it = &model.application;
-    let master = it.settings.iter().find(|(key, _)| key == "spark.master").map(|(_, master)| master);
+    let master =
+        it.settings.iter().find(|(key, _)| key == "spark.master").map(|(_, master)| master);
     json!({
         "id": it.id, "name": it.name, "user": it.user, "master": master,
         "started": it.started, "time": model.now, "ended": model.has_ended,
@@ -62,9 +69,14 @@ pub(crate) fn application(model: &Model) -> Value {
 }
 
 /// The rows of the page that is asked for, with how many there are in all.
-fn paged<T>(rows: impl ExactSizeIterator<Item = T>, given: &Parameters, show: impl FnMut(T) -> Value) -> Value {
+fn paged<T>(
+    rows: impl ExactSizeIterator<Item = T>,
+    given: &Parameters,
+    show: impl FnMut(T) -> Value,
+) -> Value {
     let total = rows.len();
     let page = given.number("page").unwrap_or(1).clamp(1, total.div_ceil(ROWS_ON_A_PAGE).max(1));
-    let rows = Vec::from_iter(rows.skip((page - 1) * ROWS_ON_A_PAGE).take(ROWS_ON_A_PAGE).map(show));
+    let rows =
+        Vec::from_iter(rows.skip((page - 1) * ROWS_ON_A_PAGE).take(ROWS_ON_A_PAGE).map(show));
     json!({"rows": rows, "total": total, "page": page, "size": ROWS_ON_A_PAGE})
 }

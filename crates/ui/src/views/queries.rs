@@ -12,7 +12,8 @@ pub(super) fn list(model: &Model, given: &Parameters) -> Value {
 
 pub(super) fn one(model: &Model, id: u64, given: &Parameters) -> Option<Value> {
     let query = model.queries.get(&id)?;
-    let retained = Vec::from_iter(query.jobs.iter().filter_map(|id| Some((*id, model.jobs.get(id)?))));
+    let retained =
+        Vec::from_iter(query.jobs.iter().filter_map(|id| Some((*id, model.jobs.get(id)?))));
     Some(json!({
         "query": row(model, id, query), "plan": query.plan, "adaptations": query.adaptations,
         "error": query.failure.as_ref().map(|(_, error)| error),

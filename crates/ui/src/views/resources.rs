@@ -6,9 +6,11 @@ use super::{Parameters, paged};
 use crate::model::{Cache, Model};
 
 pub(super) fn storage(model: &Model, given: &Parameters) -> Value {
-    let budget: u64 = model.executors.values().filter(|it| it.removed.is_none()).map(|it| it.budget).sum();
+    let budget: u64 =
+        model.executors.values().filter(|it| it.removed.is_none()).map(|it| it.budget).sum();
     let memory: u64 = model.caches.values().map(|cache| cache.size().0).sum();
-    let caches = paged(model.caches.iter().rev(), given, |(id, cache)| cache_row(model, *id, cache));
+    let caches =
+        paged(model.caches.iter().rev(), given, |(id, cache)| cache_row(model, *id, cache));
     json!({"caches": caches, "budget": budget, "memory": memory})
 }
 
@@ -18,10 +20,14 @@ pub(super) fn cache(model: &Model, id: u64, given: &Parameters) -> Option<Value>
     let holders = Cache::by_executor([cache]).into_iter().map(|(executor, [blocks, memory, disk])| {
         json!({"executor": executor, "host": host(&executor), "blocks": blocks, "memory": memory, "disk": disk})
     });
-    let blocks = paged(cache.blocks.iter(), given, |((partition, executor), block)| {
-        json!({"partition": partition, "executor": executor, "host": host(executor), "memory": block.memory, "disk": block.disk})
-    });
-    Some(json!({"cache": cache_row(model, id, cache), "holders": Vec::from_iter(holders), "blocks": blocks}))
+    let blocks = paged(
+        cache.blocks.iter(),
+        given,
+        |((partition, executor), block)| json!({"partition": partition, "executor": executor, "host": host(executor), "memory": block.memory, "disk": block.disk}),
+    );
+    Some(
+        json!({"cache": cache_row(model, id, cache), "holders": Vec::from_iter(holders), "blocks": blocks}),
+    )
 }
 
 pub(super) fn executors(model: &Model, given: &Parameters) -> Value {

@@ -33,10 +33,17 @@ const OTHER_ORDERS: [(&str, Measure); 7] = [
     ("started", |task| task.started),
 ];
 
-pub(super) fn stage(model: &Model, key: StageKey, given: &Parameters, findings: &[Finding]) -> Option<Value> {
+pub(super) fn stage(
+    model: &Model,
+    key: StageKey,
+    given: &Parameters,
+    findings: &[Finding],
+) -> Option<Value> {
     let (stage, tasks) = (model.stages.get(&key)?, model.tasks_of(key));
     let mut tasks = Vec::from_iter(tasks.iter().map(|task| &**task));
-    let quantiles = MEASURES.map(|(name, measure)| (name, quantiles(&tasks, measure, &[0.0, 0.25, 0.5, 0.75, 0.95, 1.0])));
+    let quantiles = MEASURES.map(|(name, measure)| {
+        (name, quantiles(&tasks, measure, &[0.0, 0.25, 0.5, 0.75, 0.95, 1.0]))
+    });
     let mut localities = BTreeMap::<_, u64>::new();
     tasks.iter().for_each(|task| *localities.entry(locality(task.locality)).or_default() += 1);
     tasks.sort_by_key(|task| task.id);
@@ -44,9 +51,12 @@ pub(super) fn stage(model: &Model, key: StageKey, given: &Parameters, findings: 
     let (lanes, busy) = (lanes(model, &tasks, span), busy_slots(&tasks, span));
 
     match MEASURES.iter().chain(&OTHER_ORDERS).find(|(name, _)| *name == given.text("sort")) {
-        Some((_, measure)) if given.text("order") == "up" => tasks.sort_by_key(|task| measure(task)),
+        Some((_, measure)) if given.text("order") == "up" => {
+            tasks.sort_by_key(|task| measure(task))
+        }
         Some((_, measure)) => tasks.sort_by_key(|task| std::cmp::Reverse(measure(task))),
-        None => tasks.sort_by_key(|task| (task.status != Status::Failed, task.status != Status::Running)),
+        None => tasks
+            .sort_by_key(|task| (task.status != Status::Failed, task.status != Status::Running)),
     }
     let attempts = model.stages.range((key.0, 0)..=(key.0, u32::MAX)).map(|(key, _)| key.1);
     Some(json!({
@@ -62,7 +72,9 @@ pub(crate) fn quantiles(tasks: &[&Task], measure: Measure, shares: &[f64]) -> Ve
     let succeeded = tasks.iter().filter(|task| task.status == Status::Succeeded);
     let mut values = Vec::from_iter(succeeded.map(|task| measure(task)));
     values.sort_unstable();
-    let at = |share: &f64| values.get(((share * values.len() as f64) as usize).min(values.len().checked_sub(1)?));
+    let at = |share: &f64| {
+        values.get(((share * values.len() as f64) as usize).min(values.len().checked_sub(1)?))
+    };
     shares.iter().filter_map(at).copied().collect()
 }
 
@@ -88,21 +100,27 @@ fn row(model: &Model, task: &Task) -> Value {
 
 /// For each slot, bars of a start, an end, a status, how many tasks, and the first one's partition.
 fn lanes(model: &Model, in_order: &[&Task], (start, length): (Micros, Micros)) -> Value {
-    let (mut lanes, finest) = (BTreeMap::<_, Vec<(Micros, Micros, Status, u32, usize)>>::new(), length / RESOLUTION);
+    let (mut lanes, finest) =
+        (BTreeMap::<_, Vec<(Micros, Micros, Status, u32, usize)>>::new(), length / RESOLUTION);
     for task in in_order {
-        let (from, bars) = (task.started.saturating_sub(start), lanes.entry((task.executor, task.slot)).or_default());
-        let is_fine = |first: Micros, last: Micros| last - first < finest && task.time < finest && from < last + finest;
+        let (from, bars) = (
+            task.started.saturating_sub(start),
+            lanes.entry((task.executor, task.slot)).or_default(),
+        );
+        let is_fine = |first: Micros, last: Micros| {
+            last - first < finest && task.time < finest && from < last + finest
+        };
         match bars.last_mut() {
-            Some((first, last, status, count, _)) if *status == task.status && is_fine(*first, *last) => {
+            Some((first, last, status, count, _))
+                if *status == task.status && is_fine(*first, *last) =>
+            {
                 (*last, *count) = ((from + task.time).max(*last), *count + 1);
             }
             _ => bars.push((from, from + task.time, task.status, 1, task.partition)),
         }
     }
     let total = lanes.len();
-    let lane = |((executor, slot), bars): ((u64, u32), _)| {
-        json!({"executor": executor, "slot": slot, "host": model.executors.get(&executor).map(|it| &it.host), "bars": bars})
-    };
+    let lane = |((executor, slot), bars): ((u64, u32), _)| json!({"executor": executor, "slot": slot, "host": model.executors.get(&executor).map(|it| &it.host), "bars": bars});
     json!({"rows": Vec::from_iter(lanes.into_iter().take(MOST_LANES).map(lane)), "total": total})
 }
 
@@ -113,7 +131,8 @@ fn busy_slots(tasks: &[&Task], (start, length): (Micros, Micros)) -> Vec<f64> {
     for task in tasks {
         let from = task.started.saturating_sub(start) as f64 / step;
         let to = (from + task.time as f64 / step).min(STEPS as f64);
-        for (at, share) in busy.iter_mut().enumerate().take(to.ceil() as usize).skip(from as usize) {
+        for (at, share) in busy.iter_mut().enumerate().take(to.ceil() as usize).skip(from as usize)
+        {
             *share += to.min(at as f64 + 1.0) - from.max(at as f64);
         }
     }

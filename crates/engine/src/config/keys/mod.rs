@@ -3,6 +3,7 @@
 mod clusters;
 mod engine;
 mod storage;
+mod ui;
 
 /// A setting that Firesteel understands.
 pub struct Key {
@@ -42,8 +43,8 @@ impl Key {
 }
 
 /// The families of Spark's keys in which Firesteel has none.
-const FAMILIES: &str = "barrier broadcast cleaner decommission eventLog extraListeners history io \
-    jars kryo kryoserializer log logConf metrics plugins rdd rpc serializer ssl streaming";
+const FAMILIES: &str = "barrier broadcast cleaner decommission extraListeners history io \
+    jars kryo kryoserializer logConf metrics plugins rdd rpc serializer ssl streaming";
 
 const fn key(name: &'static str, default: &'static str, meaning: &'static str) -> Key {
     Key { name, default: if default.is_empty() { None } else { Some(default) }, meaning }
@@ -52,6 +53,7 @@ const fn key(name: &'static str, default: &'static str, meaning: &'static str) -
 /// Every setting, under the headings of the manual.
 pub const KEYS: &[(&str, &[Key])] = &[
     ("Engine", engine::KEYS),
+    ("UI and logs", ui::KEYS),
     ("Clusters", clusters::KEYS),
     ("Kubernetes", clusters::KUBERNETES),
     ("YARN", clusters::YARN),

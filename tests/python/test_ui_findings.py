@@ -1,0 +1,78 @@
+"""Each finding has a job that raises it, and a healthy one that does not."""
+
+import os
+import signal
+import time
+
+import pytest
+from conftest import output_of
+from ui_kit import findings
+
+
+def skew(start, is_sick):
+    sc = start()
+    sc.range(4, numSlices=4).foreach(lambda n: time.sleep(1.6 if is_sick and n == 0 else 0.05))
+    return sc
+
+
+def spill(start, is_sick):
+    sc = start(driver_memory="48m" if is_sick else "2g")
+    sc.range(20_000, numSlices=2).map(lambda n: (n, os.urandom(3000))).groupByKey(2).count()
+    return sc
+
+
+def recomputed(start, is_sick):
+    sc = start()
+    slow = sc.range(2, numSlices=2).map(lambda _: time.sleep(0.3))
+    slow = slow if is_sick else slow.cache()
+    assert [slow.count() for _ in range(3)] == [2] * 3
+    return sc
+
+
+def cache(start, is_sick):
+    sc = start(driver_memory="48m" if is_sick else "2g")
+    sc.range(600, numSlices=6).map(lambda _: os.urandom(100_000)).cache().count()
+    return sc
+
+
+def locality(start, is_sick):
+    sc = start("local-cluster[2,1,1024]", locality_wait="5s" if is_sick else "0")
+    on_one_executor = sc.range(1, numSlices=1).cache()
+    on_one_executor.count()
+    sc.union([on_one_executor] * 6).foreach(lambda _: time.sleep(0.3))
+    return sc
+
+
+def few_partitions(start, is_sick):
+    sc = start()
+    sc.range(2, numSlices=1 if is_sick else 2).foreach(lambda _: time.sleep(0.6))
+    return sc
+
+
+def many_partitions(start, is_sick):
+    sc = start()
+    sc.parallelize([], 50_000 if is_sick else 4).count()
+    return sc
+
+
+def redone(start, is_sick):
+    sc = start("local-cluster[2,1,1024]")
+    kept = sc.range(4, numSlices=4).cache()
+    kept.count()
+    if is_sick:
+        os.kill(int(output_of("pgrep", "-nP", str(os.getpid()), "-f", "executor")), signal.SIGKILL)
+    kept.foreach(lambda _: time.sleep(0.1))
+    return sc
+
+
+JOBS = [skew, spill, recomputed, cache, locality, few_partitions, many_partitions, redone]
+
+
+@pytest.mark.parametrize("job", JOBS)
+def test_a_sick_job_raises_its_finding(start, job):
+    assert job.__name__.replace("_", "-") in findings(job(start, True))
+
+
+@pytest.mark.parametrize("job", JOBS)
+def test_a_healthy_job_does_not(start, job):
+    assert job.__name__.replace("_", "-") not in findings(job(start, False))

@@ -1,0 +1,120 @@
+"""The UI without a browser: Spark's API, access, event logs, progress and messages."""
+
+import json
+import shutil
+import socket
+import sys
+from operator import add
+from pathlib import Path
+
+import pexpect
+import pytest
+from jupyter_client.manager import start_new_kernel
+from ui_kit import fetch, history, read
+
+FIXTURES = Path(__file__).with_name("fixtures")
+SLOW = "SparkContext('local[2]').range(12, numSlices=12).foreach(lambda _: time.sleep(0.3))"
+IMPORTS = "import os, time; from pyspark import SparkContext; "
+
+
+def differences(ours, sparks, path):
+    """`sparks` has the names and types of a reply of Spark 4.3."""
+    if isinstance(ours, dict) and isinstance(sparks, dict):
+        for name, value in ours.items():
+            yield from differences(value, sparks.get(name), f"{path}.{name}")
+    elif isinstance(ours, list) and isinstance(sparks, list):
+        for value in ours if sparks else []:
+            yield from differences(value, sparks[0], path)
+    elif sparks != {bool: "flag", str: "text", int: "number", float: "number"}.get(type(ours), ""):
+        yield path
+
+
+def test_the_api_has_sparks_names_and_types(start):
+    sc = start("local-cluster[2,1,1024]")
+    kept = sc.range(100, numSlices=4).map(lambda n: (n % 3, n)).cache()
+    kept.reduceByKey(add).collect()
+    base, replies = f"{sc.uiWebUrl}/api/v1/applications", {}
+    first = min(stage["stageId"] for stage in read(f"{base}/{sc.applicationId}/stages"))
+    for route, shape in json.loads((FIXTURES / "spark_api.json").read_text()).items():
+        path = route.replace("ID", str(kept.id())).replace("/0/0", f"/{first}/0")
+        replies[route] = read(base if route == "applications" else f"{base}/{sc.applicationId}/{path}")
+        assert replies[route] and not set(differences(replies[route], shape, route))
+    reducers, mappers = replies["stages"]
+    assert reducers["shuffleReadBytes"] == mappers["shuffleWriteBytes"] > 0
+    assert replies["jobs"][0]["numCompletedTasks"] == 8
+    assert replies["storage/rdd/ID"]["numCachedPartitions"] == 4
+    assert "# TYPE" in fetch(f"{sc.uiWebUrl}/metrics/prometheus")[1]
+
+
+def test_on_loopback_it_answers_only_to_its_own_name_and_pages(start):
+    url = start().uiWebUrl
+    assert fetch(url)[0] == 200
+    assert fetch(url, Host="elsewhere.test")[0] == 403
+    assert fetch(f"{url}/data/live/jobs", Sec_Fetch_Site="cross-site")[0] == 403
+    assert fetch(f"{url}/data/live/jobs/0/cancel", "POST")[0] == 403
+
+
+def test_beyond_loopback_it_asks_for_a_token(start):
+    sc = start(firesteel_ui_bindAddress="0.0.0.0", driver_host="localhost")
+    url, token = sc.uiWebUrl.split("/?token=")
+    assert fetch(url)[0] == fetch(url, Authorization="Bearer wrong")[0] == 401
+    assert fetch(url, Authorization=f"Bearer {token}")[0] == 200
+
+
+def test_a_busy_port_moves_it_on_and_old_jobs_are_forgotten(start):
+    with socket.create_server(("127.0.0.1", 0)) as busy:
+        port = busy.getsockname()[1]
+        sc = start(ui_port=port, ui_retainedJobs=3)
+        assert port < int(sc.uiWebUrl.rpartition(":")[2]) <= port + 16
+    for _ in range(10):
+        sc.range(1).count()
+    assert sc.statusTracker().getJobIdsForGroup() == [9, 8, 7]
+
+
+def test_the_history_shows_a_killed_driver(run, tmp_path):
+    flags = ["--conf", "spark.eventLog.enabled=true", "--conf", f"spark.eventLog.dir={tmp_path}/logs"]
+    kill = "lambda _: time.sleep(1) or os.kill(driver, 9)"
+    run(f"{IMPORTS}sc, driver = SparkContext('local[1]'), os.getpid(); sc.range(1).count(); sc.range(1).foreach({kill})", *flags, status=-9)
+    with history(tmp_path / "logs") as url:
+        [application] = read(f"{url}/api/v1/applications")
+        jobs = read(f"{url}/api/v1/applications/{application['id']}/jobs")
+    assert not application["attempts"][0]["completed"]
+    assert [job["status"] for job in jobs] == ["UNKNOWN", "SUCCEEDED"]
+
+
+def test_a_log_of_version_1_opens_whole_or_cut_and_a_newer_one_is_refused(tmp_path):
+    text = shutil.copy(FIXTURES / "event_log_v1.jsonl", tmp_path / "whole.jsonl").read_text()
+    (tmp_path / "cut.jsonl").write_text(text[:-9])
+    (tmp_path / "newer.jsonl").write_text(text.replace('"version":1', '"version":2', 1))
+    with history(tmp_path) as url:
+        for name in ("whole", "cut"):
+            jobs = read(f"{url}/api/v1/applications/{name}/jobs")
+            assert len(jobs) == text.count('"JobStarted"') > 5
+            assert {job["status"] for job in jobs} == {"SUCCEEDED", "FAILED"}
+            assert read(f"{url}/data/{name}/sql")["page"]["queries"]["total"] == 2
+        assert "format version 2" in fetch(f"{url}/data/newer/jobs")[1]
+
+
+def test_only_a_terminal_gets_a_progress_bar(run):
+    terminal = pexpect.spawn(sys.executable, ["-c", IMPORTS + SLOW], timeout=60)
+    terminal.expect(r"\[=+ *\] stage \d+: \d+/12 tasks, about")
+    terminal.expect(pexpect.EOF)
+    assert run(IMPORTS + SLOW).stderr == ""
+
+
+def test_a_notebook_gets_a_live_bar(monkeypatch):
+    monkeypatch.delenv("PYTEST_CURRENT_TEST")
+    (manager, client), shown = start_new_kernel(), []
+    try:
+        client.execute_interactive(IMPORTS + SLOW, output_hook=shown.append, timeout=60)
+    finally:
+        client.stop_channels()
+        manager.shutdown_kernel()
+    bars = [it["msg_type"] for it in shown if "<progress" in str(it["content"].get("data"))]
+    assert bars[:2] == ["display_data", "update_display_data"]
+
+
+@pytest.mark.parametrize("level, lines", [("info", 1), ("ERROR", 0)])
+def test_the_log_level_is_honoured(run, level, lines):
+    done = run(f"{IMPORTS}sc = SparkContext(); sc.setLogLevel({level!r}); sc.range(1).count()")
+    assert done.stderr.count("job 0, `count` at") == len(done.stderr.splitlines()) == lines

@@ -1,0 +1,42 @@
+"""What the tests of the UI share."""
+
+import contextlib
+import json
+import subprocess
+import urllib.error
+import urllib.request
+
+from conftest import FIRESTEEL
+
+
+def fetch(url, method="GET", **headers):
+    """The status and the text."""
+    names = {name.replace("_", "-"): value for name, value in headers.items()}
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    try:
+        reply = opener.open(urllib.request.Request(url, method=method, headers=names), timeout=30)
+    except urllib.error.HTTPError as refusal:
+        reply = refusal
+    with reply:
+        return reply.status, reply.read().decode()
+
+
+def read(url):
+    status, text = fetch(url)
+    assert status == 200, text
+    return json.loads(text)
+
+
+def findings(sc):
+    return {it["kind"] for it in read(f"{sc.uiWebUrl}/data/live/findings")["page"]["findings"]}
+
+
+@contextlib.contextmanager
+def history(folder):
+    """The address of a history server."""
+    command = [FIRESTEEL, "history", "--port", "0", folder]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            yield server.stdout.readline().split()[-1]
+        finally:
+            server.terminate()
