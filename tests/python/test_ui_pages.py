@@ -27,6 +27,7 @@ def page():
         browser = playwright.chromium.launch(executable_path=chromium, args=QUIET)
         page, errors = browser.new_page(viewport={"width": 1366, "height": 768}), []
         page.on("pageerror", lambda error: errors.append(error))
+        page.set_default_timeout(20_000)
         page.on("dialog", lambda dialog: dialog.accept())
         yield page
         assert errors == [] and page.evaluate("window.ran") is None
@@ -61,7 +62,13 @@ def test_a_job_is_followed_through_every_page_and_into_the_history(start, page, 
 
     marker, logs = tmp_path / "died", tmp_path / "logs"
     (tmp_path / "words").write_text("".join(f"w{n % 997} w{n % 13}\n" for n in range(50_000)))
-    sc = start("local-cluster[2,1,1024]", app_name="Word counts", eventLog_enabled=True, eventLog_dir=logs, hadoop_fs_s3a_secret_key="hunter2hunter2")
+    sc = start(
+        "local-cluster[2,1,1024]",
+        app_name="Word counts",
+        eventLog_enabled=True,
+        eventLog_dir=logs,
+        hadoop_fs_s3a_secret_key="hunter2hunter2",
+    )
     page.goto(sc.uiWebUrl)
     see(page, "empty", "No job has run yet")
 
@@ -77,7 +84,7 @@ def test_a_job_is_followed_through_every_page_and_into_the_history(start, page, 
     expect(page.locator(".dag .stage")).to_have_count(2)
     expect(page.locator(".dag .cached")).to_contain_text("words")
     expect(page.locator(".dag .shuffle")).to_contain_text("KiB")
-    page.locator("#stages").get_by_role("link", name="count at").click()
+    page.locator("#stages tr").filter(has_text="count at").get_by_role("link").click()
     see(page, "stage", "1 failed", f"ValueError: {HOSTILE}", "Median", "slot 0", "_LOCAL")
     page.locator("#tasks").get_by_role("link", name="Status").click()
     expect(page.locator("#tasks th").filter(has_text="Status")).not_to_have_text("Status")
@@ -108,8 +115,13 @@ def test_a_job_is_followed_through_every_page_and_into_the_history(start, page, 
     expect(page.locator("#jobs .cancelled")).to_have_count(1)
 
     spark, sales = SparkSession(sc), str(tmp_path / "sales")
-    spark.range(10_000).selectExpr("id % 5 AS day", "id % 7 AS shop", "id AS amount").write.partitionBy("day").parquet(sales)
-    query = f"SELECT shop, sum(amount) FROM parquet.`{sales}` JOIN range(3) ON shop = id WHERE day = 2 GROUP BY shop -- {HOSTILE}"
+    spark.range(10_000).selectExpr(
+        "id % 5 AS day", "id % 7 AS shop", "id AS amount"
+    ).write.partitionBy("day").parquet(sales)
+    query = (
+        f"SELECT shop, sum(amount) FROM parquet.`{sales}` JOIN range(3) ON shop = id\n"
+        f"WHERE day = 2 GROUP BY shop -- {HOSTILE}"
+    )
     assert len(spark.sql(query).collect()) == 3
     tab(page, "SQL")
     see(page, "queries", "collect at test_ui_pages.py")
@@ -151,7 +163,7 @@ def test_another_sites_page_can_neither_read_nor_cancel(start, page, tmp_path):
         page.goto(f"{other_site}/attack")
         attempts = """url => Promise.allSettled([
             fetch(`${url}/data/live/jobs`),
-            fetch(`${url}/data/live/jobs/0/cancel`, {method: "POST", headers: {"X-Firesteel": "1"}}),
+            fetch(`${url}/data/live/jobs/0/cancel`, {method: "POST", headers: {"X-Firesteel": 1}}),
             fetch(`${url}/data/live/jobs/0/cancel`, {method: "POST", mode: "no-cors"}),
         ]).then(all => all.map(it => Boolean(it.value?.ok)))"""
         assert page.evaluate(attempts, sc.uiWebUrl) == [False, False, False]

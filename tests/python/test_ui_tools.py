@@ -37,13 +37,15 @@ def test_the_api_has_sparks_names_and_types(start):
     first = min(stage["stageId"] for stage in read(f"{base}/{sc.applicationId}/stages"))
     for route, shape in json.loads((FIXTURES / "spark_api.json").read_text()).items():
         path = route.replace("ID", str(kept.id())).replace("/0/0", f"/{first}/0")
-        replies[route] = read(base if route == "applications" else f"{base}/{sc.applicationId}/{path}")
+        replies[route] = read(
+            base if route == "applications" else f"{base}/{sc.applicationId}/{path}"
+        )
         assert replies[route] and not set(differences(replies[route], shape, route))
     reducers, mappers = replies["stages"]
     assert reducers["shuffleReadBytes"] == mappers["shuffleWriteBytes"] > 0
     assert replies["jobs"][0]["numCompletedTasks"] == 8
     assert replies["storage/rdd/ID"]["numCachedPartitions"] == 4
-    assert "# TYPE" in fetch(f"{sc.uiWebUrl}/metrics/prometheus")[1]
+    assert "\nfiresteel_executors{" in fetch(f"{sc.uiWebUrl}/metrics/prometheus")[1]
 
 
 def test_on_loopback_it_answers_only_to_its_own_name_and_pages(start):
@@ -72,9 +74,19 @@ def test_a_busy_port_moves_it_on_and_old_jobs_are_forgotten(start):
 
 
 def test_the_history_shows_a_killed_driver(run, tmp_path):
-    flags = ["--conf", "spark.eventLog.enabled=true", "--conf", f"spark.eventLog.dir={tmp_path}/logs"]
+    flags = [
+        "--conf",
+        "spark.eventLog.enabled=true",
+        "--conf",
+        f"spark.eventLog.dir={tmp_path}/logs",
+    ]
     kill = "lambda _: time.sleep(1) or os.kill(driver, 9)"
-    run(f"{IMPORTS}sc, driver = SparkContext('local[1]'), os.getpid(); sc.range(1).count(); sc.range(1).foreach({kill})", *flags, status=-9)
+    run(
+        f"{IMPORTS}sc, driver = SparkContext('local[1]'), os.getpid(); "
+        f"sc.range(1).count(); sc.range(1).foreach({kill})",
+        *flags,
+        status=-9,
+    )
     with history(tmp_path / "logs") as url:
         [application] = read(f"{url}/api/v1/applications")
         jobs = read(f"{url}/api/v1/applications/{application['id']}/jobs")

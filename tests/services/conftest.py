@@ -1,4 +1,4 @@
-"""Starts each service for the tests that need it. One that cannot run here is reported as not run."""
+"""Starts each service for the tests that need it. One that cannot run here counts as not run."""
 
 import contextlib
 import os

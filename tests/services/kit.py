@@ -47,7 +47,7 @@ def until(condition, seconds=60):
 
 
 class Place:
-    """Somewhere to submit from: how to get there, and the settings and variables that go with it."""
+    """Somewhere to submit from: how to get there, and the settings and variables for it."""
 
     def __init__(self, prefix=(), settings=None, variables=None):
         self.prefix, self.settings, self.variables = prefix, settings or {}, variables or {}

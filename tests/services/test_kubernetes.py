@@ -118,7 +118,8 @@ def test_a_large_program_goes_by_an_object_store_which_pods_then_use(place, stat
 
 def test_settings_reach_pods_and_secrets_stay_out_of_their_specs(place, kubernetes, tmp_path):
     (template := tmp_path / "pod.yaml").write_text(
-        "metadata: {labels: {from: template}}\nspec:\n  containers:\n  - name: own\n    env: [{name: A, value: b}]\n"
+        "metadata: {labels: {from: template}}\n"
+        "spec:\n  containers:\n  - name: own\n    env: [{name: A, value: b}]\n"
     )
     kubernetes("create", "secret", "generic", "given", "--from-literal=word=sesame")
     settings = {

@@ -15,7 +15,8 @@ SLOW_SAVE = """if True:
         print("written", file=sys.stderr, flush=True)
         while not os.path.exists(go):
             time.sleep(0.05)
-    pyspark.SparkContext().range(2, numSlices=2).mapPartitionsWithIndex(lines).saveAsTextFile(sys.argv[1])
+    numbers = pyspark.SparkContext().range(2, numSlices=2)
+    numbers.mapPartitionsWithIndex(lines).saveAsTextFile(sys.argv[1])
     print(0)
 """
 

@@ -65,7 +65,8 @@ def test_a_killed_executor_is_replaced(place, name):
 @pytest.mark.parametrize("mode", [{}, IN_CLUSTER])
 def test_a_program_that_fails_after_its_jobs_has_failed(place, status, tmp_path, mode):
     (program := tmp_path / "fails.py").write_text(
-        "import pyspark, sys\npyspark.SparkContext().range(9).count()\nraise KeyError(sys.argv[1])\n"
+        "import pyspark, sys\npyspark.SparkContext().range(9).count()\n"
+        "raise KeyError(sys.argv[1])\n"
     )
     word = "it's `a` $word"
     assert word in place.having(mode).refusal(program, word)

@@ -38,7 +38,9 @@ def main() -> NoReturn:
     _worker.add_to(
         commands.add_parser("worker", help="offer this machine to drivers", allow_abbrev=False)
     )
-    _history.add_to(commands.add_parser("history", help="show applications' event logs", allow_abbrev=False))
+    _history.add_to(
+        commands.add_parser("history", help="show applications' event logs", allow_abbrev=False)
+    )
     options = parser.parse_args()
     try:
         if options.command == "submit":

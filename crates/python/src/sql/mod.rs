@@ -116,7 +116,7 @@ impl Session {
         self.with(py, relation, |run, query| {
             let relation = run.resolve(&query)?;
             let names = names(&relation);
-            Ok((run.session.hold(Held::Relation(relation.into())), names))
+            Ok((run.hold(relation), names))
         })
     }
 

@@ -97,6 +97,10 @@ impl<'a> Resolver<'a> {
             Rel::Stored(id) => match self.run.session.held(id)? {
                 Held::Query(query) => self.query(&query),
                 Held::Relation(relation) => Ok(relation.twin()),
+                Held::Statement(relation, text) => {
+                    self.run.text.get_or_init(|| text);
+                    Ok(relation.twin())
+                }
             },
             Rel::Command(command) => self.run.command(command, &mut |query| self.query(query)),
             Rel::Frame(id, query) => self.data_frame(*id, query),

@@ -79,6 +79,8 @@ pub struct Application {
 pub enum Held {
     Query(Query),
     Relation(Arc<Relation>),
+    /// With the SQL that it came from.
+    Statement(Arc<Relation>, String),
 }
 
 pub struct Session {

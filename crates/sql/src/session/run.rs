@@ -18,7 +18,7 @@ use crate::optimise::{estimate, optimise};
 use crate::plan::{Op, Plan, Stored, listed, tree};
 use crate::planner::{Dataset, Planner, Purpose, Report};
 use crate::resolve::Resolver;
-use crate::{OrFail, Relation, Session};
+use crate::{Held, OrFail, Relation, Session};
 
 pub struct Run<'a> {
     pub session: &'a Session,
@@ -68,6 +68,14 @@ impl<'a> Run<'a> {
             _ => text,
         };
         self.text.get_or_init(|| shown.to_owned());
+    }
+
+    /// Has the session keep `relation`, with the request's statement if it had one.
+    pub fn hold(&self, relation: Relation) -> String {
+        self.session.hold(match self.text.get() {
+            Some(text) => Held::Statement(relation.into(), text.clone()),
+            None => Held::Relation(relation.into()),
+        })
     }
 
     pub(crate) fn warn(&self, remark: &str) {

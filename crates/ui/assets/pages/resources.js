@@ -26,7 +26,8 @@ export function StoragePage({ caches, budget, memory }) {
 }
 
 export function CachePage({ cache, holders, blocks }) {
-  const executor = { title: "Executor", kind: "wide", show: holder };
+  const executor = { title: "Executor", show: holder };
+  const rest = { title: "", kind: "wide", show: () => "" };
   const facts = {
     "Storage level": cache.level,
     Cached: `${number(cache.cached)} of ${number(cache.partitions)} partitions`,
@@ -40,9 +41,9 @@ export function CachePage({ cache, holders, blocks }) {
     <h1>RDD ${cache.id}: ${cache.name}</h1>
     <${Facts} of=${facts} />
     <h2>By executor</h2>
-    <${Table} id="holders" of=${holders} columns=${[executor, amount("Partitions", "blocks", number), ...sizes]} empty="No executor holds any of it." />
+    <${Table} id="holders" of=${holders} columns=${[executor, amount("Partitions", "blocks", number), ...sizes, rest]} empty="No executor holds any of it." />
     <h2>Partitions</h2>
-    <${Table} of=${blocks} columns=${[amount("Partition", "partition", String), executor, ...sizes]} empty="None is cached." />
+    <${Table} of=${blocks} columns=${[amount("Partition", "partition", String), executor, ...sizes, rest]} empty="None is cached." />
   `;
 }
 

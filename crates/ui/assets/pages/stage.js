@@ -7,7 +7,6 @@ import { Expandable, Facts, Findings, Status, Table, amount, holder, html, statu
 const MEASURES = {
   time: ["Duration", time],
   input: ["Input", bytes],
-  records: ["Records", number],
   shuffleRead: ["Shuffle read", bytes],
   shuffleWrite: ["Shuffle write", bytes],
   spilled: ["Spill", bytes],

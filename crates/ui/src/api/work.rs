@@ -57,7 +57,7 @@ pub(super) fn stage(model: &Model, (id, attempt): StageKey, stage: &Stage) -> Va
         "submissionTime": date(model, stage.started), "completionTime": stage.ended.map(|at| date(model, at)),
         "firstTaskLaunchedTime": stage.tasks.iter().map(|task| task.started).min().map(|at| date(model, at)),
         "executorRunTime": stage.task_time / 1000, "resultSize": bytes.result, "diskBytesSpilled": bytes.spilled,
-        "inputBytes": bytes.input, "inputRecords": stage.records, "shuffleReadBytes": bytes.shuffle_read,
+        "inputBytes": bytes.input, "shuffleReadBytes": bytes.shuffle_read,
         "shuffleRemoteBytesRead": bytes.shuffle_remote,
         "shuffleLocalBytesRead": bytes.shuffle_read.saturating_sub(bytes.shuffle_remote),
         "shuffleWriteBytes": bytes.shuffle_written,
@@ -99,7 +99,7 @@ pub(super) fn task_summary(model: &Model, key: StageKey, given: &Parameters) -> 
     Some(json!({
         "quantiles": shares, "duration": time, "executorRunTime": time, "resultSize": of(|it| it.bytes.result),
         "diskBytesSpilled": of(|it| it.bytes.spilled),
-        "inputMetrics": {"bytesRead": of(|it| it.bytes.input), "recordsRead": of(|it| it.records)},
+        "inputMetrics": {"bytesRead": of(|it| it.bytes.input)},
         "shuffleReadMetrics": {"readBytes": of(|it| it.bytes.shuffle_read), "remoteBytesRead": of(|it| it.bytes.shuffle_remote)},
         "shuffleWriteMetrics": {"writeBytes": of(|it| it.bytes.shuffle_written)},
     }))
@@ -115,7 +115,7 @@ fn task(model: &Model, task: &Task) -> Value {
         "taskLocality": locality(task.locality), "speculative": task.speculative, "errorMessage": task.error,
         "taskMetrics": {
             "executorRunTime": millis, "resultSize": bytes.result, "diskBytesSpilled": bytes.spilled,
-            "inputMetrics": {"bytesRead": bytes.input, "recordsRead": task.records},
+            "inputMetrics": {"bytesRead": bytes.input},
             "shuffleReadMetrics": {"remoteBytesRead": bytes.shuffle_remote, "localBytesRead": local},
             "shuffleWriteMetrics": {"bytesWritten": bytes.shuffle_written},
         },

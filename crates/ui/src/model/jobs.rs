@@ -66,7 +66,6 @@ pub struct Stage {
     pub(crate) started: Micros,
     pub(crate) ended: Option<Micros>,
     pub(crate) bytes: TaskBytes,
-    pub(crate) records: u64,
     /// Summed over its tasks.
     pub(crate) task_time: Micros,
     /// Summed over slots that were free while it had tasks waiting.
@@ -110,7 +109,6 @@ impl Stage {
             started,
             ended: None,
             bytes: TaskBytes::default(),
-            records: 0,
             task_time: 0,
             idle_time: 0,
             slots: 0,
@@ -164,6 +162,10 @@ impl Model {
     pub(super) fn end_job(&mut self, id: u64, status: Status, error: Option<String>) -> Option<()> {
         let job = self.jobs.get_mut(&id)?;
         (job.status, job.error, job.ended) = (status, error, Some(self.now));
+        if status == Status::Succeeded {
+            // An attempt that was given up may still count tasks that the next has run.
+            job.to_run = job.counts.succeeded.into();
+        }
         let failure = job.error.clone().map(|error| (status, error));
         let query = self.queries.get_mut(&job.about.query?)?;
         query.failure = query.failure.take().or(failure);

@@ -133,9 +133,7 @@ impl Model {
                 let task = Task::new(task, partition, attempt, executor, locality, speculative);
                 self.start_task((stage, stage_attempt), task);
             }
-            TaskEnded { task, records, error, bytes } => {
-                self.end_task(task, records, error, bytes)?
-            }
+            TaskEnded { task, error, bytes, .. } => self.end_task(task, error, bytes)?,
             BlockStored { dataset, partition, executor, epoch, memory, disk } => {
                 self.store_block(
                     dataset,
@@ -192,7 +190,7 @@ impl Model {
             self.end_job(job, status, Some(why.to_owned()));
         }
         for task in Vec::from_iter(self.running.keys().copied()) {
-            self.end_task(task, 0, Some(tasks::KILLED.to_owned()), Default::default());
+            self.end_task(task, Some(tasks::KILLED.to_owned()), Default::default());
         }
         for stage in self.active_stages.clone() {
             self.end_stage(stage);

@@ -82,7 +82,7 @@ impl Model {
         let tasks = Vec::from_iter(there.map(|(task, _)| *task));
         for task in &tasks {
             let error = format!("executor {id} {}", loss.as_deref().unwrap_or("was released"));
-            self.end_task(*task, 0, Some(error), TaskBytes::default());
+            self.end_task(*task, Some(error), TaskBytes::default());
         }
         let caches = self.caches.values_mut();
         let blocks =

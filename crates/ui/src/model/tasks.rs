@@ -33,7 +33,6 @@ pub(crate) struct Task {
     pub status: Status,
     pub started: Micros,
     pub time: Micros,
-    pub records: u64,
     pub bytes: TaskBytes,
     pub error: Option<Box<str>>,
 }
@@ -47,7 +46,7 @@ impl Task {
         locality: Locality,
         speculative: bool,
     ) -> Self {
-        let (slot, started, time, records, bytes, error) = Default::default();
+        let (slot, started, time, bytes, error) = Default::default();
         let status = Status::Running;
         Self {
             id,
@@ -60,7 +59,6 @@ impl Task {
             status,
             started,
             time,
-            records,
             bytes,
             error,
         }
@@ -108,7 +106,6 @@ impl Model {
     pub(super) fn end_task(
         &mut self,
         id: u64,
-        records: u64,
         error: Option<String>,
         bytes: TaskBytes,
     ) -> Option<()> {
@@ -119,8 +116,7 @@ impl Model {
             Some(error) if error == KILLED => (Status::Cancelled, None),
             Some(error) => (Status::Failed, Some(shortened(&error).into())),
         };
-        let task =
-            Task { status, time: self.elapsed(task.started, None), records, bytes, error, ..task };
+        let task = Task { status, time: self.elapsed(task.started, None), bytes, error, ..task };
         if let Some(executor) = self.executors.get_mut(&task.executor) {
             executor.free_slots.push(task.slot);
             executor.counts.end(status);
@@ -132,7 +128,6 @@ impl Model {
         self.jobs.get_mut(&stage.job).into_iter().for_each(|job| job.counts.end(status));
         stage.counts.end(status);
         stage.task_time += task.time;
-        stage.records = stage.records.saturating_add(records);
         stage.bytes += bytes;
         let is_extra = status == Status::Failed && stage.counts.failed <= MOST_EXTRA_FAILURES;
         if self.retained_tasks < self.limits.tasks || is_extra {

@@ -28,6 +28,8 @@ struct Group {
 
 #[derive(Serialize)]
 struct Drawn<'a> {
+    #[serde(skip)]
+    site: &'a Site,
     group: usize,
     operator: &'a str,
     place: Option<String>,
@@ -78,8 +80,12 @@ fn draw(model: &Model, root: u64, time: Micros, job: Option<&Job>) -> Option<Val
         let shuffled = node.shuffles.then_some(node.shuffled_bytes);
         let reading = reading.into_iter().map(|(reader, earlier)| (reader, shuffled.or(earlier)));
         // A stage's own last step is shown even if it is hidden, or the stage might be empty.
-        let onward: Vec<_> = if node.hidden && !node.shuffles && id != root {
-            reading.collect()
+        let reading = Vec::from_iter(reading);
+        let is_a_step = !node.was_cached
+            && node.name.is_none()
+            && matches!(reading[..], [(reader, None)] if is_step_of(&node.site, boxes[reader].site));
+        let onward: Vec<_> = if (node.hidden || is_a_step) && !node.shuffles && id != root {
+            reading
         } else {
             let at = *box_like.entry((group, likeness(id, node, folds))).or_insert_with(|| {
                 boxes.push(drawn(group, node, time));
@@ -88,7 +94,7 @@ fn draw(model: &Model, root: u64, time: Micros, job: Option<&Job>) -> Option<Val
             boxes[at].count += 1;
             boxes[at].cached |= node.was_cached;
             for (reader, shuffle) in
-                reading.filter(|(reader, shuffle)| *reader != at || shuffle.is_some())
+                reading.into_iter().filter(|(reader, shuffle)| *reader != at || shuffle.is_some())
             {
                 let bytes = edges.entry((at, reader)).or_default();
                 *bytes = shuffle.map(|more| bytes.unwrap_or(0) + more).or(*bytes);
@@ -157,13 +163,11 @@ fn group_of(model: &Model, id: u64, node: &Node, job: Option<&Job>) -> Group {
 }
 
 fn drawn(group: usize, node: &Node, time: Micros) -> Drawn<'_> {
-    let Site { operator, file, line } = &node.site;
-    // Python's datasets are named as `PythonRDD(map)`.
-    let method =
-        operator.strip_suffix(')').and_then(|it| it.split_once('(')).map(|(_, method)| method);
+    let Site { file, line, .. } = &node.site;
     Drawn {
+        site: &node.site,
         group,
-        operator: method.unwrap_or(operator),
+        operator: method(&node.site),
         place: (*line > 0).then(|| format!("{}:{line}", file_name(file))),
         name: node.name.as_deref(),
         partitions: node.partitions,
@@ -171,4 +175,17 @@ fn drawn(group: usize, node: &Node, time: Micros) -> Drawn<'_> {
         checkpointed: node.cut_at.is_some_and(|cut| cut <= time),
         count: 0,
     }
+}
+
+/// Python's datasets are named as `PythonRDD(map)`.
+fn method(site: &Site) -> &str {
+    let inner = site.operator.strip_suffix(')').and_then(|it| it.split_once('('));
+    inner.map_or(&site.operator, |(_, method)| method)
+}
+
+/// Whether one call made both, as `textFile` makes a list of splits and then their lines.
+fn is_step_of(step: &Site, whole: &Site) -> bool {
+    step.operator != whole.operator
+        && method(step) == method(whole)
+        && (&step.file, step.line) == (&whole.file, whole.line)
 }

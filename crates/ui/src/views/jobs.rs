@@ -64,13 +64,17 @@ pub(super) fn job_row(model: &Model, id: u64, job: &Job) -> Value {
         .stages
         .iter()
         .filter(|key| model.stages.get(key).is_some_and(|it| it.status != Status::Succeeded));
+    let done = match job.status {
+        Status::Succeeded => job.ran.len(),
+        _ => (job.stages.len() - unfinished.count()).min(job.ran.len()),
+    };
     json!({
         "id": id, "name": short_site(&job.site), "site": job.site, "description": job.about.description,
         "group": job.group, "query": job.about.query, "status": job.status,
         "started": job.started, "time": model.elapsed(job.started, job.ended),
         "counts": job.counts, "tasks": job.to_run + ahead.iter().sum::<usize>() as u64,
         "stages": job.ran.len() + ahead.len(),
-        "stagesDone": (job.stages.len() - unfinished.count()).min(job.ran.len()),
+        "stagesDone": done,
         "retries": job.stages.len() - job.ran.len(),
         "skipped": skipped.len(), "skippedTasks": skipped.iter().map(|(_, width)| width).sum::<usize>(),
     })
@@ -83,7 +87,7 @@ pub(super) fn stage_row(model: &Model, (id, attempt): StageKey, stage: &Stage) -
         "description": description, "status": stage.status,
         "started": stage.started, "time": model.elapsed(stage.started, stage.ended), "taskTime": stage.task_time,
         "counts": stage.counts, "tasks": stage.to_run, "width": stage.width,
-        "input": stage.bytes.input, "records": stage.records, "shuffleRead": stage.bytes.shuffle_read,
+        "input": stage.bytes.input, "shuffleRead": stage.bytes.shuffle_read,
         "shuffleWrite": stage.bytes.shuffle_written, "spilled": stage.bytes.spilled,
     })
 }

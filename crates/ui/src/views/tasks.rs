@@ -15,10 +15,9 @@ const MOST_LANES: usize = 128;
 
 pub(crate) type Measure = fn(&Task) -> u64;
 
-const MEASURES: [(&str, Measure); 6] = [
+const MEASURES: [(&str, Measure); 5] = [
     ("time", |task| task.time),
     ("input", |task| task.bytes.input),
-    ("records", |task| task.records),
     ("shuffleRead", |task| task.bytes.shuffle_read),
     ("shuffleWrite", |task| task.bytes.shuffle_written),
     ("spilled", |task| task.bytes.spilled),
