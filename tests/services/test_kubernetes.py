@@ -55,9 +55,14 @@ def nothing_is_left(kubernetes):
     until(lambda: not kubernetes("get", "pods,secrets", "-o", "name"))
 
 
-def answer_in_log(run):
-    assert run.wait() == 0, run.errors()
-    return json.loads(re.search(r"(?m)^[\[{0-9].*", run.errors())[0])
+@pytest.fixture
+def answer_in_log(kubernetes):
+    def read(run):
+        assert run.wait() == 0, run.errors()
+        log = kubernetes("logs", re.search(r"pod (\S+-driver) ", run.errors())[1])
+        return json.loads(re.search(r"(?m)^[\[{0-9].*", log)[0])
+
+    return read
 
 
 @pytest.mark.parametrize("name", PROGRAMS)
@@ -83,7 +88,7 @@ def test_a_kubeconfig_is_enough_and_a_deleted_pod_is_replaced(place, kubernetes,
         assert "executor 0 was deleted with pod" in run.errors()
 
 
-def test_python_programs_run_in_cluster_mode(place):
+def test_python_programs_run_in_cluster_mode(place, answer_in_log):
     extras = {
         "spark.files": HERE / "programs/modulus.txt",
         "spark.submit.pyFiles": HERE / "programs/arithmetic.py",
@@ -93,7 +98,9 @@ def test_python_programs_run_in_cluster_mode(place):
             assert answer_in_log(run) == local_answer(name)
 
 
-def test_a_rust_program_runs_in_cluster_mode_from_an_image_that_has_nothing_else(place):
+def test_a_rust_program_runs_in_cluster_mode_from_an_image_that_has_nothing_else(
+    place, answer_in_log
+):
     place = place.having(IN_CLUSTER | {K + "container.image": "localhost/trial:test"})
     with place.start("local:///app", "answer", 0) as run:
         assert answer_in_log(run) == local_answer("rust")
@@ -101,7 +108,7 @@ def test_a_rust_program_runs_in_cluster_mode_from_an_image_that_has_nothing_else
     assert "exited with status 1" in said and "told to fail" in said
 
 
-def test_a_large_program_goes_by_an_object_store_which_pods_then_use(place, state):
+def test_a_large_program_goes_by_an_object_store_which_pods_then_use(place, state, answer_in_log):
     assert "spark.kubernetes.file.upload.path" in place.having(IN_CLUSTER).refusal()
     s3 = ["env", "S3_ADDRESS=10.244.0.1:19000", HERE / "scripts/s3.sh"]
     script("kubernetes", "run", state, *s3, "up", state)

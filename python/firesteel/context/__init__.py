@@ -209,7 +209,11 @@ class SparkContext(Sources):
         """The name of the user who runs it."""
         import getpass
 
-        return os.environ.get("SPARK_USER") or getpass.getuser()
+        try:
+            return os.environ.get("SPARK_USER") or getpass.getuser()
+        except (KeyError, OSError):
+            # A container's user often has no name.
+            return str(os.getuid())
 
     def statusTracker(self) -> StatusTracker:
         """A view of its jobs, stages and executors."""

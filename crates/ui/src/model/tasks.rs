@@ -123,6 +123,13 @@ impl Model {
             executor.task_time += task.time;
             executor.bytes += bytes;
         }
+        // A later attempt at the stage need not run this partition after all.
+        for later in self.active_stages.iter().filter(|it| it.0 == key.0 && it.1 > key.1) {
+            if let Some(later) = self.stages.get_mut(later).filter(|_| status == Status::Succeeded)
+            {
+                later.to_run = later.to_run.saturating_sub(1);
+            }
+        }
         self.make_room_for_a_task(key);
         let stage = self.stages.get_mut(&key)?;
         self.jobs.get_mut(&stage.job).into_iter().for_each(|job| job.counts.end(status));

@@ -83,7 +83,7 @@ fn draw(model: &Model, root: u64, time: Micros, job: Option<&Job>) -> Option<Val
         let reading = Vec::from_iter(reading);
         let is_a_step = !node.was_cached
             && node.name.is_none()
-            && matches!(reading[..], [(reader, None)] if is_step_of(&node.site, boxes[reader].site));
+            && matches!(reading[..], [(reader, None)] if is_step_of(node, boxes[reader].site));
         let onward: Vec<_> = if (node.hidden || is_a_step) && !node.shuffles && id != root {
             reading
         } else {
@@ -184,8 +184,9 @@ fn method(site: &Site) -> &str {
 }
 
 /// Whether one call made both, as `textFile` makes a list of splits and then their lines.
-fn is_step_of(step: &Site, whole: &Site) -> bool {
-    step.operator != whole.operator
+fn is_step_of(node: &Node, whole: &Site) -> bool {
+    let step = &node.site;
+    (step.operator != whole.operator || node.parents.is_empty())
         && method(step) == method(whole)
         && (&step.file, step.line) == (&whole.file, whole.line)
 }

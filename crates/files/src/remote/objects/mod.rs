@@ -39,7 +39,11 @@ impl Objects {
             settings.get(settings::CONDITIONAL).is_none_or(|it| it != "false");
         let given = settings.iter().filter(|(key, _)| *key != settings::CONDITIONAL);
         let patience = [("timeout", "120s"), ("connect_timeout", "5s")];
-        let mut given = given.map(|(key, value)| (&**key, &**value)).chain(patience);
+        // Nothing then needs TLS, and a bare image has no certificates to load.
+        let is_plain = settings.contains_key("access_key_id")
+            && settings.get("allow_http").is_some_and(|it| it == "true");
+        let plain = is_plain.then_some(("disable_system_certificates", "true"));
+        let mut given = given.map(|(key, value)| (&**key, &**value)).chain(patience).chain(plain);
         // A task is tried again as a whole, so a request need not go on for minutes.
         let retry = RetryConfig {
             max_retries: 6,
