@@ -52,6 +52,7 @@ def place(kubernetes, state):
 def nothing_is_left(kubernetes):
     yield
     kubernetes("delete", "pods", "-l", "spark-role=driver", "--grace-period=1")
+    kubernetes("delete", "secret", "given", "--ignore-not-found")
     until(lambda: not kubernetes("get", "pods,secrets", "-o", "name"))
 
 
@@ -145,7 +146,8 @@ def test_settings_reach_pods_and_secrets_stay_out_of_their_specs(place, kubernet
         pid = until(lambda: min(run.executors(), default=0))
         specs = kubernetes("get", "pods", "-o", "json")
         assert "swordfish" not in specs
-        driver, executor = json.loads(specs)["items"]
+        pods = {it["metadata"]["labels"]["spark-role"]: it for it in json.loads(specs)["items"]}
+        driver, executor = pods["driver"], pods["executor"]
         assert {"from": "template", "team": "ours"}.items() <= executor["metadata"][
             "labels"
         ].items()
@@ -159,9 +161,7 @@ def test_settings_reach_pods_and_secrets_stay_out_of_their_specs(place, kubernet
         root = Path(f"/proc/{pid}/root")
         assert (root / "given/word").read_text() == "sesame" and (root / "spare").is_dir()
         assert not os.path.exists(root / "var/run/secrets")
-        kubernetes(
-            "delete", "secret/given", f"pod/{driver['metadata']['name']}", "--grace-period=1"
-        )
+        kubernetes("delete", f"pod/{driver['metadata']['name']}", "--grace-period=1")
         assert run.wait() == 1 and "the driver was deleted" in run.errors()
 
 
