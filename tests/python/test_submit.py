@@ -47,7 +47,7 @@ def test_flags_and_keys_for_a_jvm_get_one_line(run):
         (["absent.py"], "absent.py: there is no such program"),
         (["app.jar"], "needs a JVM"),
         (["--conf", "oops", __file__], "write it as KEY=VALUE"),
-        (["--deploy-mode", "cluster", __file__], "invalid choice"),
+        (["--deploy-mode", "cluster", __file__], "only Kubernetes and YARN can"),
         (["--properties-file", "absent.conf", __file__], "absent.conf"),
     ],
 )

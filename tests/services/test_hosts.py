@@ -192,3 +192,14 @@ def test_another_python_or_another_build_is_refused_with_the_fix(hosts, tmp_path
         module.write(b"another")
     said = refusal(f'PYTHONPATH={tmp_path} exec {sys.executable} "$@"')
     assert "different build" in said and "the driver's own wheel" in said
+
+
+def test_the_ui_shows_the_end_of_an_executors_log(hosts, tmp_path):
+    (program := tmp_path / "talk.py").write_text(
+        "import json, pyspark, urllib.request\n"
+        "sc = pyspark.SparkContext()\n"
+        "sc.range(30, numSlices=30).foreach(lambda _: print('from a task', flush=True))\n"
+        "logs = [f'{sc.uiWebUrl}/data/live/executors/{n}/log' for n in range(3)]\n"
+        "print(json.dumps([urllib.request.urlopen(it).read().decode() for it in logs]))\n"
+    )
+    assert "".join(hosts.place.answer(program)).count("from a task") == 30

@@ -21,7 +21,7 @@ fn every_form_parses_and_displays_as_itself() {
 #[test]
 fn a_bad_master_is_named_beside_the_valid_forms() {
     let unknown =
-        ["", "yarn", "local[", "local[]", "local[2]x", "local[1,2,3]", "local-cluster[2,1]"];
+        ["", "yarns", "local[", "local[]", "local[2]x", "local[1,2,3]", "local-cluster[2,1]"];
     let absurd = ["local[0]", "local[-1]", "local[2,0]", "local[999999]", "local-cluster[2,1,0]"];
     for text in unknown.into_iter().chain(absurd) {
         let message = text.parse::<Master>().unwrap_err().to_string();

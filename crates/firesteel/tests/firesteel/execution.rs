@@ -19,7 +19,10 @@ fn nothing_runs_until_an_action_not_even_to_draw_the_lineage() {
     assert!(text.contains("execution.rs") && text.contains("MEMORY_ONLY"), "{text}");
     assert_eq!(dot.matches("subgraph cluster").count(), 3, "{dot}");
     assert!(dot.contains(r#"keyed \\\"pairs"#), "{dot}");
-    assert!(drain(&events).is_empty());
+    assert!(ranked.to_html().contains("sort_by_key"));
+    assert!(
+        !drain(&events).iter().any(|kind| matches!(kind, firesteel::EventKind::JobStarted { .. }))
+    );
 }
 
 #[test]
