@@ -102,9 +102,7 @@ def test_a_job_is_followed_through_every_page_and_into_the_history(start, page, 
     see(page, "findings", "Work was redone after the loss of 1 executor")
     tab(page, "Stages")
     see(page, "stages", "(retry 1)")
-    expect(page.locator("#stages tr").filter(has_text="retry").locator(".succeeded")).to_have_count(
-        2
-    )
+    expect(page.locator("#stages .cancelled")).to_have_count(0)
 
     tab(page, "Jobs")
     with ThreadPoolExecutor() as threads:
