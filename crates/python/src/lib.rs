@@ -13,6 +13,7 @@ mod error;
 mod executor;
 mod hash;
 mod object;
+mod sealed;
 mod shipment;
 mod size;
 #[cfg(feature = "sql")]

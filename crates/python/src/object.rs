@@ -2,13 +2,14 @@
 //!
 //! Invariant: code that holds an [`Obj`] runs only while its thread is attached to the interpreter.
 //! It is called by Python, or dropped by Python, and passes no `Obj` to a closure that detaches.
-//! All of the bridge's `unsafe` is here.
 
 #![allow(unsafe_code)]
 
+use std::ffi::c_int;
 use std::{io, ptr, slice};
 
 pub use firesteel_index::{LOOKAHEAD, prefetch};
+use memmap2::{MmapMut, MmapRaw};
 use pyo3::prelude::*;
 use pyo3::types::{PyByteArray, PyFloat, PyInt, PyList, PyString, PyStringData, PyTuple};
 use pyo3::{BoundObject, IntoPyObjectExt, ffi};
@@ -143,8 +144,11 @@ pub fn new_sequence<const LIST: bool>(
     }
 }
 
-/// Bytes in a `bytearray`, so that an array can be a view of them instead of a copy.
-pub struct Buffer(Bound<'static, PyByteArray>);
+/// Bytes that a Python object owns, so that an array can be a view of them instead of a copy.
+pub struct Buffer {
+    owner: Obj,
+    bytes: *const [u8],
+}
 
 impl Buffer {
     /// `fill` must write all the bytes or fail, and must not read them.
@@ -155,8 +159,14 @@ impl Buffer {
             let array =
                 Bound::from_owned_ptr_or_err(py(), array)?.cast_into_unchecked::<PyByteArray>();
             fill(array.as_bytes_mut())?;
-            Ok(Self(array))
+            Ok(Self { bytes: array.as_bytes(), owner: array.into_any() })
         }
+    }
+
+    pub fn mapped(map: MmapMut) -> PyResult<Self> {
+        let map = MmapRaw::from(map);
+        let bytes = ptr::slice_from_raw_parts(map.as_ptr(), map.len());
+        Ok(Self { bytes, owner: object(Mapped(map))? })
     }
 
     pub fn copy_of(bytes: &[u8]) -> PyResult<Self> {
@@ -167,11 +177,31 @@ impl Buffer {
     pub fn bytes(&self) -> &[u8] {
         // SAFETY: Python sees it only through views, which keep it from being resized, and only
         // those of parts that are not read from here again.
-        unsafe { self.0.as_bytes() }
+        unsafe { &*self.bytes }
     }
 
     pub fn object(&self) -> &Obj {
-        self.0.as_any()
+        &self.owner
+    }
+}
+
+/// Writable bytes. Unlike Python's `mmap`, it keeps no descriptor open.
+#[pyclass(frozen, module = "firesteel._native")]
+struct Mapped(MmapRaw);
+
+#[pymethods]
+impl Mapped {
+    unsafe fn __getbuffer__(
+        this: Bound<'_, Self>,
+        view: *mut ffi::Py_buffer,
+        flags: c_int,
+    ) -> PyResult<()> {
+        let (start, len) = (this.get().0.as_mut_ptr().cast(), this.get().0.len() as isize);
+        // SAFETY: Python passes a view to be filled, which then keeps `this` and its bytes alive.
+        match unsafe { ffi::PyBuffer_FillInfo(view, this.as_ptr(), start, len, 0, flags) } {
+            0 => Ok(()),
+            _ => Err(PyErr::fetch(this.py())),
+        }
     }
 }
 

@@ -6,8 +6,7 @@
 
 use std::ffi::OsString;
 use std::fs;
-use std::io::{self, BufReader, BufWriter, IoSlice, Read};
-use std::mem::MaybeUninit;
+use std::io::{self, BufReader, BufWriter, Read};
 use std::net::Shutdown;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
@@ -20,8 +19,10 @@ use bytes::Bytes;
 use firesteel_cluster::describe_ending;
 use firesteel_engine::{Error, Result};
 use parking_lot::Mutex;
-use rustix::net::{RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags, sockopt};
+use rustix::net::{RecvFlags, sockopt};
 use serde::{Deserialize, Serialize};
+
+use crate::wire::{Incoming, send_descriptors};
 
 /// How often a wait for a worker looks at whether its task has been killed.
 const POLL: Duration = Duration::from_millis(20);
@@ -58,7 +59,7 @@ struct Parent {
 
 pub(super) struct Worker {
     id: i64,
-    pub(super) input: BufReader<UnixStream>,
+    pub(super) input: BufReader<Incoming<UnixStream>>,
     pub(super) output: BufWriter<UnixStream>,
     /// The broadcasts that it has a copy of, each with the executor's own.
     pub(super) broadcasts: Vec<(u64, Weak<Bytes>)>,
@@ -69,7 +70,7 @@ impl Pool {
     pub(super) fn take(&self, interpreter: &Interpreter) -> Result<Worker> {
         while let Some(worker) = { self.idle.lock().pop() } {
             let flags = RecvFlags::PEEK | RecvFlags::DONTWAIT;
-            if rustix::net::recv(worker.input.get_ref(), &mut [0], flags).is_err() {
+            if rustix::net::recv(&worker.input.get_ref().socket, &mut [0], flags).is_err() {
                 return Ok(worker);
             }
             self.end(&worker);
@@ -124,23 +125,14 @@ impl Parent {
             Err(io::Error::other(format!("it {}", describe_ending(self.process.wait()?))))
         })?;
         socket.set_read_timeout(Some(POLL))?;
-        let (input, output) = (BufReader::new(socket.try_clone()?), BufWriter::new(socket));
+        let input = BufReader::new(Incoming::new(socket.try_clone()?));
+        let output = BufWriter::new(socket);
         Ok(Worker { id, input, output, broadcasts: Vec::new(), resident: (0, Instant::now()) })
     }
 
     fn ask(&mut self, request: i64, sockets: &[BorrowedFd<'_>]) -> io::Result<i64> {
-        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
-        let mut control = SendAncillaryBuffer::new(&mut space);
-        if !sockets.is_empty() {
-            control.push(SendAncillaryMessage::ScmRights(sockets));
-        }
         let mut bytes = request.to_le_bytes();
-        rustix::net::sendmsg(
-            &self.requests,
-            &[IoSlice::new(&bytes)],
-            &mut control,
-            SendFlags::empty(),
-        )?;
+        send_descriptors(&self.requests, &bytes, sockets)?;
         self.requests.read_exact(&mut bytes)?;
         Ok(i64::from_le_bytes(bytes))
     }

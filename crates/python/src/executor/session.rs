@@ -15,7 +15,10 @@ use foldhash::HashMap;
 
 use super::pool::{Interpreter, Pool, Worker};
 use super::{Chunks, Feed};
-use crate::wire::{self, Answer, Facts, Id, Inlet, Pulled, Question, ToExecutor, ToWorker};
+use crate::sealed::Sealed;
+use crate::wire::{
+    self, Answer, Facts, Id, Inlet, Payload, Pulled, Question, ToExecutor, ToWorker,
+};
 
 /// How long a killed or failed task has to unwind by itself, which saves its worker.
 const GRACE: Duration = Duration::from_millis(200);
@@ -200,14 +203,21 @@ impl Session {
     }
 
     fn send(&self, message: &ToWorker, payload: &[&[u8]]) -> Result<()> {
-        self.with_worker(|worker| wire::write(&mut worker.output, message, payload))
+        let sealed = if let [only] = payload { Sealed::behind(only) } else { None };
+        self.with_worker(|worker| match sealed {
+            Some(sealed) => wire::write_sealed(&mut worker.output, message, &sealed),
+            None => wire::write(&mut worker.output, message, payload),
+        })
     }
 
     fn receive(&self) -> Result<(ToExecutor, Bytes)> {
         self.with_worker(|worker| {
             worker.output.flush()?;
             let mut input = Watchful { input: &mut worker.input, session: self };
-            let (message, len) = wire::read(&mut input)?;
+            let (message, payload) = wire::read(&mut input)?;
+            let Payload::Bytes(len) = payload else {
+                return Ok((message, worker.input.get_mut().sealed()?.into_bytes()?));
+            };
             let mut payload = vec![0; len];
             input.read_exact(&mut payload)?;
             Ok((message, payload.into()))

@@ -16,9 +16,10 @@ use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 
 use crate::object::{Buffer, py};
-use crate::wire::{self, Answer, Id, Question, ToExecutor, ToWorker};
+use crate::sealed::{LEAST_BYTES, Sealed};
+use crate::wire::{self, Answer, Id, Incoming, Payload, Question, ToExecutor, ToWorker};
 
-static INPUT: Mutex<Option<BufReader<&UnixStream>>> = Mutex::new(None);
+static INPUT: Mutex<Option<BufReader<Incoming<&UnixStream>>>> = Mutex::new(None);
 static OUTPUT: Mutex<Option<BufWriter<&UnixStream>>> = Mutex::new(None);
 /// How many orders are being served, one within another.
 static DEPTH: AtomicUsize = AtomicUsize::new(0);
@@ -31,7 +32,7 @@ pub(super) fn serve(socket: UnixStream) -> PyResult<()> {
     OWNER.store(process::id(), Relaxed);
     let socket: &UnixStream = Box::leak(Box::new(socket));
     *OUTPUT.lock() = Some(BufWriter::new(socket));
-    *INPUT.lock() = Some(BufReader::new(socket));
+    *INPUT.lock() = Some(BufReader::new(Incoming::new(socket)));
     loop {
         let (order, payload) = receive();
         serve_order(order, &payload);
@@ -85,10 +86,19 @@ fn serve_order(order: ToWorker, payload: &Buffer) {
     DEPTH.fetch_sub(1, Relaxed);
     IS_IN_A_TASK.store(!is_end, Relaxed);
     match reply {
-        Ok((pulled, chunks)) => {
-            send(&ToExecutor::Reply(Ok(pulled)), &Vec::from_iter(chunks.iter().map(Vec::as_slice)));
-        }
+        Ok((pulled, chunks)) => deliver(pulled, &Vec::from_iter(chunks.iter().map(Vec::as_slice))),
         Err(error) => send(&ToExecutor::Reply(Err(error)), &[]),
+    }
+}
+
+/// The executor keeps a large chunk of records as it is, whereas it copies a shuffle's shares out.
+fn deliver(pulled: Pulled, chunks: &[&[u8]]) {
+    let is_large = chunks.iter().map(|chunk| chunk.len()).sum::<usize>() >= LEAST_BYTES;
+    let sealed = (is_large && pulled.shares.is_empty()).then(|| Sealed::of(chunks));
+    let message = ToExecutor::Reply(Ok(pulled));
+    let Some(Ok(sealed)) = sealed else { return send(&message, chunks) };
+    if let Some(output) = &mut *OUTPUT.lock() {
+        or_exit(wire::write_sealed(output, &message, &sealed));
     }
 }
 
@@ -100,12 +110,20 @@ fn send(message: &ToExecutor, payload: &[&[u8]]) {
 
 fn receive() -> (ToWorker, Buffer) {
     or_exit(OUTPUT.lock().as_mut().map_or(Ok(()), Write::flush));
-    let wait = || wire::read(INPUT.lock().as_mut().expect("the worker is being served"));
+    let wait = || with_input(|input| wire::read(input));
     let keeps_the_lock = IS_IN_A_TASK.load(Relaxed) && !IS_AT_A_BARRIER.load(Relaxed);
-    let (message, len) = or_exit(if keeps_the_lock { wait() } else { py().detach(wait) });
-    let fill =
-        |bytes: &mut [u8]| INPUT.lock().as_mut().map_or(Ok(()), |input| input.read_exact(bytes));
-    (message, or_exit(Buffer::new(len, fill).map_err(io::Error::other)))
+    let (message, payload) = or_exit(if keeps_the_lock { wait() } else { py().detach(wait) });
+    let buffer = match payload {
+        Payload::Bytes(len) => Buffer::new(len, |bytes| with_input(|it| it.read_exact(bytes))),
+        Payload::Sealed => {
+            Buffer::mapped(or_exit(with_input(|input| input.get_mut().sealed()?.private_copy())))
+        }
+    };
+    (message, or_exit(buffer.map_err(io::Error::other)))
+}
+
+fn with_input<R>(read: impl FnOnce(&mut BufReader<Incoming<&UnixStream>>) -> R) -> R {
+    read(INPUT.lock().as_mut().expect("the worker is being served"))
 }
 
 /// Without its executor a worker has nothing to do, and nobody to tell.

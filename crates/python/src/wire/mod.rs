@@ -1,15 +1,16 @@
 //! What an executor and a worker say to each other, over a socket pair that nobody else has.
 //!
 //! Either side may make a call while it is serving the other's, so calls nest like those of one
-//! thread. A frame is a message and a payload of bytes, after their lengths.
+//! thread.
 
-use std::io::{self, Read, Write};
+mod frame;
 
 use bytes::Bytes;
-use firesteel_codec::Value;
 use firesteel_engine::{Error, Properties};
 use firesteel_store::Extent;
 use serde::{Deserialize, Serialize};
+
+pub use self::frame::{Incoming, Payload, read, send_descriptors, write, write_sealed};
 
 /// Names a stream, a reservation or a spill file. Each side has numbers of its own.
 pub type Id = u64;
@@ -84,23 +85,4 @@ pub enum Answer {
     Flag(bool),
     Extent(Extent),
     Messages(Vec<Bytes>),
-}
-
-/// The caller flushes.
-pub fn write<M: Value>(output: &mut impl Write, message: &M, payload: &[&[u8]]) -> io::Result<()> {
-    let message = firesteel_codec::encode(message).map_err(io::Error::other)?;
-    let lengths = [message.len(), payload.iter().map(|part| part.len()).sum()];
-    output.write_all(lengths.map(|len| (len as u64).to_le_bytes()).as_flattened())?;
-    output.write_all(&message)?;
-    payload.iter().try_for_each(|part| output.write_all(part))
-}
-
-/// Gives the message and the length of its payload, which the caller reads.
-pub fn read<M: Value>(input: &mut impl Read) -> io::Result<(M, usize)> {
-    let mut lengths = [[0; 8]; 2];
-    input.read_exact(lengths.as_flattened_mut())?;
-    let [message, payload] = lengths.map(|len| u64::from_le_bytes(len) as usize);
-    let mut bytes = vec![0; message];
-    input.read_exact(&mut bytes)?;
-    Ok((firesteel_codec::decode(&bytes).map_err(io::Error::other)?, payload))
 }
