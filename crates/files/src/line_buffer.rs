@@ -262,12 +262,14 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         for seed in 0..2000 {
             let mut random = fastrand::Rng::with_seed(seed);
-            let text: String = (0..random.usize(..40)).map(|_| PIECES[random.usize(..9)]).collect();
+            let text: String = (0..random.usize(..[40, 200][seed as usize % 2]))
+                .map(|_| PIECES[random.usize(..9)])
+                .collect();
             let path = folder.path().join(seed.to_string());
             fs::write(&path, &text).unwrap();
             let file = crate::Storage::default().list(&path).unwrap().remove(0);
 
-            let rarity = random.u8(1..20);
+            let rarity = random.u8(1..[20, 200][seed as usize % 2]);
             let mut cuts = vec![0];
             cuts.extend((1..file.len).filter(|_| random.u8(..rarity) == 0));
             cuts.push(file.len);
@@ -275,10 +277,13 @@ mod tests {
             for cut in cuts.windows(2) {
                 let split = Split { file: file.clone(), start: cut[0], end: cut[1] };
                 let mut lines = LineBuffer::open(&split, UTF_8).unwrap();
-                lines.read_size = random.usize(1..12);
+                lines.read_size = random.usize(1..[12, 300][seed as usize % 2]);
                 let mut reader = crate::LineReader::new(lines);
                 let mut visit = |line: &str| found.push(line.to_owned());
-                while reader.read_lines(random.usize(1..5), &mut visit).unwrap() {}
+                while reader
+                    .read_lines(random.usize(1..[5, 50][seed as usize % 2]), &mut visit)
+                    .unwrap()
+                {}
             }
 
             let clean = text.strip_prefix('\u{feff}').unwrap_or(&text);

@@ -5,12 +5,14 @@ use std::io::Read;
 use std::ops::Range;
 
 use encoding_rs::{Encoding, UTF_8};
-use memchr::memchr2_iter;
+use wide::u8x64;
 
 use crate::error::Error;
 use crate::input::{InputFile, ListedFile, decompress};
 use crate::line_buffer::LineBuffer;
 use crate::splits::Split;
+
+const BLOCK_BYTES: usize = 64;
 
 /// Reads the lines of a split, lending each from its buffer.
 ///
@@ -87,17 +89,27 @@ pub fn decode_utf8(bytes: &[u8]) -> Cow<'_, str> {
     })
 }
 
+/// Lines are short, so one pass over the bytes is quicker than a search for each line's end.
 fn find_lines(bytes: &[u8], limit: usize, lines: &mut Vec<Range<usize>>) -> usize {
     lines.clear();
+    let (blocks, rest) = bytes.as_chunks();
+    let mut last = [0; BLOCK_BYTES];
+    last[..rest.len()].copy_from_slice(rest);
     let mut start = 0;
-    for end in memchr2_iter(b'\n', b'\r', bytes) {
-        if lines.len() == limit {
-            return start;
-        }
-        // Otherwise this is the second half of `\r\n`.
-        if end >= start {
-            lines.push(start..end);
-            start = end + if bytes[end..].starts_with(b"\r\n") { 2 } else { 1 };
+    for index in 0..=blocks.len() {
+        let block = u8x64::from_array(*blocks.get(index).unwrap_or(&last));
+        let mut ends = (block.simd_eq(b'\n') | block.simd_eq(b'\r')).to_bitmask();
+        while ends != 0 {
+            let end = index * BLOCK_BYTES + ends.trailing_zeros() as usize;
+            ends &= ends - 1;
+            if lines.len() == limit {
+                return start;
+            }
+            // Otherwise this is the second half of `\r\n`.
+            if end >= start {
+                lines.push(start..end);
+                start = end + if bytes[end..].starts_with(b"\r\n") { 2 } else { 1 };
+            }
         }
     }
     if start < bytes.len() && lines.len() < limit {
