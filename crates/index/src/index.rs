@@ -62,6 +62,20 @@ impl Index {
         matching(first).max(matching(second)).saturating_sub(1) as usize
     }
 
+    /// The entry that `is_it` accepts.
+    #[inline]
+    pub fn find(&self, hash: u32, is_it: impl Fn(usize) -> bool) -> Option<usize> {
+        let mut at = self.home(hash);
+        loop {
+            let slot = self.slots.get(at)?;
+            let entry = (slot.entry as usize).checked_sub(1)?;
+            if slot.hash == hash && is_it(entry) {
+                return Some(entry);
+            }
+            at = (at + 1) & (self.slots.len() - 1);
+        }
+    }
+
     /// The entry that `is_it` accepts. If there is none, notes `new` and returns `None`.
     #[inline]
     pub fn find_or_insert(

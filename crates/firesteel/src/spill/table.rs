@@ -51,7 +51,8 @@ impl<K: Key, C: Record> Table<K, C> {
         create: impl Fn(V) -> C,
         add: impl Fn(C, V) -> C,
     ) {
-        let (hashes, texts) = self.prepare(&batch);
+        self.index.reserve(self.entries.len() + batch.len());
+        let (hashes, texts) = self.hash(&batch);
         let is_large = self.entries.len() > CACHED_KEYS;
         for (place, (key, value)) in batch.into_iter().enumerate() {
             let hash = hashes[place];
@@ -80,9 +81,30 @@ impl<K: Key, C: Record> Table<K, C> {
         }
     }
 
-    /// Makes room for the batch, and hashes its keys.
-    fn prepare<V>(&mut self, batch: &[(K, V)]) -> (Vec<u32>, Vec<ShortText>) {
-        self.index.reserve(self.entries.len() + batch.len());
+    /// Where each record's key is, for [`total`](Self::total).
+    pub(crate) fn places<V>(&self, batch: &[(K, V)]) -> Vec<Option<u32>> {
+        let (hashes, texts) = self.hash(batch);
+        let is_large = self.entries.len() > CACHED_KEYS;
+        let find = |(place, (key, _)): (usize, &(K, V))| {
+            if is_large {
+                self.look_ahead(&hashes[place..]);
+            }
+            let text = if ShortText::suits::<K>() { texts[place] } else { ShortText::LONG };
+            let is_it = |at: usize| match text {
+                ShortText::LONG => self.entries[at].0 == *key,
+                _ => self.texts[at] == text,
+            };
+            self.index.find(hashes[place], is_it).map(|at| at as u32)
+        };
+        batch.iter().enumerate().map(find).collect()
+    }
+
+    #[inline]
+    pub(crate) fn total(&self, place: u32) -> &C {
+        self.entries[place as usize].1.as_ref().expect("a panic ends the task")
+    }
+
+    fn hash<V>(&self, batch: &[(K, V)]) -> (Vec<u32>, Vec<ShortText>) {
         let (mut hashes, mut texts) = (Vec::with_capacity(batch.len()), Vec::new());
         if ShortText::suits::<K>() {
             texts.extend(batch.iter().map(|(key, _)| ShortText::of(key)));

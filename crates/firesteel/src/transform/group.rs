@@ -1,5 +1,7 @@
 //! Operators that bring each key's values together.
 
+use std::sync::Arc;
+
 use firesteel_engine::{Input, Mapping, NodeBuilder, Scope};
 
 use crate::closure::closure;
@@ -9,7 +11,7 @@ use crate::stream::Stream;
 use crate::{Group, Key, Rdd, Record, Result, Shared, With};
 
 /// A key's values from each of two datasets.
-type Groups<V, W> = (Group<V>, Group<W>);
+pub(super) type Groups<V, W> = (Group<V>, Group<W>);
 
 impl<T: Record> Rdd<T> {
     /// Groups the records by a key made from each.
@@ -95,25 +97,37 @@ impl<K: Key, V: Record> Rdd<(K, V)> {
         step: Step,
         other: &Rdd<(K, W)>,
     ) -> Rdd<(K, Groups<V, W>)> {
-        let partitioner = self.grouping(other);
-        let left = self.placed_by(step.inner(), &partitioner);
-        let right = other.placed_by(step.inner(), &partitioner);
-        let operator = ship((), |_, scope| {
+        self.copartitioned(step, other, |_, scope| {
             let (task, partition) = (scope.task(), scope.partition());
             let mut combiner =
                 Combiner::<K, (Values<V>, Values<W>), _>::new(task, Gather::new(task));
             gather(&mut combiner, Stream::open(scope, 0, partition)?, |both| &mut both.0)?;
             gather(&mut combiner, Stream::open(scope, 1, partition)?, |both| &mut both.1)?;
             Ok(groups(scope, combiner))
-        });
-        let mut builder = NodeBuilder::after(&left.node, step.site, operator);
+        })
+    }
+
+    /// A node whose two inputs are this dataset and `other`, placed by one partitioner.
+    #[track_caller]
+    pub(super) fn copartitioned<W: Record, J: Record>(
+        &self,
+        step: Step,
+        other: &Rdd<(K, W)>,
+        open: Open<(K, J)>,
+    ) -> Rdd<(K, J)> {
+        let partitioner = self.grouping(other);
+        let left = self.placed_by(step.inner(), &partitioner);
+        let right = other.placed_by(step.inner(), &partitioner);
+        let mut builder = NodeBuilder::after(&left.node, step.site, ship((), open));
         builder.inputs.push(Input::Narrow(right.node, Mapping::OneToOne));
         builder.hidden = step.hidden;
         Rdd::define(&self.cx, builder).laid_out(Some(&partitioner.layout))
     }
 }
 
-fn gather<K: Key, V: Record, C: Gathered>(
+type Open<T> = fn(&Arc<()>, &Scope) -> Result<Stream<T>>;
+
+pub(super) fn gather<K: Key, V: Record, C: Gathered>(
     combiner: &mut Combiner<K, C, Gather>,
     input: Stream<(K, V)>,
     side: impl Fn(&mut C) -> &mut Values<V>,
@@ -128,7 +142,7 @@ fn gather<K: Key, V: Record, C: Gathered>(
     })
 }
 
-fn groups<K: Key, C: Gathered<Groups: Record>>(
+pub(super) fn groups<K: Key, C: Gathered<Groups: Record>>(
     scope: &Scope,
     mut combiner: Combiner<K, C, Gather>,
 ) -> Stream<(K, C::Groups)> {

@@ -1,7 +1,11 @@
-//! Joins: a cogroup, and then every pairing of a key's two groups.
+//! Joins: a probe of the right side's table, or else every pairing of a cogroup's two groups.
 
+use super::group::Groups;
+use super::probe::Meeting;
+use crate::closure::closure;
 use crate::group::Cursor;
 use crate::rdd::Step;
+use crate::stream::Stream;
 use crate::{Group, GroupIntoIter, Key, Rdd, Record};
 
 /// A full outer join's values.
@@ -11,7 +15,7 @@ impl<K: Key, V: Record> Rdd<(K, V)> {
     /// Pairs each value with each of the other dataset's under the same key.
     ///
     /// An input that already has the partitioner is not shuffled, so a join of co-partitioned
-    /// datasets moves nothing.
+    /// datasets moves nothing. It is quickest with the smaller dataset as `other`.
     ///
     /// ```
     /// # let cx = firesteel::Context::local(2)?;
@@ -21,7 +25,7 @@ impl<K: Key, V: Record> Rdd<(K, V)> {
     /// ```
     #[track_caller]
     pub fn join<W: Record>(&self, other: &Rdd<(K, W)>) -> Rdd<(K, (V, W))> {
-        self.joined(Step::here("join"), other, |left, right| Some((left?, right?)))
+        self.probed(Step::here("join"), other, |left, right| Some((left, right?)))
     }
 
     /// [`join`](Self::join), keeping this dataset's pairs that have no match.
@@ -34,7 +38,7 @@ impl<K: Key, V: Record> Rdd<(K, V)> {
     /// ```
     #[track_caller]
     pub fn left_outer_join<W: Record>(&self, other: &Rdd<(K, W)>) -> Rdd<(K, (V, Option<W>))> {
-        self.joined(Step::here("left_outer_join"), other, |left, right| Some((left?, right)))
+        self.probed(Step::here("left_outer_join"), other, |left, right| Some((left, right)))
     }
 
     /// [`join`](Self::join), keeping the other dataset's pairs that have no match.
@@ -118,13 +122,39 @@ impl<K: Key, V: Record> Rdd<(K, V)> {
     {
         no_captures!(pair: F);
         let groups = self.cogrouped(step.inner(), other);
-        groups.with(()).flat_map_as(step.keeping_keys(), |(), (key, (left, right))| {
-            let pairings = Pairings::new(left, right);
-            let keys = std::iter::repeat_n(key, pairings.len);
-            let pair = crate::closure::closure::<F>();
-            pairings.map_while(|(left, right)| pair(left, right)).zip(keys).map(|(j, key)| (key, j))
+        groups.with(()).flat_map_as(step.keeping_keys(), |(), key| pairs(key, closure::<F>()))
+    }
+
+    /// [`joined`](Self::joined), for joins that leave out right values without a match.
+    #[track_caller]
+    fn probed<W, J, F>(&self, step: Step, other: &Rdd<(K, W)>, pair: F) -> Rdd<(K, J)>
+    where
+        W: Record,
+        J: Record,
+        F: Fn(V, Option<W>) -> Option<J> + Sync + 'static,
+    {
+        no_captures!(pair: F);
+        self.copartitioned(step, other, |_, scope| match Meeting::open(scope)? {
+            Meeting::Streaming(mut probe) => {
+                Ok(Stream::from_fn(scope, move |limit| probe.read(limit, closure::<F>())))
+            }
+            Meeting::Cogrouped(groups) => {
+                let pair = |left: Option<V>, right| closure::<F>()(left?, right);
+                let joined = groups.into_records().flat_map(move |key| pairs(key, pair));
+                Ok(Stream::from_iter(scope, joined))
+            }
         })
     }
+}
+
+#[inline]
+fn pairs<K: Key, V: Record, W: Record, J>(
+    (key, (left, right)): (K, Groups<V, W>),
+    pair: impl Fn(Option<V>, Option<W>) -> Option<J>,
+) -> impl Iterator<Item = (K, J)> {
+    let pairings = Pairings::new(left, right);
+    let keys = std::iter::repeat_n(key, pairings.len);
+    pairings.map_while(move |(left, right)| pair(left, right)).zip(keys).map(|(j, key)| (key, j))
 }
 
 /// Every left value with every right one. If a side is empty, the other's values come alone.

@@ -8,6 +8,7 @@ mod map;
 mod pairs;
 mod partitions;
 mod pipe;
+mod probe;
 mod sample;
 mod sequence;
 mod sets;

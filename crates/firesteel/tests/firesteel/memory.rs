@@ -83,6 +83,28 @@ fn combining_and_joining_more_keys_than_fit_spill() {
 }
 
 #[test]
+fn a_join_whose_right_side_does_not_fit_loses_no_pair() {
+    let cx = start(SMALL_CLUSTER, &[]);
+    let left = cx.range(0..ROWS, 2).map(|n| (n / 2 * 3, n));
+    let joined = left.left_outer_join(&rows(&cx, 2));
+    let sizes = joined.map(|(key, (_, text))| (key < ROWS, text.map(|text| text.len())));
+    let expected = [((true, Some(2000)), 66_668), ((false, None), 33_332)];
+    assert_eq!(sizes.count_by_value().unwrap(), expected.into());
+    assert_memory_stayed_bounded(&cx);
+}
+
+#[test]
+fn a_join_streams_a_record_with_more_matches_than_a_batch() {
+    let cx = start(SMALL_CLUSTER, &[]);
+    let left = cx.parallelize([1, 7, 0, 1].map(|key| (key, "x".repeat(40_000))), 1);
+    let right = cx.range(0..5000, 1).key_by(|n| n % 2);
+    let matches = left.join(&right).map(|(key, (_, n))| (key, (1, n)));
+    let totals = matches.reduce_by_key(|a, b| (a.0 + b.0, a.1 + b.1));
+    assert_eq!(sorted(&totals), [(0, (2500, 6_247_500)), (1, (5000, 12_500_000))]);
+    assert_memory_stayed_bounded(&cx);
+}
+
+#[test]
 fn one_keys_values_may_be_larger_than_memory() {
     let cx = start(SMALL_CLUSTER, &[]);
     let hot = rows(&cx, 4).map(|(n, text)| (n % 100 == 0, (n, text)));
