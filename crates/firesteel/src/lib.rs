@@ -30,6 +30,8 @@
 mod closure;
 
 mod action;
+#[cfg(feature = "mimalloc")]
+mod allocator;
 mod context;
 mod group;
 mod iterate;
@@ -63,8 +65,3 @@ pub use record::{Key, Record, Shared, SortKey};
 pub use sharing::{Accumulate, Accumulator, Broadcast, TaskContext};
 pub use source::Source;
 pub use stream::Records;
-
-/// Records are allocated and freed by the million, and fresh memory comes in huge pages.
-#[cfg(feature = "mimalloc")]
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
