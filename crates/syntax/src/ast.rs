@@ -446,7 +446,7 @@ impl Select {
 
 impl Grouping {
     /// The most grouping sets that a query may have.
-    pub const MOST_SETS: usize = 4096;
+    const MOST_SETS: usize = 4096;
 
     pub fn rollup(groups: &[Vec<Expr>]) -> Vec<Vec<Expr>> {
         (0..=groups.len()).rev().map(|kept| groups[..kept].concat()).collect()

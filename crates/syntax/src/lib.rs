@@ -25,6 +25,9 @@ pub use parser::{
 pub use types::{Field, MAX_PRECISION, Type, quote, quote_all};
 pub use value::{Value, compare_floats, normal};
 
+/// The version of Spark whose behaviour this has.
+pub const SPARK_VERSION: &str = "4.3.0";
+
 /// Runs `work`, which may recurse along a plan or an expression, on a stack with room for it.
 #[inline]
 pub fn with_stack<R>(work: impl FnOnce() -> R) -> R {

@@ -23,7 +23,7 @@ impl Field {
         notes(self).get(key)?.as_str().map(str::to_owned)
     }
 
-    pub fn set_note(&mut self, key: &str, text: &str) {
+    pub(crate) fn set_note(&mut self, key: &str, text: &str) {
         let mut notes = notes(self);
         notes.insert(key.to_owned(), text.into());
         self.metadata = Some(Json::Object(notes).to_string().into());

@@ -53,6 +53,11 @@ impl Field {
     pub fn new(name: impl Into<String>, ty: Type, nullable: bool) -> Self {
         Self { name: name.into(), ty, nullable, metadata: None }
     }
+
+    fn sql(&self, after_name: &str) -> String {
+        let constraint = if self.nullable { "" } else { " NOT NULL" };
+        format!("{}{after_name}{}{constraint}", quote_if_needed(&self.name), self.ty.sql())
+    }
 }
 
 impl Type {
@@ -77,6 +82,12 @@ impl Type {
             Self::Long => 64,
             _ => return None,
         })
+    }
+
+    /// Whether it is an integer type with room for `number`.
+    #[inline]
+    pub fn fits(&self, number: i64) -> bool {
+        self.bits().is_some_and(|bits| matches!(number >> (bits - 1), 0 | -1))
     }
 
     pub fn is_integral(&self) -> bool {
@@ -184,11 +195,10 @@ impl Type {
             Self::Array(element, _) => format!("ARRAY<{}>", element.sql()),
             Self::Map(key, value, _) => format!("MAP<{}, {}>", key.sql(), value.sql()),
             Self::Struct(fields) => {
-                let field = |it: &Field| {
-                    let constraint = if it.nullable { "" } else { " NOT NULL" };
-                    format!("{}: {}{constraint}", quote_if_needed(&it.name), it.ty.sql())
-                };
-                format!("STRUCT<{}>", Vec::from_iter(fields.iter().map(field)).join(", "))
+                format!(
+                    "STRUCT<{}>",
+                    Vec::from_iter(fields.iter().map(|it| it.sql(": "))).join(", ")
+                )
             }
             other => other.to_string().to_uppercase(),
         }
@@ -196,15 +206,11 @@ impl Type {
 
     /// A struct's fields, as `CREATE TABLE` lists them.
     pub fn ddl(&self) -> String {
-        let field = |it: &Field| {
-            let constraint = if it.nullable { "" } else { " NOT NULL" };
-            format!("{} {}{constraint}", quote_if_needed(&it.name), it.ty.sql())
-        };
-        Vec::from_iter(self.fields().iter().map(field)).join(",")
+        Vec::from_iter(self.fields().iter().map(|it| it.sql(" "))).join(",")
     }
 
     /// Its name in JSON and in `printSchema`.
-    pub fn type_name(&self) -> String {
+    pub(crate) fn type_name(&self) -> String {
         match self {
             Self::Byte => "byte".into(),
             Self::Short => "short".into(),

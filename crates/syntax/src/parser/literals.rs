@@ -41,7 +41,7 @@ impl Parser<'_> {
         let text = format!("{sign}{digits}");
         let whole = |ty: Type| {
             let number = text.parse::<i64>().ok()?;
-            matches!(number >> (ty.bits()? - 1), 0 | -1).then(|| Expr::Literal(number.into(), ty))
+            ty.fits(number).then(|| Expr::Literal(number.into(), ty))
         };
         let finite = |number: Option<f64>, ty| {
             number.filter(|it| it.is_finite()).map(|it| Expr::Literal(it.into(), ty))

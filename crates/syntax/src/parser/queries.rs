@@ -270,9 +270,11 @@ impl Parser<'_> {
     }
 
     fn grouping_set(&mut self) -> Result<Vec<Expr>> {
-        if self.eat("( )") {
-            return Ok(Vec::new());
-        }
+        if self.eat("( )") { Ok(Vec::new()) } else { self.row() }
+    }
+
+    /// Several expressions in parentheses, or one.
+    pub(super) fn row(&mut self) -> Result<Vec<Expr>> {
         let is_bracketed = self.sees("(");
         Ok(match self.expression()? {
             Expr::Call(call) if is_bracketed && call.name == "struct" => call.args,

@@ -91,14 +91,7 @@ impl Parser<'_> {
             })?;
             self.expect(")").map(|()| inside)?
         } else if self.starts_a_query(0) && self.eat("values") {
-            let row = |parser: &mut Self| {
-                let is_bracketed = parser.sees("(");
-                Ok(match parser.expression()? {
-                    Expr::Call(call) if is_bracketed && call.name == "struct" => call.args,
-                    single => vec![single],
-                })
-            };
-            Rel::Values(self.list(row)?).into()
+            Rel::Values(self.list(Self::row)?).into()
         } else {
             let name = self.name()?;
             if self.sees("(") && !self.starts_a_query(1) {
