@@ -226,7 +226,7 @@ impl Builder {
         expr.evaluate_once()
     }
 
-    pub fn constant_text(&self, what: &str, expr: &Expr) -> Result<String> {
+    pub(crate) fn constant_text(&self, what: &str, expr: &Expr) -> Result<String> {
         match self.constant(what, expr)? {
             Value::Text(text) => Ok(text),
             _ => Err(analysis!(

@@ -42,6 +42,13 @@ pub(crate) fn bounded(precision: u8, scale: u8) -> Type {
     Type::Decimal(precision.min(MAX_PRECISION), scale.min(MAX_PRECISION))
 }
 
+/// The decimal that Spark casts a number to, when a function needs one.
+pub(crate) fn for_number(ty: &Type) -> Type {
+    let (precision, scale) =
+        ty.digits().unwrap_or(if *ty == Type::Float { (14, 7) } else { (30, 15) });
+    Type::Decimal(precision, scale)
+}
+
 #[inline]
 pub(crate) fn within(number: i128, precision: u8) -> Option<i128> {
     (number.unsigned_abs() < power(precision) as u128).then_some(number)

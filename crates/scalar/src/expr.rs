@@ -124,11 +124,14 @@ impl Settings {
                     || (!a.is_ascii() && a.to_lowercase() == b.to_lowercase())))
     }
 
+    /// The one spelling of all the names that are the same.
+    pub(crate) fn folded(&self, name: &str) -> String {
+        if self.is_case_sensitive { name.to_owned() } else { name.to_lowercase() }
+    }
+
     pub fn check_distinct<'a>(&self, names: impl IntoIterator<Item = &'a String>) -> Result<()> {
         let mut seen = foldhash::HashSet::default();
-        let folded =
-            |name: &String| if self.is_case_sensitive { name.clone() } else { name.to_lowercase() };
-        match names.into_iter().find(|name| !seen.insert(folded(name))) {
+        match names.into_iter().find(|name| !seen.insert(self.folded(name))) {
             Some(name) => Err(analysis!(
                 "COLUMN_ALREADY_EXISTS",
                 "Two columns are called `{name}`. Rename one."

@@ -25,7 +25,7 @@ fn relabel(array: &dyn Array, to: DataType) -> Result<ArrayRef> {
     Ok(make_array(array.to_data().into_builder().data_type(to).build()?))
 }
 
-pub fn arrow_type(ty: &Type) -> DataType {
+fn arrow_type(ty: &Type) -> DataType {
     let field =
         |name: &str, ty: &Type, nullable| arrow_types::Field::new(name, arrow_type(ty), nullable);
     match ty {
@@ -135,7 +135,7 @@ pub fn export_batch(batch: &RecordBatch, fields: &[Field]) -> Result<RecordBatch
     )?)
 }
 
-pub fn export(array: &ArrayRef, ty: &Type) -> Result<ArrayRef> {
+fn export(array: &ArrayRef, ty: &Type) -> Result<ArrayRef> {
     Ok(match arrow_type(ty) {
         same if same == *array.data_type() => array.clone(),
         DataType::Null => Arc::new(NullArray::new(array.len())),

@@ -54,7 +54,7 @@ fn bitmap(keys: &[i64], low: i64, high: i64) -> Members {
 
 impl KeySet {
     /// None of `values` is null.
-    pub fn exact(mut values: Vec<Value>) -> Self {
+    pub(crate) fn exact(mut values: Vec<Value>) -> Self {
         values.sort();
         values.dedup();
         let (bounds, count) = (values.first().cloned().zip(values.last().cloned()), values.len());

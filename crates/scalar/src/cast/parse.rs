@@ -64,8 +64,7 @@ pub(crate) fn parse(original: &str, ty: &Type, zone: &Zone, is_legacy: bool) -> 
 }
 
 pub(crate) fn integer(text: &str, ty: &Type) -> Option<i64> {
-    let bits = ty.bits()?;
-    text.parse().ok().filter(|number: &i64| matches!(number >> (bits - 1), 0 | -1))
+    text.parse().ok().filter(|number| ty.fits(*number))
 }
 
 pub(crate) fn double(text: &str, is_single: bool) -> Option<f64> {

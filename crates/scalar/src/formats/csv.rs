@@ -162,13 +162,7 @@ impl Csv {
 
     /// The columns' names, given the first record.
     pub fn names(&self, cells: &[Cell<'_>]) -> Vec<String> {
-        let fold = |name: &str| {
-            if self.conventions.env.settings.is_case_sensitive {
-                name.to_owned()
-            } else {
-                name.to_lowercase()
-            }
-        };
+        let fold = |name: &str| self.conventions.env.settings.folded(name);
         let mut counts = foldhash::HashMap::<String, usize>::default();
         cells.iter().flatten().for_each(|name| *counts.entry(fold(name)).or_default() += 1);
         let name = |(at, cell)| match self

@@ -62,11 +62,8 @@ impl Json {
     /// A struct, whose fields that were null have the type `Null`.
     pub fn record_type(&self, text: &str) -> Result<Type> {
         let Some(objects) = self.objects(text, &Type::Null) else {
-            let kept = self.conventions.settle(
-                text,
-                &Type::Null,
-                Parsed { rows: vec![Vec::new()], is_malformed: true },
-            )?;
+            let kept =
+                self.conventions.settle(text, &Type::Null, Parsed::unreadable(&Type::Null))?;
             return Ok(Type::record(
                 kept.first()
                     .map(|_| Field::new(&self.conventions.corrupt_column, Type::String, true)),
@@ -121,10 +118,7 @@ impl Json {
 
     pub fn read(&self, text: &str, schema: &Type) -> Parsed {
         let Some(objects) = self.objects(text, schema) else {
-            return Parsed {
-                rows: vec![vec![Value::Null; schema.fields().len()]],
-                is_malformed: true,
-            };
+            return Parsed::unreadable(schema);
         };
         let mut is_malformed = false;
         Parsed {

@@ -95,6 +95,13 @@ pub struct Parsed {
     pub is_malformed: bool,
 }
 
+impl Parsed {
+    /// For a record of which nothing could be read.
+    fn unreadable(schema: &Type) -> Self {
+        Self { rows: vec![vec![Value::Null; schema.fields().len()]], is_malformed: true }
+    }
+}
+
 impl Conventions {
     pub(crate) fn new(options: Chosen<'_>, env: &Env) -> Result<Self> {
         options.refuse("locale=en-US enableDateTimeParsingFallback=false singleVariantColumn")?;

@@ -147,10 +147,7 @@ impl Xml {
 
     pub fn read(&self, text: &str, schema: &Type) -> Parsed {
         let Ok(document) = Document::parse(text) else {
-            return Parsed {
-                rows: vec![vec![Value::Null; schema.fields().len()]],
-                is_malformed: true,
-            };
+            return Parsed::unreadable(schema);
         };
         let mut is_malformed = false;
         Parsed {

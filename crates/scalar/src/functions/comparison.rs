@@ -103,13 +103,10 @@ fn comparable(b: &Builder, args: &mut Vec<Expr>) -> Result<Type> {
             b.recast(&mut args[at], &own)?;
         }
         // A literal takes the type of the column, which then needs no cast and can skip row groups.
-        let fits = |number: i64| {
-            args[other].ty.bits().is_some_and(|bits| matches!(number >> (bits - 1), 0 | -1))
-        };
         if let Some(number) = args[at]
             .value()
             .and_then(Value::int)
-            .filter(|it| args[at].ty.is_integral() && fits(*it))
+            .filter(|it| args[at].ty.is_integral() && args[other].ty.fits(*it))
         {
             args[at] = Expr::literal(number, args[other].ty.clone());
         }

@@ -1,6 +1,6 @@
 //! Choices between values, errors on request, and casts by name.
 
-use firesteel_syntax::{Error, ErrorKind, Result, Type, Value, analysis, runtime};
+use firesteel_syntax::{Error, ErrorKind, Result, SPARK_VERSION, Type, Value, analysis, runtime};
 
 use crate::coercion::Text;
 use crate::registry::Registry;
@@ -39,7 +39,7 @@ pub(super) fn register(r: &mut Registry) {
     });
     r.rule("typeof", "any", |_, args| Ok(Expr::text(&args[0].ty.to_string())));
     r.rule("version", "", |_, _| {
-        Ok(Expr::text(concat!("4.3.0 firesteel-", env!("CARGO_PKG_VERSION"))))
+        Ok(Expr::text(&format!("{SPARK_VERSION} firesteel-{}", env!("CARGO_PKG_VERSION"))))
     });
 
     r.define("boolean", "any", "cast(a as boolean)");

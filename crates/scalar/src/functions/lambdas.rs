@@ -49,9 +49,7 @@ pub(super) fn register(r: &mut Registry) {
     r.typed("aggregate reduce", "array<any>, any, lambda -> ?", fold_type, fold);
     r.typed("aggregate reduce", "array<any>, any, lambda, lambda -> ?", fold_type, fold);
     r.add("array_sort", "array<any>, lambda -> $0", sort);
-    r.add("__let", "any, lambda -> $1", |c| {
-        c.apply(1, &[c.full(0)?], &UInt32Array::from_iter_values(0..c.rows as u32))
-    });
+    r.add("__let", "any, lambda -> $1", |c| c.apply(1, &[c.full(0)?], &all_rows(c.rows)));
     r.typed(
         "zip_with",
         "array<any>, array<any>, lambda",

@@ -43,9 +43,8 @@ fn to_char(b: &Builder, mut args: Vec<Expr>) -> Result<Expr> {
             )),
         },
         ty => {
-            let (precision, scale) =
-                ty.digits().unwrap_or(if *ty == Type::Float { (14, 7) } else { (30, 15) });
-            b.recast(&mut args[0], &Type::Decimal(precision, scale))?;
+            let ty = decimal::for_number(ty);
+            b.recast(&mut args[0], &ty)?;
             b.call("__to_char", args)
         }
     }

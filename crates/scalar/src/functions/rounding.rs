@@ -31,9 +31,8 @@ fn rounded_type(b: &Builder, args: &mut Vec<Expr>) -> Result<Type> {
 }
 
 fn as_decimal(b: &Builder, args: &mut Vec<Expr>) -> Result<Type> {
-    let (precision, scale) =
-        args[0].ty.digits().unwrap_or(if args[0].ty == Type::Float { (14, 7) } else { (30, 15) });
-    b.recast(&mut args[0], &Type::Decimal(precision, scale))?;
+    let ty = decimal::for_number(&args[0].ty);
+    b.recast(&mut args[0], &ty)?;
     rounded_type(b, args)
 }
 
