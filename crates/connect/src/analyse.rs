@@ -1,9 +1,9 @@
 //! Questions about a plan that need no rows.
 
-use firesteel_sql::{Run, SPARK_VERSION};
+use firesteel_sql::Run;
 use firesteel_syntax::ast::Query;
 use firesteel_syntax::command::{ExplainMode, StorageLevel};
-use firesteel_syntax::{Result, Type, parse_type_or_schema};
+use firesteel_syntax::{Result, SPARK_VERSION, Type, parse_type_or_schema};
 
 use crate::convert::{self, incomplete, required, types};
 use crate::proto::analyze_plan_request::{Analyze, explain};

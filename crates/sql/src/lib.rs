@@ -22,10 +22,10 @@ mod resolve;
 mod session;
 
 pub use firesteel_scalar::registry::functions;
-pub use operators::batches::{Batches, Frames, decode, encode, new_batch};
+pub use operators::batches::{Frames, decode, encode};
 pub use operators::for_the_engine;
 pub use resolve::Relation;
-pub use session::{Application, Held, Interpreter, PythonCall, Run, SPARK_VERSION, Session};
+pub use session::{Application, Held, Interpreter, PythonCall, Run, Session};
 
 /// For errors that have no class of their own, or that carry it in their text.
 pub trait OrFail<T> {

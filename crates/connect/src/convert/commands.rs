@@ -70,22 +70,11 @@ impl Converter<'_> {
                 query: Some(query),
                 ..CreateTable::new(parse_name(&table.table_name)?, mode)
             })),
-            Some(SaveType::Path(path)) => Command::Save(Box::new(Save {
-                path: Some(path.clone()),
-                mode,
-                format,
-                options,
-                partition_by,
-                query,
-            })),
-            None => Command::Save(Box::new(Save {
-                path: None,
-                mode,
-                format,
-                options,
-                partition_by,
-                query,
-            })),
+            other => {
+                let path =
+                    if let Some(SaveType::Path(path)) = other { Some(path.clone()) } else { None };
+                Command::Save(Box::new(Save { path, mode, format, options, partition_by, query }))
+            }
         }))
     }
 

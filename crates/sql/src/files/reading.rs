@@ -57,12 +57,15 @@ impl Reading {
         reading.encoding().and(Parser::new(&reading)).map(|_| reading)
     }
 
-    /// Whether a record may have a line break in it.
+    /// The option `lineSep`, unless it is an end that the line reader finds by itself.
+    pub(super) fn unusual_line_end(&self) -> Option<&str> {
+        Chosen(&self.options).text("lineSep").filter(|end| !["\n", "\r\n", "\r"].contains(end))
+    }
+
+    /// Whether each record is one line.
     pub(super) fn is_by_lines(&self) -> Result<bool> {
         let options = Chosen(&self.options);
-        let has_plain_ends =
-            options.text("lineSep").is_none_or(|end| ["\n", "\r\n", "\r"].contains(&end));
-        Ok(has_plain_ends
+        Ok(self.unusual_line_end().is_none()
             && matches!(self.format, Format::Csv | Format::Json | Format::Text)
             && !options.flag("multiLine", false)?
             && !options.flag("wholetext", false)?)

@@ -154,7 +154,7 @@ impl Reading {
     /// A CSV's header is among them.
     fn all_records(&self, split: &Split) -> Result<Records> {
         let (options, parser) = (Chosen(&self.options), Parser::new(self)?);
-        let end = options.text("lineSep").filter(|end| !["\n", "\r\n", "\r"].contains(end));
+        let end = self.unusual_line_end();
         let joins_lines = self.format == Format::Csv && end.is_none() && !self.is_by_lines()?;
         if !self.is_by_lines()? && !joins_lines {
             let mut bytes = Vec::new();

@@ -12,7 +12,7 @@ use firesteel_scalar::cast::Printer;
 use firesteel_scalar::formats::Chosen;
 use firesteel_scalar::interchange::{arrow_schema, export_batch};
 use firesteel_scalar::{Attr, value_at};
-use firesteel_syntax::{Field, Result, Type, Value, analysis, runtime, unsupported};
+use firesteel_syntax::{Field, Result, SPARK_VERSION, Type, Value, analysis, runtime, unsupported};
 use parquet::arrow::ArrowWriter;
 use parquet::arrow::arrow_writer::ArrowWriterOptions;
 use parquet::basic::Compression as Codec;
@@ -199,7 +199,7 @@ impl Writing {
         let mut sink = if self.reading.format == Format::Parquet {
             let notes = [
                 (super::parquet::SCHEMA_KEY, Type::record(self.fields.clone()).to_json()),
-                ("org.apache.spark.version", crate::SPARK_VERSION.to_owned()),
+                ("org.apache.spark.version", SPARK_VERSION.to_owned()),
             ];
             let properties = WriterProperties::builder()
                 .set_compression(self.parquet_codec()?.0)

@@ -21,7 +21,7 @@ pub(crate) const BATCH_ROWS: usize = 8192;
 pub(crate) const BATCH_BYTES: usize = 8 << 20;
 
 /// Their columns have our own layouts, and are named by their positions.
-pub type Batches = Box<dyn Iterator<Item = Result<RecordBatch>>>;
+pub(crate) type Batches = Box<dyn Iterator<Item = Result<RecordBatch>>>;
 /// Each is an Arrow stream.
 pub type Frames = Box<dyn Iterator<Item = Result<Bytes>>>;
 
@@ -43,7 +43,7 @@ pub(crate) fn with_schema(
     )?)
 }
 
-pub fn new_batch(columns: Vec<ArrayRef>, rows: usize) -> RecordBatch {
+pub(crate) fn new_batch(columns: Vec<ArrayRef>, rows: usize) -> RecordBatch {
     with_schema(schema_of(columns.iter().map(|it| it.data_type().clone())), columns, rows)
         .expect("the columns are equally long")
 }

@@ -5,7 +5,7 @@ use firesteel_syntax::ast::JoinKind;
 use firesteel_syntax::with_stack;
 use foldhash::HashMap;
 
-use crate::plan::{Ids, JoinKey, Op, Plan, Spread, ids};
+use crate::plan::{Ids, JoinKey, Op, Plan, Spread, ids, renumber};
 
 /// A condition stays above a computed column rather than grow past this.
 const LARGEST_INLINED: usize = 100;
@@ -69,11 +69,7 @@ fn push(mut plan: Plan, mut conditions: Vec<Expr>) -> Plan {
                     ),
                     conditions.clone(),
                 );
-                own.iter_mut().for_each(|it| {
-                    it.rename(&mut |attr| {
-                        attr.id = new_ids.get(&attr.id).copied().unwrap_or(attr.id)
-                    })
-                });
+                own.iter_mut().for_each(|it| it.rename(&mut |attr| renumber(attr, &new_ids)));
                 own
             };
             passed = sources.iter().map(renamed).collect();
@@ -95,13 +91,13 @@ fn push(mut plan: Plan, mut conditions: Vec<Expr>) -> Plan {
         | Op::Broadcast => pass(&mut without(defined)),
         _ => {}
     }
-    plan.inputs = plan
-        .inputs
-        .into_iter()
-        .zip(passed)
-        .map(|(input, conditions)| push_down(input, conditions))
-        .collect();
-    plan.then(Op::Filter(conditions))
+    push_into_inputs(plan, passed).then(Op::Filter(conditions))
+}
+
+fn push_into_inputs(mut plan: Plan, passed: impl IntoIterator<Item = Vec<Expr>>) -> Plan {
+    let inputs = plan.inputs.into_iter().zip(passed);
+    plan.inputs = inputs.map(|(input, conditions)| push_down(input, conditions)).collect();
+    plan
 }
 
 /// Takes what all the alternatives of an `OR` demand out of it.
@@ -201,11 +197,5 @@ fn push_into_join(mut plan: Plan, mut above: Vec<Expr>) -> Plan {
         }
     }
     *conditions = own;
-    plan.inputs = plan
-        .inputs
-        .into_iter()
-        .zip(passed)
-        .map(|(input, conditions)| push_down(input, conditions))
-        .collect();
-    plan.then(Op::Filter(above))
+    push_into_inputs(plan, passed).then(Op::Filter(above))
 }

@@ -221,6 +221,11 @@ impl Plan {
         self.inputs.remove(0)
     }
 
+    /// The top operator, and its only input.
+    pub(crate) fn pop(mut self) -> (Op, Self) {
+        (self.op, self.inputs.remove(0))
+    }
+
     pub(crate) fn walk(&self, visit: &mut dyn FnMut(&Op)) {
         visit(&self.op);
         with_stack(|| self.inputs.iter().for_each(|input| input.walk(visit)));
@@ -278,9 +283,7 @@ impl Plan {
             self.clone(),
             HashMap::from_iter(self.all_defined().into_iter().map(|id| (id, Attr::new_id()))),
         );
-        copy.walk_mut(&mut |op| {
-            op.rename(&mut |attr| attr.id = new_ids.get(&attr.id).copied().unwrap_or(attr.id))
-        });
+        copy.walk_mut(&mut |op| op.rename(&mut |attr| renumber(attr, &new_ids)));
         (copy, new_ids)
     }
 
@@ -422,6 +425,11 @@ impl Op {
 
 pub(crate) fn ids<'a>(attrs: impl IntoIterator<Item = &'a Attr>) -> Ids {
     attrs.into_iter().map(|attr| attr.id).collect()
+}
+
+/// Gives a column its new id, if it has one.
+pub(crate) fn renumber(attr: &mut Attr, new_ids: &HashMap<Id, Id>) {
+    attr.id = new_ids.get(&attr.id).copied().unwrap_or(attr.id);
 }
 
 /// An equality between an expression of each side of a join.

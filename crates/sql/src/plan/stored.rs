@@ -10,7 +10,7 @@ use firesteel_syntax::{Result, Value};
 use parking_lot::Mutex;
 
 use super::{Op, Plan};
-use crate::new_batch;
+use crate::operators::batches::new_batch;
 
 pub(crate) enum Stored {
     /// In the driver.

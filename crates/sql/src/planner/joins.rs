@@ -13,7 +13,7 @@ use firesteel_syntax::ast::JoinKind;
 use firesteel_syntax::{Result, Type};
 
 use super::exchange::Shuffled;
-use super::{Dataset, Planner, Purpose, Step};
+use super::{Dataset, Planner, Purpose, Step, only_wanted};
 use crate::files::Part;
 use crate::operators::{Algorithm, Joining, Route, Share, Work};
 use crate::optimise::{estimate, push_down, row_bytes};
@@ -304,11 +304,11 @@ impl Planner<'_> {
             small.total()
         ));
         let data = self.run.driver().broadcast(&encode(batches)?).or_fail()?;
-        let mut everywhere = self.add(
-            Step::source(Work::Broadcast(data.into()), small.buckets.columns.clone(), 1),
-            None,
-            &String::new,
-        );
+        let mut everywhere = self.add_unseen(Step::source(
+            Work::Broadcast(data.into()),
+            small.buckets.columns.clone(),
+            1,
+        ));
         everywhere.picture = super::Picture::new(
             self,
             &|| "BroadcastExchange".into(),
@@ -393,7 +393,7 @@ impl Planner<'_> {
             &inputs[..]
         };
         let all = shown.iter().flat_map(|(input, _)| &input.columns).chain(&joining.mark);
-        joining.output = all.filter(|attr| wanted.contains(&attr.id)).cloned().collect();
+        joining.output = only_wanted(all, wanted);
         let label = || {
             let (residual, build) = (
                 joining.residual.as_ref().map(|it| format!(", {it}")),

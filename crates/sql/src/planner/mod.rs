@@ -91,6 +91,10 @@ impl Step {
     }
 }
 
+fn only_wanted<'a>(columns: impl IntoIterator<Item = &'a Attr>, wanted: &Ids) -> Vec<Attr> {
+    columns.into_iter().filter(|attr| wanted.contains(&attr.id)).cloned().collect()
+}
+
 impl Dataset {
     fn positions(&self, attrs: &[Attr]) -> Vec<usize> {
         let positions = foldhash::HashMap::from_iter(self.columns.iter().zip(0..));
@@ -155,6 +159,11 @@ impl<'a> Planner<'a> {
         Dataset { node: self.run.driver().define(builder.near(hosts)), columns, clustered, picture }
     }
 
+    /// A node that `explain` and the UI leave out.
+    fn add_unseen(&self, step: Step) -> Dataset {
+        self.add(step, None, &String::new)
+    }
+
     /// Just these columns, in this order.
     fn arranged(&self, input: Dataset, columns: &[Attr]) -> Dataset {
         if input.columns == columns {
@@ -199,20 +208,18 @@ impl<'a> Planner<'a> {
         let is_shuffled =
             matches!(plan.op, Op::Aggregate { .. } | Op::Window(_) | Op::Repartition(..));
         let rows = if is_shuffled { estimate(&plan).rows } else { 0.0 };
-        let (op, input) = (std::mem::replace(&mut plan.op, Op::Broadcast), plan.into_input());
+        let (op, input) = plan.pop();
         let input = self.build(input, needed.remove(0))?;
         let added = Vec::from_iter(op.defined().into_iter().cloned());
         let step = match op.clone() {
             Op::Extend(columns) => {
                 let mut all = input.columns.clone();
                 all.retain(|attr| !added.contains(attr) && wanted.contains(&attr.id));
-                all.extend(added.into_iter().filter(|attr| wanted.contains(&attr.id)));
+                all.extend(only_wanted(&added, &wanted));
                 Step { columns: all.clone(), ..Step::after(input, Work::Compute(columns, all), []) }
             }
             Op::Filter(conditions) => {
-                let kept = Vec::from_iter(
-                    input.columns.iter().filter(|attr| wanted.contains(&attr.id)).cloned(),
-                );
+                let kept = only_wanted(&input.columns, &wanted);
                 Step {
                     columns: kept.clone(),
                     ..Step::after(input, Work::Filter(conditions, kept), [])
@@ -220,9 +227,7 @@ impl<'a> Planner<'a> {
             }
             Op::Expand(_, rows) => Step::after(input, Work::Expand(rows), added),
             Op::Unnest { list, keeps_empty, .. } => {
-                let kept = Vec::from_iter(
-                    input.columns.iter().filter(|attr| wanted.contains(&attr.id)).cloned(),
-                );
+                let kept = only_wanted(&input.columns, &wanted);
                 let work = Work::Unnest {
                     list: input.positions(&[list])[0],
                     kept: input.positions(&kept),
@@ -251,13 +256,8 @@ impl<'a> Planner<'a> {
             Op::Sort { keys, is_global } => return self.sort(input, keys, is_global, &wanted),
             Op::Repartition(count, spread) => return self.repartition(input, count, spread, rows),
             Op::Python { call, arguments, keeps_input, .. } => {
-                let kept = Vec::from_iter(
-                    input
-                        .columns
-                        .iter()
-                        .filter(|attr| keeps_input && wanted.contains(&attr.id))
-                        .cloned(),
-                );
+                let kept =
+                    if keeps_input { only_wanted(&input.columns, &wanted) } else { Vec::new() };
                 let Some(interpreter) = &self.run.session.application.interpreter else {
                     return Err(unsupported!("Python functions in a Rust program"));
                 };

@@ -92,11 +92,11 @@ impl Planner<'_> {
         let (input, attrs) =
             (self.read_merged(&held), Vec::from_iter(keys.iter().map(|key| key.attr.clone())));
         let stride = (held.rows / (SAMPLES_IN_A_RANGE * ranges as u64)).max(1) as usize;
-        let sample = self.add(
-            Step::after(self.arranged(input.clone(), &attrs), Work::Thin(stride), []),
-            None,
-            &String::new,
-        );
+        let sample = self.add_unseen(Step::after(
+            self.arranged(input.clone(), &attrs),
+            Work::Thin(stride),
+            [],
+        ));
         let route = Route::Ranges {
             positions: input.positions(&attrs),
             keys: keys.to_vec(),
@@ -110,8 +110,9 @@ impl Planner<'_> {
         let (mut input, end) = (plan.into_input(), count.map(|count| count.saturating_add(skip)));
         let mut above = Vec::new();
         while matches!(input.op, Op::Extend(_)) && !input.op.is_volatile() {
-            above.push(std::mem::replace(&mut input.op, Op::Broadcast));
-            input = input.into_input();
+            let op;
+            (op, input) = input.pop();
+            above.push(op);
         }
         if !above.is_empty() {
             return self.build(

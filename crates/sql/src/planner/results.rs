@@ -23,7 +23,7 @@ impl Planner<'_> {
         first: usize,
         mut sink: impl FnMut(RecordBatch) -> Result<ControlFlow<()>>,
     ) -> Result<()> {
-        let root = self.add(Step::after(dataset, Work::Collect, []), None, &String::new).node;
+        let root = self.add_unseen(Step::after(dataset, Work::Collect, [])).node;
         let (mut start, mut count, mut generation) = (0, first, None);
         while start < root.partitions() && self.purpose != Purpose::Explaining {
             let end = start.saturating_add(count).min(root.partitions());
@@ -80,7 +80,7 @@ impl Planner<'_> {
         }
         let (columns, input) = (dataset.columns.clone(), dataset.picture.clone());
         let batches = if count == 0 { Vec::new() } else { self.rows_up_to(dataset, 1, count)? };
-        let rows = self.add(self.literal_rows(&[batches], columns)?, None, &String::new);
+        let rows = self.add_unseen(self.literal_rows(&[batches], columns)?);
         let picture = super::Picture::new(self, &|| format!("CollectLimit {count}"), vec![input]);
         Ok(Dataset { picture, ..rows })
     }
@@ -93,16 +93,14 @@ impl Planner<'_> {
                 crate::plan::Window { partition: keys, order: Vec::new(), calls: Vec::new() };
             dataset = self.sorted_for(&window, dataset);
         }
-        let root = self
-            .add(Step::after(dataset, Work::Save(Box::new(writing)), []), None, &String::new)
-            .node;
+        let root = self.add_unseen(Step::after(dataset, Work::Save(Box::new(writing)), [])).node;
         Ok(self.run.job(Job::all(root))?.partitions)
     }
 
     /// A node whose records are frames of Arrow's own types.
     pub(crate) fn exported(&self, dataset: Dataset) -> std::sync::Arc<Node> {
         let types = dataset.columns.iter().map(|attr| attr.ty.clone()).collect();
-        self.add(Step::after(dataset, Work::Export(types), []), None, &String::new).node
+        self.add_unseen(Step::after(dataset, Work::Export(types), [])).node
     }
 
     pub(crate) fn imported(
@@ -116,6 +114,6 @@ impl Planner<'_> {
             clustered: Vec::new(),
             picture: super::Picture::new(self, &String::new, Vec::new()),
         };
-        self.add(Step::after(frames, Work::Import(types), []), None, &String::new).node
+        self.add_unseen(Step::after(frames, Work::Import(types), [])).node
     }
 }

@@ -8,7 +8,7 @@ use firesteel_scalar::Attr;
 use firesteel_syntax::ast::JoinKind;
 use firesteel_syntax::{Result, command, runtime};
 
-use super::{Dataset, Picture, Planner, Purpose, Step};
+use super::{Dataset, Picture, Planner, Purpose, Step, only_wanted};
 use crate::operators::{Work, batches};
 use crate::plan::{Ids, Op, Plan, Stored};
 use crate::{OrFail, encode};
@@ -27,8 +27,7 @@ impl Planner<'_> {
                     .iter()
                     .map(|task| Ok(firesteel_codec::encode(task).or_fail()?.into()))
                     .collect::<Result<Vec<_>>>()?;
-                let kept =
-                    Vec::from_iter(columns.into_iter().filter(|attr| wanted.contains(&attr.id)));
+                let kept = only_wanted(&columns, wanted);
                 listing = Some(counts);
                 let step = Step::source(
                     Work::Scan(Box::new(scan.work(kept.clone(), self.run.notes.id))),

@@ -10,7 +10,7 @@ use firesteel_syntax::{Result, unsupported, with_stack};
 use super::Resolver;
 use super::grouping::unique;
 use super::subqueries::is_one_row;
-use crate::plan::{Op, Plan};
+use crate::plan::{Op, Plan, renumber};
 
 struct Dependence<'a> {
     resolver: &'a Resolver<'a>,
@@ -36,8 +36,9 @@ impl Resolver<'_> {
             && matches!(kind, JoinKind::Left | JoinKind::Inner)
         {
             while matches!(right.op, Op::Extend(_)) {
-                above.push(std::mem::replace(&mut right.op, Op::Broadcast));
-                right = right.into_input();
+                let op;
+                (op, right) = right.pop();
+                above.push(op);
             }
             (kind, always_matches) =
                 (if outer.is_empty() { JoinKind::Inner } else { JoinKind::Left }, true);
@@ -102,10 +103,9 @@ impl Dependence<'_> {
         let (copy, new_ids) = self.left.twin();
         let own = Vec::from_iter(self.outer.iter().map(Attr::twin));
         let value = |attr: &Attr| {
-            self.resolver.b.key(
-                Attr { id: new_ids.get(&attr.id).copied().unwrap_or(attr.id), ..attr.clone() }
-                    .expr(),
-            )
+            let mut attr = attr.clone();
+            renumber(&mut attr, &new_ids);
+            self.resolver.b.key(attr.expr())
         };
         let columns = own
             .iter()

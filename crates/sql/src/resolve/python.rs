@@ -8,6 +8,7 @@ use firesteel_syntax::{Result, Type, analysis, unsupported};
 
 use super::expressions::{Context, Resolved};
 use super::hoist::Hoisted;
+use super::scope::attrs;
 use super::{Column, Relation, Resolver, Scope, names, sets};
 use crate::PythonCall;
 use crate::plan::{Bound, Op, Plan, SortKey};
@@ -161,12 +162,7 @@ impl Resolver<'_> {
             keywords,
             ..new_call(function, if keeps_empty { "outer table" } else { "table" })
         };
-        let op = Op::Python {
-            call,
-            arguments,
-            output: columns.iter().map(|it| it.attr.clone()).collect(),
-            keeps_input: true,
-        };
+        let op = Op::Python { call, arguments, output: attrs(&columns), keeps_input: true };
         Ok(Relation::new(self.place(plan, cx.hoisted)?.then(op), columns))
     }
 
@@ -254,7 +250,7 @@ fn mapped(arguments: Vec<Attr>, plan: Plan, call: PythonCall) -> Result<Relation
         ));
     };
     let columns = Vec::from_iter(fields.iter().map(Column::of));
-    let output = columns.iter().map(|it| it.attr.clone()).collect();
+    let output = attrs(&columns);
     Ok(Relation::new(
         plan.then(Op::Python { call, arguments, output, keeps_input: false }),
         columns,

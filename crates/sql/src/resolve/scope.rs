@@ -6,7 +6,7 @@ use firesteel_scalar::{Attr, Expr, Id, Settings};
 use firesteel_syntax::ast::PlanId;
 use firesteel_syntax::{Field, Result, Type, Value, analysis, quote_all};
 
-use crate::plan::{Op, Plan, Stored};
+use crate::plan::{Op, Plan, Stored, renumber};
 
 /// A resolved query: its plan, and its columns as a user sees them.
 #[derive(Clone)]
@@ -87,6 +87,10 @@ impl Column {
         let mut own = self.qualifier.iter().rev();
         qualifier.iter().rev().all(|part| own.next().is_some_and(|it| settings.same_name(it, part)))
     }
+}
+
+pub(super) fn attrs(columns: &[Column]) -> Vec<Attr> {
+    columns.iter().map(|column| column.attr.clone()).collect()
 }
 
 /// The one column that a dotted name starts with, and how many of its parts that takes.
@@ -242,15 +246,12 @@ impl Relation {
 
     pub(crate) fn rows(fields: &[Field], rows: Vec<Vec<Value>>) -> Result<Self> {
         let columns = Vec::from_iter(fields.iter().map(Column::of));
-        Ok(Self::new(
-            Stored::rows(&Vec::from_iter(columns.iter().map(|it| it.attr.clone())), rows)?,
-            columns,
-        ))
+        Ok(Self::new(Stored::rows(&attrs(&columns), rows)?, columns))
     }
 
     pub(crate) fn stored(stored: Stored, fields: &[Field]) -> Self {
         let columns = Vec::from_iter(fields.iter().map(Column::of));
-        Self::new(stored.plan(&Vec::from_iter(columns.iter().map(|it| it.attr.clone()))), columns)
+        Self::new(stored.plan(&attrs(&columns)), columns)
     }
 
     pub fn fields(&self) -> Vec<Field> {
@@ -267,7 +268,7 @@ impl Relation {
     }
 
     pub(crate) fn attrs(&self) -> Vec<Attr> {
-        self.scope.columns.iter().map(|column| column.attr.clone()).collect()
+        attrs(&self.scope.columns)
     }
 
     pub(crate) fn then(self, op: Op) -> Self {
@@ -278,11 +279,9 @@ impl Relation {
     pub(crate) fn twin(&self) -> Self {
         let (plan, new_ids) = self.plan.twin();
         let twin = |column: &Column| {
-            let attr = Attr {
-                id: new_ids.get(&column.attr.id).copied().unwrap_or(column.attr.id),
-                ..column.attr.clone()
-            };
-            Column { attr, identity: Attr::new_id(), ..column.clone() }
+            let mut twin = Column { identity: Attr::new_id(), ..column.clone() };
+            renumber(&mut twin.attr, &new_ids);
+            twin
         };
         let (columns, hidden) = (
             self.scope.columns.iter().map(twin).collect(),

@@ -90,12 +90,7 @@ impl Resolver<'_> {
         if select.distinct {
             relation.plan = self.place(
                 relation.plan,
-                hoisted.needed_by(ids(&relation
-                    .scope
-                    .columns
-                    .iter()
-                    .map(|it| it.attr.clone())
-                    .collect::<Vec<_>>())),
+                hoisted.needed_by(ids(relation.scope.columns.iter().map(|it| &it.attr))),
             )?;
             relation = self.distinct(relation)?;
             let available = &relation.plan.output() | &hoisted.defined();

@@ -6,6 +6,7 @@ use firesteel_syntax::ast::{JoinKind, Query, Rel, SetOperator, Step};
 use firesteel_syntax::{Result, Type, analysis, nearest};
 
 use super::expressions::{Context, Resolved};
+use super::scope::attrs;
 use super::{Column, Relation, Resolver};
 use crate::plan::{Op, Plan};
 
@@ -192,7 +193,6 @@ impl Resolver<'_> {
             )
         };
         let (output, working) = (copy(), copy());
-        let attrs = |columns: &[Column]| Vec::from_iter(columns.iter().map(|it| it.attr.clone()));
         let marker = output.first().map(|it| it.attr.clone()).ok_or_else(|| {
             analysis!("INVALID_RECURSIVE_CTE", "A recursive table needs a column.")
         })?;
@@ -232,6 +232,6 @@ pub(super) fn union(left: Relation, right: Relation) -> Relation {
     for (column, other) in scope.columns.iter_mut().zip(&right.scope.columns) {
         (column.attr, column.nullable) = (column.attr.twin(), column.nullable || other.nullable);
     }
-    let output = scope.columns.iter().map(|it| it.attr.clone()).collect();
+    let output = attrs(&scope.columns);
     Relation { plan: Plan::new(Op::Union(output, sources), vec![left.plan, right.plan]), scope }
 }

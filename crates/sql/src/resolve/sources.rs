@@ -11,10 +11,11 @@ use firesteel_syntax::ast::{self, Call, Read};
 use firesteel_syntax::{Field, Result, Type, Value, analysis, unsupported};
 
 use super::expressions::Context;
+use super::scope::attrs;
 use super::{Column, Relation, Resolver, Scope};
 use crate::files::{Format, Part, Reading, Source};
+use crate::operators::batches::{decode, new_batch};
 use crate::plan::{Op, Plan, Scan, Stored};
-use crate::{decode, new_batch};
 
 impl Relation {
     pub(crate) fn scan(source: Arc<Source>) -> Self {
@@ -96,7 +97,7 @@ impl Resolver<'_> {
             })?;
         let reading = Arc::new(Reading::of_text(self.run, read, &input)?);
         let columns = Vec::from_iter(reading.schema.fields().iter().map(Column::of));
-        let output = columns.iter().map(|it| it.attr.clone()).collect();
+        let output = attrs(&columns);
         Ok(Relation::new(
             input.plan.then(Op::Parse { reading, text, output, infers: false }),
             columns,

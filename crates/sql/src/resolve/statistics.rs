@@ -4,11 +4,16 @@ use firesteel_scalar::Expr;
 use firesteel_syntax::ast::{self, Mode, Pivot, Statistic, Step};
 use firesteel_syntax::{Field, Result, Type, Value, analysis, parse_name};
 
+use super::scope::attrs;
 use super::{Column, Relation, Resolver};
 use crate::plan::Op;
 
 fn column(name: &str) -> Result<ast::Expr> {
     Ok(ast::Expr::Column(parse_name(name)?, None))
+}
+
+fn count_rows() -> ast::Expr {
+    ast::Expr::call("count", [ast::Expr::star()])
 }
 
 impl Resolver<'_> {
@@ -33,7 +38,7 @@ impl Resolver<'_> {
                 };
                 let (keys, aggregates) = (
                     Some(vec![text(rows)?.alias(format!("{rows}_{columns}"))]),
-                    vec![ast::Expr::call("count", [ast::Expr::star()])],
+                    vec![count_rows()],
                 );
                 let counts = self.pivot(
                     input,
@@ -42,20 +47,13 @@ impl Resolver<'_> {
                 self.step(counts, &Step::FillNulls(Vec::new(), vec![ast::Expr::long(0)]))
             }
             Statistic::FrequentItems(names, support) => {
-                let total = self.group(
-                    input.clone(),
-                    Vec::new(),
-                    vec![ast::Expr::call("count", [ast::Expr::star()])],
-                )?;
+                let total = self.group(input.clone(), Vec::new(), vec![count_rows()])?;
                 let least =
                     self.run.rows_for(self.frame, total)?[0][0].int().unwrap_or(0) as f64 * support;
                 let (mut fields, mut row) = (Vec::new(), Vec::new());
                 for name in names {
-                    let counts = self.group(
-                        input.clone(),
-                        vec![column(name)?],
-                        vec![ast::Expr::call("count", [ast::Expr::star()])],
-                    )?;
+                    let counts =
+                        self.group(input.clone(), vec![column(name)?], vec![count_rows()])?;
                     let frequent = self.filter(
                         counts,
                         &ast::Expr::call(">=", [ast::Expr::Position(1), ast::Expr::double(least)]),
@@ -85,7 +83,7 @@ impl Resolver<'_> {
                 .enumerate()
                 .filter(|(_, it)| it.ty.is_numeric() || it.ty == Type::String),
         );
-        let mut cells = vec![ast::Expr::call("count", [ast::Expr::star()])];
+        let mut cells = vec![count_rows()];
         for name in statistics {
             for (at, field) in &described {
                 let value = ast::Expr::Position(*at);
@@ -135,9 +133,6 @@ impl Resolver<'_> {
         let names = ["summary"].into_iter().chain(described.iter().map(|(_, field)| &*field.name));
         let columns =
             Vec::from_iter(names.map(|name| Column::of(&Field::new(name, Type::String, true))));
-        Ok(Relation::new(
-            totals.plan.then(Op::Expand(columns.iter().map(|it| it.attr.clone()).collect(), rows)),
-            columns,
-        ))
+        Ok(Relation::new(totals.plan.then(Op::Expand(attrs(&columns), rows)), columns))
     }
 }

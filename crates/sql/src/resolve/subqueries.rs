@@ -6,7 +6,7 @@ use firesteel_syntax::{Result, Type, analysis};
 
 use super::expressions::{Context, Resolved};
 use super::{Relation, Resolver};
-use crate::plan::{AggregateCall, Op, Plan};
+use crate::plan::{AggregateCall, Op, Plan, renumber};
 
 fn call(primitive: Primitive, arg: &Attr, ty: Type) -> AggregateCall {
     AggregateCall {
@@ -186,9 +186,7 @@ impl Resolver<'_> {
                     relation.plan.twin(),
                     self.b.expand("coalesce(a, true)", &[Expr::all(equalities.clone())])?,
                 );
-                possible.rename(&mut |attr| {
-                    attr.id = new_ids.get(&attr.id).copied().unwrap_or(attr.id)
-                });
+                possible.rename(&mut |attr| renumber(attr, &new_ids));
                 let parts = [exists(relation.plan, equalities), exists(copy, vec![possible])];
                 self.b.expand("a or (b and null)", &parts)?
             }

@@ -28,9 +28,6 @@ pub use self::run::Run;
 use crate::Relation;
 use crate::files::Source;
 
-/// The version of Spark whose behaviour this has.
-pub const SPARK_VERSION: &str = "4.3.0";
-
 /// Runs Python functions in the workers of the RDD API.
 pub trait Interpreter: Send + Sync {
     /// The records of both nodes are [`Frames`](crate::Frames). The first `kept` of the input's

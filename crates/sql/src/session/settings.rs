@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use firesteel_scalar::Settings;
 use firesteel_scalar::calendar::Zone;
-use firesteel_syntax::{Result, analysis, unsupported};
+use firesteel_syntax::{Error, Result, analysis, unsupported};
 
 use super::Session;
 
@@ -87,13 +87,15 @@ fn check(key: &str, value: &str) -> Result<()> {
         Some(default) if parse_bytes(default).is_some() => parse_bytes(value).is_some(),
         _ => true,
     };
-    is_valid.then_some(()).ok_or_else(|| {
-        analysis!(
-            "INVALID_CONF_VALUE",
-            "'{value}' is not a value of {key}, whose default is {}.",
-            ALL_DEFAULTS[key]
-        )
-    })
+    is_valid.then_some(()).ok_or_else(|| bad_value(key, value))
+}
+
+fn bad_value(key: &str, value: &str) -> Error {
+    let default = &ALL_DEFAULTS[key];
+    analysis!(
+        "INVALID_CONF_VALUE",
+        "'{value}' is not a value of {key}, whose default is {default}."
+    )
 }
 
 impl Session {
@@ -173,13 +175,7 @@ impl Session {
 
     fn parsed<T>(&self, key: &str, parse: impl Fn(&str) -> Option<T>) -> Result<T> {
         let text = self.text(key);
-        parse(text.to_lowercase().trim()).ok_or_else(|| {
-            analysis!(
-                "INVALID_CONF_VALUE",
-                "'{text}' is not a value of {key}, whose default is {}.",
-                ALL_DEFAULTS[key]
-            )
-        })
+        parse(text.to_lowercase().trim()).ok_or_else(|| bad_value(key, &text))
     }
 
     pub(crate) fn flag(&self, key: &str) -> Result<bool> {
