@@ -18,7 +18,8 @@ const MOST_NUMBERS_FOR_THE_DRIVER: usize = 1 << 20;
 /// Rows to fit a model to, or to score with one. It is cheap to clone.
 ///
 /// Making one runs a job, which keeps the rows in memory, or on disk if need be, until it is
-/// dropped. No rows, rows of different lengths, NaN and infinities are errors.
+/// dropped. No rows, rows of different lengths, NaN and infinities are errors. A row has at most
+/// 16,777,216 features.
 #[derive(Clone)]
 pub struct Dataset {
     pub(crate) blocks: Rdd<Arc<Block>>,

@@ -34,10 +34,9 @@ pub use libsvm::Libsvm;
 pub use linear::{
     ClassScores, LinearModel, LinearRegression, LogisticModel, LogisticRegression, RegressionScores,
 };
-pub use saving::MODEL_VERSION;
 
 /// The most features that a row may have, and the most numbers in a linear or k-means model.
-pub const MOST_PARAMETERS: usize = 1 << 24;
+const MOST_PARAMETERS: usize = 1 << 24;
 
 const KEPT: StorageLevel = StorageLevel::MEMORY_AND_DISK;
 

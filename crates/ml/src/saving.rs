@@ -10,7 +10,7 @@ use firesteel::{Context, Error, ErrorKind, Rdd, Record, Result};
 use serde::{Deserialize, Serialize};
 
 /// The version of the saved models that this release writes, and the newest that it reads.
-pub const MODEL_VERSION: u64 = 1;
+const MODEL_VERSION: u64 = 1;
 const FORMAT: &str = "firesteel-model";
 const HEADER_START: &str = "{\"format\":";
 

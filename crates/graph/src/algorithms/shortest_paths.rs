@@ -10,6 +10,7 @@ const NAME: &str = "shortest paths";
 
 /// How a vertex is reached from the nearest source.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Route {
     /// The sum of the weights on the way.
     pub distance: f64,
