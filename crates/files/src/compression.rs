@@ -103,8 +103,7 @@ impl<R: BufRead> Read for Decoder<R> {
     }
 }
 
-/// Writes an archive with a checksum, so that damage is noticed on reading.
-/// Compresses what is written to it.
+/// Compresses what is written to it, with a checksum so that damage is noticed on reading.
 #[expect(missing_docs, reason = "its forms are those of `Compression`")]
 pub enum Encoder<W: Write> {
     None(W),

@@ -6,6 +6,8 @@
 //!
 //! Only [`Storage`], the `input`, `output` and `remote` modules and [`TransientDir`] touch a file
 //! system. The formats see streams of bytes. Nothing here knows about jobs.
+//!
+//! This crate is internal: programs use `firesteel`, which exports [`Compression`] and [`CsvOptions`].
 
 mod compression;
 mod csv;

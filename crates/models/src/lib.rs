@@ -2,6 +2,8 @@
 //!
 //! `examples/answer` is the other half: `tests/python/test_models.py` compares what it prints with
 //! NetworkX and scikit-learn.
+//!
+//! This crate is internal: it has only tests.
 
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/programming-models.md")]

@@ -4,6 +4,8 @@
 //! [`Scheduler::poll_command`]. Nothing here touches a socket, thread or clock, so the same events
 //! always give the same commands.
 //!
+//! This crate is internal: programs use `firesteel`.
+//!
 //! ```
 //! use std::time::Duration;
 //!

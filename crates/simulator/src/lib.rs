@@ -4,6 +4,8 @@
 //! that program on simulated executors, which keep their memory in the store's real ledger. After
 //! every event an audit, which keeps its own books, checks each [`Invariant`].
 //!
+//! This crate is internal: `scripts/simulate` and the tests run it.
+//!
 //! ```
 //! let tally = firesteel_simulator::run(7)?;
 //! assert!(tally.get("events") > 0);
