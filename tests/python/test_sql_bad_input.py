@@ -109,3 +109,13 @@ def test_an_option_that_is_not_implemented_is_refused(spark, tmp_path):
     (tmp_path / "a.json").write_text("{}")
     with pytest.raises(PySparkException, match="modifiedBefore"):
         spark.read.json(str(tmp_path), modifiedBefore="2020-01-01T00:00:00").collect()
+
+
+def test_a_function_whose_name_starts_with_grouping_is_not_an_aggregate(spark):
+    def grouping_label(number):
+        return "odd" if number % 2 else "even"
+
+    label = spark.udf.register("grouping_label", grouping_label)
+    assert spark.range(1).withColumn("label", label("id")).collect() == [(0, "even")]
+    counts = spark.sql("SELECT grouping_label(id), count(*) FROM range(3) GROUP BY ALL")
+    assert sorted(counts.collect()) == [("even", 2), ("odd", 1)]

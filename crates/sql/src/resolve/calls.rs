@@ -60,7 +60,7 @@ impl Resolver<'_> {
     pub(super) fn has_aggregate(&self, expr: &ast::Expr) -> bool {
         let is_one = |call: &Call| {
             self.role(call) == Some(Role::Aggregate)
-                || call.name.to_lowercase().starts_with("grouping")
+                || matches!(&*call.name.to_lowercase(), "grouping" | "grouping_id")
         };
         expr.any(&mut |part| matches!(part, ast::Expr::Call(call) if call.over.is_none() && is_one(call)))
     }
