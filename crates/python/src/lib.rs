@@ -8,6 +8,7 @@
 //! - A [`worker`] is a Python process that runs one task at a time.
 
 mod chunk;
+mod command;
 mod driver;
 mod error;
 mod executor;
@@ -25,9 +26,9 @@ use pyo3::prelude::*;
 #[pymodule(gil_used = true)]
 mod _native {
     #[pymodule_export]
-    use crate::driver::{
-        BroadcastHandle, Engine, History, Node, Save, ScratchFolder, Storage, Submitted, Worker,
-    };
+    use crate::command::run_command;
+    #[pymodule_export]
+    use crate::driver::{BroadcastHandle, Engine, Node, Save, ScratchFolder, Storage, Submitted};
     #[pymodule_export]
     use crate::executor::serve_as_executor;
     #[pymodule_export]
@@ -38,7 +39,7 @@ mod _native {
     use crate::shipment::fetch_binary;
     #[cfg(feature = "sql")]
     #[pymodule_export]
-    use crate::sql::{Server, Session, split_statements, sql_functions};
+    use crate::sql::{Lacking, Server, Session, split_statements, sql_functions};
     #[pymodule_export]
     use crate::worker::{ResultIterable, all_gather, fetch_broadcast, serve_as_worker};
 }

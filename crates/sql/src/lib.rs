@@ -14,6 +14,7 @@
 #![allow(missing_docs, reason = "internal, and mostly named after SQL's own words")]
 
 mod files;
+pub mod lacking;
 mod operators;
 mod optimise;
 mod plan;

@@ -6,7 +6,7 @@ import shlex
 import sys
 from typing import NoReturn
 
-from firesteel.cli import _flags, _history, _streaming_flags, _submit, _worker
+from firesteel.cli import _daemons, _flags, _streaming_flags, _submit
 from firesteel.errors import JobError
 
 
@@ -35,20 +35,24 @@ def main() -> NoReturn:
         _flags.add_to(command)
     submit.add_argument("program", help="a Python file, or a binary built with the firesteel crate")
     submit.add_argument("arguments", nargs=argparse.REMAINDER, help="passed to the program")
-    _worker.add_to(
-        commands.add_parser("worker", help="offer this machine to drivers", allow_abbrev=False)
+    check = commands.add_parser(
+        "check", help="list what programs use that Firesteel lacks", allow_abbrev=False
     )
-    _history.add_to(
-        commands.add_parser("history", help="show applications' event logs", allow_abbrev=False)
+    check.add_argument(
+        "paths", nargs="+", metavar="PATH", help="a Python file, or a folder of them"
     )
-    options = parser.parse_args()
+    for name, purpose in _daemons.COMMANDS.items():
+        commands.add_parser(name, help=purpose)
     try:
+        if sys.argv[1:] and sys.argv[1] in _daemons.COMMANDS:
+            _daemons.run(sys.argv[1], sys.argv[2:])
+        options = parser.parse_args()
         if options.command == "submit":
             _submit.run(options)
-        if options.command == "worker":
-            _worker.run(options)
-        if options.command == "history":
-            _history.run(options)
+        if options.command == "check":
+            from firesteel.cli import _check
+
+            sys.exit(_check.run(options.paths))
         if options.command == "sql":
             _run_module(options, "_prompt", options.e, options.f)
         if options.command == "server":

@@ -20,11 +20,10 @@ use parking_lot::Mutex;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyList};
 
-pub use self::clusters::{Submitted, Worker};
+pub use self::clusters::Submitted;
 pub use self::files::{Save, ScratchFolder};
 use self::node::Definition;
 pub use self::node::Node;
-pub use self::status::History;
 pub use self::storage::Storage;
 use crate::chunk::Decoder;
 use crate::error::OrRaise;

@@ -1,12 +1,9 @@
-//! What `StatusTracker` reports, and `firesteel history`.
+//! What `StatusTracker` reports.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 
 use firesteel_engine::{Model, Status};
 use pyo3::prelude::*;
-
-use crate::error::OrRaise;
 
 #[derive(IntoPyObject)]
 pub struct JobRow {
@@ -52,23 +49,4 @@ pub fn stages(model: &Model) -> BTreeMap<u64, StageRow> {
         (id, row)
     });
     rows.collect()
-}
-
-/// Serves a folder of event logs for as long as it lives.
-#[pyclass(frozen)]
-pub struct History(firesteel_engine::Server);
-
-#[pymethods]
-impl History {
-    #[new]
-    fn new(py: Python<'_>, settings: BTreeMap<String, String>, folder: PathBuf) -> PyResult<Self> {
-        py.detach(|| firesteel_engine::serve_history(&super::config(settings), &folder))
-            .map(Self)
-            .or_raise()
-    }
-
-    #[getter]
-    fn url(&self) -> &str {
-        self.0.url()
-    }
 }

@@ -2,6 +2,7 @@
 
 mod frames;
 mod functions;
+mod lacking;
 
 use std::collections::HashMap;
 use std::net::ToSocketAddrs;
@@ -17,6 +18,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use self::frames::cross;
+pub use self::lacking::Lacking;
 use crate::driver::{Engine, Node};
 
 #[pyclass(frozen)]

@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use self::partitions::folder_name;
 pub(crate) use self::reading::Reading;
 pub(crate) use self::scanning::Scanning;
-pub(crate) use self::source::Source;
+pub(crate) use self::source::{MISSING_OPTIONS, Source};
 pub(crate) use self::writing::Writing;
 use crate::OrFail;
 

@@ -14,6 +14,9 @@ use super::listings::Listings;
 use super::{Format, Reading, classed, partitions};
 use crate::Run;
 
+pub(crate) const MISSING_OPTIONS: &str =
+    "modifiedBefore modifiedAfter ignoreCorruptFiles=false ignoreMissingFiles=false";
+
 /// A table is listed anew for each query. Any other source keeps its first listing of each folder.
 #[derive(Clone, PartialEq)]
 pub(crate) struct Source {
@@ -48,9 +51,7 @@ impl Source {
 
     pub(crate) fn open(run: &Run<'_>, read: &Read) -> Result<Self> {
         let (options, mut roots) = (Chosen(&read.options), Vec::new());
-        options.refuse(
-            "modifiedBefore modifiedAfter ignoreCorruptFiles=false ignoreMissingFiles=false",
-        )?;
+        options.refuse(MISSING_OPTIONS)?;
         let format = Format::named(
             &read.format.clone().unwrap_or(run.session.text("spark.sql.sources.default")),
         )?;

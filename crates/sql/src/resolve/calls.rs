@@ -3,7 +3,9 @@
 use firesteel_scalar::registry::{self, Role};
 use firesteel_scalar::{Attr, Expr, Kind, lambda_parameters};
 use firesteel_syntax::ast::{self, Call};
-use firesteel_syntax::{Field, Result, Type, Value, analysis, nearest, parse_type, unsupported};
+use firesteel_syntax::{
+    Error, Field, Result, Type, Value, analysis, nearest, parse_type, unsupported,
+};
 
 use super::expressions::{Context, Resolved};
 use super::{Column, Resolver, names};
@@ -40,6 +42,12 @@ const COMPARISONS: [&str; 11] =
 const MISSING: &str = "st_ hll_ kll_ theta_ tuple_ approx_top_k count_min_sketch histogram_numeric session_window collat \
     java_method reflect try_reflect from_avro to_avro schema_of_avro from_protobuf to_protobuf time_ to_time make_time \
     try_to_time current_time counter_diff unwrap_udt timestamp_nanos unix_nanos sql_keywords";
+
+/// The refusal of a name that is not in the registry, if Spark has it.
+pub(crate) fn missing_function(name: &str) -> Option<Error> {
+    let is_missing = MISSING.split(' ').any(|start| name.starts_with(start));
+    is_missing.then(|| unsupported!("the function {name}"))
+}
 
 impl Resolver<'_> {
     fn role(&self, call: &Call) -> Option<Role> {
@@ -356,10 +364,8 @@ impl Resolver<'_> {
             )?,
             "input_file_block_start" => file("file_block_start", Expr::literal(-1, Type::Long))?,
             "input_file_block_length" => file("file_block_length", Expr::literal(-1, Type::Long))?,
-            _ if MISSING.split(' ').any(|start| name.starts_with(start)) => {
-                return Err(unsupported!("the function {name}"));
-            }
             _ => {
+                missing_function(name).map_or(Ok(()), Err)?;
                 let known = registry::functions()
                     .map(|(name, _)| name.to_owned())
                     .chain(OF_THE_SESSION.map(str::to_owned))

@@ -27,6 +27,7 @@ use firesteel_syntax::ast::{self, PlanId, Query, Rel};
 use firesteel_syntax::{Result, unsupported, with_stack};
 use foldhash::HashMap;
 
+pub(crate) use self::calls::missing_function;
 pub(crate) use self::grouping::unique;
 pub(crate) use self::names::direction_text;
 pub use self::scope::Relation;

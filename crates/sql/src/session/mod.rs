@@ -25,6 +25,7 @@ use parking_lot::Mutex;
 
 pub(crate) use self::cache::Lookup;
 pub use self::run::Run;
+pub(crate) use self::settings::check as check_setting;
 use crate::Relation;
 use crate::files::Source;
 

@@ -72,7 +72,7 @@ fn parse_bytes(text: &str) -> Option<Option<u64>> {
     )
 }
 
-fn check(key: &str, value: &str) -> Result<()> {
+pub(crate) fn check(key: &str, value: &str) -> Result<()> {
     let is = |wanted: &str| value.trim().eq_ignore_ascii_case(wanted);
     let is_legacy = key.starts_with("spark.sql.legacy.") && !is("false") && !is("CORRECTED")
         || key.contains("RebaseMode") && is("LEGACY");

@@ -8,6 +8,7 @@ impl Parser<'_> {
     pub(super) fn call(&mut self, name: Name) -> Result<Expr> {
         let mut call = Call::new(&name.join("."), []);
         let lower = call.name.to_lowercase();
+        self.calls.push(lower.clone());
         self.expect("(")?;
         match &*lower {
             "cast" | "try_cast" => {

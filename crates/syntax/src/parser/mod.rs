@@ -30,15 +30,27 @@ struct Parser<'a> {
     depth: usize,
     chained: usize,
     parameters: usize,
+    /// The functions met so far, in lower case.
+    calls: Vec<String>,
 }
 
 /// A command is a [`Rel::Command`](crate::ast::Rel::Command).
 pub fn parse_statement(sql: &str) -> Result<Query> {
+    calls_in_statement(sql).map(|(statement, _)| statement)
+}
+
+/// A statement, and the functions that it calls, in lower case.
+pub fn calls_in_statement(sql: &str) -> Result<(Query, Vec<String>)> {
     parse(sql, |parser| {
         let statement = parser.statement()?;
         while parser.eat(";") {}
-        Ok(statement)
+        Ok((statement, std::mem::take(&mut parser.calls)))
     })
+}
+
+/// The functions that an expression calls, in lower case.
+pub fn calls_in_expression(sql: &str) -> Result<Vec<String>> {
+    parse(sql, |parser| parser.item().map(|_| std::mem::take(&mut parser.calls)))
 }
 
 /// It may have an alias.
@@ -86,7 +98,15 @@ pub fn parse_name(text: &str) -> Result<Name> {
 }
 
 fn parse<'a, T>(sql: &'a str, rule: impl FnOnce(&mut Parser<'a>) -> Result<T>) -> Result<T> {
-    let mut parser = Parser { sql, lexemes: lex(sql)?, at: 0, depth: 0, chained: 0, parameters: 0 };
+    let mut parser = Parser {
+        sql,
+        lexemes: lex(sql)?,
+        at: 0,
+        depth: 0,
+        chained: 0,
+        parameters: 0,
+        calls: Vec::new(),
+    };
     let parsed = rule(&mut parser)?;
     if *parser.peek(0) == Token::End { Ok(parsed) } else { Err(parser.expected("nothing more")) }
 }

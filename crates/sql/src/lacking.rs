@@ -1,0 +1,57 @@
+//! What a query would be refused for, as far as that is known with no session, table or file.
+//!
+//! `firesteel check` asks here, so that it gives the refusals that a run would.
+
+use firesteel_scalar::formats::Chosen;
+use firesteel_scalar::registry;
+use firesteel_syntax::ast::Rel;
+use firesteel_syntax::command::Command;
+use firesteel_syntax::{Error, ErrorKind, calls_in_expression, calls_in_statement};
+
+use crate::files::{Format, MISSING_OPTIONS};
+use crate::resolve::missing_function;
+use crate::session::check_setting;
+
+/// Nothing for a name that Spark lacks too, since that may be the program's own.
+pub fn function(name: &str) -> Option<Error> {
+    let name = name.to_lowercase();
+    missing_function(&name).filter(|_| registry::role(&name).is_none())
+}
+
+pub fn format(name: &str) -> Option<Error> {
+    Format::named(name).err()
+}
+
+/// Of the options for reading that every format has.
+pub fn option(name: &str, value: &str) -> Option<Error> {
+    Chosen(&[(name.to_lowercase(), value.to_owned())].into()).refuse(MISSING_OPTIONS).err()
+}
+
+pub fn setting(key: &str, value: &str) -> Option<Error> {
+    check_setting(key, value).err().filter(|error| error.kind() == ErrorKind::Unsupported)
+}
+
+/// `own` names the program's functions, in lower case.
+pub fn statement(sql: &str, own: &[String]) -> Vec<Error> {
+    match calls_in_statement(sql) {
+        Ok((query, calls)) => command(&query).into_iter().chain(functions(calls, own)).collect(),
+        Err(error) => vec![error],
+    }
+}
+
+pub fn expression(sql: &str, own: &[String]) -> Vec<Error> {
+    calls_in_expression(sql).map_or_else(|error| vec![error], |calls| functions(calls, own))
+}
+
+fn functions(calls: Vec<String>, own: &[String]) -> Vec<Error> {
+    calls.iter().filter(|name| !own.contains(name)).filter_map(|name| function(name)).collect()
+}
+
+fn command(query: &Rel) -> Option<Error> {
+    let Rel::Command(command) = query else { return None };
+    match &**command {
+        Command::CreateTable(create) => format(create.format.as_deref()?),
+        Command::Set(Some(key), Some(value)) => setting(key, value),
+        _ => None,
+    }
+}
