@@ -1,6 +1,8 @@
-"""Firesteel runs PySpark's RDD programs unchanged, on a Rust engine with no JVM.
+"""Firesteel runs PySpark programs unchanged, on a Rust engine with no JVM.
 
 Programs import `pyspark` as they always have. The same classes are here too, with their types.
+
+PYTEST_DONT_REWRITE: pytest would otherwise warn that its plugin's package was imported before it.
 """
 
 # Every interpreter of the environment imports this at start-up, so it imports nothing itself.
