@@ -5,10 +5,9 @@ import argparse
 import os
 import statistics
 import tempfile
-from pathlib import Path
 
 from harness.master import master
-from harness.peers import Peers
+from harness.peers import USUAL_DATA_DIR, Peers
 from harness.trial import Settings, run_case
 from harness.workloads import CASES
 
@@ -21,8 +20,7 @@ def main() -> None:
     parser.add_argument("--workloads", nargs="+", default=WORKLOADS)
     parser.add_argument("--repeat", type=int, default=9)
     args = parser.parse_args()
-    peers = Peers({"firesteel-bin": args.firesteel_bin}, Path.home() / ".cache" / "firesteel-bench")
-    (peers.data_dir / "logs").mkdir(parents=True, exist_ok=True)
+    peers = Peers({"firesteel-bin": args.firesteel_bin}, USUAL_DATA_DIR)
     settings = Settings(master("local[2]"), 1.0, 1, "", 1800)
     print("| Workload | Neither | Both | Median of the pairs' ratios |\n|---|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as logs:
