@@ -18,6 +18,13 @@ def identity(value: Any) -> Any:
     return value
 
 
+def batched(records: Records, size: int) -> Iterator[list[Any]]:
+    """`itertools.batched` needs Python 3.12."""
+    records = iter(records)
+    while batch := list(itertools.islice(records, size)):
+        yield batch
+
+
 def expand_range(records: Records) -> range:
     [ends] = records
     return range(*ends)
@@ -89,8 +96,7 @@ def comparable(records: Records) -> Records:
 
 def extremes(records: Records) -> Iterator[Any]:
     """The least and the greatest of each run of records."""
-    records = iter(records)
-    while run := list(itertools.islice(records, 4096)):
+    for run in batched(records, 4096):
         yield from (min(run), max(run))
 
 

@@ -1,11 +1,10 @@
 """The values of a pickle file: arrays of pickled batches, serialised as Java does."""
 
-import itertools
 import pickle
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from firesteel import _pickling
+from firesteel import _partitions, _pickling
 
 # The stream's header and the description of `byte[][]`; then that of `byte[]`, or its handle.
 _ARRAYS = bytes.fromhex("aced0005 7572 0003 5b5b42 4bfd19156767db37 0200007870")
@@ -14,8 +13,7 @@ _LATER_ARRAY = bytes.fromhex("7571 007e0002")
 
 
 def pack(records: Iterable[Any], batch_size: int) -> Iterator[tuple[None, bytes]]:
-    records = iter(records)
-    while batch := list(itertools.islice(records, batch_size)):
+    for batch in _partitions.batched(records, batch_size):
         data = _pickling.dumps(batch)
         yield None, _ARRAYS + (1).to_bytes(4) + _FIRST_ARRAY + len(data).to_bytes(4) + data
 

@@ -13,6 +13,8 @@ from firesteel.taskcontext import TaskContext
 if TYPE_CHECKING:
     from firesteel.context import SparkContext
 
+__all__ = ["Broadcast"]
+
 T = TypeVar("T")
 
 _in_the_driver: "weakref.WeakValueDictionary[int, Broadcast[Any]]" = weakref.WeakValueDictionary()

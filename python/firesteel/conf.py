@@ -7,6 +7,8 @@ from typing import Any, Self, overload
 
 from firesteel.errors import needs_java, pyspark_error
 
+__all__ = ["SparkConf"]
+
 # What `SparkContext.setSystemProperty` has set. Programs look at this one to see how they were run.
 system_properties = {"SPARK_SUBMIT": "true"}
 

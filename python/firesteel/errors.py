@@ -6,6 +6,8 @@ from pickle import PicklingError
 from types import FunctionType
 from typing import Any, NoReturn, TypeVar
 
+__all__ = ["JobError", "NeedsJava"]
+
 T = TypeVar("T")
 
 

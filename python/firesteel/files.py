@@ -5,6 +5,8 @@ from typing import ClassVar
 
 from firesteel.errors import pyspark_error
 
+__all__ = ["SparkFiles"]
+
 # The local property that tells workers where those files and the driver's own modules are.
 SEARCH_PATH_PROPERTY = "firesteel.python.path"
 # The one that tells executors on other machines which files to fetch.
@@ -22,7 +24,6 @@ class SparkFiles:
     @classmethod
     def get(cls, filename: str) -> str:
         """The absolute path of the file that was sent under this name."""
-
         return os.path.abspath(os.path.join(cls.getRootDirectory(), filename))
 
     @classmethod

@@ -122,18 +122,18 @@ class SparkContext(Sources):
             self._closing.enter_context(_notebook.progress_bar(self._engine))
         _replace_interrupt_handler(signal.default_int_handler, _cancel_everything)
         try:
-            for key, add, more in [
-                ("spark.files", self._shipment.add_file, []),
-                ("spark.archives", self.addArchive, []),
-                ("spark.submit.pyFiles", self.addPyFile, modules),
-            ]:
-                for path in filter(
-                    None, [*map(str.strip, self._conf.get(key, "").split(",")), *more]
-                ):
-                    add(path)  # type: ignore[operator]
+            for path in self._listed("spark.files"):
+                self._shipment.add_file(path)
+            for path in self._listed("spark.archives"):
+                self.addArchive(path)
+            for path in [*self._listed("spark.submit.pyFiles"), *filter(None, modules)]:
+                self.addPyFile(path)
         except BaseException:
             self.stop()
             raise
+
+    def _listed(self, key: str) -> list[str]:
+        return list(filter(None, map(str.strip, self._conf.get(key, "").split(","))))
 
     @classmethod
     def getOrCreate(cls, conf: SparkConf | None = None) -> "SparkContext":

@@ -14,6 +14,7 @@ from pyspark.sql.pandas.types import to_arrow_type
 from pyspark.sql.types import DataType, StructType, _parse_datatype_json_string
 from pyspark.sql.udtf import SkipRestOfInputTableException
 
+from firesteel._partitions import batched
 from firesteel.sql import _rows
 from firesteel.sql._calls import Call
 from firesteel.sql._dialects import Arrow, Pandas, PickledValues, Values
@@ -209,7 +210,7 @@ class Function:
         nothing = [None] if self.call.shape == "outer table" else []
 
         def placed(batch: pa.RecordBatch, rows: Iterable[tuple[int | None, Any]]) -> Batches:
-            for some in _rows.batched(rows):
+            for some in batched(rows, _rows.BATCH_ROWS):
                 places, values = zip(*some, strict=True)
                 made = pa.concat_batches(_rows.from_rows(list(values), self.returns))
                 kept = _slice(batch, 0, self.call.kept)

@@ -1,6 +1,5 @@
 """Python's rows and values as Arrow batches, and back."""
 
-import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +9,8 @@ from pyspark.sql import types
 from pyspark.sql.conversion import ArrowTableToRowsConversion, LocalDataToArrowConversion
 from pyspark.sql.pandas.types import to_arrow_type
 from pyspark.sql.types import DataType, Row, StructType
+
+from firesteel._partitions import batched
 
 if TYPE_CHECKING:
     from firesteel.rdd import RDD
@@ -28,12 +29,6 @@ def encode(batch: pa.RecordBatch) -> bytes:
     with pa.ipc.new_stream(sink, batch.schema) as writer:
         writer.write(batch)
     return bytes(sink.getvalue().to_pybytes())
-
-
-def batched(items: Iterable[Any]) -> Iterator[list[Any]]:
-    rest = iter(items)
-    while some := list(itertools.islice(rest, BATCH_ROWS)):
-        yield some
 
 
 def arrow_type(kind: DataType) -> pa.DataType:
@@ -87,7 +82,7 @@ def to_streams(
 
 def _streams_of_rows(rows: Iterable[Any], schema: StructType, verifies: bool) -> Iterator[bytes]:
     verify = types._make_type_verifier(schema)
-    for some in batched(rows):
+    for some in batched(rows, BATCH_ROWS):
         for row in some if verifies else ():
             verify(row)
         yield from map(encode, from_rows(some, schema))

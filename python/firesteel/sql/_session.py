@@ -85,10 +85,9 @@ class SparkSession(remote.SparkSession):
         context = self.sparkContext
         if pyfile + archive + file != 1:
             raise ValueError("set exactly one of pyfile, archive and file; a jar needs a JVM")
+        add = context.addPyFile if pyfile else context.addArchive if archive else context.addFile
         for each in path:
-            (context.addPyFile if pyfile else context.addArchive if archive else context.addFile)(
-                each
-            )
+            add(each)
 
     addArtifact = addArtifacts
 
