@@ -17,7 +17,6 @@ mod units;
 mod views;
 
 pub use history::History;
-pub use log::EVENT_LOG_VERSION;
 pub use model::{Job, Model, Stage, Status};
 pub use monitor::{Controls, Monitor, MonitorOptions};
 pub use server::{Server, ServerOptions};

@@ -1,12 +1,12 @@
 //! The event log. Its first line is `{"format":"firesteel-event-log","version":1}`. Each other line
 //! is a JSON array of the microseconds since the start and an [`EventKind`].
 
-use std::fs::{DirBuilder, File};
+use std::env;
+use std::fs::{self, File};
 use std::io::{self, BufRead, BufWriter, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
-use std::{env, fs};
 
 use firesteel_files::{Storage, is_remote};
 use serde_json::{Value, json};
@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use crate::events::{Event, EventKind};
 
 /// The version of the event logs that this release writes.
-pub const EVENT_LOG_VERSION: u32 = 1;
+const EVENT_LOG_VERSION: u32 = 1;
 pub(crate) const EXTENSION: &str = "jsonl";
 const FORMAT: &str = "firesteel-event-log";
 const UPLOAD_EVERY: Duration = Duration::from_secs(10);
@@ -33,7 +33,7 @@ impl Writer {
         let remote =
             is_remote(&folder).then(|| (storage.clone(), folder.join(&name), Instant::now()));
         let local = if remote.is_some() { env::temp_dir() } else { folder };
-        DirBuilder::new().recursive(true).create(&local)?;
+        fs::create_dir_all(&local)?;
         let path = local.join(name);
         let file = File::options().write(true).create_new(true).mode(0o600).open(&path)?;
         let mut writer =

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use super::resources;
-use crate::model::{Model, Status};
+use crate::model::Model;
 
 /// Each field of an executor, and what follows it in the metric's name.
 const OF_EXECUTORS: [(&str, &str); 14] = [
@@ -45,8 +45,8 @@ pub(crate) fn prometheus(model: &Model) -> String {
         .filter_map(|key| model.stages.get(key))
         .map(|stage| stage.waiting());
     for (metric, value) in [
-        ("jobs_started_total", model.jobs.keys().next_back().map_or(0, |last| *last as usize + 1)),
-        ("jobs_running", model.jobs.values().filter(|job| job.status == Status::Running).count()),
+        ("jobs_started_total", model.jobs_started()),
+        ("jobs_running", model.jobs_running()),
         ("stages_running", model.active_stages.len()),
         ("tasks_waiting", waiting.sum()),
         ("executors", executors.len()),

@@ -111,7 +111,7 @@ fn task(model: &Model, task: &Task) -> Value {
     without_nulls(json!({
         "taskId": task.id, "index": task.partition, "partitionId": task.partition, "attempt": task.attempt,
         "launchTime": date(model, task.started), "duration": millis, "executorId": task.executor.to_string(),
-        "host": model.executors.get(&task.executor).map(|it| &it.host), "status": status(task),
+        "host": model.host_of(task.executor), "status": status(task),
         "taskLocality": locality(task.locality), "speculative": task.speculative, "errorMessage": task.error,
         "taskMetrics": {
             "executorRunTime": millis, "resultSize": bytes.result, "diskBytesSpilled": bytes.spilled,

@@ -82,6 +82,19 @@ impl Model {
         self.executors.get(&executor).map_or(0, |executor| executor.counts.running as usize)
     }
 
+    pub(crate) fn host_of(&self, executor: u64) -> Option<&str> {
+        self.executors.get(&executor).map(|it| &*it.host)
+    }
+
+    /// Forgotten jobs count too.
+    pub(crate) fn jobs_started(&self) -> usize {
+        self.jobs.keys().next_back().map_or(0, |last| *last as usize + 1)
+    }
+
+    pub(crate) fn jobs_running(&self) -> usize {
+        self.jobs.values().filter(|job| job.status == Status::Running).count()
+    }
+
     pub(crate) fn fold(&mut self, Event { at, kind }: Event) {
         self.now = at.as_micros() as Micros;
         self.note(kind);

@@ -14,7 +14,7 @@ pub(super) fn list(model: &Model, given: &Parameters) -> Value {
     if given.text("sort") == "time" {
         jobs.sort_by_key(|(_, job)| std::cmp::Reverse(model.elapsed(job.started, job.ended)));
     }
-    let started = model.jobs.keys().next_back().map_or(0, |last| last + 1);
+    let started = model.jobs_started();
     json!({"jobs": paged(jobs.into_iter(), given, |(id, job)| job_row(model, *id, job)), "started": started})
 }
 

@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use crate::model::{Model, Status};
+use crate::model::Model;
 
 const ROWS_ON_A_PAGE: usize = 50;
 
@@ -52,7 +52,7 @@ pub(crate) fn view(model: &Model, path: &[&str], given: &Parameters) -> Option<V
         ["findings"] => json!({"findings": findings}),
         _ => return None,
     };
-    let running = model.jobs.values().filter(|job| job.status == Status::Running).count();
+    let running = model.jobs_running();
     Some(
         json!({"application": application(model), "findings": findings.len(), "running": running, "page": page}),
     )

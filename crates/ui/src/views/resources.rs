@@ -16,15 +16,15 @@ pub(super) fn storage(model: &Model, given: &Parameters) -> Value {
 
 pub(super) fn cache(model: &Model, id: u64, given: &Parameters) -> Option<Value> {
     let cache = model.caches.get(&id)?;
-    let host = |executor: &u64| model.executors.get(executor).map(|it| &it.host);
     let holders = Cache::by_executor([cache]).into_iter().map(|(executor, [blocks, memory, disk])| {
-        json!({"executor": executor, "host": host(&executor), "blocks": blocks, "memory": memory, "disk": disk})
+        json!({"executor": executor, "host": model.host_of(executor), "blocks": blocks, "memory": memory, "disk": disk})
     });
-    let blocks = paged(
-        cache.blocks.iter(),
-        given,
-        |((partition, executor), block)| json!({"partition": partition, "executor": executor, "host": host(executor), "memory": block.memory, "disk": block.disk}),
-    );
+    let blocks = paged(cache.blocks.iter(), given, |((partition, executor), block)| {
+        json!({
+            "partition": partition, "executor": executor, "host": model.host_of(*executor),
+            "memory": block.memory, "disk": block.disk,
+        })
+    });
     Some(
         json!({"cache": cache_row(model, id, cache), "holders": Vec::from_iter(holders), "blocks": blocks}),
     )

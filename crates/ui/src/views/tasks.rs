@@ -91,7 +91,7 @@ fn row(model: &Model, task: &Task) -> Value {
     let mut row = json!({
         "id": task.id, "partition": task.partition, "attempt": task.attempt, "status": task.status,
         "locality": locality(task.locality), "executor": task.executor, "speculative": task.speculative,
-        "host": model.executors.get(&task.executor).map(|it| &it.host), "started": task.started, "error": task.error,
+        "host": model.host_of(task.executor), "started": task.started, "error": task.error,
     });
     MEASURES.iter().for_each(|(name, measure)| row[name] = measure(task).into());
     row
@@ -119,7 +119,10 @@ fn lanes(model: &Model, in_order: &[&Task], (start, length): (Micros, Micros)) -
         }
     }
     let total = lanes.len();
-    let lane = |((executor, slot), bars): ((u64, u32), _)| json!({"executor": executor, "slot": slot, "host": model.executors.get(&executor).map(|it| &it.host), "bars": bars});
+    let lane = |((executor, slot), bars): ((u64, u32), _)| {
+        let host = model.host_of(executor);
+        json!({"executor": executor, "slot": slot, "host": host, "bars": bars})
+    };
     json!({"rows": Vec::from_iter(lanes.into_iter().take(MOST_LANES).map(lane)), "total": total})
 }
 
