@@ -1,8 +1,8 @@
 //! Fetches files from a driver's depot into a cache, which several processes may share.
 
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, File};
 use std::io::{self, Read};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 use std::{env, mem};
@@ -35,7 +35,7 @@ impl Courier {
 
     /// Uses the folder `cache`.
     pub fn with_cache(invitation: &Invitation, cache: &Path) -> io::Result<Self> {
-        DirBuilder::new().recursive(true).mode(0o700).create(cache)?;
+        crate::make_private_folder(cache)?;
         let courier =
             Self { invitation: invitation.clone(), cache: std::path::absolute(cache)?, line: None };
         courier.make_room()?;

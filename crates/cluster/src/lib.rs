@@ -31,8 +31,11 @@ mod tls;
 mod worker;
 
 use std::fmt::Display;
+use std::fs::DirBuilder;
 use std::io;
 use std::net::IpAddr;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::Path;
 
 pub use connection::{Closer, Connection, resolve, route_to};
 pub use courier::Courier;
@@ -69,4 +72,9 @@ pub fn short_host_name(host: &str) -> String {
 /// Puts what was being done in front of an error.
 pub fn because(context: impl Display) -> impl FnOnce(io::Error) -> io::Error {
     move |error| io::Error::new(error.kind(), format!("{context}: {error}"))
+}
+
+/// Makes a folder, and any that are missing above it, for this user alone.
+fn make_private_folder(path: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(path)
 }

@@ -23,6 +23,7 @@ pub(crate) const VERBS: [(&str, &str); 5] = [
     ("create", "secrets"),
     ("delete", "secrets"),
 ];
+pub(crate) const POD_NAME_KEY: &str = "spark.kubernetes.driver.pod.name";
 /// A pod that has been pending this long is worth a word to the user.
 const LONG_WAIT: Duration = Duration::from_secs(60);
 /// So that news of the first pods is not held up by making a thousand.
@@ -50,10 +51,10 @@ impl Executors {
             .set_variable_from(HOST_VARIABLE, json!({"fieldRef": {"fieldPath": "spec.nodeName"}}));
         api.check_permissions(&VERBS)?;
 
-        let driver = api.settings.get("spark.kubernetes.driver.pod.name").map(|name| {
+        let driver = api.settings.get(POD_NAME_KEY).map(|name| {
             api.pod(name)?.ok_or_else(|| {
                 let why = format!("there is no pod {name} in the namespace {}", api.namespace);
-                io::Error::other(format!("invalid setting spark.kubernetes.driver.pod.name: {why}"))
+                io::Error::other(format!("invalid setting {POD_NAME_KEY}: {why}"))
             })
         });
         let driver = driver.transpose()?.map(|driver| pod::owner("Pod", &driver));

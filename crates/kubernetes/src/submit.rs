@@ -10,11 +10,10 @@ use serde_json::{Value, json};
 
 use crate::Settings;
 use crate::api::Kubernetes;
-use crate::executors::VERBS;
+use crate::executors::{POD_NAME_KEY, VERBS};
 use crate::pod::{self, Pod, Role, SECRET_FOLDER};
 use crate::status::{self, State};
 
-const POD_NAME_KEY: &str = "spark.kubernetes.driver.pod.name";
 const SUBMISSION_LABEL: &str = "firesteel-driver";
 
 struct Followed {

@@ -134,8 +134,7 @@ impl Yarn {
 impl Cluster for Yarn {
     /// A machine often knows its own name as a loopback address.
     fn landmark(&self) -> io::Result<SocketAddr> {
-        let nodes =
-            self.nodes.iter().take(3).map(|it| format!("{}:{}", it.node.host, it.node.port));
+        let nodes = self.nodes.iter().take(3).map(|it| it.node.address());
         let remote = nodes.flat_map(|node| resolve(&node)).find(|it| !it.ip().is_loopback());
         remote.map_or_else(|| resolve(self.client.address()), Ok)
     }

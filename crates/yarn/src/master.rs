@@ -130,24 +130,18 @@ impl Master {
             }
             return Ok(());
         }
+        // Even a refusal gets some time: the application's report trails the end of its attempt.
+        let patience = if error.kind() == ErrorKind::Other { LONG_WAIT } else { LONGEST_OUTAGE };
         match self.yarn.report(self.id) {
             Err(ended) if ended.kind() == ErrorKind::Other => Err(ended),
-            // The application's report trails the end of its attempt.
-            _ if error.kind() == ErrorKind::Other && self.last_answer.elapsed() < LONG_WAIT => {
-                Ok(())
-            }
-            _ if error.kind() != ErrorKind::Other
-                && self.last_answer.elapsed() < LONGEST_OUTAGE =>
-            {
-                Ok(())
-            }
+            _ if self.last_answer.elapsed() < patience => Ok(()),
             _ => Err(io::Error::other(format!("YARN no longer serves {}: {error}", self.id))),
         }
     }
 
     fn start_container(&mut self, container: Container) -> io::Result<()> {
         let executor = (container.request_id - 1) as u64;
-        let address = format!("{}:{}", container.node.host, container.node.port);
+        let address = container.node.address();
         let (Some(_), Some(token)) =
             (self.wanted.remove(&executor), self.node_tokens.get(&address))
         else {
@@ -226,10 +220,7 @@ impl Manager for Master {
             Err(error) => return self.recover(error).map(|()| 3 * EAGER_HEARTBEAT),
         };
         (self.ask, self.release, self.last_answer) = (Vec::new(), Vec::new(), Instant::now());
-        let by_address = |it: crate::messages::NodeToken| {
-            (format!("{}:{}", it.node.host, it.node.port), it.token)
-        };
-        self.node_tokens.extend(node_tokens.into_iter().map(by_address));
+        self.node_tokens.extend(node_tokens.into_iter().map(|it| (it.node.address(), it.token)));
         containers.into_iter().try_for_each(|container| self.start_container(container))?;
         completed.into_iter().for_each(|status| self.note_ending(status));
 

@@ -63,6 +63,12 @@ pub(crate) struct NodeId {
     pub port: i32,
 }
 
+impl NodeId {
+    pub(crate) fn address(&self) -> String {
+        format!("{}:{}", self.host, self.port)
+    }
+}
+
 #[derive(Clone, PartialEq, Message)]
 pub(crate) struct Token {
     #[prost(bytes, required, tag = 1)]

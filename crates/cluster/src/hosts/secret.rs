@@ -1,10 +1,9 @@
 //! The secret that workers share with the drivers that may use them.
 
-use std::env;
-use std::fs::{self, DirBuilder};
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::{env, fs};
 
 use sha2::{Digest, Sha256};
 
@@ -52,7 +51,7 @@ fn read(file: &Path) -> io::Result<Credentials> {
 pub(crate) fn home() -> io::Result<PathBuf> {
     let home = env::home_dir().ok_or_else(|| io::Error::other("HOME is not set"))?;
     let folder = home.join(".firesteel");
-    DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
+    crate::make_private_folder(&folder)?;
     Ok(folder)
 }
 

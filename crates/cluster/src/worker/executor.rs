@@ -1,8 +1,7 @@
 //! One executor's life on a worker: its program, its private folder, its log and its memory.
 
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
@@ -37,9 +36,8 @@ fn start(
     folder: &Path,
     log: &Path,
 ) -> io::Result<ExecutorProcess> {
-    let mut private = DirBuilder::new();
-    private.recursive(true).mode(0o700).create(folder)?;
-    private.create(log.parent().expect("it is in a folder"))?;
+    crate::make_private_folder(folder)?;
+    crate::make_private_folder(log.parent().expect("it is in a folder"))?;
     let credentials = Credentials::with_secret(order.secret, true)?;
     let invitation =
         Invitation { executor: order.executor, driver: order.driver.clone(), credentials };

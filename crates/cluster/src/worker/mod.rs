@@ -6,10 +6,9 @@ mod executor;
 mod usage;
 
 use std::collections::BTreeMap;
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
-use std::os::unix::fs::DirBuilderExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -114,7 +113,7 @@ impl Worker {
 impl Machine {
     /// Clears away what a killed worker left.
     fn take_folder(&self) -> io::Result<File> {
-        DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
+        crate::make_private_folder(&self.folder)?;
         let lock = File::create(self.folder.join("lock"))?;
         lock.try_lock().map_err(|_| {
             io::Error::other("another worker does\nhint: give each its own --work-dir")
