@@ -9,6 +9,7 @@ import pytest
 from pyspark import SparkConf, SparkContext
 
 ROOT = Path(__file__).resolve().parents[2]
+TARGET = ROOT / os.environ.get("CARGO_TARGET_DIR", "target")
 FIRESTEEL = str(Path(sys.executable).with_name("firesteel"))
 MASTERS = ["local[2]", "local-cluster[2,1,1024]"]
 

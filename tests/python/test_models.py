@@ -4,19 +4,17 @@
 """
 
 import json
-import os
 import random
 import subprocess
-from pathlib import Path
 
 import networkx as nx
 import numpy as np
 import pytest
-from conftest import MASTERS, ROOT
+from conftest import MASTERS, TARGET
 from numpy.testing import assert_allclose
 from sklearn import cluster, datasets, decomposition, linear_model, metrics, preprocessing
 
-PROGRAM = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")) / "debug/examples/answer"
+PROGRAM = TARGET / "debug/examples/answer"
 
 
 @pytest.fixture

@@ -8,10 +8,9 @@ import subprocess
 import sys
 import zipfile
 from collections import Counter
-from pathlib import Path
 
 import pytest
-from conftest import FIRESTEEL, MASTERS, ROOT
+from conftest import FIRESTEEL, MASTERS
 
 SPLIT = r"""awk '{ for (i = 1; i <= NF; i++) print $i "\t1" }'"""
 SUM = f"""#!{sys.executable}
@@ -148,13 +147,3 @@ def test_a_command_may_stop_reading_and_be_allowed_to_fail(stream):
 def test_a_failure_names_its_cause_and_leaves_no_output(stream, flags, cause):
     parts, said = stream("a\n", *flags, status=1)
     assert cause in said and not parts
-
-
-def test_the_manuals_example(tmp_path):
-    manual = (ROOT / "docs/programming-models.md").read_text()
-    script, printed = re.search(r"```sh\n(.*?)```\s*```text\n(.*?)```", manual, re.S).groups()
-    environment = os.environ | {"PATH": f"{Path(FIRESTEEL).parent}:{os.environ['PATH']}"}
-    done = subprocess.run(
-        ["sh", "-ec", script], cwd=tmp_path, env=environment, capture_output=True, text=True
-    )
-    assert done.stdout.split() == printed.split(), done.stderr

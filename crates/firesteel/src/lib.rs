@@ -64,6 +64,15 @@ pub use sharing::{Accumulate, Accumulator, Broadcast, TaskContext};
 pub use source::Source;
 pub use stream::Records;
 
+/// The manual's Rust programs run from this crate's folder.
+#[cfg(all(doctest, feature = "sql"))]
+mod manual {
+    #[doc = include_str!("../../../docs/rust.md")]
+    struct Guide;
+    #[doc = include_str!("../../../docs/configuration.md")]
+    struct Configuration;
+}
+
 /// Records are allocated and freed by the million, and fresh memory comes in huge pages.
 #[cfg(feature = "mimalloc")]
 #[global_allocator]
