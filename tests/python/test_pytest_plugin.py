@@ -95,7 +95,8 @@ def test_a_projects_own_session_is_used_and_shared_with_sc(project):
 
         @pytest.fixture(scope="session")
         def spark():
-            return SparkSession.builder.master("local[1]").appName("ours").getOrCreate()
+            builder = SparkSession.builder.master("local[1]").appName("ours")
+            return builder.enableHiveSupport().getOrCreate()
     """
     tests = """
         def test_own(spark, sc):
