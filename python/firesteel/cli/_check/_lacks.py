@@ -25,7 +25,6 @@ _MODULES = {
     "pyspark.streaming pyspark.sql.streaming": _STREAMS,
     "pyspark.sql.avro pyspark.sql.protobuf": f"{_NO_JVM} Decode the bytes in a Python UDF.",
     "pyspark.sql.datasource": "is not implemented. Read or write in mapInArrow or mapPartitions.",
-    "pyspark.pandas": "is not implemented. Use DataFrames, with applyInPandas for pandas code.",
     "pyspark.pipelines": "is not implemented. Write each table from a batch job.",
     "pyspark.resource": "is not implemented. Set spark.task.cpus.",
     "pyspark.HiveContext pyspark.sql.HiveContext": _NO_HIVE,
@@ -51,7 +50,6 @@ _MEMBERS = {
     "registerJavaFunction registerJavaUDAF": f"{_NO_JVM} Register a Python function.",
     "mergeInto": "is not implemented. Join the tables, and write the result.",
     "nearestByJoin": "is not implemented. Join, and rank the rows in a window.",
-    "pandas_api": _MODULES["pyspark.pandas"],
 }
 _MEMBERS_OF_SESSIONS = {"streams": _STREAMS, "dataSource": _MODULES["pyspark.sql.datasource"]}
 _MEMBERS_OF_READERS_AND_WRITERS = {
