@@ -65,3 +65,12 @@ pub use record::{Key, Record, Shared, SortKey};
 pub use sharing::{Accumulate, Accumulator, Broadcast, TaskContext};
 pub use source::Source;
 pub use stream::Records;
+
+/// The manual's Rust programs run from this crate's folder.
+#[cfg(all(doctest, feature = "sql"))]
+mod manual {
+    #[doc = include_str!("../../../docs/rust.md")]
+    struct Guide;
+    #[doc = include_str!("../../../docs/configuration.md")]
+    struct Configuration;
+}
