@@ -17,7 +17,7 @@ use pyo3::prelude::*;
 
 use crate::object::{Buffer, py};
 use crate::sealed::{LEAST_BYTES, Sealed};
-use crate::wire::{self, Answer, Id, Incoming, Payload, Question, ToExecutor, ToWorker};
+use crate::wire::{self, Answer, Id, Incoming, Payload, Pulled, Question, ToExecutor, ToWorker};
 
 static INPUT: Mutex<Option<BufReader<Incoming<&UnixStream>>>> = Mutex::new(None);
 static OUTPUT: Mutex<Option<BufWriter<&UnixStream>>> = Mutex::new(None);
