@@ -111,6 +111,8 @@ def test_a_rust_program_runs_in_cluster_mode_from_an_image_that_has_nothing_else
 
 def test_a_large_program_goes_by_an_object_store_which_pods_then_use(place, state, answer_in_log):
     assert "spark.kubernetes.file.upload.path" in place.having(IN_CLUSTER).refusal()
+    # The cluster's network reaches no package server.
+    script("s3", "fetch", state)
     s3 = ["env", "S3_ADDRESS=10.244.0.1:19000", HERE / "scripts/s3.sh"]
     script("kubernetes", "run", state, *s3, "up", state)
     try:

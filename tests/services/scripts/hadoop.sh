@@ -49,6 +49,7 @@ configure() {
     yarn.nodemanager.resource.memory-mb=4096 yarn.nodemanager.resource.cpu-vcores=4 \
     yarn.scheduler.minimum-allocation-mb=128 yarn.scheduler.maximum-allocation-mb=4096 \
     yarn.nodemanager.disk-health-checker.enable=false yarn.nodemanager.vmem-check-enabled=false \
+    yarn.nodemanager.disk-health-checker.max-disk-utilization-per-disk-percentage=100 \
     yarn.nodemanager.container-monitor.interval-ms=500 yarn.nodemanager.resource.memory.enforced=false \
     yarn.resourcemanager.nodemanagers.heartbeat-interval-ms=200 \
     'yarn.nodemanager.log-dirs=${state}/logs'
