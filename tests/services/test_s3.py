@@ -131,7 +131,13 @@ def test_of_two_saves_to_one_new_path_one_is_refused_and_the_other_is_whole(plac
         until(lambda: (one.errors() + two.errors()).count("written") == 4)
         (tmp_path / "go").touch()
         assert sorted([one.wait(), two.wait()]) == [0, 1]
-    assert count(place, "s3a://test/raced") == 20_000 and uploads(s3, "raced") == []
+    assert count(place, "s3a://test/raced") == 20_000
+    assert names(s3, "raced") == ["_SUCCESS", "part-00000", "part-00001"]
+    # MinIO goes on listing an upload that was aborted while a part arrived, and no request can
+    # remove it. Asking for its parts is how S3 says to check an abort.
+    for upload in uploads(s3, "raced"):
+        with pytest.raises(s3.exceptions.NoSuchUpload):
+            s3.list_parts(Bucket="test", Key=upload["Key"], UploadId=upload["UploadId"])
 
 
 def test_a_commit_that_was_cut_short_is_finished_before_it_is_read(place, s3):

@@ -54,7 +54,10 @@ pub(super) fn publish(objects: &Objects, save: &Save) -> io::Result<()> {
             error => return Err(error),
         }
     }
-    let (steps, strays) = prepare(objects, save).inspect_err(|_| drop(objects.delete([&key])))?;
+    let (steps, strays) = prepare(objects, save).inspect_err(|_| {
+        let _ = objects.delete([&key]);
+        let _ = abort_all(objects, save);
+    })?;
     plan.steps = Some(steps);
     objects.put(&key, serde_json::to_vec(&plan)?)?;
     let _ = upload::abort_noted(objects, &strays);
@@ -62,6 +65,14 @@ pub(super) fn publish(objects: &Objects, save: &Save) -> io::Result<()> {
         let hint = "the next read or save of this path will try to finish this one";
         io::Error::other(format!("{error}\nhint: {hint}"))
     })
+}
+
+/// The save that won may have aborted these, and taken their notes, while parts were on their way.
+/// S3 can keep such a part until its upload is aborted again.
+fn abort_all(objects: &Objects, save: &Save) -> io::Result<()> {
+    let uploads = save.files.iter().filter_map(|it| Some((&it.name, it.receipt.first()?)));
+    for_all(uploads, async |(name, id)| upload::abort(objects, &join(save.target, name), id).await)
+        .map(drop)
 }
 
 /// Also gives the notes of uploads that will never be wanted.

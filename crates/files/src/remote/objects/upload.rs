@@ -91,16 +91,20 @@ pub(super) async fn complete(objects: &Objects, key: &str, receipt: &[String]) -
     objects.store.complete_multipart(&parse(key)?, id, parts).await.map(drop).map_err(convert)
 }
 
+pub(super) async fn abort(objects: &Objects, key: &str, id: &str) -> io::Result<()> {
+    match objects.store.abort_multipart(&parse(key)?, &id.to_owned()).await {
+        Ok(()) | Err(object_store::Error::NotFound { .. }) => Ok(()),
+        Err(error) => Err(convert(error)),
+    }
+}
+
 /// Aborts the uploads that `notes` name, and deletes the notes.
 pub(super) fn abort_noted(objects: &Objects, notes: &[String]) -> io::Result<()> {
     for_all(notes, async |note| {
         let text = objects.get(note).await?.unwrap_or_default();
         let text = String::from_utf8_lossy(&text);
         let Some((id, key)) = text.split_once('\n') else { return Ok(()) };
-        match objects.store.abort_multipart(&parse(key)?, &id.to_owned()).await {
-            Ok(()) | Err(object_store::Error::NotFound { .. }) => Ok(()),
-            Err(error) => Err(convert(error)),
-        }
+        abort(objects, key, id).await
     })?;
     objects.delete(notes)
 }
