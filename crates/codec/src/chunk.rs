@@ -200,7 +200,7 @@ impl Position {
 }
 
 fn read_run_header<T: Value>(input: &mut &[u8]) -> Result<(Mode, usize), Error> {
-    let mode = read_mode::<T>(input)?;
+    let mode = read_mode(input, mode_of::<T>)?;
     let count = u64::from_le_bytes(read_array(input)?);
     if count > input.len() as u64 {
         return Err(Error::truncated());

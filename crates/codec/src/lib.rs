@@ -38,4 +38,4 @@ pub use chunk::{Decoder, Encoder, decode_chunk};
 pub use error::Error;
 pub use order::total_cmp;
 pub use size::{OPAQUE, heap_size};
-pub use value::{Value, decode, encode};
+pub use value::{Value, ValueCodec, decode, encode};

@@ -1,5 +1,7 @@
 //! Encodes one value by itself: a mode byte, then the value.
 
+use std::marker::PhantomData;
+
 use serde::{Deserializer, Serialize, de::DeserializeOwned};
 
 use crate::Error;
@@ -16,23 +18,49 @@ impl<T: Serialize + DeserializeOwned + 'static> Value for T {}
 /// Encodes one value for [`decode`] in the same build of the program.
 pub fn encode<T: Value>(value: &T) -> Result<Vec<u8>, Error> {
     let mut out = Vec::with_capacity(64);
-    if mode_of::<T>() == Mode::Plain {
-        out.push(Mode::Plain as u8);
-        if append::<false, T>(&mut out, value).is_ok() {
-            return Ok(out);
-        }
-        out.clear();
-    }
-    out.push(Mode::Tagged as u8);
-    append::<true, T>(&mut out, value)?;
-    Ok(out)
+    ValueCodec::default().append(value, &mut out).map(|()| out)
 }
 
 /// Decodes what [`encode`] gave. Bytes that are not exactly one `T` are an error.
-pub fn decode<T: Value>(mut bytes: &[u8]) -> Result<T, Error> {
-    match read_mode::<T>(&mut bytes)? {
-        Mode::Plain => decode_whole::<false, T>(bytes),
-        Mode::Tagged => decode_whole::<true, T>(bytes),
+pub fn decode<T: Value>(bytes: &[u8]) -> Result<T, Error> {
+    ValueCodec::default().decode(bytes)
+}
+
+/// [`encode`] and [`decode`] for many values that must each be readable alone.
+pub struct ValueCodec<T> {
+    fastest: Mode,
+    value: PhantomData<fn(T) -> T>,
+}
+
+impl<T: Value> Default for ValueCodec<T> {
+    fn default() -> Self {
+        Self { fastest: mode_of::<T>(), value: PhantomData }
+    }
+}
+
+impl<T: Value> ValueCodec<T> {
+    /// After an error `out` may have gained a part of the value.
+    #[inline]
+    pub fn append(&self, value: &T, out: &mut Vec<u8>) -> Result<(), Error> {
+        if self.fastest == Mode::Plain {
+            let start = out.len();
+            out.push(Mode::Plain as u8);
+            if append::<false, T>(out, value).is_ok() {
+                return Ok(());
+            }
+            out.truncate(start);
+        }
+        out.push(Mode::Tagged as u8);
+        append::<true, T>(out, value)
+    }
+
+    /// Bytes that are not exactly one `T` are an error.
+    #[inline]
+    pub fn decode(&self, mut bytes: &[u8]) -> Result<T, Error> {
+        match read_mode(&mut bytes, || self.fastest)? {
+            Mode::Plain => decode_whole::<false, T>(bytes),
+            Mode::Tagged => decode_whole::<true, T>(bytes),
+        }
     }
 }
 
@@ -49,10 +77,11 @@ where
 }
 
 /// Reads a mode byte. Plain is refused for types that never write it, as its reader relies on what the probe proved.
-pub(crate) fn read_mode<T: Value>(input: &mut &[u8]) -> Result<Mode, Error> {
+#[inline]
+pub(crate) fn read_mode(input: &mut &[u8], fastest: impl Fn() -> Mode) -> Result<Mode, Error> {
     match read_array(input)? {
         [byte] if byte == Mode::Tagged as u8 => Ok(Mode::Tagged),
-        [byte] if byte == Mode::Plain as u8 && mode_of::<T>() == Mode::Plain => Ok(Mode::Plain),
+        [byte] if byte == Mode::Plain as u8 && fastest() == Mode::Plain => Ok(Mode::Plain),
         _ => Err(Error::damaged("the encoding is not one that this type uses")),
     }
 }

@@ -55,6 +55,14 @@ impl LineReader {
         self.buffer.consume(length);
         Ok(true)
     }
+
+    /// Passes over the next few lines without decoding them, and says how many: 0 only at the end,
+    /// or if `limit` is.
+    pub fn skip_lines(&mut self, limit: usize) -> Result<usize, Error> {
+        let length = find_lines(self.buffer.peek()?, limit, &mut self.lines);
+        self.buffer.consume(length);
+        Ok(self.lines.len())
+    }
 }
 
 /// Decodes up to `limit` lines in one go, and says how many bytes they took.

@@ -47,6 +47,7 @@ mod spill;
 #[cfg(feature = "sql")]
 pub mod sql;
 mod stream;
+mod text_key;
 mod transform;
 
 pub use action::{LocalIter, Stats};

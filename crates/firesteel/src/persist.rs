@@ -265,4 +265,12 @@ impl<T: Record> Producer<T> for Stored<T> {
         self.task.count_records(batch.len());
         Ok(Some(batch))
     }
+
+    fn skip(&mut self, limit: usize) -> Result<usize> {
+        let Open::Objects(piece, next) = &mut self.part else { return Ok(0) };
+        let skipped = limit.min(piece.records.len() - *next);
+        *next += skipped;
+        self.task.count_records(skipped);
+        Ok(skipped)
+    }
 }

@@ -2,11 +2,13 @@
 
 use firesteel_codec::total_cmp;
 use firesteel_engine::Site;
+use rand::distr::Open01;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
 use crate::partitioner::{Router, ShippedRouter};
-use crate::stream::Stream;
+use crate::stream::{BATCH_RECORDS, Stream};
+use crate::text_key::{prefix, text};
 use crate::{Rdd, Record, Result, SortKey};
 
 const SAMPLES_PER_RANGE: usize = 200;
@@ -24,10 +26,23 @@ pub(crate) fn router<K: SortKey, V: Record>(
     descending: bool,
 ) -> Result<ShippedRouter> {
     let bounds = if partitions > 1 { bounds(site, pairs, partitions)? } else { Vec::new() };
-    Router::ship((bounds, descending), |(bounds, descending): &(Vec<K>, bool), key| {
-        let range = bounds.partition_point(|bound| total_cmp(bound, key).is_lt());
+    let prefixes: Vec<_> = bounds.iter().filter_map(text).map(prefix).collect();
+    Router::ship((bounds, prefixes, descending), |(bounds, prefixes, descending), key| {
+        let range = bounds_below::<K>(bounds, prefixes, key);
         if *descending { bounds.len() - range } else { range }
     })
+}
+
+/// `prefixes` are those of the bounds, if they are text.
+#[inline]
+fn bounds_below<K: SortKey>(bounds: &[K], prefixes: &[u64], key: &K) -> usize {
+    if let Some(prefix) = text(key).map(prefix) {
+        let below = prefixes.partition_point(|bound| *bound < prefix);
+        if prefixes.get(below) != Some(&prefix) {
+            return below;
+        }
+    }
+    bounds.partition_point(|bound| total_cmp(bound, key).is_lt())
 }
 
 fn bounds<K: SortKey, V: Record>(
@@ -77,20 +92,40 @@ fn sample<K: SortKey, V: Record>(
     sizes: Vec<usize>,
 ) -> Result<Vec<Sample<K>>> {
     pairs.job(site.clone()).on(partitions).run(sizes, |sizes, scope, input: Stream<(K, V)>| {
-        let size = sizes[scope.partition()];
-        let mut random = Xoshiro256PlusPlus::seed_from_u64(scope.partition() as u64);
-        let (mut keys, mut seen) = (Vec::new(), 0_u64);
-        input.for_each_batch(|batch| {
-            for (key, _) in batch.iter() {
-                seen += 1;
-                if keys.len() < size {
-                    keys.push(key.clone());
-                } else if let Some(replaced) = keys.get_mut(random.random_range(0..seen) as usize) {
-                    replaced.clone_from(key);
-                }
-            }
-            Ok(())
-        })?;
-        Ok((keys, seen))
+        draw(input, sizes[scope.partition()], scope.partition() as u64)
     })
+}
+
+/// Li's Algorithm L: it draws the gap to the next key that it takes, so the records between need
+/// not be made.
+fn draw<K: Record, V: Record>(
+    mut input: Stream<(K, V)>,
+    size: usize,
+    seed: u64,
+) -> Result<Sample<K>> {
+    let mut random = Xoshiro256PlusPlus::seed_from_u64(seed);
+    let (mut keys, mut seen, mut gap, mut chance) = (Vec::new(), 0, 0, 1.0_f64);
+    loop {
+        let skipped = if gap > 0 { input.skip(gap)? } else { 0 };
+        (seen, gap) = (seen + skipped as u64, gap - skipped);
+        if skipped > 0 {
+            continue;
+        }
+        let Some(batch) = input.next(gap.clamp(1, BATCH_RECORDS))? else { return Ok((keys, seen)) };
+        seen += batch.len() as u64;
+        for (key, _) in batch.iter() {
+            if gap > 0 {
+                gap -= 1;
+                continue;
+            }
+            match keys.len() < size {
+                true => keys.push(key.clone()),
+                false => keys[random.random_range(0..size)].clone_from(key),
+            }
+            if keys.len() == size {
+                chance *= random.sample::<f64, _>(Open01).powf(1.0 / size as f64);
+                gap = (random.sample::<f64, _>(Open01).ln() / (-chance).ln_1p()) as usize;
+            }
+        }
+    }
 }

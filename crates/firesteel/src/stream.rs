@@ -9,8 +9,9 @@ use std::vec;
 use bytes::Bytes;
 use firesteel_codec::{Decoder, heap_size};
 use firesteel_engine::{Scope, Task};
+use firesteel_index::prefetch_whole;
 
-use crate::{Error, Record, Result};
+use crate::{Error, Record, Result, text_key};
 
 /// The most records that a consumer asks for at once.
 pub(crate) const BATCH_RECORDS: usize = 1024;
@@ -44,6 +45,19 @@ impl<T: Clone> Batch<'_, T> {
         }
     }
 
+    /// Cached text lies apart from its record, where the processor does not look ahead.
+    #[inline]
+    pub(crate) fn prefetch_text(&self, at: usize)
+    where
+        T: 'static,
+    {
+        if let Self::Lent(records) = self
+            && let Some(text) = records.get(at).and_then(text_key::text)
+        {
+            prefetch_whole(text);
+        }
+    }
+
     /// One loop for every kind of batch, so that the caller's closure is inlined once.
     #[inline]
     pub(crate) fn iter(&self) -> impl ExactSizeIterator<Item = &T> {
@@ -60,6 +74,11 @@ pub(crate) trait Producer<T> {
     /// The next batch, which may be empty, or `None` from the end on. `limit` is how many records
     /// the consumer would like, and is at least 1.
     fn next(&mut self, limit: usize) -> Result<Option<Batch<'_, T>>>;
+
+    /// Passes over up to `limit` records, if that is cheaper than making them, and says how many.
+    fn skip(&mut self, _limit: usize) -> Result<usize> {
+        Ok(0)
+    }
 }
 
 struct FromFn<F>(F);
@@ -129,6 +148,12 @@ impl<T: Record> Stream<T> {
     pub(crate) fn next(&mut self, limit: usize) -> Result<Option<Batch<'_, T>>> {
         let producer = self.producer.as_mut().expect("only the drop takes it");
         self.scope.enter(|| producer.next(limit))
+    }
+
+    /// See [`Producer::skip`].
+    pub(crate) fn skip(&mut self, limit: usize) -> Result<usize> {
+        let producer = self.producer.as_mut().expect("only the drop takes it");
+        self.scope.enter(|| producer.skip(limit))
     }
 
     pub(crate) fn for_each_batch(

@@ -160,6 +160,12 @@ impl Producer<String> for Lines {
         self.task.count_records(filled);
         Ok(more.then(|| Batch::Lent(&lines[..filled])))
     }
+
+    fn skip(&mut self, limit: usize) -> Result<usize> {
+        let skipped = self.reader.skip_lines(limit)?;
+        self.task.count_records(skipped);
+        Ok(skipped)
+    }
 }
 
 fn each_file<C: Record>(

@@ -4,6 +4,7 @@ mod combiner;
 mod gather;
 mod sorter;
 mod table;
+mod unsorted;
 
 use std::vec;
 

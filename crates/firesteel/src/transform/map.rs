@@ -4,6 +4,8 @@ use std::fmt::Display;
 use std::sync::Arc;
 
 use firesteel_engine::{Code, Scope};
+use firesteel_index::LOOKAHEAD;
+use serde::{Deserialize, Serialize};
 
 use crate::closure::closure;
 use crate::rdd::Step;
@@ -190,7 +192,7 @@ impl<T: Record, S: Shared> With<T, S> {
     #[track_caller]
     pub fn map_ref<U: Record, F: Fn(&S, &T) -> U + Sync>(&self, map: F) -> Rdd<U> {
         no_captures!(map: F);
-        self.map_batches(Step::here("map_ref"), |state, batch, output| {
+        self.map_batches(Step::here("map_ref"), Yields::One, |state, batch, output| {
             output.extend(batch.iter().map(|record| closure::<F>()(state, record)));
             Ok(())
         })
@@ -212,7 +214,7 @@ impl<T: Record, S: Shared> With<T, S> {
         F: Fn(&S, T) -> Result<U, E> + Sync,
     {
         no_captures!(map: F);
-        self.map_batches(Step::here("try_map"), |state, batch, output| {
+        self.map_batches(Step::here("try_map"), Yields::One, |state, batch, output| {
             for record in batch.into_vec() {
                 output.push(closure::<F>()(state, record).map_err(Error::other)?);
             }
@@ -237,7 +239,7 @@ impl<T: Record, S: Shared> With<T, S> {
         F: Fn(&S, &T) -> Result<U, E> + Sync,
     {
         no_captures!(map: F);
-        self.map_batches(Step::here("try_map_ref"), |state, batch, output| {
+        self.map_batches(Step::here("try_map_ref"), Yields::One, |state, batch, output| {
             for record in batch.iter() {
                 output.push(closure::<F>()(state, record).map_err(Error::other)?);
             }
@@ -256,8 +258,15 @@ impl<T: Record, S: Shared> With<T, S> {
     pub fn filter<F: Fn(&S, &T) -> bool + Sync>(&self, keep: F) -> Rdd<T> {
         no_captures!(keep: F);
         self.filter_batches(Step::here("filter"), |state, batch, picks| {
-            let kept = batch.iter().enumerate().filter(|(_, record)| closure::<F>()(state, record));
-            picks.extend(kept.map(|(at, _)| at as u32));
+            // Whether a record is kept is seldom predictable, so it decides no branch.
+            picks.resize(batch.len(), 0);
+            let mut kept = 0;
+            for (at, record) in batch.iter().enumerate() {
+                batch.prefetch_text(at + LOOKAHEAD);
+                picks[kept] = at as u32;
+                kept += usize::from(closure::<F>()(state, record));
+            }
+            picks.truncate(kept);
         })
     }
 
@@ -297,7 +306,7 @@ impl<T: Record, S: Shared> With<T, S> {
         F: Fn(&S, &T, &mut Vec<U>) + Sync,
     {
         no_captures!(expand: F);
-        self.map_batches(Step::here("flat_map_ref"), |state, batch, output| {
+        self.map_batches(Step::here("flat_map_ref"), Yields::Any, |state, batch, output| {
             batch.iter().for_each(|record| closure::<F>()(state, record, output));
             Ok(())
         })
@@ -322,7 +331,7 @@ impl<T: Record, S: Shared> With<T, S> {
         F: Fn(&S, &T, &mut Vec<U>) -> Result<(), E> + Sync,
     {
         no_captures!(expand: F);
-        self.map_batches(Step::here("try_flat_map_ref"), |state, batch, output| {
+        self.map_batches(Step::here("try_flat_map_ref"), Yields::Any, |state, batch, output| {
             let expand = |record| closure::<F>()(state, record, output);
             batch.iter().try_for_each(expand).map_err(Error::other)
         })
@@ -352,7 +361,7 @@ impl<T: Record, S: Shared> With<T, S> {
 
     pub(crate) fn map_as<U: Record, F: Fn(&S, T) -> U + Sync>(&self, step: Step, map: F) -> Rdd<U> {
         no_captures!(map: F);
-        self.map_batches(step, |state, batch, output| {
+        self.map_batches(step, Yields::One, |state, batch, output| {
             output.extend(batch.into_vec().into_iter().map(|record| closure::<F>()(state, record)));
             Ok(())
         })
@@ -381,19 +390,16 @@ impl<T: Record, S: Shared> With<T, S> {
         })
     }
 
-    fn map_batches<U: Record>(&self, step: Step, kernel: MapKernel<S, T, U>) -> Rdd<U> {
-        self.rdd.derive(step, (self.state.clone(), Code(kernel)), |shipped, scope| {
-            let (state, Code(kernel)) = (shipped.0.clone(), shipped.1);
-            let (mut input, mut pace, mut made) = (Stream::input(scope)?, Pace::default(), 0);
-            Ok(Stream::from_fn(scope, move |limit| {
-                let Some(batch) = input.next(pace.cap(limit))? else { return Ok(None) };
-                let inputs = batch.len();
-                let mut output = Vec::with_capacity(inputs.max(made + made / 8));
-                kernel(&state, batch, &mut output)?;
-                pace.observe(inputs, &output);
-                made = output.len();
-                Ok(Some(output))
-            }))
+    fn map_batches<U: Record>(
+        &self,
+        step: Step,
+        yields: Yields,
+        kernel: MapKernel<S, T, U>,
+    ) -> Rdd<U> {
+        self.rdd.derive(step, (self.state.clone(), yields, Code(kernel)), |shipped, scope| {
+            let (state, yields, Code(kernel)) = (shipped.0.clone(), shipped.1, shipped.2);
+            let (input, pace) = (Stream::input(scope)?, Pace::default());
+            Ok(Stream::new(scope, Map { input, state, yields, kernel, pace, made: 0 }))
         })
     }
 
@@ -428,6 +434,42 @@ type MapKernel<S, T, U> = fn(&S, Batch<'_, T>, &mut Vec<U>) -> Result<()>;
 type FilterKernel<S, T> = fn(&S, &Batch<'_, T>, &mut Vec<u32>);
 /// Makes up to so many records, going on with the iterator that it was in the middle of.
 type ExpandKernel<S, T, I, U> = fn(&S, &mut Records<T>, &mut Option<I>, usize) -> Result<Vec<U>>;
+
+/// How many records an operator makes of each.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+enum Yields {
+    One,
+    Any,
+}
+
+struct Map<S, T, U> {
+    input: Stream<T>,
+    state: Arc<S>,
+    yields: Yields,
+    kernel: MapKernel<S, T, U>,
+    pace: Pace,
+    /// The length of the last batch.
+    made: usize,
+}
+
+impl<S, T: Record, U: Record> Producer<U> for Map<S, T, U> {
+    fn next(&mut self, limit: usize) -> Result<Option<Batch<'_, U>>> {
+        let Some(batch) = self.input.next(self.pace.cap(limit))? else { return Ok(None) };
+        let inputs = batch.len();
+        let mut output = Vec::with_capacity(inputs.max(self.made + self.made / 8));
+        (self.kernel)(&self.state, batch, &mut output)?;
+        self.pace.observe(inputs, &output);
+        self.made = output.len();
+        Ok(Some(Batch::Owned(output)))
+    }
+
+    fn skip(&mut self, limit: usize) -> Result<usize> {
+        match self.yields {
+            Yields::One => self.input.skip(limit),
+            Yields::Any => Ok(0),
+        }
+    }
+}
 
 impl<T: Record> Stream<T> {
     /// The records of the node's input at the rising positions that `pick` lists for each batch.

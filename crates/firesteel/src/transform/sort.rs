@@ -45,7 +45,8 @@ impl<T: Record, S: Shared> With<T, S> {
 impl<K: SortKey, V: Record> Rdd<(K, V)> {
     /// Sorts by key, across partitions. Equal keys keep their order.
     ///
-    /// The first job reads the input twice, once to sample its keys.
+    /// The first job reads the input twice, once to sample its keys. That pass may run a `map` on
+    /// only the records that it samples.
     ///
     /// ```
     /// # let cx = firesteel::Context::local(2)?;

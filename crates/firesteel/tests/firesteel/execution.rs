@@ -174,6 +174,41 @@ fn text_keys_of_every_length_sort_and_group() {
 }
 
 #[test]
+fn text_keys_sort_stably_both_ways_whatever_they_share_and_however_long_their_values() {
+    let pair = |n: usize| {
+        let key = format!("https://example.com/{}/{}", "a".repeat(n % 13), n % 7);
+        (key, (n, "v".repeat(if n.is_multiple_of(500) { 70_000 } else { n % 90 })))
+    };
+    let cx = start("local[2]", &[]);
+    let mut expected: Vec<_> = (0..5000).map(pair).collect();
+    let pairs = cx.parallelize(expected.clone(), 3);
+    expected.sort_by(|a, b| a.0.cmp(&b.0));
+    assert!(pairs.sort_by_key().collect().unwrap() == expected);
+    expected.sort_by(|a, b| b.0.cmp(&a.0));
+    assert!(pairs.sort_by_key_descending().collect().unwrap() == expected);
+}
+
+#[test]
+fn a_sort_of_ordered_lines_gives_even_partitions_and_maps_few_for_its_sample() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("lines");
+    std::fs::write(&path, String::from_iter((0..200_000).map(|n| format!("{n:07}\r\n")))).unwrap();
+    let cx = start("local[4]", &[]);
+    let lines = cx.text_file(&path).unwrap();
+    for lines in [lines.map_ref(String::clone).cache(), lines] {
+        let calls = cx.accumulator(0_u64);
+        let keyed = lines.with(calls.clone()).map_ref(|calls, line| {
+            calls.add(1);
+            (line.clone(), ())
+        });
+        let sizes = keyed.sort_by_key().glom().map(|part| part.len()).collect().unwrap();
+        assert_eq!(sizes.iter().sum::<usize>(), 200_000);
+        assert!(sizes.iter().all(|size| size.abs_diff(50_000) < 7500), "{sizes:?}");
+        assert!(calls.value() < 230_000, "{}", calls.value());
+    }
+}
+
+#[test]
 fn a_pipe_takes_more_than_its_buffers_hold_and_reports_a_failure() {
     on_both_masters(|cx| {
         let numbers = cx.range(0..200_000, 2);

@@ -73,6 +73,14 @@ fn a_sort_larger_than_memory_spills() {
 }
 
 #[test]
+fn a_sort_by_text_larger_than_memory_spills() {
+    let cx = start(SMALL_CLUSTER, &[]);
+    let sorted = rows(&cx, 2).sort_by(|(n, _)| format!("{n:08}"));
+    assert!(sorted.keys().collect().unwrap() == Vec::from_iter(0..ROWS));
+    assert_memory_stayed_bounded(&cx);
+}
+
+#[test]
 fn combining_and_joining_more_keys_than_fit_spill() {
     let cx = start(SMALL_CLUSTER, &[]);
     let merged = rows(&cx, 2).map(|(key, text)| (key / 2, text)).reduce_by_key(|a, b| a + &b);
