@@ -4,6 +4,7 @@
 //! record at a time from the step before it, and calls the user's function if it has one.
 
 mod deal;
+mod freed;
 mod group;
 mod keyed;
 mod link;
@@ -75,6 +76,7 @@ pub fn serve_as_worker(socket: i32) -> PyResult<()> {
     #[cfg(target_os = "linux")]
     rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL))
         .map_err(std::io::Error::from)?;
+    freed::keep();
     link::serve(adopt_socket(socket))
 }
 
