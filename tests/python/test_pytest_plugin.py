@@ -68,6 +68,7 @@ def test_flags_come_before_the_fixture_and_that_before_the_file(project):
             spark.shop.b = file
             spark.shop.c = file
             spark.sql.ansi.enabled = false
+            spark.sql.catalogImplementation = hive
     """
     conftest = """
         import pytest

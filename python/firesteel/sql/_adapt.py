@@ -12,8 +12,6 @@ def _local(options: dict[str, Any], reuses: bool, context: Any = None) -> Any:
     from firesteel.context import SparkContext
     from firesteel.sql._session import SparkSession
 
-    # Tables have no metastore, but programs ask for one out of habit.
-    options = {k: v for k, v in options.items() if k != "spark.sql.catalogImplementation"}
     with Remote._lock:
         session = reuses and (Remote.getActiveSession() or Remote._get_default_session())
         if not session:

@@ -39,7 +39,10 @@ const FIXED: &str = "
     parser.escapedStringLiterals=false parser.quotedRegexColumnNames=false ansi.doubleQuotedIdentifiers=false
     groupByOrdinal=true orderByOrdinal=true groupByAliases=true retainGroupColumns=true files.ignoreCorruptFiles=false
     files.ignoreMissingFiles=false parquet.binaryAsString=false parquet.writeLegacyFormat=false timeType.enabled=false
-    parquet.inferTimestampNTZ.enabled=true jsonGenerator.ignoreNullFields=true catalogImplementation=in-memory";
+    parquet.inferTimestampNTZ.enabled=true jsonGenerator.ignoreNullFields=true";
+
+/// Tables have no metastore, but programs ask for Hive's out of habit.
+const HARMLESS: &str = "catalogImplementation=in-memory";
 
 fn entries(table: &'static str) -> impl Iterator<Item = (String, &'static str)> {
     table
@@ -51,7 +54,10 @@ fn entries(table: &'static str) -> impl Iterator<Item = (String, &'static str)> 
 static ALL_DEFAULTS: LazyLock<BTreeMap<String, String>> = LazyLock::new(|| {
     let compression = [("threshold", "-1"), ("defaultAlgorithm", "NONE")]
         .map(|(key, value)| (format!("spark.connect.session.planCompression.{key}"), value));
-    let listed = [DEFAULTS, FOR_THE_CLIENT, FIXED].into_iter().flat_map(entries).chain(compression);
+    let listed = [DEFAULTS, FOR_THE_CLIENT, FIXED, HARMLESS]
+        .into_iter()
+        .flat_map(entries)
+        .chain(compression);
     listed
         .map(|(key, value)| (key, value.to_owned()))
         .chain([(ZONE.to_owned(), Zone::system_name())])
