@@ -14,7 +14,8 @@ use crate::rdd::invalid;
 use crate::stream::{BATCH_RECORDS, Batch, Producer, Stream};
 use crate::{Context, Rdd, Record, Result, StorageLevel};
 
-const PIECE_BYTES: usize = 256 << 10;
+/// Just short of a size that allocators deal in. One byte past it would cost a quarter more.
+const PIECE_BYTES: usize = 252 << 10;
 
 impl<T: Record> Rdd<T> {
     /// Keeps each partition in memory once it has been computed: [`StorageLevel::MEMORY_ONLY`].
@@ -172,7 +173,7 @@ impl<T: Record> PieceOf<T> {
     /// `expected` is about how many records a piece takes, which saves growing it.
     fn gather(stream: &mut Stream<T>, expected: usize) -> Result<Option<Self>> {
         let (mut records, mut heap) = (Vec::with_capacity(expected), 0);
-        let most = PIECE_BYTES.div_ceil(size_of::<T>().max(1));
+        let most = (PIECE_BYTES / size_of::<T>().max(1)).max(1);
         while records.len() < most && records.len() * size_of::<T>() + heap < PIECE_BYTES {
             let Some(batch) = stream.next(BATCH_RECORDS.min(most - records.len()))? else { break };
             let start = records.len();

@@ -92,7 +92,7 @@ fn write<T: Record>(
             buffered -= encoder.capacity();
             encoder.push(record)?;
             if encoder.len() >= FULL_CHUNK_BYTES {
-                output.push(reducer, encoder.take())?;
+                output.push(reducer, snug(encoder.take()))?;
                 encoder.reserve(CHUNK_BYTES);
             }
             buffered += encoder.capacity();
@@ -113,8 +113,13 @@ fn flush<T: Record>(encoders: &mut [Encoder<T>], output: &mut OutputWriter) -> R
     for (reducer, encoder) in encoders.iter_mut().enumerate() {
         let mut encoder = std::mem::take(encoder);
         if !encoder.is_empty() {
-            output.push(reducer, encoder.take())?;
+            output.push(reducer, snug(encoder.take()))?;
         }
     }
     Ok(())
+}
+
+/// A chunk stays as long as its shuffle, and shrinking it in place may give nothing back.
+fn snug(chunk: Vec<u8>) -> Vec<u8> {
+    if chunk.len() < chunk.capacity() / 8 * 7 { chunk.as_slice().into() } else { chunk }
 }
