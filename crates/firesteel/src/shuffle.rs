@@ -12,8 +12,9 @@ use crate::rdd::{Step, not_yet_made, ship};
 use crate::stream::{Decoded, Stream};
 use crate::{Rdd, Record, Result};
 
-/// A chunk is sealed a little short of this, so that its buffer seldom has to grow.
-const CHUNK_BYTES: usize = 64 << 10;
+/// A chunk is sealed a little short of this, so that its buffer seldom has to grow. mimalloc wastes
+/// 2% on blocks of this size, and 14% on those of 64 KiB.
+const CHUNK_BYTES: usize = 56 << 10;
 const FULL_CHUNK_BYTES: usize = CHUNK_BYTES - CHUNK_BYTES / 32;
 
 impl<K: Record, V: Record> Rdd<(K, V)> {

@@ -52,8 +52,8 @@ impl<K: SortKey, V: Record> Unsorted<(K, V)> for Objects<(K, V)> {
     }
 }
 
-/// A page takes records until it is nearly this full.
-const PAGE_BYTES: usize = 64 << 10;
+/// A page takes records until it is nearly this full, so that each starts at a 16-bit offset.
+const PAGE_BYTES: usize = 56 << 10;
 const FULL_PAGE_BYTES: usize = PAGE_BYTES - PAGE_BYTES / 32;
 
 /// Records whose keys are text, encoded side by side. As objects they would be read and freed in
