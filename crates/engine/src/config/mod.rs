@@ -13,7 +13,7 @@ use std::env;
 use std::fmt::Display;
 
 pub(crate) use self::fleet::{Fleet, Network, Shape};
-pub use self::keys::{KEYS, Key};
+pub use self::keys::{KEYS, Key, is_refused};
 pub(crate) use self::settings::{ExecutorSettings, Settings};
 pub(crate) use self::topology::Topology;
 use self::values::Parse;

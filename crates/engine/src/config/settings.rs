@@ -73,6 +73,9 @@ impl ExecutorSettings {
 
 impl Settings {
     pub(crate) fn new(config: &Config, master: Master, fleet: &Fleet) -> Result<Self> {
+        if let Some((key, _)) = config.entries().find(|(key, it)| super::is_refused(key, it)) {
+            return Err(super::invalid(key, "Firesteel does not implement it"));
+        }
         let executor = executor(config, &master, fleet)?;
         Ok(Self {
             scheduler: scheduler(config, &master, fleet, &executor)?,

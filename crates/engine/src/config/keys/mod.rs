@@ -42,6 +42,23 @@ impl Key {
     }
 }
 
+/// Hadoop's keys that change what Spark reads or writes, and are not implemented.
+const REFUSED_HADOOP_KEYS: [&str; 6] = [
+    "mapreduce.input.linerecordreader.line.maxlength",
+    "mapreduce.input.pathFilter.class",
+    "parquet.crypto.factory.class",
+    "parquet.encryption.column.keys",
+    "parquet.encryption.uniform.key",
+    "textinputformat.record.delimiter",
+];
+
+/// Whether ignoring this setting would give other records than Spark does, or leave a file
+/// unencrypted. The key may have `spark.hadoop.` in front.
+pub fn is_refused(key: &str, value: &str) -> bool {
+    let key = key.strip_prefix("spark.hadoop.").unwrap_or(key);
+    !value.is_empty() && REFUSED_HADOOP_KEYS.contains(&key)
+}
+
 /// The families of Spark's keys in which Firesteel has none.
 const FAMILIES: &str = "barrier broadcast cleaner decommission extraListeners history io \
     jars kryo kryoserializer logConf metrics plugins rdd rpc serializer ssl streaming";

@@ -1,68 +1,31 @@
 //! A session's `spark.sql.*` settings.
 
+mod declared;
+
 use std::collections::BTreeMap;
-use std::sync::LazyLock;
 
 use firesteel_scalar::Settings;
 use firesteel_scalar::calendar::Zone;
 use firesteel_syntax::{Error, Result, analysis, unsupported};
 
+use self::declared::Treatment;
 use super::Session;
 
 const ZONE: &str = "spark.sql.session.timeZone";
+const MAP_KEY_POLICY: &str = "spark.sql.mapKeyDedupPolicy";
 
-/// After `spark.sql.`, each key and its default.
-const DEFAULTS: &str = "
-    adaptive.enabled=true adaptive.coalescePartitions.enabled=true adaptive.advisoryPartitionSizeInBytes=67108864b
-    ansi.enabled=true autoBroadcastJoinThreshold=10485760b caseSensitive=false columnNameOfCorruptRecord=_corrupt_record
-    cteRecursionLevelLimit=100 files.maxPartitionBytes=134217728b files.openCostInBytes=4194304b files.maxRecordsPerFile=0
-    mapKeyDedupPolicy=EXCEPTION parquet.compression.codec=snappy parquet.mergeSchema=false pivotMaxValues=10000
-    shuffle.partitions=200 sources.default=parquet sources.partitionColumnTypeInference.enabled=true
-    sources.partitionOverwriteMode=STATIC variable.substitute=true warehouse.dir=spark-warehouse";
-
-/// Those that only the client reads. Local rows always come with their plan.
-const FOR_THE_CLIENT: &str = "
-    session.localRelationCacheThreshold=2147483647 session.localRelationSizeLimit=3221225472
-    session.localRelationChunkSizeRows=10000 session.localRelationChunkSizeBytes=16777216
-    session.localRelationBatchOfChunksSizeBytes=1073741824 pyspark.inferNestedDictAsStruct.enabled=false
-    pyspark.legacy.inferArrayTypeFromFirstElement.enabled=false pyspark.legacy.inferMapTypeFromFirstPair.enabled=false
-    execution.pandas.convertToArrowArraySafely=true execution.pandas.inferPandasDictAsMap=false
-    execution.pandas.structHandlingMode=legacy execution.arrow.useLargeVarTypes=false execution.arrow.pyspark.enabled=true
-    execution.arrow.pyspark.selfDestruct.enabled=false execution.pythonUDF.arrow.enabled=true
-    execution.pythonUDTF.arrow.enabled=false execution.pyspark.binaryAsBytes=true execution.arrow.maxRecordsPerBatch=10000
-    repl.eagerEval.enabled=false repl.eagerEval.maxNumRows=20 repl.eagerEval.truncate=20
-    connect.serverStacktrace.enabled=false pyspark.jvmStacktrace.enabled=false pyspark.plotting.max_rows=1000";
-
-/// Another value would change answers, and is not implemented.
-const FIXED: &str = "
-    timestampType=TIMESTAMP_LTZ storeAssignmentPolicy=ANSI decimalOperations.allowPrecisionLoss=true
-    parser.escapedStringLiterals=false parser.quotedRegexColumnNames=false ansi.doubleQuotedIdentifiers=false
-    groupByOrdinal=true orderByOrdinal=true groupByAliases=true retainGroupColumns=true files.ignoreCorruptFiles=false
-    files.ignoreMissingFiles=false parquet.binaryAsString=false parquet.writeLegacyFormat=false timeType.enabled=false
-    parquet.inferTimestampNTZ.enabled=true jsonGenerator.ignoreNullFields=true";
-
-/// Tables have no metastore, but programs ask for Hive's out of habit.
-const HARMLESS: &str = "catalogImplementation=in-memory";
-
-fn entries(table: &'static str) -> impl Iterator<Item = (String, &'static str)> {
-    table
-        .split_whitespace()
-        .filter_map(|entry| entry.split_once('='))
-        .map(|(key, value)| (format!("spark.sql.{key}"), value))
-}
-
-static ALL_DEFAULTS: LazyLock<BTreeMap<String, String>> = LazyLock::new(|| {
-    let compression = [("threshold", "-1"), ("defaultAlgorithm", "NONE")]
-        .map(|(key, value)| (format!("spark.connect.session.planCompression.{key}"), value));
-    let listed = [DEFAULTS, FOR_THE_CLIENT, FIXED, HARMLESS]
-        .into_iter()
-        .flat_map(entries)
-        .chain(compression);
-    listed
-        .map(|(key, value)| (key, value.to_owned()))
-        .chain([(ZONE.to_owned(), Zone::system_name())])
-        .collect()
-});
+/// Old names that Spark still reads, each after the name that replaced it.
+const OLD_NAMES: [(&str, &str); 3] = [
+    ("spark.sql.execution.arrow.pyspark.enabled", "spark.sql.execution.arrow.enabled"),
+    (
+        "spark.sql.execution.arrow.pyspark.fallback.enabled",
+        "spark.sql.execution.arrow.fallback.enabled",
+    ),
+    (
+        "spark.sql.parquet.datetimeRebaseModeInRead",
+        "spark.sql.legacy.parquet.datetimeRebaseModeInRead",
+    ),
+];
 
 /// None for a negative size.
 fn parse_bytes(text: &str) -> Option<Option<u64>> {
@@ -78,26 +41,41 @@ fn parse_bytes(text: &str) -> Option<Option<u64>> {
     )
 }
 
+/// Fails for a value that is malformed, or that would change answers and is not implemented.
 pub(crate) fn check(key: &str, value: &str) -> Result<()> {
     let is = |wanted: &str| value.trim().eq_ignore_ascii_case(wanted);
-    let is_legacy = key.starts_with("spark.sql.legacy.") && !is("false") && !is("CORRECTED")
-        || key.contains("RebaseMode") && is("LEGACY");
-    if is_legacy || entries(FIXED).any(|(fixed, only)| fixed == key && !is(only)) {
-        return Err(unsupported!("the setting {key}={value}"));
+    let refusal = || unsupported!("the setting {key}={value}");
+    if firesteel_engine::config::is_refused(key, value) {
+        return Err(refusal());
     }
-    let is_valid = match ALL_DEFAULTS.get(key).map(String::as_str) {
+    let current_name = OLD_NAMES.iter().find(|(_, old)| *old == key).map_or(key, |(new, _)| new);
+    let Some(setting) = declared::find(current_name) else { return Ok(()) };
+    let default = setting.default.as_deref();
+    let is_valid = match (default, setting.treatment) {
+        (Some("true" | "false"), _) => is("true") || is("false"),
+        (_, Treatment::Ignored | Treatment::Refused) => true,
         _ if key == ZONE => Zone::new(value).is_ok(),
-        Some("true" | "false") => is("true") || is("false"),
-        Some("STATIC") => is("static") || is("dynamic"),
-        Some("EXCEPTION") => is("exception") || is("last_win"),
-        Some(default) if parse_bytes(default).is_some() => parse_bytes(value).is_some(),
+        (Some("STATIC"), _) => is("static") || is("dynamic"),
+        _ if key == MAP_KEY_POLICY => is("exception") || is("last_win"),
+        (Some(default), _) if parse_bytes(default).is_some() => parse_bytes(value).is_some(),
         _ => true,
     };
-    is_valid.then_some(()).ok_or_else(|| bad_value(key, value))
+    if !is_valid {
+        return Err(bad_value(key, value));
+    }
+    let mut accepted = default.into_iter().chain(setting.also_accepted.iter().copied());
+    if setting.treatment == Treatment::Refused && !accepted.any(is) {
+        return Err(refusal());
+    }
+    Ok(())
+}
+
+fn default_of(key: &str) -> Option<String> {
+    declared::find(key)?.default.clone()
 }
 
 fn bad_value(key: &str, value: &str) -> Error {
-    let default = &ALL_DEFAULTS[key];
+    let default = default_of(key).unwrap_or_default();
     analysis!(
         "INVALID_CONF_VALUE",
         "'{value}' is not a value of {key}, whose default is {default}."
@@ -134,7 +112,9 @@ impl Session {
 
     /// None if it has been left to its default.
     pub fn chosen(&self, key: &str) -> Option<String> {
-        self.state.lock().settings.get(key).cloned()
+        let settings = &self.state.lock().settings;
+        let old_name = OLD_NAMES.iter().find(|(new, _)| *new == key).map(|(_, old)| *old);
+        settings.get(key).or_else(|| settings.get(old_name?)).cloned()
     }
 
     pub fn all_chosen(&self) -> BTreeMap<String, String> {
@@ -142,7 +122,7 @@ impl Session {
     }
 
     pub fn setting(&self, key: &str) -> Option<String> {
-        self.chosen(key).or_else(|| ALL_DEFAULTS.get(key).cloned())
+        self.chosen(key).or_else(|| default_of(key))
     }
 
     /// Puts a setting's value in place of each `${key}` in SQL text, or nothing if it has none.
@@ -172,7 +152,7 @@ impl Session {
     }
 
     pub fn is_modifiable(key: &str) -> bool {
-        ALL_DEFAULTS.contains_key(key)
+        declared::find(key).is_some()
     }
 
     pub(crate) fn text(&self, key: &str) -> String {
@@ -202,13 +182,12 @@ impl Session {
             .iter()
             .filter(|(key, _)| key.starts_with("spark.sql."))
             .try_for_each(|(key, value)| check(key, value))?;
+        let ansi = self.flag("spark.sql.ansi.enabled")?;
         Ok(Settings {
-            ansi: self.flag("spark.sql.ansi.enabled")?,
+            ansi,
             zone: self.text(ZONE),
             is_case_sensitive: self.flag("spark.sql.caseSensitive")?,
-            last_key_wins: self
-                .text("spark.sql.mapKeyDedupPolicy")
-                .eq_ignore_ascii_case("last_win"),
+            last_key_wins: self.text(MAP_KEY_POLICY).eq_ignore_ascii_case("last_win"),
         })
     }
 }
