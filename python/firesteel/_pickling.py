@@ -28,19 +28,25 @@ def dumps(value: object) -> bytes:
     return bytes(cloudpickle.dumps(value, PROTOCOL))
 
 
-def dump_program(steps: list[Any]) -> tuple[bytes, list[BroadcastHandle]]:
-    """The pickle, and the broadcasts that it names."""
-    broadcasts: list[BroadcastHandle] = []
-    outer, collecting.broadcasts = collecting.broadcasts, broadcasts
+def dump_function(value: object) -> bytes:
+    """Like `dumps`, but its error says which variable cannot be pickled."""
     try:
-        return dumps(steps), broadcasts
+        return dumps(value)
     except Exception as error:
-        culprit = _culprit(steps, set(), DEEPEST_SEARCH)
+        culprit = _culprit(value, set(), DEEPEST_SEARCH)
         raise pickle.PicklingError(
             f"Could not serialize object: {type(error).__name__}: {error}"
             + (f"\nIt is reached through {', then '.join(culprit)}." if culprit else "")
             + "\nhint: make such an object inside the task, for instance in mapPartitions"
         ) from None
+
+
+def dump_program(steps: list[Any]) -> tuple[bytes, list[BroadcastHandle]]:
+    """The pickle, and the broadcasts that it names."""
+    broadcasts: list[BroadcastHandle] = []
+    outer, collecting.broadcasts = collecting.broadcasts, broadcasts
+    try:
+        return dump_function(steps), broadcasts
     finally:
         collecting.broadcasts = outer
 

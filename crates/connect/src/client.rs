@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
 use bytes::Bytes;
-use firesteel_sql::{Held, OrFail, Run, Session};
+use firesteel_sql::{OrFail, Run, Session};
 use firesteel_syntax::ast::Query;
 use firesteel_syntax::{Error, Result, on_large_stack, runtime};
 use parking_lot::Mutex;
@@ -66,9 +66,7 @@ impl Client {
     }
 
     pub(crate) fn hold(&self, relation: firesteel_sql::Relation) -> proto::CachedRemoteRelation {
-        proto::CachedRemoteRelation {
-            relation_id: self.session.hold(Held::Relation(relation.into())),
-        }
+        proto::CachedRemoteRelation { relation_id: self.session.hold(relation.into()) }
     }
 
     /// Blocks, on a thread that other requests have used before.

@@ -4,11 +4,10 @@ use std::ops::ControlFlow;
 
 use arrow::array::RecordBatch;
 use firesteel_scalar::interchange::{arrow_schema, export_batch};
-use firesteel_sql::{Relation, Run, encode};
+use firesteel_sql::{Observed, Relation, Run, encode};
 use firesteel_syntax::ast::Rel;
 use firesteel_syntax::{Result, analysis};
 
-use crate::Client;
 use crate::convert::{self, incomplete, refusal, required, types};
 use crate::operation::Operation;
 use crate::proto::command::CommandType;
@@ -18,6 +17,7 @@ use crate::proto::execute_plan_response::{
 use crate::proto::plan::OpType;
 use crate::proto::relation::RelType;
 use crate::proto::{self, ExecutePlanResponse as Response};
+use crate::{Client, failure};
 
 /// A batch with more is halved, to stay well within what clients accept.
 const LARGEST_BATCH: usize = 16 << 20;
@@ -100,20 +100,23 @@ impl Execution<'_> {
     }
 
     fn metrics(&self) -> Result<()> {
-        for (name, frame, metrics) in self.run.observations() {
-            let (fields, row) = (metrics.fields(), self.run.rows(metrics)?.concat());
-            let values = row
-                .iter()
-                .zip(&fields)
-                .map(|(value, field)| convert::to_literal(value, &field.ty))
-                .collect::<Result<_>>()?;
-            let metrics = ObservedMetrics {
-                name,
-                values,
-                keys: fields.into_iter().map(|it| it.name).collect(),
-                plan_id: frame.unwrap_or(0),
-                ..Default::default()
-            };
+        for Observed { name, frame, fields, values } in self.run.observations() {
+            let literals = values.and_then(|values| {
+                let typed = values.iter().zip(&fields);
+                typed.map(|(value, field)| convert::to_literal(value, &field.ty)).collect()
+            });
+            let mut metrics =
+                ObservedMetrics { name, plan_id: frame.unwrap_or(0), ..Default::default() };
+            match literals {
+                Ok(literals) => {
+                    metrics.values = literals;
+                    metrics.keys = fields.into_iter().map(|field| field.name).collect();
+                }
+                Err(error) => {
+                    metrics.errors = vec![failure::details(&error)];
+                    metrics.root_error_idx = Some(0);
+                }
+            }
             self.send(Response { observed_metrics: vec![metrics], ..Response::default() })?;
         }
         Ok(())
@@ -122,7 +125,7 @@ impl Execution<'_> {
     fn command(&self, command: &CommandType) -> Result<()> {
         let session = &self.client.session;
         match command {
-            CommandType::SqlCommand(it) => return self.sql(required(&it.input)?),
+            CommandType::SqlCommand(it) => return self.sql(&convert::statement(it)),
             CommandType::CreateDataframeView(it) => {
                 drop(self.run.resolve(&convert::whole(self.run, |converter| converter.view(it))?)?)
             }
@@ -172,6 +175,7 @@ impl Execution<'_> {
                 .map(|batch| batches.push(batch))
                 .map(ControlFlow::Continue)
         })?;
+        self.metrics()?;
         let rows = proto::LocalRelation { data: Some(encode(&batches)?), schema: Some(schema) };
         self.reply(ResponseType::SqlCommandResult(SqlCommandResult {
             relation: Some(proto::Relation {
@@ -199,6 +203,7 @@ impl Execution<'_> {
             checkpoint.eager,
             checkpoint.storage_level.as_ref().map(convert::storage_level),
         )?;
+        self.metrics()?;
         self.reply(ResponseType::CheckpointCommandResult(proto::CheckpointCommandResult {
             relation: Some(self.client.hold(kept)),
         }))

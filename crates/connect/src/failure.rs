@@ -3,11 +3,16 @@
 use std::collections::HashMap;
 
 use firesteel_syntax::{Error, ErrorKind};
+use serde_json::json;
 use tonic::{Code, Status};
 use tonic_types::{ErrorDetails, StatusExt};
 
-/// A status travels in headers, twice, and clients take 8 KiB of those.
+use crate::proto::fetch_error_details_response;
+
+/// A status travels in headers, twice and escaped, and clients take 8 KiB of those.
 const LONGEST_MESSAGE: usize = 1500;
+const PARAMETERS: &str = "messageParameters";
+const SQL_STATES: &str = include_str!("sql_states.txt");
 
 /// Java's exceptions, and the starts of the error classes that Spark raises them for.
 const EXCEPTIONS: [(&str, &str); 6] = [
@@ -48,16 +53,49 @@ fn exception(error: &Error) -> &'static str {
     }
 }
 
+/// The SQLSTATE of an error's class, which its subclasses share.
+fn sql_state(error: &Error) -> Option<&'static str> {
+    let class = error.class().split('.').next()?;
+    let mut states = SQL_STATES.lines().filter_map(|line| line.split_once('='));
+    states.find(|(known, _)| *known == class).map(|(_, state)| state)
+}
+
+fn parameters(error: &Error) -> HashMap<String, String> {
+    error.parameters().iter().map(|(name, value)| ((*name).to_owned(), value.clone())).collect()
+}
+
 /// The metadata of gRPC's `ErrorInfo`.
 pub fn error_metadata(error: &Error) -> HashMap<String, String> {
-    let class = (!error.class().is_empty()).then(|| ("errorClass".into(), error.class().into()));
-    [("classes".into(), format!("[\"{}\"]", exception(error)))].into_iter().chain(class).collect()
+    let entries = [
+        ("classes", Some(json!([exception(error)]).to_string())),
+        ("errorClass", Some(error.class().to_owned()).filter(|class| !class.is_empty())),
+        ("sqlState", sql_state(error).map(str::to_owned)),
+        (PARAMETERS, Some(json!(parameters(error)).to_string())),
+    ];
+    entries.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect()
+}
+
+/// The whole error, for a client that asks for it or that has observed it.
+pub(crate) fn details(error: &Error) -> fetch_error_details_response::Error {
+    let throwable = fetch_error_details_response::SparkThrowable {
+        error_class: Some(error.class().to_owned()).filter(|class| !class.is_empty()),
+        message_parameters: parameters(error),
+        sql_state: sql_state(error).map(str::to_owned),
+        ..Default::default()
+    };
+    fetch_error_details_response::Error {
+        error_type_hierarchy: vec![exception(error).to_owned()],
+        message: error.to_string(),
+        spark_throwable: Some(throwable),
+        ..Default::default()
+    }
 }
 
 /// A long message is cut, and `keep` gives the id under which the client can ask for all of it.
 pub(crate) fn status(error: &Error, keep: impl FnOnce(&Error) -> String) -> Status {
     let (mut metadata, mut message) = (error_metadata(error), error.to_string());
-    if message.len() > LONGEST_MESSAGE {
+    if message.len() + metadata[PARAMETERS].len() > LONGEST_MESSAGE {
+        metadata.remove(PARAMETERS);
         metadata.insert("errorId".into(), keep(error));
         message.truncate(message.floor_char_boundary(LONGEST_MESSAGE));
     }

@@ -217,9 +217,8 @@ impl SparkConnectService for Service {
         request: Request<FetchErrorDetailsRequest>,
     ) -> Reply<FetchErrorDetailsResponse> {
         let client = client!(self, request.get_ref());
-        let error = client.long_error(&request.get_ref().error_id).map(|it| {
-            fetch_error_details_response::Error { message: it.to_string(), ..Default::default() }
-        });
+        let error =
+            client.long_error(&request.get_ref().error_id).map(|it| crate::failure::details(&it));
         reply!(
             client,
             FetchErrorDetailsResponse {

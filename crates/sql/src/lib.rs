@@ -25,8 +25,9 @@ mod session;
 pub use firesteel_scalar::registry::functions;
 pub use operators::batches::{Frames, decode, encode};
 pub use operators::for_the_engine;
+pub use planner::Observed;
 pub use resolve::Relation;
-pub use session::{Application, Held, Interpreter, PythonCall, Run, Session};
+pub use session::{Application, Interpreter, PythonCall, Run, Session};
 
 /// For errors that have no class of their own, or that carry it in their text.
 pub trait OrFail<T> {

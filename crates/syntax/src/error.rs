@@ -6,7 +6,15 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why a statement could not be parsed, resolved or run.
 #[derive(Clone)]
-pub struct Error(Box<(ErrorKind, String, String)>);
+pub struct Error(Box<Details>);
+
+#[derive(Clone)]
+struct Details {
+    kind: ErrorKind,
+    class: String,
+    message: String,
+    parameters: Vec<(&'static str, String)>,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ErrorKind {
@@ -24,7 +32,19 @@ pub enum ErrorKind {
 impl Error {
     #[cold]
     pub fn new(kind: ErrorKind, class: &str, message: impl fmt::Display) -> Self {
-        Self(Box::new((kind, class.to_owned(), message.to_string())))
+        let (class, message) = (class.to_owned(), message.to_string());
+        Self(Box::new(Details { kind, class, message, parameters: Vec::new() }))
+    }
+
+    /// Adds one of the message parameters that Spark gives errors of this class.
+    #[must_use]
+    pub fn with(mut self, name: &'static str, value: impl fmt::Display) -> Self {
+        self.0.parameters.push((name, value.to_string()));
+        self
+    }
+
+    pub fn parameters(&self) -> &[(&'static str, String)] {
+        &self.0.parameters
     }
 
     /// Reads back what `Display` wrote, after it has crossed from a task as text.
@@ -44,16 +64,16 @@ impl Error {
     }
 
     pub fn kind(&self) -> ErrorKind {
-        self.0.0
+        self.0.kind
     }
 
     /// Such as `DIVIDE_BY_ZERO`. It is empty where Spark has none.
     pub fn class(&self) -> &str {
-        &self.0.1
+        &self.0.class
     }
 
     pub fn message(&self) -> &str {
-        &self.0.2
+        &self.0.message
     }
 }
 

@@ -1,9 +1,37 @@
 """A query's call of a Python function, as the driver sends it to a worker."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from typing import NamedTuple, Self
 
 from firesteel import _pickling
+
+
+class Settings(NamedTuple):
+    """The session's settings that a worker needs. `from_session` gives each one's key."""
+
+    zone: str
+    # Zero or less for no limit.
+    batch_rows: int
+    binary_as_bytes: bool
+    casts_safely: bool
+    ints_become_decimals: bool
+    has_nullable_ints: bool
+    assigns_by_name: bool
+
+    @classmethod
+    def from_session(cls, setting: Callable[[str], str]) -> Self:
+        def flag(key: str) -> bool:
+            return setting(f"spark.sql.{key}").strip().lower() == "true"
+
+        return cls(
+            setting("spark.sql.session.timeZone"),
+            int(setting("spark.sql.execution.arrow.maxRecordsPerBatch")),
+            flag("execution.pyspark.binaryAsBytes"),
+            flag("execution.pandas.convertToArrowArraySafely"),
+            flag("execution.pythonUDF.pandas.intToDecimalCoercionEnabled"),
+            flag("execution.pythonUDF.pandas.preferIntExtensionDtype"),
+            flag("legacy.execution.pandas.groupedMap.assignColumnsByName"),
+        )
 
 
 class Call(NamedTuple):
@@ -18,11 +46,12 @@ class Call(NamedTuple):
     keys: int
     keywords: list[str | None]
     names: list[list[str]]
-    zone: str
+    settings: Settings
 
 
-def program(*fields: object) -> bytes:
-    return _pickling.dumps([("partitions", _run, [Call._make(fields)])])
+def program(settings: dict[str, str], *fields: object) -> bytes:
+    call = Call._make([*fields, Settings.from_session(settings.__getitem__)])
+    return _pickling.dumps([("partitions", _run, [call])])
 
 
 def _run(streams: Iterator[bytes], call: Call) -> Iterator[bytes]:

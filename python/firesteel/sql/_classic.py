@@ -87,6 +87,11 @@ def _ignoring_case(own: Method, groups: GroupedData, function: str, names: list[
     return groups.agg(*(F.call_function(function, it) for it in names)) if names else checked
 
 
+@locally(GroupedData, "pivot")
+def _pivot(own: Method, groups: GroupedData, pivot_col: str, values: Any = None) -> Any:
+    return own(groups, pivot_col, list(values) if isinstance(values, list) else values)
+
+
 @locally(GroupedData, "agg")
 def _with_synonyms(own: Method, groups: GroupedData, *columns: Any) -> Any:
     if len(columns) == 1 and isinstance(columns[0], dict):

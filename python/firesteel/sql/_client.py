@@ -3,6 +3,7 @@
 import json
 import os
 import secrets
+import weakref
 from collections.abc import Iterator
 from typing import Any
 
@@ -79,17 +80,29 @@ class Client(SparkConnectClient):
         self.set_retry_policies([])
         self._plan_compression_threshold, self._plan_compression_algorithm = -1, "NONE"
         self.context, self._server = context, server.native
+        self.observations: weakref.WeakValueDictionary[str, Any] = weakref.WeakValueDictionary()
 
     @property
     def native(self) -> _native.Session:
         _prepare_for_a_query(self.context)
-        return self._server.session(self._user_id or "", self._session_id)
+        return self._native_session()
 
     def _display_server_stack_trace(self) -> bool:
         return False
 
-    def _execute_and_fetch_as_iterator(self, *args: Any, **kwargs: Any) -> Iterator[Any]:
+    def frame_has_column(self, frame: int, name: str) -> bool:
+        return self._native_session().frame_has_column(frame, name)
+
+    def _native_session(self) -> _native.Session:
+        return self._server.session(self._user_id or "", self._session_id)
+
+    def _execute_and_fetch_as_iterator(
+        self, req: Any, observations: dict[str, Any], progress: Any = None
+    ) -> Iterator[Any]:
+        # A query may reach an observed DataFrame through a view. The first action's metrics stand.
+        known = {**self.observations, **observations}
+        waiting = {name: it for name, it in known.items() if not it._result and not it._error}
         try:
-            yield from super()._execute_and_fetch_as_iterator(*args, **kwargs)
+            yield from super()._execute_and_fetch_as_iterator(req, waiting, progress)
         finally:
             self.context._merge_accumulators()

@@ -1,25 +1,15 @@
 """The three ways in which a function sees its data: as Python values, pandas or Arrow."""
 
-import datetime
-import decimal
 from collections.abc import Sequence
 from typing import Any
 
 import pyarrow as pa
 from pyspark.errors import PySparkRuntimeError, PySparkTypeError
 from pyspark.sql.conversion import ArrowArrayToPandasConversion, PandasToArrowConversion
-from pyspark.sql.types import DataType, IntegralType, StructType
+from pyspark.sql.types import DataType, StructType
 
-from firesteel.sql import _rows
-
-_PYTHON_TYPES = {
-    "boolean": bool,
-    "float": float,
-    "double": float,
-    "decimal": decimal.Decimal,
-    "date": datetime.date,
-    "timestamp": datetime.datetime,
-}
+from firesteel.sql import _objects, _rows
+from firesteel.sql._calls import Settings
 
 
 def _mismatch(wanted: Sequence[object], found: Sequence[object]) -> PySparkRuntimeError:
@@ -38,8 +28,8 @@ def _check(value: object, *kinds: type) -> None:
 
 
 class Arrow:
-    def __init__(self, zone: str) -> None:
-        self.zone = zone
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
 
     def column(self, column: pa.Array, kind: DataType) -> Any:
         return column
@@ -62,7 +52,7 @@ class Arrow:
 
     def from_table(self, result: Any, schema: StructType, by_name: bool) -> pa.RecordBatch:
         _check(result, pa.RecordBatch, pa.Table)
-        names = result.schema.names
+        names, by_name = result.schema.names, by_name and self.settings.assigns_by_name
         if len(names) != len(schema) or (by_name and sorted(names) != sorted(schema.names)):
             raise _mismatch(schema.names, names)
         ordered = result.select(schema.names) if by_name else result
@@ -72,33 +62,45 @@ class Arrow:
 
 class Values(Arrow):
     def column(self, column: pa.Array, kind: DataType) -> Any:
-        return _rows.to_values(column, kind)
+        return _rows.to_values(column, kind, self.settings.binary_as_bytes)
 
     def from_column(self, result: Any, kind: DataType) -> pa.Array:
-        return _rows.from_values(result, kind)
+        return _rows.from_values(result, kind, self.settings)
 
 
 class PickledValues(Values):
     """For a function that has turned Arrow off. A result of another type than declared is null."""
 
     def from_column(self, result: Any, kind: DataType) -> pa.Array:
-        if isinstance(kind, IntegralType):
-            half = 1 << _rows.arrow_type(kind).bit_width - 1
-            result = [(it + half) % (2 * half) - half if type(it) is int else None for it in result]
-        elif wanted := _PYTHON_TYPES.get(kind.typeName()):
-            result = [it if isinstance(it, wanted) else None for it in result]
-        return super().from_column(result, kind)
+        for found in set(map(type, result)):
+            if found.__module__ == "numpy":
+                raise PySparkTypeError(
+                    f"[UDF_RETURN_TYPE] The function gave a numpy.{found.__name__}, which needs "
+                    "Arrow. Call its item method, or leave useArrow on."
+                )
+        return _objects.array_of(result, kind)
 
 
 class Pandas(Arrow):
     def column(self, column: pa.Array, kind: DataType, is_argument: bool = True) -> Any:
         return ArrowArrayToPandasConversion.convert(
-            column, kind, timezone=self.zone, struct_in_pandas="dict", df_for_struct=is_argument
+            column,
+            kind,
+            timezone=self.settings.zone,
+            struct_in_pandas="dict",
+            df_for_struct=is_argument,
+            prefer_int_ext_dtype=self.settings.has_nullable_ints,
         )
 
     def _batch(self, data: Any, schema: StructType) -> pa.RecordBatch:
         return PandasToArrowConversion.convert(
-            data, schema, timezone=self.zone, arrow_cast=True, assign_cols_by_name=True
+            data,
+            schema,
+            timezone=self.settings.zone,
+            safecheck=self.settings.casts_safely,
+            arrow_cast=True,
+            assign_cols_by_name=self.settings.assigns_by_name,
+            int_to_decimal_coercion_enabled=self.settings.ints_become_decimals,
         )
 
     def from_column(self, result: Any, kind: DataType) -> pa.Array:
@@ -129,7 +131,8 @@ class Pandas(Arrow):
         _check(result, pd.DataFrame)
         if result.empty and not len(result.columns):
             result = pd.DataFrame(columns=schema.names)
-        is_named = any(isinstance(name, str) for name in result.columns)
+        has_names = any(isinstance(name, str) for name in result.columns)
+        is_named = has_names and self.settings.assigns_by_name
         lacks_some = is_named and not set(schema.names) <= set(result.columns)
         # A group's result has exactly the schema's columns, and a partition's may have more.
         has_too_many = by_name and len(result.columns) > len(schema)

@@ -4,10 +4,12 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+import pandas as pd
 from pyspark.errors import PySparkAttributeError
 from pyspark.sql.connect.column import Column
 from pyspark.sql.connect.dataframe import DataFrame
 from pyspark.sql.connect.readwriter import DataFrameReader
+from pyspark.sql.pandas.types import _create_converter_to_pandas
 from pyspark.sql.types import Row, StringType
 
 from firesteel.errors import needs_java
@@ -29,14 +31,9 @@ def _to_rdd(frame: DataFrame) -> RDD[Row]:
     client = _client(frame)
     node = client.native.export(_plans.encoded(frame._plan, client))
     streams = RDD._over(client.context, here("DataFrame"), node)
-    return streams._then(("partitions", _rows.from_streams, [frame.schema]))
-
-
-def from_rdd(session: Any, rdd: RDD[Any], schema: Any, sampling: Any, verifies: bool) -> DataFrame:
-    streams, schema = _rows.to_streams(rdd, schema, sampling, verifies, session.conf)
-    native = session.client.native
-    node = streams._node_in(session.sparkContext)
-    return DataFrame(_plans.Held(native, native.adopt(node, schema.json())), session)
+    return streams._then(
+        ("partitions", _rows.from_streams, [frame.schema, frame._get_binary_as_bytes()])
+    )
 
 
 def _taking_rdds(read: Callable[..., DataFrame]) -> Callable[..., DataFrame]:
@@ -56,6 +53,32 @@ def _checkpoint_in_the_folder(own: Method, frame: DataFrame, eager: bool = True)
     return own(frame, eager)
 
 
+@locally(DataFrame, "_to_pandas")
+def _to_pandas(own: Method, frame: DataFrame, **options: Any) -> Any:
+    """With Arrow off, the rows become Python objects first, which gives other types of column."""
+    uses_arrow, zone, structs = _client(frame).get_configs(
+        "spark.sql.execution.arrow.pyspark.enabled",
+        "spark.sql.session.timeZone",
+        "spark.sql.execution.pandas.structHandlingMode",
+    )
+    if str(uses_arrow).strip().lower() == "true" or not frame.columns:
+        return own(frame, **options)
+    structs = options.get("pandasStructHandlingMode", structs)
+    table = pd.DataFrame(frame.collect(), columns=frame.columns)
+    columns = []
+    for (_, column), field in zip(table.items(), frame.schema, strict=True):
+        convert = _create_converter_to_pandas(
+            field.dataType,
+            field.nullable,
+            timezone=zone,
+            struct_in_pandas="row" if structs == "legacy" else structs,
+            error_on_duplicated_field_names=False,
+            timestamp_utc_localized=False,
+        )
+        columns.append(convert(column))
+    return pd.concat(columns, axis="columns")
+
+
 @locally(DataFrame, "toJSON")
 def _json_lines(own: Method, frame: DataFrame, use_unicode: bool = True) -> RDD[Any]:
     lines = _to_rdd(own(frame)).map(lambda row: row[0])
@@ -64,7 +87,7 @@ def _json_lines(own: Method, frame: DataFrame, use_unicode: bool = True) -> RDD[
 
 def _adapt() -> None:
     initialise = DataFrame.__init__
-    attribute, item, outer = DataFrame.__getattr__, DataFrame.__getitem__, Column.outer
+    attribute, item, column = DataFrame.__getattr__, DataFrame.__getitem__, DataFrame._col
 
     def settling(frame: DataFrame, plan: Any, session: Any) -> None:
         client = getattr(session, "client", None)
@@ -72,8 +95,19 @@ def _adapt() -> None:
         initialise(frame, _plans.settled(plan, client) if is_local else plan, session)  # type: ignore[arg-type]
 
     def lacks(frame: DataFrame, name: object) -> bool:
-        names = getattr(vars(frame).get("_plan"), "_names", None)
-        return isinstance(name, str) and names is not None and name not in names
+        plan = vars(frame).get("_plan")
+        if not isinstance(name, str) or not isinstance(plan, _plans.Resolved):
+            return False
+        return not _client(frame).frame_has_column(plan._plan_id, name)
+
+    def keeping(frame: DataFrame, taken: Any) -> Any:
+        """A column means something for as long as the session holds its DataFrame."""
+        if isinstance(taken, Column):
+            taken._expr._frame = frame._plan  # type: ignore[attr-defined]
+        return taken
+
+    def taken_column(frame: DataFrame, *args: Any, **kwargs: Any) -> Any:
+        return keeping(frame, column(frame, *args, **kwargs))
 
     def checked_attribute(frame: DataFrame, name: str) -> Any:
         if lacks(frame, name) and not name.startswith("_j"):
@@ -83,13 +117,12 @@ def _adapt() -> None:
         return attribute(frame, name)
 
     def checked_item(frame: DataFrame, key: Any) -> Any:
-        if lacks(frame, key):
+        if lacks(frame, key) and key != "*":
             frame.select(key)
-        return item(frame, key)
+        return keeping(frame, item(frame, key))
 
-    def noted_outer(column: Column) -> Any:
-        _plans.expect_outer_columns()
-        return outer(column)
+    def marked_outer(inner: Column) -> Any:
+        return Column(_plans.Outer(inner._expr))
 
     rdd = functools.cached_property(_to_rdd)
     rdd.__set_name__(DataFrame, "rdd")
@@ -98,7 +131,8 @@ def _adapt() -> None:
         (DataFrame, "__getattr__", checked_attribute),
         (DataFrame, "__getitem__", checked_item),
         (DataFrame, "rdd", rdd),
-        (Column, "outer", noted_outer),
+        (DataFrame, "_col", taken_column),
+        (Column, "outer", marked_outer),
     ]:
         setattr(owner, name, member)
     locally(DataFrame, "foreach")(lambda _, frame, f: _to_rdd(frame).foreach(f))

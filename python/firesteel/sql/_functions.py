@@ -66,7 +66,7 @@ class Function:
             )
         loaded = pickle.loads(call.pickle)
         self.function: Any = loaded[0] if isinstance(loaded, tuple) else loaded
-        self.call, self.dialect = call, _DIALECTS[call.convention](call.zone)
+        self.call, self.dialect = call, _DIALECTS[call.convention](call.settings)
         schema: Any = _parse_datatype_json_string(call.types[0])
         self.returns: Any = _parse_datatype_json_string(call.types[1])
         self.kinds: list[Any] = [field.dataType for field in schema.fields[call.kept :]]
@@ -75,6 +75,7 @@ class Function:
     def run(self, streams: Iterable[bytes]) -> Iterator[bytes]:
         shapes: dict[str, Callable[[Batches], Batches]] = {
             "rows": self._iterating_rows if self.iterates else self._rows,
+            "aggregate": self._whole_groups,
             "lists": self._lists,
             "window": self._window,
             "table": self._table,
@@ -82,14 +83,24 @@ class Function:
             "partitions": self._partitions,
             "groups": self._groups,
         }
-        batches = shapes[self.call.shape](map(self._in_the_zone, _rows.decode(streams)))
+        batches = shapes[self.call.shape](map(self._in_the_zone, self._batches(streams)))
         return (_rows.encode(batch) for batch in batches if len(batch))
+
+    def _batches(self, streams: Iterable[bytes]) -> Batches:
+        for batch in _rows.decode(streams):
+            most = self.call.settings.batch_rows
+            if not 0 < most < len(batch):
+                yield batch
+            else:
+                yield from (batch[start : start + most] for start in range(0, len(batch), most))
 
     def _in_the_zone(self, batch: pa.RecordBatch) -> pa.RecordBatch:
         """pandas and Arrow show a timestamp in the zone that its type names."""
         for at, kind in enumerate(self.kinds, self.call.kept):
             if "tz=" in str(batch.schema.types[at]):
-                column = batch.column(at).cast(to_arrow_type(kind, timezone=self.call.zone))
+                column = batch.column(at).cast(
+                    to_arrow_type(kind, timezone=self.call.settings.zone)
+                )
                 batch = batch.set_column(at, str(at), column)
         return batch
 
@@ -160,6 +171,10 @@ class Function:
         for batch in batches:
             results = [self._aggregate(it.values.flatten(), kinds) for it in batch.columns[-1]]
             yield self._beside(batch, pa.concat_arrays(results))
+
+    def _whole_groups(self, batches: Batches) -> Batches:
+        """Only an aggregate without keys has an empty group, for which Spark gives no row."""
+        return self._lists(batch for batch in batches if len(batch.columns[-1].flatten()))
 
     def _window(self, batches: Batches) -> Batches:
         for run in _runs(batches):

@@ -1,83 +1,119 @@
 """What happens to the plan of a local session's DataFrame when that is made.
 
-As in classic PySpark, its sources are looked up and its names are checked. A long chain is handed
-to the server a piece at a time, since the client would recurse along it and copy it at each step.
+As in classic PySpark, it is resolved at once, and so keeps the arguments, functions, views, files
+and settings of that moment. The session holds the result, and the next step sends only itself.
 """
 
+import threading
 import weakref
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, Self
 
 from pyspark.errors import AnalysisException
 from pyspark.sql.connect import plan as plans
+from pyspark.sql.connect.expressions import Expression
 
-from firesteel._native import Session
 from firesteel.sql._client import Client
 
-LONGEST_PIECE = 24
-# Checking each step of a longer chain would take time in the square of its length.
-LONGEST_CHECKED = 200
-
-_SOURCES = (plans.Read, plans.DataSource, plans.SQL, plans.LocalRelation, plans.Parse)
+_SOURCES = (
+    plans.CachedRelation,
+    plans.CachedRemoteRelation,
+    plans.CommonInlineUserDefinedTableFunction,
+    plans.DataSource,
+    plans.LocalRelation,
+    plans.Range,
+    plans.Read,
+    plans.SQL,
+    plans.UnresolvedTableValuedFunction,
+)
 _ACTIONS = (plans.ShowString, plans.HtmlString)
-_may_be_a_subquery = False
+_UNKNOWN_COLUMN = ("UNRESOLVED_COLUMN", "CANNOT_RESOLVE", "MISSING_ATTRIBUTES")
 
 
-class Held(plans.LogicalPlan):
-    """Stands for a plan that the session holds, for as long as this lives."""
+class _Encoding(threading.local):
+    # Whether the plan that this thread is encoding may read a column of a query around it.
+    has_outer_column = False
 
-    def __init__(self, native: Session, id: str, original: plans.LogicalPlan | None = None) -> None:
-        super().__init__(None)
-        self._id, self._original = id, original
-        self._observations = original.observations if original else {}
-        weakref.finalize(self, native.release, id).atexit = False
+
+_encoding = _Encoding()
+
+
+class Resolved(plans.CachedRemoteRelation):
+    """Stands for a DataFrame that the session holds, for as long as this lives."""
+
+    def __init__(self, client: Client, original: plans.LogicalPlan) -> None:
+        super().__init__("", None)  # type: ignore[arg-type]
+        self._observations = original.observations
+        # A filter or a sort may resolve an aggregate again, which needs the aggregate's inputs.
+        self._aggregate = original if isinstance(original, plans.Aggregate) else None
+        weakref.finalize(self, client._native_session().forget_frame, self._plan_id).atexit = False
 
     @property
     def observations(self) -> dict[str, Any]:
         return self._observations
 
+    def __deepcopy__(self, _: object) -> Self:
+        return self
+
+
+class Correlated(plans.LogicalPlan):
+    """A subquery that reads outer columns. It is resolved with the query that has them."""
+
+    def __init__(self, relation: Any, original: plans.LogicalPlan) -> None:
+        super().__init__(None)
+        self._relation, self._original = relation, original
+        relation.common.plan_id = self._plan_id
+
+    @property
+    def observations(self) -> dict[str, Any]:
+        return self._original.observations
+
     def plan(self, session: object) -> Any:
-        relation = self._create_proto_relation()
-        relation.cached_remote_relation.relation_id = self._id
-        return relation
+        return self._relation
 
 
-def expect_outer_columns() -> None:
-    """From now on an unknown column may be that of a query which is yet to be made."""
-    global _may_be_a_subquery
-    _may_be_a_subquery = True
+class Outer(Expression):
+    """What `Column.outer` gives. The protocol has no mark for it."""
+
+    def __init__(self, inner: Expression) -> None:
+        super().__init__()
+        self._inner = inner
+
+    def to_plan(self, session: Any) -> Any:
+        _encoding.has_outer_column = True
+        return self._inner.to_plan(session)
+
+    def name(self) -> str:
+        return self._inner.name()
+
+    @property
+    def children(self) -> Sequence[Expression]:
+        return [self._inner]
+
+    def __repr__(self) -> str:
+        return repr(self._inner)
 
 
-def encoded(plan: plans.LogicalPlan, client: Client, keeps_id: bool = True) -> bytes:
+def encoded(plan: plans.LogicalPlan, client: Client) -> bytes:
+    return bytes(plan.plan(client).SerializeToString())
+
+
+def settled(plan: plans.LogicalPlan, client: Client) -> plans.LogicalPlan:
+    """The plan that a new DataFrame keeps in place of `plan`."""
+    inputs = [part for part in vars(plan).values() if isinstance(part, plans.LogicalPlan)]
+    is_a_query = isinstance(plan, _SOURCES) or inputs or isinstance(plan, plans.Project)
+    if not is_a_query or isinstance(plan, (Resolved, Correlated, *_ACTIONS)):
+        return plan
+    _encoding.has_outer_column = any(isinstance(part, Correlated) for part in inputs)
     relation = plan.plan(client)
-    if not keeps_id:
-        relation.ClearField("common")
-    return bytes(relation.SerializeToString())
-
-
-def settled(plan: Any, client: Client) -> Any:
-    parts = [
-        it for it in (*vars(plan).values(), *plan._references) if isinstance(it, plans.LogicalPlan)
-    ]
-    if isinstance(plan, _SOURCES):
-        held, names = client.native.bind(encoded(plan, client, keeps_id=False))
-        plan = Held(client.native, held)
-        plan._names = set(names)
-    elif parts and not isinstance(plan, _ACTIONS):
-        plan._piece = 1 + sum(getattr(part, "_piece", 1) for part in parts)
-        plan._length = 1 + sum(getattr(part, "_length", 1) for part in parts)
-        plan._names = _checked(plan, client) if plan._length <= LONGEST_CHECKED else None
-        # What follows an aggregate may read its input, and so must see it.
-        if plan._piece >= LONGEST_PIECE and not isinstance(plan, plans.Aggregate):
-            plan, whole = Held(client.native, client.native.hold(encoded(plan, client)), plan), plan
-            plan._length, plan._names = whole._length, whole._names
-    return plan
-
-
-def _checked(plan: plans.LogicalPlan, client: Client) -> set[str] | None:
+    relation.ClearField("common")
+    resolved = Resolved(client, plan)
     try:
-        return set(client.native.check(encoded(plan, client), plan._plan_id))
+        client.native.resolve_frame(resolved._plan_id, relation.SerializeToString())
     except AnalysisException as error:
-        is_unknown = (error.getCondition() or "").startswith(("UNRESOLVED_COL", "CANNOT_RESOLVE"))
-        if is_unknown and _may_be_a_subquery:
-            return None
+        if _encoding.has_outer_column and (error.getCondition() or "").startswith(_UNKNOWN_COLUMN):
+            return Correlated(relation, plan)
         raise error.with_traceback(None) from None
+    if isinstance(plan, plans.CollectMetrics):
+        client.observations.update(plan.observations)
+    return resolved

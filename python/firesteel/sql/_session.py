@@ -1,18 +1,15 @@
 """A `SparkSession` whose engine is a `SparkContext` of this process."""
 
-from collections.abc import Iterator
 from typing import Any, Self
 
 import pyspark.sql
 from pyspark.sql.connect import session as remote
 from pyspark.sql.connect.dataframe import DataFrame
 from pyspark.sql.connect.proto import CloneSessionRequest
-from pyspark.sql.types import StructType, _make_type_verifier
 
 from firesteel.context import SparkContext
 from firesteel.errors import refuse_java_attribute
-from firesteel.rdd import RDD
-from firesteel.sql import _frames
+from firesteel.sql import _creating, _frames, _udfs  # noqa: F401 (two adapt the client)
 from firesteel.sql._client import Client
 
 
@@ -51,19 +48,7 @@ class SparkSession(remote.SparkSession):
         verifySchema: bool = True,
     ) -> DataFrame:
         """From an RDD, a list, a pandas DataFrame, an Arrow table or a NumPy array."""
-        schema = self._parse_ddl(schema) if isinstance(schema, str) else schema
-        if isinstance(data, RDD):
-            return _frames.from_rdd(self, data, schema, samplingRatio, verifySchema)
-        # The client would cut 1.5 down to an int.
-        if (
-            verifySchema
-            and isinstance(schema, StructType)
-            and isinstance(data, list | tuple | Iterator)
-        ):
-            data, verify = list(data), _make_type_verifier(schema)
-            for row in data:
-                verify(row)
-        return remote.SparkSession.createDataFrame(self, data, schema)  # type: ignore[return-value]
+        return _creating.create(self, data, schema, samplingRatio, verifySchema)
 
     def newSession(self) -> "SparkSession":
         """One with settings, views and functions of its own, and the same tables and caches."""

@@ -8,7 +8,7 @@ mod relations;
 mod statistics;
 pub(crate) mod types;
 
-use std::borrow::Borrow;
+use std::borrow::{Borrow, Cow};
 use std::collections::{BTreeSet, HashMap};
 use std::fmt::Debug;
 
@@ -49,6 +49,22 @@ pub(crate) fn whole(
     } else {
         Rel::Naming(converter.named.into_iter().collect(), query).into()
     })
+}
+
+/// The statement of a command. Clients before Spark 4 send its text and arguments bare.
+#[expect(deprecated, reason = "those clients use the deprecated fields")]
+pub(crate) fn statement(command: &proto::SqlCommand) -> Cow<'_, proto::Relation> {
+    if let Some(input) = &command.input {
+        return Cow::Borrowed(input);
+    }
+    let sql = proto::Sql {
+        query: command.sql.clone(),
+        args: command.args.clone(),
+        pos_args: command.pos_args.clone(),
+        named_arguments: command.named_arguments.clone(),
+        pos_arguments: command.pos_arguments.clone(),
+    };
+    Cow::Owned(proto::Relation { common: None, rel_type: Some(proto::relation::RelType::Sql(sql)) })
 }
 
 pub(crate) fn required<T, B: Borrow<T>>(part: &Option<B>) -> Result<&T> {

@@ -170,15 +170,7 @@ impl Converter<'_> {
             ),
             RelType::ToDf(it) => (&it.input, Step::Names(it.column_names.clone())),
             RelType::ToSchema(it) => (&it.input, Step::ToSchema(types::read(&it.schema)?)),
-            RelType::WithColumnsRenamed(it) => (
-                &it.input,
-                Step::Rename(
-                    it.renames
-                        .iter()
-                        .map(|it| (it.col_name.clone(), it.new_col_name.clone()))
-                        .collect(),
-                ),
-            ),
+            RelType::WithColumnsRenamed(it) => (&it.input, Step::Rename(renames(it))),
             RelType::WithColumns(it) => (
                 &it.input,
                 Step::WithColumns(
@@ -309,13 +301,20 @@ impl Converter<'_> {
         }
     }
 
+    #[expect(deprecated, reason = "clients before Spark 4 send their arguments as literals")]
     fn sql(&mut self, sql: &proto::Sql) -> Result<Query> {
         let numbered =
             sql.pos_arguments.iter().enumerate().map(|(at, value)| (at.to_string(), value));
         let given =
             numbered.chain(sql.named_arguments.iter().map(|(name, value)| (name.clone(), value)));
-        let parameters =
+        let mut parameters =
             given.map(|(name, value)| Ok((name, self.expr(value)?))).collect::<Result<Vec<_>>>()?;
+        for (at, value) in sql.pos_args.iter().enumerate() {
+            parameters.push((at.to_string(), literal(value)?));
+        }
+        for (name, value) in &sql.args {
+            parameters.push((name.clone(), literal(value)?));
+        }
         let statement = parse_statement(&self.session.substituted(&sql.query))?;
         self.run.note_statement(&sql.query, &statement);
         Ok(if parameters.is_empty() {
@@ -411,6 +410,11 @@ fn read(read: &proto::Read) -> Result<Rel> {
             }))
         }
     }
+}
+
+fn renames(step: &proto::WithColumnsRenamed) -> Vec<(String, String)> {
+    let listed = step.renames.iter().map(|it| (it.col_name.clone(), it.new_col_name.clone()));
+    listed.chain(step.rename_columns_map.clone()).collect()
 }
 
 fn show(rows: i32, width: i32, layout: Layout) -> Step {

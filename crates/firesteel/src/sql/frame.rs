@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use firesteel_sql::{Held, Relation};
+use firesteel_sql::Relation;
 use firesteel_syntax::ast::{Expr, Grouping, Layout, Query, Rel, Select, Step};
 use firesteel_syntax::command::{
     Command, CreateView, ExplainMode, Lifetime, SaveMode, StorageLevel,
@@ -38,7 +38,7 @@ impl DataFrame {
         let relation = Arc::new(relation);
         Self(Arc::new(Handle {
             session: session.clone(),
-            id: session.inner.hold(Held::Relation(relation.clone())),
+            id: session.inner.hold(relation.clone()),
             relation,
         }))
     }

@@ -1,5 +1,6 @@
 //! Puts a query's Python functions in the graph, as programs of the RDD API's workers.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -23,7 +24,7 @@ impl firesteel_sql::Interpreter for Workers {
         call: &PythonCall,
         types: &[Type],
         kept: usize,
-        zone: &str,
+        settings: BTreeMap<String, String>,
     ) -> Result<Arc<Node>> {
         let (function, schema) = (
             &call.function,
@@ -37,6 +38,7 @@ impl firesteel_sql::Interpreter for Workers {
         let pickle = Python::attach(|py| {
             let types = (schema.to_json(), function.returns.to_json());
             let fields = (
+                settings,
                 &*function.pickle,
                 function.convention,
                 call.shape,
@@ -45,7 +47,6 @@ impl firesteel_sql::Interpreter for Workers {
                 call.keys,
                 &call.keywords,
                 &call.names,
-                zone,
             );
             py.import("firesteel.sql._calls")?.call_method1("program", fields)?.extract::<Vec<u8>>()
         });

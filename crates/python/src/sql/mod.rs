@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use firesteel_connect::{Address, Client, error_metadata};
-use firesteel_sql::{Application, Held, Run};
+use firesteel_sql::{Application, Run};
 use firesteel_syntax::ast::Query;
 use firesteel_syntax::{Result, Type};
 use pyo3::exceptions::PyValueError;
@@ -24,7 +24,7 @@ use crate::driver::{Engine, Node};
 #[pyclass(frozen)]
 pub struct Server(firesteel_connect::Server);
 
-/// Its methods take encoded `Relation` messages, and give the ids under which it holds relations.
+/// Its methods take encoded `Relation` messages.
 #[pyclass(frozen)]
 pub struct Session(Arc<Client>);
 
@@ -35,10 +35,6 @@ fn raising<T: Send>(py: Python<'_>, work: impl FnOnce() -> Result<T> + Send) -> 
             py.import("firesteel.sql._client")?.call_method1("exception", details)?,
         ))
     })
-}
-
-fn names(relation: &firesteel_sql::Relation) -> Vec<String> {
-    relation.fields().into_iter().map(|field| field.name).collect()
 }
 
 #[pyfunction]
@@ -108,26 +104,17 @@ impl Session {
 
 #[pymethods]
 impl Session {
-    /// Its names are looked up whenever it is used.
-    fn hold(&self, py: Python<'_>, relation: &[u8]) -> PyResult<String> {
-        self.with(py, relation, |run, query| Ok(run.session.hold(Held::Query(query))))
+    /// Resolves a new DataFrame, which the session then holds under `id`.
+    fn resolve_frame(&self, py: Python<'_>, id: i64, relation: &[u8]) -> PyResult<()> {
+        self.with(py, relation, |run, query| run.resolve_frame(id, &query))
     }
 
-    /// Its names are looked up now. Also gives its columns.
-    fn bind(&self, py: Python<'_>, relation: &[u8]) -> PyResult<(String, Vec<String>)> {
-        self.with(py, relation, |run, query| {
-            let relation = run.resolve(&query)?;
-            let names = names(&relation);
-            Ok((run.hold(relation), names))
-        })
+    fn frame_has_column(&self, id: i64, name: &str) -> bool {
+        self.0.session.frame_has_column(id, name)
     }
 
-    /// Checks a DataFrame that has just been made, and gives its columns.
-    fn check(&self, py: Python<'_>, relation: &[u8], id: i64) -> PyResult<Vec<String>> {
-        self.with(py, relation, |run, query| {
-            run.note_new_frame(id);
-            run.resolve(&query).map(|relation| names(&relation))
-        })
+    fn forget_frame(&self, py: Python<'_>, id: i64) {
+        py.detach(|| self.0.session.forget_frame(id));
     }
 
     fn release(&self, py: Python<'_>, id: &str) {
@@ -150,9 +137,7 @@ impl Session {
         let frames = cross(&session.application.driver, node.0.clone(), false);
         raising(py, || {
             session.run(&false.into(), |run| {
-                Ok(session.hold(Held::Relation(
-                    run.of_node(frames, Type::from_json(schema)?.fields())?.into(),
-                )))
+                Ok(session.hold(run.of_node(frames, Type::from_json(schema)?.fields())?.into()))
             })
         })
     }

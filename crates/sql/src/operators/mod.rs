@@ -6,6 +6,7 @@ mod datafusion;
 mod exact_sum;
 mod frames;
 mod join;
+mod observe;
 mod ranks;
 mod rows;
 mod runs;
@@ -29,6 +30,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use self::aggregate::AggregateMode;
 use self::batches::{Batches, Frames, decode, encode, listed};
 pub(crate) use self::join::{Algorithm, Joining};
+pub(crate) use self::observe::{Observing, PartialMetrics};
 pub(crate) use self::rows::Conditions;
 pub(crate) use self::shuffle::{Route, Share, range_bounds};
 pub(crate) use self::tally::{Notes, Tally};
@@ -69,6 +71,7 @@ pub(crate) enum Work {
         keeps_empty: bool,
     },
     Sample(Sample),
+    Observe(Box<Observing>),
     /// Keeps one row in so many.
     Thin(usize),
     Limit {
@@ -193,6 +196,7 @@ impl Operation {
                 rows::unnest(input(0)?, *list, kept.clone(), *keeps_empty)
             }
             Work::Sample(sample) => rows::sample(input(0)?, *sample, scope.partition()),
+            Work::Observe(observing) => observing.run(scope, input(0)?),
             Work::Thin(stride) => rows::thin(input(0)?, *stride),
             Work::Limit { skip, count } => rows::limit(input(0)?, *skip, *count),
             Work::Parse { reading, text, infers } => {

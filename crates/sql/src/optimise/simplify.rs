@@ -44,7 +44,7 @@ fn flatten(plan: &mut Plan) {
     {
         let (mut inputs, mut columns) = match &mut input.op {
             Op::Union(output, inner) if *output == source => (input.inputs, std::mem::take(inner)),
-            _ => (vec![input], vec![source]),
+            _ => (vec![input].into(), vec![source]),
         };
         // A chain of unions grows at its left, which is then not copied.
         if plan.inputs.is_empty() {

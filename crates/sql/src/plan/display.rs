@@ -86,6 +86,9 @@ impl Display for Op {
                 "Project {}",
                 listed(columns.iter().map(|(attr, expr)| format!("{expr} AS {attr}")))
             ),
+            Self::Observe(observation) => {
+                write!(out, "CollectMetrics {}", observation.metrics.name)
+            }
             Self::Filter(conditions) => write!(out, "Filter {}", listed(conditions)),
             Self::Aggregate { keys, calls } => {
                 write!(out, "Aggregate keys={}, functions={}", listed(keys), listed(calls))

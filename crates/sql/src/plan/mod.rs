@@ -5,18 +5,20 @@
 //! query costs what it mentions, however wide its table is.
 
 mod display;
+mod inputs;
 mod narrow;
 mod stored;
 
 use std::sync::Arc;
 
 use firesteel_scalar::{Attr, Expr, Id, Primitive, Ranking};
-use firesteel_syntax::ast::{Direction, JoinKind, Sample};
+use firesteel_syntax::ast::{Direction, JoinKind, PlanId, Sample};
 use firesteel_syntax::{Value, with_stack};
 use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::display::{listed, tree};
+pub(crate) use self::inputs::Inputs;
 pub(crate) use self::stored::Stored;
 use crate::PythonCall;
 use crate::files::{Part, Reading, Source};
@@ -26,7 +28,7 @@ pub(crate) type Ids = HashSet<Id>;
 #[derive(Clone, PartialEq)]
 pub(crate) struct Plan {
     pub(crate) op: Op,
-    pub(crate) inputs: Vec<Plan>,
+    pub(crate) inputs: Inputs,
     /// How many operators it had when it was made.
     pub(crate) size: usize,
 }
@@ -87,6 +89,8 @@ pub(crate) enum Op {
     Repartition(Option<usize>, Spread),
     Coalesce(usize),
     Sample(Sample),
+    /// Passes its rows on, and measures them.
+    Observe(Observation),
     /// A hint.
     Broadcast,
     Python {
@@ -109,6 +113,33 @@ pub(crate) struct Scan {
     pub(crate) source: Arc<Source>,
     pub(crate) columns: Vec<(Attr, Part)>,
     pub(crate) filters: Vec<Expr>,
+}
+
+/// The metrics of `observe`. Tasks start their first aggregate, and the driver does the rest.
+#[derive(Clone)]
+pub(crate) struct Observation {
+    /// The columns that the first aggregate reads, which it knows as `metrics.arguments`.
+    pub(crate) arguments: Vec<Attr>,
+    pub(crate) metrics: Arc<Metrics>,
+}
+
+/// Its columns keep their ids when the plan around it is copied.
+pub(crate) struct Metrics {
+    pub(crate) name: String,
+    pub(crate) frame: Option<PlanId>,
+    pub(crate) arguments: Vec<Attr>,
+    pub(crate) keys: Vec<Attr>,
+    pub(crate) calls: Vec<AggregateCall>,
+    /// What turns that aggregate's result into the metrics, from the lowest operator up.
+    pub(crate) finish: Vec<Op>,
+    pub(crate) columns: Vec<crate::resolve::Column>,
+}
+
+/// A name stands for one set of metrics.
+impl PartialEq for Observation {
+    fn eq(&self, other: &Self) -> bool {
+        self.metrics.name == other.metrics.name && self.arguments == other.arguments
+    }
 }
 
 #[derive(Clone, PartialEq)]
@@ -172,7 +203,8 @@ impl SortKey {
 }
 
 impl Plan {
-    pub(crate) fn new(op: Op, inputs: Vec<Self>) -> Self {
+    pub(crate) fn new(op: Op, inputs: impl Into<Inputs>) -> Self {
+        let inputs = inputs.into();
         Self { op, size: 1 + inputs.iter().map(|input| input.size).sum::<usize>(), inputs }
     }
 
@@ -385,9 +417,9 @@ impl Op {
             Self::Sort { keys, .. } | Self::Repartition(_, Spread::Ranges(keys)) => {
                 sorted(keys).collect()
             }
-            Self::Python { arguments: all, .. } | Self::Repartition(_, Spread::Keys(all)) => {
-                all.iter_mut().collect()
-            }
+            Self::Python { arguments: all, .. }
+            | Self::Observe(Observation { arguments: all, .. })
+            | Self::Repartition(_, Spread::Keys(all)) => all.iter_mut().collect(),
             Self::Parse { text: attr, .. }
             | Self::Unnest { list: attr, .. }
             | Self::Working(attr, _)

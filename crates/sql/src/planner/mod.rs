@@ -5,6 +5,7 @@
 
 mod exchange;
 mod joins;
+mod observe;
 mod ordering;
 mod picture;
 mod report;
@@ -19,6 +20,8 @@ use firesteel_scalar::Attr;
 use firesteel_syntax::{Result, unsupported, with_stack};
 
 use self::exchange::Sizes;
+pub use self::observe::Observed;
+pub(crate) use self::observe::Observer;
 pub(crate) use self::picture::Picture;
 pub(crate) use self::report::Report;
 use crate::operators::{AggregateMode, Operation, Route, Work};
@@ -235,6 +238,7 @@ impl<'a> Planner<'a> {
                 };
                 Step { columns: [kept, added].concat(), ..Step::after(input, work, []) }
             }
+            Op::Observe(observation) => self.observe(input, observation),
             Op::Sample(sample) => Step::after(input, Work::Sample(sample), []),
             Op::Parse { reading, text, infers, .. } => {
                 let work = Work::Parse { reading, text: input.positions(&[text])[0], infers };
@@ -276,7 +280,7 @@ impl<'a> Planner<'a> {
                         &call,
                         &schema,
                         schema.len() - arguments.len(),
-                        &self.run.builder.settings().zone,
+                        self.run.session.settings_for_python(),
                     )
                     .or_fail()?;
                 let work = Work::Import(columns.iter().map(|attr| attr.ty.clone()).collect());

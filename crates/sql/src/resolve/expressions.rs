@@ -26,6 +26,7 @@ pub(super) struct Context<'a> {
     /// After the items, an alias comes before a column of its name.
     pub(super) prefers_aliases: bool,
     pub(super) sees_dropped: bool,
+    pub(super) is_join_condition: bool,
     pub(super) lambda_parameters: Vec<(String, Expr)>,
     pub(super) windows: &'a [(String, ast::Window)],
     pub(super) hoisted: Hoisted,
@@ -73,6 +74,7 @@ impl<'a> Context<'a> {
             aliases,
             prefers_aliases: false,
             sees_dropped: false,
+            is_join_condition: false,
             lambda_parameters,
             windows: &[],
             hoisted,
@@ -197,9 +199,10 @@ impl Resolver<'_> {
             Vec::from_iter(columns.into_iter().map(|it| Resolved::of(it, &it.name)))
         };
         match item {
-            ast::Expr::Star { plan: Some(id), .. } => {
-                Ok(whole(cx.scope.of_frame(*id, None, false, self.settings())?))
-            }
+            ast::Expr::Star { plan: Some(id), .. } => match self.run.session.frame(*id) {
+                Some(frame) => Ok(whole(self.columns_of_frame(cx, &frame)?.iter().collect())),
+                None => Ok(whole(cx.scope.of_frame(*id, None, false, self.settings())?)),
+            },
             ast::Expr::Star { target, except, .. } => self.star(cx, target, except),
             ast::Expr::Regex(pattern) => {
                 let regex = compile_regex(&format!(
@@ -424,17 +427,23 @@ impl Resolver<'_> {
         let spelled =
             |(column, used): (&Column, usize)| (Resolved::of(column, &parts[used - 1]), used);
         let scopes = || [cx.scope].into_iter().chain(self.outer.iter().rev());
-        if let Some(id) = frame {
+        if let Some(id) = frame.filter(|id| Some(*id) != self.reopened) {
+            if let Some(frame) = self.run.session.frame(id) {
+                let (column, used) = self.column_of_frame(cx, &frame, parts)?;
+                return Ok(Some(spelled((&column, used))));
+            }
             for scope in scopes() {
                 let columns = scope.of_frame(id, Some(&parts[0]), cx.sees_dropped, settings)?;
                 if let Some(found) = find(columns.into_iter(), parts, settings)? {
                     return Ok(Some(spelled(found)));
                 }
             }
-            if !scopes().any(|scope| scope.has_frame(id)) {
+            // The name may go through an alias of the DataFrame, as in df["a.id"].
+            let is_qualified = parts.len() > 1 && scopes().any(|scope| scope.has_frame(id));
+            if !is_qualified {
                 return Err(analysis!(
                     "CANNOT_RESOLVE_DATAFRAME_COLUMN",
-                    "{} belongs to a DataFrame that is not part of this one.",
+                    "{} was taken from another DataFrame, and this one does not have that column.",
                     quote_all(parts)
                 ));
             }
@@ -474,7 +483,11 @@ impl Resolver<'_> {
         } else {
             "UNRESOLVED_COLUMN.WITH_SUGGESTION"
         };
+        let proposal =
+            suggestion.trim_start_matches(" The nearest names are ").trim_end_matches('.');
         analysis!(class, "There is no column called {}.{suggestion}", quote_all(parts))
+            .with("objectName", quote_all(parts))
+            .with("proposal", proposal)
     }
 }
 

@@ -5,6 +5,7 @@ use firesteel_syntax::ast::{self, Join, JoinKind, JoinOn, Rel, Step};
 use firesteel_syntax::{Result, analysis, nearest, unsupported};
 
 use super::expressions::Context;
+use super::frames::Ancestry;
 use super::scope::find;
 use super::{Column, Relation, Resolver, Scope};
 use crate::plan::{Op, Plan, ids};
@@ -27,6 +28,15 @@ impl Resolver<'_> {
             self.query(&join.right)?
         };
         let (mut plans, mut scopes) = ([left.plan, right.plan], [left.scope, right.scope]);
+        let mut condition = match &join.on {
+            JoinOn::Condition(condition) => condition.clone(),
+            _ => None,
+        };
+        if let Some(condition) = &mut condition {
+            self.settle_self_join(condition, &scopes)?;
+        }
+        let [left_scope, right_scope] = &mut scopes;
+        right_scope.separate_from(left_scope);
         let names = match &join.on {
             JoinOn::Condition(_) => Vec::new(),
             JoinOn::Using(names) => names.clone(),
@@ -51,9 +61,9 @@ impl Resolver<'_> {
             .map(|[a, b]| self.b.call("=", [a.expr(), b.expr()]))
             .collect::<Result<Vec<_>>>()?;
         let mut after = None;
-        if let JoinOn::Condition(Some(condition)) = &join.on {
+        if let Some(condition) = &condition {
             let both = merged(scopes.clone());
-            let mut cx = Context::new(&both);
+            let mut cx = Context { is_join_condition: true, ..Context::new(&both) };
             conditions = self.condition(&mut cx, condition)?.conjuncts();
             if cx.hoisted.has(|_| true) {
                 after =
@@ -207,6 +217,7 @@ impl Resolver<'_> {
 }
 
 fn merged([mut left, right]: [Scope; 2]) -> Scope {
+    left.ancestry = Ancestry::of_join(&left, &right);
     left.columns.extend(right.columns);
     left.hidden.extend(right.hidden);
     left.frames.extend(right.frames);

@@ -66,7 +66,7 @@ impl Resolver<'_> {
                 (None, _) => Ok(column.expr()),
             };
         let values = input.scope.columns.iter().map(filled).collect::<Result<_>>()?;
-        Ok(input.with_values(values))
+        Ok(input.with_replacements(values))
     }
 
     pub(super) fn drop_nulls(
@@ -121,6 +121,6 @@ impl Resolver<'_> {
             }
         };
         let values = input.scope.columns.iter().map(replaced).collect::<Result<_>>()?;
-        Ok(input.with_values(values))
+        Ok(input.with_replacements(values))
     }
 }

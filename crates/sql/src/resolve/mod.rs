@@ -3,11 +3,13 @@
 mod calls;
 mod decorrelate;
 mod expressions;
+mod frames;
 mod grouping;
 mod hoist;
 mod joins;
 mod missing;
 mod names;
+mod observe;
 mod python;
 mod reshape;
 mod scope;
@@ -21,18 +23,21 @@ mod subqueries;
 mod windows;
 
 use std::hash::BuildHasher;
+use std::sync::Arc;
 
-use firesteel_scalar::{Builder, Env, Settings};
+use firesteel_scalar::{Builder, Settings};
 use firesteel_syntax::ast::{self, PlanId, Query, Rel};
 use firesteel_syntax::{Result, unsupported, with_stack};
 use foldhash::HashMap;
 
 pub(crate) use self::calls::missing_function;
+use self::frames::Ancestry;
+pub(crate) use self::frames::Frame;
 pub(crate) use self::grouping::unique;
 pub(crate) use self::names::direction_text;
 pub use self::scope::Relation;
 pub(crate) use self::scope::{Column, Scope};
-use crate::{Held, Run};
+use crate::Run;
 
 /// How many steps may be above any part of a query.
 const DEEPEST_PLAN: usize = 50_000;
@@ -51,6 +56,10 @@ pub(crate) struct Resolver<'a> {
     broadcasts: Vec<String>,
     /// The innermost DataFrame.
     frame: Option<PlanId>,
+    /// One for each use of a DataFrame that was resolved earlier.
+    frames_read: Vec<Arc<Ancestry>>,
+    /// An aggregate that is being resolved again with a filter or a sort, whose columns go by name.
+    reopened: Option<PlanId>,
     depth: usize,
 }
 
@@ -66,6 +75,8 @@ impl<'a> Resolver<'a> {
             named,
             broadcasts,
             frame: None,
+            frames_read: Vec::new(),
+            reopened: None,
             depth: 0,
         }
     }
@@ -95,14 +106,7 @@ impl<'a> Resolver<'a> {
             Rel::Local(data, schema) => self.local(data.as_ref(), schema.as_ref()),
             Rel::Values(rows) => self.values(rows),
             Rel::Function(call) => self.table_function(call),
-            Rel::Stored(id) => match self.run.session.held(id)? {
-                Held::Query(query) => self.query(&query),
-                Held::Relation(relation) => Ok(relation.twin()),
-                Held::Statement(relation, text) => {
-                    self.run.text.get_or_init(|| text);
-                    Ok(relation.twin())
-                }
-            },
+            Rel::Stored(id) => Ok(self.run.session.held(id)?.with_new_attrs()),
             Rel::Command(command) => self.run.command(command, &mut |query| self.query(query)),
             Rel::Frame(id, query) => self.data_frame(*id, query),
             Rel::Naming(columns, query) => {
@@ -134,23 +138,18 @@ impl<'a> Resolver<'a> {
 
     /// A DataFrame draws the same random numbers in every action, as it does in Spark.
     fn data_frame(&mut self, id: PlanId, query: &Query) -> Result<Relation> {
-        let env = self
-            .run
-            .session
-            .settings_of(id)
-            .map_or(self.run.builder.env.clone(), |it| Env::new(Settings::clone(&it)));
-        let outer = (
-            self.frame.replace(id),
-            self.b.reseed(self.run.session.salt.hash_one(id) as i64),
-            std::mem::replace(&mut self.b.env, env),
-        );
+        if let Some(frame) = self.run.session.frame(id) {
+            return Ok(self.read_frame(&frame));
+        }
+        let outer_frame = self.frame.replace(id);
+        let outer_seed = self.b.reseed(self.run.session.salt.hash_one(id) as i64);
         let relation = if let Rel::Read(read) = &**query {
             self.read(read, Some(id))
         } else {
             self.query(query)
         };
-        (self.frame, self.b.env) = (outer.0, outer.2);
-        self.b.reseed(outer.1);
+        self.frame = outer_frame;
+        self.b.reseed(outer_seed);
         let mut relation = relation?;
         relation.scope.tag(id, self.named.get(&id).map_or(&[], Vec::as_slice), self.b.settings());
         Ok(relation)

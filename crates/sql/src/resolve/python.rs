@@ -91,7 +91,10 @@ impl Resolver<'_> {
                 .map(|window| self.specification(cx, window, None))
                 .transpose()?
             {
-                None => values = vec![self.aggregated(cx, lists, false, None)?],
+                None => {
+                    values = vec![self.aggregated(cx, lists, false, None)?];
+                    shape = "aggregate";
+                }
                 Some(mut window) => {
                     text += &format!(" OVER ({})", window.text);
                     if window.frame == [Bound::Unbounded, Bound::Unbounded] {

@@ -6,6 +6,7 @@ use firesteel_scalar::{Attr, Expr, Id, Settings};
 use firesteel_syntax::ast::PlanId;
 use firesteel_syntax::{Field, Result, Type, Value, analysis, quote_all};
 
+use super::frames::{Ancestry, FormerIdentity};
 use crate::plan::{Op, Plan, Stored, renumber};
 
 /// A resolved query: its plan, and its columns as a user sees them.
@@ -23,6 +24,9 @@ pub(crate) struct Column {
     pub(crate) attr: Attr,
     /// New for each alias, though that moves no data.
     pub(crate) identity: Id,
+    /// The first DataFrame that had that identity.
+    pub(crate) origin: Option<PlanId>,
+    pub(crate) formerly: Vec<FormerIdentity>,
     pub(crate) nullable: bool,
     pub(crate) metadata: Option<Arc<str>>,
 }
@@ -35,15 +39,24 @@ pub(crate) struct Scope {
     /// What earlier steps left out, which a filter or a sort may still read. The latest is last.
     pub(crate) dropped: Vec<Column>,
     pub(crate) frames: Vec<Tagged>,
+    pub(crate) ancestry: Option<Arc<Ancestry>>,
 }
 
-/// Some of the columns that a DataFrame had.
+/// Some of the columns that a remote client's DataFrame had.
 #[derive(Clone)]
 pub(crate) struct Tagged {
     id: PlanId,
     columns: Vec<(Arc<str>, Id)>,
     /// Whether nothing has been done to it since.
     is_direct: bool,
+}
+
+impl Tagged {
+    pub(super) fn renew(&mut self, identities: &foldhash::HashMap<Id, Id>) {
+        for (_, identity) in &mut self.columns {
+            *identity = identities.get(identity).copied().unwrap_or(*identity);
+        }
+    }
 }
 
 impl Column {
@@ -53,6 +66,8 @@ impl Column {
             qualifier: Arc::default(),
             attr,
             identity: Attr::new_id(),
+            origin: None,
+            formerly: Vec::new(),
             nullable,
             metadata: None,
         }
@@ -70,6 +85,12 @@ impl Column {
             metadata: self.metadata.clone(),
             ..Self::new(name, self.attr.clone(), self.nullable)
         }
+    }
+
+    /// From here on, `df.c` of an earlier DataFrame does not mean it.
+    fn renew(&mut self) {
+        (self.identity, self.origin) = (Attr::new_id(), None);
+        self.formerly.clear();
     }
 
     pub(crate) fn expr(&self) -> Expr {
@@ -109,7 +130,8 @@ pub(super) fn find<'a>(
             return Err(analysis!(
                 "AMBIGUOUS_REFERENCE",
                 "Several columns are called {name}. Give each table an alias, and name the one that you mean."
-            ));
+            )
+            .with("name", name));
         }
         return Ok(Some((first, at + 1)));
     }
@@ -275,19 +297,29 @@ impl Relation {
         Self { plan: self.plan.then(op), ..self }
     }
 
-    /// A copy that may be in one query with the original.
+    /// A copy that may be in one query with the original, and whose columns are new to users too.
     pub(crate) fn twin(&self) -> Self {
-        let (plan, new_ids) = self.plan.twin();
-        let twin = |column: &Column| {
-            let mut twin = Column { identity: Attr::new_id(), ..column.clone() };
-            renumber(&mut twin.attr, &new_ids);
-            twin
-        };
-        let (columns, hidden) = (
-            self.scope.columns.iter().map(twin).collect(),
-            self.scope.hidden.iter().map(twin).collect(),
-        );
+        let Self { plan, scope: Scope { mut columns, mut hidden, .. } } = self.with_new_attrs();
+        columns.iter_mut().chain(&mut hidden).for_each(Column::renew);
         Self { plan, scope: Scope { columns, hidden, ..Scope::default() } }
+    }
+
+    /// A copy that may be in one query with the original, and whose columns keep their identities.
+    pub(crate) fn with_new_attrs(&self) -> Self {
+        let (plan, new_ids) = self.plan.twin();
+        let mut scope = Scope { frames: Vec::new(), ..self.scope.clone() };
+        let columns = scope.columns.iter_mut().chain(&mut scope.hidden).chain(&mut scope.dropped);
+        columns.for_each(|column| renumber(&mut column.attr, &new_ids));
+        Self { plan, scope }
+    }
+
+    /// Gives its columns the identities of those of `original`, which has the same rows or more.
+    pub(crate) fn standing_for(mut self, original: &Self) -> Self {
+        for (column, old) in self.scope.columns.iter_mut().zip(&original.scope.columns) {
+            *column = Column { attr: column.attr.clone(), ..old.clone() };
+        }
+        self.scope.ancestry = original.scope.ancestry.clone();
+        self
     }
 
     pub(crate) fn qualified(mut self, qualifier: &[String]) -> Self {
@@ -319,6 +351,19 @@ impl Relation {
                 .collect(),
         );
         Ok(self)
+    }
+
+    /// Puts a new column in the place of each one whose value changes, as `withColumn` would.
+    pub(crate) fn with_replacements(mut self, values: Vec<Expr>) -> Self {
+        let mut columns = self.scope.columns.clone();
+        for (column, value) in columns.iter_mut().zip(&values) {
+            if *value != column.expr() {
+                column.renew();
+                column.qualifier = Arc::default();
+            }
+        }
+        self.scope.show(columns);
+        self.with_values(values)
     }
 
     /// Gives each column that shows a new value.

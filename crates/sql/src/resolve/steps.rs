@@ -3,45 +3,61 @@
 use firesteel_scalar::coercion::is_assignable;
 use firesteel_scalar::{Attr, Expr};
 use firesteel_syntax::ast::{self, Query, Rel, Sample, Select, Step};
-use firesteel_syntax::{Field, Result, Type, analysis, parse_name};
+use firesteel_syntax::{Field, Result, Type, analysis, nearest, parse_name};
 
 use super::expressions::{Context, Resolved};
 use super::{Column, Relation, Resolver};
-use crate::plan::{Op, SortKey, Spread};
+use crate::plan::{Op, SortKey, Spread, ids};
 
 const MOST_PARTITIONS: usize = 1 << 20;
 
-/// The grouping just below, whose input a filter or sort may aggregate too.
-fn grouped(query: &Query) -> Option<(Option<ast::PlanId>, &Select)> {
-    match &**query {
-        Rel::Frame(id, inner) => grouped(inner).map(|(_, select)| (Some(*id), select)),
-        Rel::Select(select)
-            if select.grouping.is_some() && select.having.is_none() && select.order.is_empty() =>
-        {
-            Some((None, select))
-        }
-        _ => None,
-    }
-}
-
 impl Resolver<'_> {
     pub(super) fn then(&mut self, input: &Query, step: &Step) -> Result<Relation> {
-        let merged = grouped(input).and_then(|(id, select)| match step {
-            Step::Filter(condition) if self.has_aggregate(condition) => {
-                Some((id, Select { having: Some(condition.clone()), ..select.clone() }))
-            }
-            Step::Sort { order, is_global: true }
-                if order.iter().any(|it| self.has_aggregate(&it.expr)) =>
-            {
-                Some((id, Select { order: order.clone(), ..select.clone() }))
-            }
-            _ => None,
-        });
-        if let Some((id, select)) = merged {
-            return self.query(
-                &id.into_iter().fold(select.query(), |query, id| Rel::Frame(id, query).into()),
-            );
+        let has_aggregate = match step {
+            Step::Filter(condition) => self.has_aggregate(condition),
+            Step::Sort { order, .. } => order.iter().any(|it| self.has_aggregate(&it.expr)),
+            _ => return self.after(input, step),
+        };
+        if has_aggregate && let Some(merged) = self.within_aggregate(input, step) {
+            return merged;
         }
+        // The step may repeat a key's expression, whose columns are below the aggregate.
+        self.after(input, step).or_else(|error| match self.within_aggregate(input, step) {
+            Some(Ok(merged)) => Ok(merged),
+            _ => Err(error),
+        })
+    }
+
+    /// If `input` is an aggregate, resolves it again with `step` as a clause.
+    fn within_aggregate(&mut self, input: &Query, step: &Step) -> Option<Result<Relation>> {
+        let Rel::Frame(id, inner) = &**input else { return None };
+        let frame = self.run.session.frame(*id);
+        let mut query = match &frame {
+            Some(frame) => frame.aggregate.as_ref()?,
+            None => inner,
+        };
+        if let Rel::Naming(_, inner) = &**query {
+            query = inner;
+        }
+        let Rel::Select(select) = &**query else { return None };
+        select.grouping.as_ref().filter(|_| select.having.is_none() && select.order.is_empty())?;
+        let select = match step {
+            Step::Filter(condition) => {
+                Select { having: Some(condition.clone()), ..*select.clone() }
+            }
+            Step::Sort { order, .. } => Select { order: order.clone(), ..*select.clone() },
+            _ => return None,
+        };
+        let outer = self.reopened.replace(*id);
+        let merged = match &frame {
+            Some(frame) => self.query(&select.query()).map(|it| it.standing_for(&frame.relation)),
+            None => self.query(&Rel::Frame(*id, select.query()).into()),
+        };
+        self.reopened = outer;
+        Some(merged)
+    }
+
+    fn after(&mut self, input: &Query, step: &Step) -> Result<Relation> {
         let before = self.broadcasts.len();
         if let Step::Hint(name, tables) = step {
             let table = |it: &ast::Expr| {
@@ -113,10 +129,25 @@ impl Resolver<'_> {
             Step::Distinct(None) => self.distinct(input),
             Step::Distinct(Some(names)) => {
                 let mut cx = Context::new(&input.scope);
-                let keys = self.keys(
-                    &mut cx,
-                    &Vec::from_iter(names.iter().map(|name| ast::Expr::column(name))),
-                )?;
+                let mut keys = Vec::new();
+                for name in names {
+                    // A name stands for every column that has it.
+                    let before = keys.len();
+                    for column in &input.scope.columns {
+                        if self.settings().same_name(&column.name, name) {
+                            keys.push(self.key(&mut cx, Resolved::of(column, name))?);
+                        }
+                    }
+                    if keys.len() == before {
+                        return Err(analysis!(
+                            "UNRESOLVED_COLUMN_AMONG_FIELD_NAMES",
+                            "There is no column called `{name}`.{}",
+                            nearest(name, input.scope.columns.iter().map(|it| &it.name))
+                        ));
+                    }
+                }
+                let mut seen = ids([]);
+                keys.retain(|key| seen.insert(key.id));
                 let (plan, number) = self.place(input.plan, cx.hoisted)?.numbered(keys, Vec::new());
                 input.plan = plan.then(Op::Filter(vec![self.b.expand("a = 1", &[number.expr()])?]));
                 Ok(input)
@@ -134,11 +165,7 @@ impl Resolver<'_> {
             Step::Statistic(statistic) => self.statistic(input, statistic),
             Step::Show { rows, width, layout } => self.show(input, *rows, *width, *layout),
             Step::Parse(read) => self.parse(input, read),
-            Step::Observe(name, metrics) => {
-                let metrics = self.group(input.clone(), Vec::new(), metrics.clone())?;
-                self.run.observe(name, self.frame, metrics);
-                Ok(input)
-            }
+            Step::Observe(name, metrics) => self.observe(input, name, metrics),
             Step::Python { keys, function, is_barrier } => {
                 self.python_map(input, keys.as_deref(), function, *is_barrier)
             }
@@ -182,6 +209,11 @@ impl Resolver<'_> {
                 kept.retain(|it| {
                     !self.settings().same_name(&it.name, name) && format!("`{}`", it.name) != name
                 });
+                continue;
+            }
+            // In a self-join this is the left side's column, whichever DataFrame it was taken from.
+            if let Some(gone) = self.taken_column(item) {
+                kept.retain(|it| it.identity != gone.identity);
                 continue;
             }
             match self.expr(&mut Context::new(&input.scope), item) {

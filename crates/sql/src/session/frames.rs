@@ -1,15 +1,18 @@
-//! What a DataFrame found out when it was made. Its plan is resolved again at each use, and must
-//! come out the same without doing the work again.
+//! What a session keeps for DataFrames.
+//!
+//! A local program's DataFrame is resolved once, when it is made. A remote client sends its whole
+//! plan with each request, so what that found out the first time is kept: it must come out the
+//! same without doing the work again.
 
 use std::sync::Arc;
 
-use firesteel_scalar::Settings;
-use firesteel_syntax::ast::PlanId;
+use firesteel_syntax::ast::{PlanId, Query};
 use firesteel_syntax::{Result, Value};
 use foldhash::HashMap;
 
 use crate::files::Source;
 use crate::plan::Plan;
+use crate::resolve::{Frame, Resolver};
 use crate::{Relation, Run, Session};
 
 const MOST_KEPT: usize = 4096;
@@ -23,8 +26,7 @@ pub(super) struct Findings {
     sources: HashMap<PlanId, Arc<Source>>,
     /// Such as a pivot's values, each with the query that gave them.
     answers: HashMap<PlanId, Vec<(Question, Rows)>>,
-    /// The last DataFrame that was made under each run of settings. Ids only grow.
-    eras: Vec<(PlanId, Arc<Settings>)>,
+    resolved: HashMap<PlanId, Arc<Frame>>,
 }
 
 impl Session {
@@ -48,22 +50,29 @@ impl Session {
         Ok(source)
     }
 
-    pub(crate) fn settings_of(&self, frame: PlanId) -> Option<Arc<Settings>> {
-        let eras = &self.state.lock().findings.eras;
-        eras.get(eras.partition_point(|(last, _)| *last < frame))
-            .map(|(_, settings)| settings.clone())
+    pub(crate) fn frame(&self, id: PlanId) -> Option<Arc<Frame>> {
+        self.state.lock().findings.resolved.get(&id).cloned()
+    }
+
+    /// Whether a DataFrame that has been resolved has a column with exactly this name.
+    pub fn frame_has_column(&self, id: PlanId, name: &str) -> bool {
+        let has_it = |frame: Arc<Frame>| {
+            frame.relation.scope.columns.iter().any(|column| &*column.name == name)
+        };
+        self.frame(id).is_some_and(has_it)
+    }
+
+    pub fn forget_frame(&self, id: PlanId) {
+        let _dropped_outside_the_lock = self.state.lock().findings.resolved.remove(&id);
     }
 }
 
 impl Run<'_> {
-    /// Has this DataFrame keep the settings that there are now.
-    pub fn note_new_frame(&self, frame: PlanId) {
-        let (eras, now) =
-            (&mut self.session.state.lock().findings.eras, &self.builder.env.settings);
-        match eras.last_mut() {
-            Some((last, settings)) if settings == now || *last >= frame => *last = frame.max(*last),
-            _ => eras.push((frame, now.clone())),
-        }
+    /// Resolves a DataFrame with the files, views, functions and settings that there are now.
+    pub fn resolve_frame(&self, id: PlanId, query: &Query) -> Result<()> {
+        let frame = Resolver::new(self).new_frame(id, query)?;
+        self.session.state.lock().findings.resolved.insert(id, Arc::new(frame));
+        Ok(())
     }
 
     pub(crate) fn rows_for(&self, frame: Option<PlanId>, question: Relation) -> Result<Rows> {

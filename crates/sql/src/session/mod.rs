@@ -18,7 +18,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Weak};
 
 use firesteel_engine::{Driver, Node};
-use firesteel_syntax::ast::{PythonFunction, Query};
+use firesteel_syntax::ast::PythonFunction;
 use firesteel_syntax::{Result, Type, analysis};
 use foldhash::HashMap;
 use parking_lot::Mutex;
@@ -39,7 +39,7 @@ pub trait Interpreter: Send + Sync {
         call: &PythonCall,
         types: &[Type],
         kept: usize,
-        zone: &str,
+        settings: BTreeMap<String, String>,
     ) -> firesteel_engine::Result<Arc<Node>>;
 }
 
@@ -58,7 +58,7 @@ pub struct PythonCall {
 impl PythonCall {
     /// Whether it gives one row for each that it gets.
     pub(crate) fn keeps_rows(&self) -> bool {
-        matches!(self.shape, "rows" | "lists" | "window")
+        matches!(self.shape, "rows" | "aggregate" | "lists" | "window")
     }
 }
 
@@ -70,15 +70,6 @@ pub struct Application {
     caches: Mutex<Vec<cache::Entry>>,
     /// Those that may have folders which they have not listed yet.
     unlisted: Mutex<Vec<Weak<Source>>>,
-}
-
-/// What a client has asked a session to keep.
-#[derive(Clone)]
-pub enum Held {
-    Query(Query),
-    Relation(Arc<Relation>),
-    /// With the SQL that it came from.
-    Statement(Arc<Relation>, String),
 }
 
 pub struct Session {
@@ -95,7 +86,7 @@ struct State {
     database: String,
     views: BTreeMap<String, catalog::View>,
     functions: BTreeMap<String, Arc<PythonFunction>>,
-    held: HashMap<String, Held>,
+    held: HashMap<String, Arc<Relation>>,
     /// How many lasting views it is within.
     view_depth: usize,
     findings: frames::Findings,
@@ -180,12 +171,26 @@ impl Session {
         self.state.lock().functions.keys().cloned().collect()
     }
 
+    /// The settings that Python workers read.
+    pub(crate) fn settings_for_python(&self) -> BTreeMap<String, String> {
+        let keys = [
+            "spark.sql.execution.arrow.maxRecordsPerBatch",
+            "spark.sql.execution.pandas.convertToArrowArraySafely",
+            "spark.sql.execution.pyspark.binaryAsBytes",
+            "spark.sql.execution.pythonUDF.pandas.intToDecimalCoercionEnabled",
+            "spark.sql.execution.pythonUDF.pandas.preferIntExtensionDtype",
+            "spark.sql.legacy.execution.pandas.groupedMap.assignColumnsByName",
+            "spark.sql.session.timeZone",
+        ];
+        keys.into_iter().map(|key| (key.to_owned(), self.text(key))).collect()
+    }
+
     pub(crate) fn database(&self) -> String {
         self.state.lock().database.clone()
     }
 
     /// Gives the id by which a query can name it.
-    pub fn hold(&self, held: Held) -> String {
+    pub fn hold(&self, held: Arc<Relation>) -> String {
         let id = firesteel_scalar::Attr::new_id().to_string();
         self.state.lock().held.insert(id.clone(), held);
         id
@@ -195,7 +200,7 @@ impl Session {
         let _dropped_outside_the_lock = self.state.lock().held.remove(id);
     }
 
-    pub(crate) fn held(&self, id: &str) -> Result<Held> {
+    pub(crate) fn held(&self, id: &str) -> Result<Arc<Relation>> {
         self.state.lock().held.get(id).cloned().ok_or_else(|| {
             analysis!(
                 "INVALID_HANDLE.DATAFRAME_NOT_FOUND",

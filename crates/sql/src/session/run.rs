@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 use arrow::array::RecordBatch;
 use firesteel_engine::{Driver, Job, JobResults, Node, Site};
 use firesteel_scalar::{Attr, Builder, Env, value_at};
-use firesteel_syntax::ast::{PlanId, Query};
+use firesteel_syntax::ast::Query;
 use firesteel_syntax::command::{ExplainMode, StorageLevel};
 use firesteel_syntax::{Field, Result, Value, analysis, runtime};
 use parking_lot::Mutex;
@@ -16,9 +16,9 @@ use parking_lot::Mutex;
 use crate::operators::{Notes, batches};
 use crate::optimise::{estimate, optimise};
 use crate::plan::{Op, Plan, Stored, listed, tree};
-use crate::planner::{Dataset, Planner, Purpose, Report};
+use crate::planner::{Dataset, Observer, Planner, Purpose, Report};
 use crate::resolve::Resolver;
-use crate::{Held, OrFail, Relation, Session};
+use crate::{OrFail, Relation, Session};
 
 pub struct Run<'a> {
     pub session: &'a Session,
@@ -27,7 +27,7 @@ pub struct Run<'a> {
     /// The SQL that the request was about, if any.
     pub(crate) text: OnceLock<String>,
     is_cancelled: &'a AtomicBool,
-    observed: Mutex<Vec<(String, Option<PlanId>, Relation)>>,
+    pub(crate) observers: Mutex<Vec<Observer>>,
 }
 
 impl Drop for Run<'_> {
@@ -50,7 +50,7 @@ impl<'a> Run<'a> {
             notes,
             text: OnceLock::new(),
             is_cancelled,
-            observed: Mutex::default(),
+            observers: Mutex::default(),
         })
     }
 
@@ -70,24 +70,20 @@ impl<'a> Run<'a> {
         self.text.get_or_init(|| shown.to_owned());
     }
 
-    /// Has the session keep `relation`, with the request's statement if it had one.
-    pub fn hold(&self, relation: Relation) -> String {
-        self.session.hold(match self.text.get() {
-            Some(text) => Held::Statement(relation.into(), text.clone()),
-            None => Held::Relation(relation.into()),
-        })
-    }
-
     pub(crate) fn warn(&self, remark: &str) {
         firesteel_engine::log::warn(remark.replace(char::is_control, " "));
     }
 
-    pub(crate) fn job(&self, job: Job) -> Result<JobResults> {
+    pub(crate) fn check_cancelled(&self) -> Result<()> {
         if self.is_cancelled.load(Ordering::Relaxed) {
-            Err(runtime!("OPERATION_CANCELED", "The query was cancelled."))
-        } else {
-            self.driver().run(job).or_fail()
+            return Err(runtime!("OPERATION_CANCELED", "The query was cancelled."));
         }
+        Ok(())
+    }
+
+    pub(crate) fn job(&self, job: Job) -> Result<JobResults> {
+        self.check_cancelled()?;
+        self.driver().run(job).or_fail()
     }
 
     /// A command in it is carried out.
@@ -160,30 +156,21 @@ impl<'a> Run<'a> {
         is_eager: bool,
         level: Option<StorageLevel>,
     ) -> Result<Relation> {
-        let (fields, (planner, dataset)) =
-            (relation.fields(), self.planned(relation, Purpose::Running)?);
+        let (planner, dataset) = self.planned(relation.clone(), Purpose::Running)?;
         let (node, site) = (planner.own_node(dataset).node, Site::here("checkpoint"));
         level.into_iter().for_each(|level| planner.persist(&node, level));
         match folder {
             Some(folder) => self.driver().checkpoint(&node, site, batches::format(), folder),
             None => self.driver().checkpoint_locally(&node, site, batches::format()),
         }
-        let relation = Relation::stored(Stored::Node(node), &fields);
+        let mut relation =
+            Relation::stored(Stored::Node(node), &relation.fields()).standing_for(&relation);
+        // A checkpoint is there to cut the chain of steps.
+        relation.scope.ancestry = None;
         if is_eager {
             self.rows(relation.clone().then(Op::Limit { skip: 0, count: Some(1) }))?;
         }
         Ok(relation)
-    }
-
-    pub(crate) fn observe(&self, name: &str, frame: Option<PlanId>, metrics: Relation) {
-        let mut observed = self.observed.lock();
-        observed.retain(|(known, ..)| known != name);
-        observed.push((name.to_owned(), frame, metrics));
-    }
-
-    /// The metrics of each `observe` that has been resolved, as queries of one row.
-    pub fn observations(&self) -> Vec<(String, Option<PlanId>, Relation)> {
-        std::mem::take(&mut self.observed.lock())
     }
 
     pub fn input_files(&self, relation: &Relation) -> Result<Vec<String>> {

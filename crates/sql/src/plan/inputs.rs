@@ -1,0 +1,73 @@
+//! An operator's inputs, which copies of a plan share until one of them changes.
+//!
+//! Each DataFrame keeps its own plan, so without sharing a chain of steps would copy every
+//! earlier step again.
+
+use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
+
+use firesteel_syntax::with_stack;
+
+use super::Plan;
+
+#[derive(Clone, Default)]
+pub(crate) struct Inputs(Arc<Vec<Plan>>);
+
+impl Deref for Inputs {
+    type Target = Vec<Plan>;
+
+    fn deref(&self) -> &Vec<Plan> {
+        &self.0
+    }
+}
+
+impl DerefMut for Inputs {
+    fn deref_mut(&mut self) -> &mut Vec<Plan> {
+        Arc::make_mut(&mut self.0)
+    }
+}
+
+impl PartialEq for Inputs {
+    fn eq(&self, other: &Self) -> bool {
+        with_stack(|| self.0 == other.0)
+    }
+}
+
+/// A long chain is dropped recursively, on whichever thread lets go of it last.
+impl Drop for Inputs {
+    fn drop(&mut self) {
+        if let Some(plans) = Arc::get_mut(&mut self.0) {
+            with_stack(|| plans.clear());
+        }
+    }
+}
+
+impl From<Vec<Plan>> for Inputs {
+    fn from(plans: Vec<Plan>) -> Self {
+        Self(Arc::new(plans))
+    }
+}
+
+impl FromIterator<Plan> for Inputs {
+    fn from_iter<I: IntoIterator<Item = Plan>>(plans: I) -> Self {
+        Vec::from_iter(plans).into()
+    }
+}
+
+impl IntoIterator for Inputs {
+    type Item = Plan;
+    type IntoIter = std::vec::IntoIter<Plan>;
+
+    fn into_iter(mut self) -> Self::IntoIter {
+        std::mem::take(&mut *self).into_iter()
+    }
+}
+
+impl<'a> IntoIterator for &'a Inputs {
+    type Item = &'a Plan;
+    type IntoIter = std::slice::Iter<'a, Plan>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.iter()
+    }
+}
