@@ -4,19 +4,22 @@
 //! share with a [`LineReader`], [`CsvReader`] or [`JsonLinesReader`]. To save, the driver begins an
 //! [`Output`], each task writes a part through its [`Staging`], and the driver commits the winners.
 //!
-//! Only [`Storage`], the `input`, `output` and `remote` modules and [`TransientDir`] touch a file
-//! system. The formats see streams of bytes. Nothing here knows about jobs.
+//! Only [`Storage`], [`TransientDir`] and the `input`, `output`, `commit`, `identity` and `remote`
+//! modules touch a file system. The formats see streams of bytes. Nothing here knows about jobs.
 //!
 //! This crate is internal: programs use `firesteel`, which exports [`Compression`] and [`CsvOptions`].
 
+mod commit;
 mod compression;
 mod csv;
 mod error;
 mod fixed;
+mod identity;
 mod input;
 mod json;
 mod line_buffer;
 mod output;
+mod parallel;
 mod path_serde;
 mod remote;
 mod sequence;
@@ -29,12 +32,13 @@ pub use compression::{Compression, Encoder};
 pub use csv::{CsvOptions, CsvReader, CsvWriter};
 pub use error::Error;
 pub use fixed::FixedReader;
-pub use input::{Entry, InputFile, Opened, decompress};
+pub use identity::{is_same_place, may_contain, may_overlap};
+pub use input::{Entry, Glob, InputFile, Opened, Snapshot, decompress};
 pub use json::{JsonLinesReader, JsonLinesWriter};
 pub use output::{
     Output, PartWriter, Publication, StagedFile, StagedPart, StagedWriter, Staging, TreeOutput,
 };
-pub use remote::{Fetch, RemoteFile, is_remote, uri};
+pub use remote::{Fetch, RemoteFile, escaped_uri, is_remote, uri};
 pub use sequence::{SequenceCodec, SequenceReader, SequenceWriter, read_vlong, write_vlong};
 pub use splits::{Split, group, preferred_hosts, split, whole};
 pub use storage::Storage;

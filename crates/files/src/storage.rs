@@ -3,6 +3,7 @@
 //! A path that has been resolved is absolute and local, or a URI such as `s3a://bucket/key`.
 //! [`Storage::resolve`], `list` and `expand` take what users type; everything else takes those.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, ErrorKind, Read};
@@ -13,7 +14,9 @@ use std::{fmt, mem};
 
 use parking_lot::Mutex;
 
+use crate::commit::{Local, Volume, is_bookkeeping};
 use crate::error::{Error, Problem};
+use crate::identity::simplify;
 use crate::input::{Entry, InputFile, local_path};
 use crate::remote::{self, Access, Hadoop, Place, is_remote};
 
@@ -59,7 +62,7 @@ impl Storage {
         let absolute = path::absolute(local_path(path)?);
         let absolute =
             absolute.map_err(|error| Error::io("find the working folder", path, error))?;
-        Ok(absolute.components().collect())
+        Ok(simplify(&absolute))
     }
 
     /// Whether a file or a folder is there.
@@ -77,10 +80,20 @@ impl Storage {
 
     /// Whether it is a folder with something in it.
     pub fn has_entries(&self, path: &Path) -> Result<bool, Error> {
-        if is_remote(path) {
-            return Ok(!self.remote_entries(path)?.is_empty());
-        }
-        Ok(fs::read_dir(path).is_ok_and(|mut entries| entries.next().is_some()))
+        let has_entries = self.snapshot(|snapshot| match snapshot.entry(path) {
+            Ok(Entry::Folder(_)) => {
+                snapshot.watch(path)?;
+                let has_entries = Cell::new(false);
+                snapshot.entries(path, &|_| {
+                    has_entries.set(true);
+                    false
+                })?;
+                Ok(has_entries.get())
+            }
+            Err(error) if !error.is_missing_input() => Err(error),
+            _ => Ok(false),
+        });
+        has_entries.flatten()
     }
 
     /// What a remote folder holds, by name. Nothing, if it is not a folder.
@@ -88,6 +101,7 @@ impl Storage {
         let place = self.place(folder)?;
         let mut names =
             place.system.list(&place.key).map_err(|it| Error::io("list", folder, it))?;
+        names.retain(|(name, _)| !is_bookkeeping(name.as_ref()));
         names.sort_unstable_by(|a, b| a.0.cmp(&b.0));
         Ok(names.into_iter().map(|(name, status)| place.entry(folder.join(name), status)).collect())
     }
@@ -165,6 +179,15 @@ impl Storage {
             }
         };
         Place::new(access, path)
+    }
+
+    /// The file system of a resolved path, for the commit protocol.
+    pub(crate) fn volume(&self, path: &Path) -> Result<Arc<dyn Volume>, Error> {
+        let volume: Arc<dyn Volume> =
+            if is_remote(path) { self.place(path)?.system } else { Arc::new(Local) };
+        #[cfg(test)]
+        let volume = crate::commit::harness::with_faults(volume);
+        Ok(volume)
     }
 
     fn settings(&self, path: &Path) -> Result<Arc<Hadoop>, Error> {

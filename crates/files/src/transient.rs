@@ -13,8 +13,12 @@ use std::process::{Child, Command, Stdio};
 const WATCHER_SCRIPT: &str = r#"trap '' HUP INT TERM
 PATH="$PATH:/usr/bin:/bin"
 read -r _
+[ -e "$1/keep-for-recovery" ] && exit
 for pause in 1 2 4; do rm -rf -- "$1"; sleep "$pause"; [ -e "$1" ] || exit; done
 rm -rf -- "$1""#;
+
+/// While a folder has a file of this name, neither the watcher nor a drop removes it.
+pub(crate) const KEEP: &str = "keep-for-recovery";
 
 const REMOVAL_ATTEMPTS: usize = 10;
 
@@ -59,7 +63,8 @@ impl TransientDir {
 impl Drop for TransientDir {
     fn drop(&mut self) {
         // A cancelled task may still be adding files.
-        for _ in 0..REMOVAL_ATTEMPTS {
+        let attempts = if self.path.join(KEEP).exists() { 0 } else { REMOVAL_ATTEMPTS };
+        for _ in 0..attempts {
             match fs::remove_dir_all(&self.path) {
                 Err(error) if error.kind() == ErrorKind::DirectoryNotEmpty => {}
                 _ => break,

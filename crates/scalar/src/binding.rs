@@ -71,4 +71,45 @@ impl Builder {
             _ => Ok(value),
         }
     }
+
+    /// Applies `change` to each string within `value`, in the order in which its type names them.
+    /// A part in which nothing changes is not rebuilt.
+    pub fn map_texts(
+        &self,
+        value: Expr,
+        change: &mut dyn FnMut(Expr) -> Result<Expr>,
+    ) -> Result<Expr> {
+        // The lambda has `parameters`, and changes the one at the position `changed`.
+        let mut within = |function, whole: Expr, parameters: &[&Type], changed: usize| {
+            let own = Vec::from_iter(parameters.iter().map(|it| Attr::new("item", (*it).clone())));
+            let body = self.map_texts(own[changed].expr(), change)?;
+            if body == own[changed].expr() {
+                return Ok(whole);
+            }
+            self.call(function, [whole, lambda(own, body)])
+        };
+        match &value.ty.clone() {
+            Type::String => change(value),
+            Type::Array(element, _) => within("transform", value, &[element], 0),
+            Type::Map(key, item, _) => {
+                let with_keys = within("transform_keys", value, &[key, item], 0)?;
+                within("transform_values", with_keys, &[key, item], 1)
+            }
+            Type::Struct(fields) => {
+                let (mut changed, mut is_same) = (Vec::new(), true);
+                for (at, field) in fields.iter().enumerate() {
+                    let before = self.field(value.clone(), at)?;
+                    let after = self.map_texts(before.clone(), change)?;
+                    is_same &= after == before;
+                    changed.push((field.name.clone(), after));
+                }
+                if is_same {
+                    Ok(value)
+                } else {
+                    self.call("__null_like", [value, self.record(changed)?])
+                }
+            }
+            _ => Ok(value),
+        }
+    }
 }

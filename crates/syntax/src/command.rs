@@ -45,9 +45,10 @@ pub enum Command {
     ClearCache,
     Refresh(Name),
     RefreshPath(String),
-    /// It only checks the name, since statistics always come from the files.
-    Analyse(Name),
-    Repair(Name),
+    Analyse(Analysis),
+    /// Every table of a database. An empty name means the current one.
+    AnalyseDatabase(Name),
+    Repair(Name, Repair),
     Show(Listing, Name, Option<String>),
     Describe {
         name: Name,
@@ -89,10 +90,35 @@ pub struct StorageLevel {
 pub type PartitionSpec = Vec<(String, Option<Expr>)>;
 
 #[derive(Clone, Debug)]
+pub struct Analysis {
+    pub name: Name,
+    pub partition: PartitionSpec,
+    pub measured: Measured,
+}
+
+/// What `ANALYZE TABLE` asks for.
+#[derive(Clone, Debug)]
+pub enum Measured {
+    Size,
+    AllColumns,
+    Columns(Vec<String>),
+}
+
+/// What `REPAIR TABLE` does where a table's partitions and its folders differ.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Repair {
+    Add,
+    Drop,
+    Sync,
+}
+
+#[derive(Clone, Debug)]
 pub struct CreateTable {
     pub name: Name,
     /// What happens if it exists.
     pub mode: SaveMode,
+    /// Whether it is `CREATE OR REPLACE`, as opposed to a save in the mode `overwrite`.
+    pub is_replacement: bool,
     pub is_temporary: bool,
     pub schema: Option<Type>,
     pub format: Option<String>,
@@ -128,6 +154,8 @@ pub struct Insert {
     pub columns: Vec<String>,
     pub by_name: bool,
     pub overwrite: bool,
+    /// Whether it does nothing if its partition exists.
+    pub if_absent: bool,
     pub options: Options,
     pub query: Query,
 }
@@ -148,7 +176,7 @@ pub enum Alteration {
     AddColumns(Vec<Field>),
     SetProperties(Options),
     UnsetProperties(Vec<String>),
-    AddPartitions(Vec<PartitionSpec>),
+    AddPartitions { specs: Vec<PartitionSpec>, if_absent: bool },
     DropPartitions { specs: Vec<PartitionSpec>, if_exists: bool },
 }
 
@@ -186,6 +214,7 @@ impl CreateTable {
         Self {
             name,
             mode,
+            is_replacement: false,
             is_temporary: false,
             schema,
             format,
@@ -201,6 +230,15 @@ impl CreateTable {
 impl Insert {
     pub fn new(table: Name, query: Query, overwrite: bool) -> Self {
         let (partition, columns, options) = Default::default();
-        Self { table, partition, columns, by_name: false, overwrite, options, query }
+        Self {
+            table,
+            partition,
+            columns,
+            by_name: false,
+            overwrite,
+            if_absent: false,
+            options,
+            query,
+        }
     }
 }

@@ -19,8 +19,8 @@ mod value;
 pub use error::{Error, ErrorKind, Result, nearest};
 pub use lexer::split_statements;
 pub use parser::{
-    DEEPEST_NESTING, calls_in_expression, calls_in_statement, parse_expression, parse_name,
-    parse_statement, parse_type, parse_type_or_schema,
+    DEEPEST_NESTING, TextBound, calls_in_expression, calls_in_statement, parse_expression,
+    parse_name, parse_statement, parse_type, parse_type_or_schema,
 };
 pub use types::{Field, MAX_PRECISION, Type, quote, quote_all};
 pub use value::{Value, compare_floats, normal};

@@ -3,7 +3,9 @@
 use std::collections::HashMap;
 
 use firesteel_syntax::ast::{Name, Query};
-use firesteel_syntax::command::{Command, CreateTable, Lifetime, Listing, Question, SaveMode};
+use firesteel_syntax::command::{
+    Analysis, Command, CreateTable, Lifetime, Listing, Measured, Question, Repair, SaveMode,
+};
 use firesteel_syntax::{Result, parse_name, unsupported};
 
 use super::{command, incomplete, options, storage_level, types};
@@ -81,8 +83,12 @@ pub(super) fn query(catalog: &Catalog) -> Result<Query> {
         CatType::CreateTable(it) => {
             create(&it.table_name, &it.path, &it.source, &it.description, &it.schema, &it.options)?
         }
-        CatType::RecoverPartitions(it) => Command::Repair(parse_name(&it.table_name)?),
-        CatType::AnalyzeTable(it) => Command::Analyse(parse_name(&it.table_name)?),
+        CatType::RecoverPartitions(it) => Command::Repair(parse_name(&it.table_name)?, Repair::Add),
+        CatType::AnalyzeTable(it) => Command::Analyse(Analysis {
+            name: parse_name(&it.table_name)?,
+            partition: Vec::new(),
+            measured: Measured::Size,
+        }),
         CatType::CacheTable(it) => Command::Cache {
             name: parse_name(&it.table_name)?,
             query: None,

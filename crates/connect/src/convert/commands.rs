@@ -121,6 +121,7 @@ impl Converter<'_> {
             options,
             partition_by,
             properties,
+            is_replacement: mode == SaveMode::Overwrite,
             query: Some(query),
             ..CreateTable::new(name, mode)
         }))))

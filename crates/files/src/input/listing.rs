@@ -6,10 +6,19 @@ use std::io::{self, ErrorKind};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{self, Path, PathBuf};
 
-use super::{Entry, InputFile, is_hidden, pattern};
+use super::{Entry, InputFile, Snapshot, is_hidden, pattern};
+use crate::commit::is_bookkeeping;
 use crate::error::{Error, Kind, Problem};
+use crate::identity::simplify;
 use crate::remote::is_remote;
 use crate::storage::Storage;
+
+/// What a wildcard does with names that start with `_` or `.`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Hidden {
+    Skipped,
+    Matched,
+}
 
 impl Storage {
     /// Lists the files that `spec` names: a file, a folder, a glob, a URI, or a comma list.
@@ -28,34 +37,22 @@ impl Storage {
             let problem = Problem::new("an input path is empty", "name a file, a folder or a glob");
             return Err(Error::new(Kind::MissingInput, quoted.as_ref(), problem));
         }
-        let mut files = Vec::new();
-        for item in items {
-            for entry in self.expand(as_path(item))? {
-                self.add(entry, &mut files)?;
+        let mut files = self.snapshot(|snapshot| {
+            let mut files = Vec::new();
+            for item in &items {
+                for entry in snapshot.matches(as_path(item), Hidden::Skipped)? {
+                    snapshot.add(entry, &mut files)?;
+                }
             }
-        }
+            Ok::<_, Error>(files)
+        })??;
         self.locate(&mut files);
         Ok(files)
     }
 
     /// The files and folders that one path or glob names. There is at least one.
     pub fn expand(&self, path: &Path) -> Result<Vec<Entry>, Error> {
-        let Some(uri) = self.remote_uri(path)? else {
-            let entry = |path: PathBuf| {
-                let file = inspect(&path)?;
-                Ok(file.map_or_else(|| Entry::Folder(path.components().collect()), Entry::File))
-            };
-            return resolve(path.as_os_str().as_bytes())?.into_iter().map(entry).collect();
-        };
-        match self.remote_entry(&uri)? {
-            Some(entry) => Ok(vec![entry]),
-            None if !pattern::has_wildcards(uri.as_os_str().as_bytes()) => {
-                Err(missing_remotely(&uri))
-            }
-            None => {
-                Some(self.remote_matches(&uri)?).filter(|all| !all.is_empty()).ok_or(no_match(&uri))
-            }
-        }
+        self.snapshot(|snapshot| snapshot.matches(path, Hidden::Skipped))?
     }
 
     /// Gives nothing for a folder, and an error if nothing is there.
@@ -65,37 +62,143 @@ impl Storage {
             false => inspect(path),
         }
     }
+}
+
+impl Snapshot<'_> {
+    /// The files and folders that one path or glob names. There is at least one. As in Spark SQL,
+    /// a wildcard matches hidden names too.
+    pub fn expand(&self, path: &Path) -> Result<Vec<Entry>, Error> {
+        self.matches(path, Hidden::Matched)
+    }
+
+    fn matches(&self, path: &Path, hidden: Hidden) -> Result<Vec<Entry>, Error> {
+        let entries = match self.storage.remote_uri(path)? {
+            Some(uri) => self.remote_matches_of(&uri, hidden)?,
+            None => self.local_matches(path, hidden)?,
+        };
+        for entry in &entries {
+            if let Entry::Folder(folder) = entry {
+                self.watch(folder)?;
+            }
+        }
+        Ok(entries)
+    }
+
+    /// The file or folder at a resolved path. What is missing may be part of a commit under way, so
+    /// it looks again after that.
+    pub fn entry(&self, path: &Path) -> Result<Entry, Error> {
+        let found = match self.storage.inspect(path) {
+            Err(error) if error.is_missing_input() => {
+                self.watch(path)?;
+                self.storage.inspect(path)?
+            }
+            outcome => outcome?,
+        };
+        Ok(found.map_or_else(|| Entry::Folder(path.to_owned()), Entry::File))
+    }
+
+    fn remote_matches_of(&self, uri: &Path, hidden: Hidden) -> Result<Vec<Entry>, Error> {
+        if !pattern::has_wildcards(uri.as_os_str().as_bytes()) {
+            return Ok(vec![self.entry(uri)?]);
+        }
+        if let Some(entry) = self.storage.remote_entry(uri)? {
+            return Ok(vec![entry]);
+        }
+        let matches = self.remote_matches(uri, hidden)?;
+        if matches.is_empty() { Err(no_match(uri)) } else { Ok(matches) }
+    }
+
+    fn local_matches(&self, item: &Path, hidden: Hidden) -> Result<Vec<Entry>, Error> {
+        if let Some(path) = literal(item.as_os_str().as_bytes()) {
+            return Ok(vec![self.entry(&absolute(path)?)?]);
+        }
+        let given = local_path(item)?;
+        let path = absolute(given)?;
+        if !pattern::has_wildcards(given.as_os_str().as_bytes()) {
+            return Ok(vec![self.entry(&path)?]);
+        }
+        // The part that exists is literal, even if it has braces.
+        let base = path.ancestors().find(|folder| folder.is_dir()).unwrap_or(Path::new("/"));
+        let glob = path.strip_prefix(base).unwrap_or(&path).as_os_str().as_bytes();
+        let mut matches = Vec::new();
+        for choice in pattern::expand_braces(glob) {
+            matches.extend(self.walk(base, as_path(&choice), hidden)?);
+        }
+        if matches.is_empty() {
+            return Err(no_match(&path));
+        }
+        matches.sort();
+        matches.dedup();
+        matches.iter().map(|path| self.entry(path)).collect()
+    }
+
+    fn walk(&self, base: &Path, glob: &Path, hidden: Hidden) -> Result<Vec<PathBuf>, Error> {
+        let mut matches = vec![base.to_owned()];
+        for component in glob {
+            let mut deeper = Vec::new();
+            for folder in matches.into_iter().filter(|path| path.is_dir()) {
+                self.watch(&folder)?;
+                let path = folder.join(component);
+                match path.symlink_metadata() {
+                    Ok(_) => deeper.push(path),
+                    _ if pattern::has_wildcards(component.as_bytes()) => {
+                        let pattern = pattern::compile(component);
+                        let pattern = pattern.map_err(|problem| Error::invalid(&path, problem))?;
+                        let names = names_in(&folder)?.into_iter().filter(|name| {
+                            may_match(name, component, hidden)
+                                && pattern.matches(&name.to_string_lossy())
+                        });
+                        deeper.extend(names.map(|name| folder.join(name)));
+                    }
+                    Err(error) if is_absent(&error) => {}
+                    Err(error) => return Err(Error::io("list", &path, error)),
+                }
+            }
+            matches = deeper;
+        }
+        Ok(matches)
+    }
 
     fn add(&self, entry: Entry, files: &mut Vec<InputFile>) -> Result<(), Error> {
-        let path = match entry {
+        let folder = match entry {
             Entry::File(file) => {
                 files.push(file);
                 return Ok(());
             }
-            Entry::Folder(path) => path,
+            Entry::Folder(folder) => folder,
         };
-        let is_shown = |child: &Path| !child.file_name().is_some_and(is_hidden);
-        let children: Vec<_> = if is_remote(&path) {
-            let entries = self.remote_entries(&path)?.into_iter().filter(|it| is_shown(it.path()));
-            entries.map(|entry| (entry.path().clone(), entry.file())).collect()
-        } else {
-            let paths =
-                names_in(&path)?.into_iter().map(|name| path.join(name)).filter(|it| is_shown(it));
-            paths
-                .map(|child| inspect(&child).map(|file| (child, file)))
-                .collect::<Result<_, _>>()?
-        };
-        for (child, file) in children {
-            files.push(file.ok_or_else(|| {
-                let hint =
-                    format!("to read one level deeper, use the glob {}", path.join("*").display());
-                Error::invalid(
-                    &child,
-                    Problem::new("this is a folder inside an input folder", hint),
-                )
-            })?);
+        for child in self.entries(&folder, &|name| !is_hidden(name))? {
+            match child {
+                Entry::File(file) => files.push(file),
+                Entry::Folder(inner) => {
+                    let glob = folder.join("*");
+                    let hint = format!("to read one level deeper, use the glob {}", glob.display());
+                    let problem = Problem::new("this is a folder inside an input folder", hint);
+                    return Err(Error::invalid(&inner, problem));
+                }
+            }
         }
         Ok(())
+    }
+}
+
+/// Whether a component of a glob can match `name` at all.
+pub(super) fn may_match(name: &OsStr, component: &OsStr, hidden: Hidden) -> bool {
+    !is_bookkeeping(name) && (hidden == Hidden::Matched || !is_hidden(name) || is_hidden(component))
+}
+
+/// Describes an entry of a local folder. Gives nothing if it has gone since the folder was read.
+pub(super) fn local_entry(entry: &fs::DirEntry) -> Result<Option<Entry>, Error> {
+    let path = entry.path();
+    if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+        return Ok(Some(Entry::Folder(path)));
+    }
+    match entry.metadata() {
+        Ok(metadata) if metadata.is_file() => {
+            Ok(Some(Entry::File(InputFile::new(path, &metadata))))
+        }
+        Err(error) if is_absent(&error) => Ok(None),
+        _ => Ok(Some(inspect(&path)?.map_or(Entry::Folder(path), Entry::File))),
     }
 }
 
@@ -125,58 +228,8 @@ fn literal(item: &[u8]) -> Option<&Path> {
 }
 
 fn absolute(path: &Path) -> Result<PathBuf, Error> {
-    path::absolute(path).map_err(|error| Error::io("find the working folder", path, error))
-}
-
-/// The existing files and folders that one item of a list names.
-fn resolve(item: &[u8]) -> Result<Vec<PathBuf>, Error> {
-    if let Some(path) = literal(item) {
-        return Ok(vec![absolute(path)?]);
-    }
-    let path = local_path(as_path(item))?;
-    if !pattern::has_wildcards(path.as_os_str().as_bytes()) {
-        return Ok(vec![absolute(path)?]);
-    }
-    // The part that exists is literal, even if it has braces.
-    let path = absolute(path)?;
-    let base = path.ancestors().find(|folder| folder.is_dir()).unwrap_or(Path::new("/"));
-    let glob = path.strip_prefix(base).unwrap_or(&path).as_os_str().as_bytes();
-    let mut matches = Vec::new();
-    for choice in pattern::expand_braces(glob) {
-        matches.extend(walk(base, as_path(&choice))?);
-    }
-    if matches.is_empty() {
-        return Err(no_match(&path));
-    }
-    matches.sort();
-    matches.dedup();
-    Ok(matches)
-}
-
-fn walk(base: &Path, glob: &Path) -> Result<Vec<PathBuf>, Error> {
-    let mut matches = vec![base.to_owned()];
-    for component in glob {
-        let mut deeper = Vec::new();
-        for folder in matches {
-            let path = folder.join(component);
-            match path.symlink_metadata() {
-                Ok(_) => deeper.push(path),
-                _ if pattern::has_wildcards(component.as_bytes()) && folder.is_dir() => {
-                    let pattern = pattern::compile(component);
-                    let pattern = pattern.map_err(|problem| Error::invalid(&path, problem))?;
-                    let names = names_in(&folder)?.into_iter().filter(|name| {
-                        (!is_hidden(name) || is_hidden(component))
-                            && pattern.matches(&name.to_string_lossy())
-                    });
-                    deeper.extend(names.map(|name| folder.join(name)));
-                }
-                Err(error) if is_absent(&error) => {}
-                Err(error) => return Err(Error::io("list", &path, error)),
-            }
-        }
-        matches = deeper;
-    }
-    Ok(matches)
+    let absolute = path::absolute(path).map(|absolute| simplify(&absolute));
+    absolute.map_err(|error| Error::io("find the working folder", path, error))
 }
 
 /// Gives nothing for a folder.

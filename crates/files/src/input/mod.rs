@@ -3,6 +3,7 @@
 mod listing;
 mod pattern;
 mod remote_glob;
+mod snapshot;
 mod stream;
 
 use std::ffi::OsStr;
@@ -14,6 +15,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use listing::local_path;
+pub use pattern::Glob;
+pub use snapshot::Snapshot;
 pub(crate) use stream::{ListedFile, decompress_until};
 pub use stream::{Opened, decompress};
 
@@ -29,6 +32,10 @@ pub struct InputFile {
     pub len: u64,
     /// Seconds and nanoseconds.
     modified: (i64, i64),
+    /// A local file's inode, and the seconds and nanoseconds of its last change. Unlike the time
+    /// above, `tar` and `rsync` cannot preserve these, so equality includes them and a cache can
+    /// rely on it. A read does not check them, since they differ between the machines' copies.
+    identity: (u64, i64, i64),
     remote: Option<Arc<Remote>>,
     /// Only the driver needs these.
     #[serde(skip)]
@@ -66,8 +73,8 @@ impl Entry {
 
 impl PartialEq for InputFile {
     fn eq(&self, other: &Self) -> bool {
-        (&self.path, self.len, self.modified, &self.remote)
-            == (&other.path, other.len, other.modified, &other.remote)
+        (&self.path, self.len, self.modified, self.identity, &self.remote)
+            == (&other.path, other.len, other.modified, other.identity, &other.remote)
     }
 }
 
@@ -84,6 +91,11 @@ impl InputFile {
         self.modified.0 * 1_000_000 + self.modified.1 / 1_000_000 * 1000
     }
 
+    /// Whether both have the same length and time of modification.
+    pub fn looks_like(&self, other: &Self) -> bool {
+        (self.len, self.modified) == (other.len, other.modified)
+    }
+
     /// The size of its blocks, on a file system that spreads them over machines.
     pub fn block_size(&self) -> Option<u64> {
         self.remote.as_ref()?.block_size
@@ -96,6 +108,7 @@ impl InputFile {
             path,
             len,
             modified: (millis / 1000, millis % 1000 * 1_000_000),
+            identity: Default::default(),
             remote,
             blocks: None,
         }
@@ -113,7 +126,8 @@ impl InputFile {
 
     fn new(path: PathBuf, metadata: &Metadata) -> Self {
         let modified = (metadata.mtime(), metadata.mtime_nsec());
-        Self { path, len: metadata.len(), modified, remote: None, blocks: None }
+        let identity = (metadata.ino(), metadata.ctime(), metadata.ctime_nsec());
+        Self { path, len: metadata.len(), modified, identity, remote: None, blocks: None }
     }
 
     fn is_same_version(&self, metadata: &Metadata) -> bool {

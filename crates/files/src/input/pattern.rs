@@ -3,10 +3,29 @@
 //! It works on bytes, since a path need not be UTF-8.
 
 use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 
-use glob::Pattern;
+use glob::{Pattern, PatternError};
 
 use crate::error::Problem;
+
+/// A glob for the name of one file.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Glob(Vec<Pattern>);
+
+impl Glob {
+    /// Its error says what is wrong with `text`.
+    pub fn new(text: &str) -> Result<Self, String> {
+        let choices = expand_braces(text.as_bytes());
+        let patterns = choices.iter().map(|choice| translate(OsStr::from_bytes(choice)));
+        patterns.collect::<Result<_, _>>().map(Self).map_err(|error| error.msg.to_owned())
+    }
+
+    /// Whether it matches the whole of `name`.
+    pub fn matches(&self, name: &OsStr) -> bool {
+        self.0.iter().any(|pattern| pattern.matches(&name.to_string_lossy()))
+    }
+}
 
 /// Cuts `text` at the commas that are outside braces.
 pub(super) fn split_list(text: &[u8]) -> Vec<&[u8]> {
@@ -83,6 +102,13 @@ pub(super) fn has_wildcards(text: &[u8]) -> bool {
 
 /// Compiles one component of a path, whose braces have been expanded.
 pub(super) fn compile(component: &OsStr) -> Result<Pattern, Problem> {
+    translate(component).map_err(|error| {
+        let cause = format!("nothing has this name, and it is not a valid glob: {}", error.msg);
+        Problem::new(cause, "close each [ with ], or put a backslash before it")
+    })
+}
+
+fn translate(component: &OsStr) -> Result<Pattern, PatternError> {
     let (component, mut translated) = (component.to_string_lossy(), String::new());
     let mut characters = component.chars().peekable();
     while let Some(character) = characters.next() {
@@ -93,8 +119,5 @@ pub(super) fn compile(component: &OsStr) -> Result<Pattern, Problem> {
             _ => translated.push(character),
         }
     }
-    Pattern::new(&translated).map_err(|error| {
-        let cause = format!("nothing has this name, and it is not a valid glob: {}", error.msg);
-        Problem::new(cause, "close each [ with ], or put a backslash before it")
-    })
+    Pattern::new(&translated)
 }

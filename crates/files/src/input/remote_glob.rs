@@ -4,7 +4,8 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use super::{Entry, is_hidden, pattern};
+use super::listing::{Hidden, may_match};
+use super::{Entry, Snapshot, pattern};
 use crate::error::Error;
 use crate::remote::split;
 use crate::storage::Storage;
@@ -15,8 +16,12 @@ impl Storage {
         let status = place.system.status(&place.key).map_err(|it| Error::io("list", path, it))?;
         Ok(status.map(|status| place.entry(path.to_owned(), status)))
     }
+}
 
-    pub(super) fn remote_matches(&self, glob: &Path) -> Result<Vec<Entry>, Error> {
+impl Snapshot<'_> {
+    pub(super) fn remote_matches(&self, glob: &Path, hidden: Hidden) -> Result<Vec<Entry>, Error> {
+        let is_literal = |path: &&Path| !pattern::has_wildcards(path.as_os_str().as_bytes());
+        glob.ancestors().find(is_literal).map_or(Ok(()), |base| self.watch(base))?;
         let ((root, key), mut matches) = (split(glob), Vec::new());
         for choice in pattern::expand_braces(key.as_bytes()) {
             let names = Vec::from_iter(Path::new(OsStr::from_bytes(&choice)));
@@ -24,7 +29,7 @@ impl Storage {
             for (depth, name) in names.iter().enumerate() {
                 let is_last = depth + 1 == names.len();
                 let deeper = level.iter().map(|entry| match entry {
-                    Entry::Folder(folder) => self.step(folder, name, is_last),
+                    Entry::Folder(folder) => self.step(folder, name, is_last, hidden),
                     Entry::File(_) => Ok(Vec::new()),
                 });
                 level = deeper.collect::<Result<Vec<_>, _>>()?.concat();
@@ -36,18 +41,23 @@ impl Storage {
         Ok(matches)
     }
 
-    fn step(&self, folder: &Path, name: &OsStr, is_last: bool) -> Result<Vec<Entry>, Error> {
+    fn step(
+        &self,
+        folder: &Path,
+        name: &OsStr,
+        is_last: bool,
+        hidden: Hidden,
+    ) -> Result<Vec<Entry>, Error> {
         let path = folder.join(name);
         if !pattern::has_wildcards(name.as_bytes()) {
-            let found = if is_last { self.remote_entry(&path)? } else { Some(Entry::Folder(path)) };
+            let found =
+                if is_last { self.storage.remote_entry(&path)? } else { Some(Entry::Folder(path)) };
             return Ok(Vec::from_iter(found));
         }
         let pattern = pattern::compile(name).map_err(|problem| Error::invalid(&path, problem))?;
-        let mut entries = self.remote_entries(folder)?;
-        entries.retain(|entry| {
-            let found = entry.path().file_name().unwrap_or_default();
-            (!is_hidden(found) || is_hidden(name)) && pattern.matches(&found.to_string_lossy())
-        });
-        Ok(entries)
+        self.watch(folder)?;
+        self.entries(folder, &|found| {
+            may_match(found, name, hidden) && pattern.matches(&found.to_string_lossy())
+        })
     }
 }

@@ -1,19 +1,23 @@
 //! Saves a dataset so that readers see all of it or none of it.
 //!
-//! Each attempt writes a file of its own in a hidden staging folder. The driver moves the winners
-//! into a fresh folder in there, syncs it, and renames that folder to the target. A remote file
-//! system does the like in its own way.
+//! Each attempt writes a file of its own in a hidden staging folder. The driver then publishes the
+//! winners by the protocol in [`commit`](crate::commit).
 
 mod commit;
-mod local;
 mod part;
 mod staged;
 mod tree;
+
+use std::hash::{BuildHasher, RandomState};
+use std::process;
+use std::time::SystemTime;
 
 pub use commit::Output;
 pub use part::{PartWriter, StagedPart};
 pub use staged::{StagedFile, StagedWriter, Staging};
 pub use tree::{Publication, TreeOutput};
 
-/// Starts the name of every staging folder.
-pub(crate) const STAGING_PREFIX: &str = ".firesteel-staging-";
+/// Sixteen hexadecimal digits that no other thread or process is likely to draw.
+pub(crate) fn random_id() -> String {
+    format!("{:016x}", RandomState::new().hash_one((process::id(), SystemTime::now())))
+}

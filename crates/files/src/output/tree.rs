@@ -1,16 +1,17 @@
-//! Publishes staged files as a folder with folders in it: new, added to, or in place of old data.
+//! A save of a folder with folders in it: new, added to, or in place of old data.
 
-use std::collections::BTreeSet;
-use std::hash::{BuildHasher, RandomState};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
-use std::{fs, process};
+use std::sync::Arc;
 
+use super::random_id;
 use super::staged::{StagedFile, Staging};
-use super::{STAGING_PREFIX, local};
+use crate::commit::{
+    Commit, NEW_SUFFIX, STAGING_PREFIX, Volume, can_be_exchanged, claims_on, enclosing, settle,
+};
 use crate::error::{Error, Kind, Problem};
-use crate::remote::{Place, Save, is_remote, split};
+use crate::identity::canonical;
+use crate::remote::{is_remote, split};
 use crate::storage::Storage;
 use crate::transient::TransientDir;
 
@@ -21,48 +22,31 @@ pub enum Publication {
     New,
     /// It stays.
     Append,
-    /// All that is under this folder of the target goes, or with an empty path the whole target.
-    Replace(PathBuf),
+    /// All that is under these folders of the target goes. An empty path is the whole target.
+    Replace(Vec<PathBuf>),
     /// Each folder that gets a file loses its old ones.
     ReplaceWritten,
 }
 
 impl Publication {
+    /// All of the old data goes.
+    pub fn replace_whole() -> Self {
+        Self::Replace(vec![PathBuf::new()])
+    }
+
     pub(crate) fn replaces_whole(&self) -> bool {
-        *self == Self::Replace(PathBuf::new())
-    }
-
-    /// The folders that the new data has, within the target.
-    pub(crate) fn folders<'a>(&'a self, files: &'a [StagedFile]) -> BTreeSet<&'a Path> {
-        let replaced = if let Self::Replace(folder) = self { folder } else { Path::new("") };
-        files.iter().filter_map(|file| file.name.parent()).chain([replaced]).collect()
-    }
-
-    /// The files or folders that take the place of what the target has under their names.
-    pub(crate) fn moves<'a>(&'a self, files: &'a [StagedFile], has_target: bool) -> Vec<&'a Path> {
-        let names = files.iter().map(|file| &*file.name);
-        match self {
-            Self::Replace(folder) if has_target => vec![folder],
-            Self::ReplaceWritten if has_target => {
-                Vec::from_iter(BTreeSet::from_iter(names.filter_map(Path::parent)))
-            }
-            Self::Append if has_target => names.collect(),
-            _ => vec![Path::new("")],
-        }
+        *self == Self::replace_whole()
     }
 }
 
 /// A save in progress. Dropping it removes what was staged.
 pub struct TreeOutput {
-    target: PathBuf,
+    volume: Arc<dyn Volume>,
+    staging: Staging,
     publication: Publication,
-    site: Site,
-}
-
-enum Site {
-    Local(TransientDir),
-    /// The target, and the key of the staging folder.
-    Remote(Place, String),
+    /// Removes a local staging folder, even if this process is killed.
+    local_folder: Option<TransientDir>,
+    needs_recovery: bool,
 }
 
 impl TreeOutput {
@@ -72,64 +56,90 @@ impl TreeOutput {
         target: &Path,
         publication: Publication,
     ) -> Result<Self, Error> {
-        if publication == Publication::New && storage.exists(target)? {
+        let is_new = publication == Publication::New;
+        if is_new && storage.exists(target)? {
             return Err(already_exists(target));
         }
-        let unique = RandomState::new().hash_one((process::id(), SystemTime::now()));
-        let (name, replaces_it) =
-            (format!("{STAGING_PREFIX}{unique:016x}"), publication.replaces_whole());
-        let (target, site) = if is_remote(target) {
-            let place = storage.place(target)?;
-            let staging = place.system.begin(&place.key, &name, replaces_it);
-            (target.to_owned(), staging.map(|staging| Site::Remote(place, staging)))
+        let name =
+            format!("{STAGING_PREFIX}{}{}", random_id(), if is_new { NEW_SUFFIX } else { "" });
+        let (volume, target) = (storage.volume(target)?, canonical(target));
+        let cannot_save = |error| Error::io("save", &target, error);
+        let (folder, access, local_folder) = if is_remote(&target) {
+            let place = storage.place(&target)?;
+            let key = place.system.begin(&place.key, &name).map_err(cannot_save)?;
+            (Path::new(split(&target).0).join(key), Some(place.access), None)
         } else {
-            let target = fs::canonicalize(target).unwrap_or_else(|_| target.to_owned());
-            // Missing parents are made only at the commit, so that a failed save leaves none.
-            let beside = target.ancestors().skip(replaces_it.into()).find(|folder| folder.exists());
-            let beside = beside
-                .and_then(|it| if it == target && !it.is_dir() { it.parent() } else { Some(it) });
-            let staging = TransientDir::create_unnamed(&beside.unwrap_or(&target).join(name));
-            (target, staging.map(Site::Local))
+            let folder = stage_locally(&*volume, &target, &name, publication.replaces_whole());
+            let folder = folder.map_err(cannot_save)?;
+            (folder.path().to_owned(), None, Some(folder))
         };
-        let site = site.map_err(|error| Error::io("save", &target, error))?;
-        Ok(Self { target, publication, site })
+        let staging = Staging { folder, target, access };
+        Ok(Self { volume, staging, publication, local_folder, needs_recovery: false })
     }
 
     /// What a task needs in order to write its files.
     pub fn staging(&self) -> Staging {
-        let (folder, access) = match &self.site {
-            Site::Local(folder) => (folder.path().to_owned(), None),
-            Site::Remote(place, key) => {
-                (Path::new(split(&self.target).0).join(key), Some(place.access.clone()))
-            }
-        };
-        Staging { folder, target: self.target.clone(), access }
+        self.staging.clone()
     }
 
     /// Publishes the files of one attempt at each partition.
-    pub fn commit(self, files: &[StagedFile]) -> Result<(), Error> {
-        self.publish(files).map_err(|error| match error.kind() {
-            ErrorKind::AlreadyExists | ErrorKind::DirectoryNotEmpty => already_exists(&self.target),
-            _ => Error::io("save", &self.target, error),
-        })
-    }
-
-    fn publish(&self, files: &[StagedFile]) -> io::Result<()> {
-        let (target, publication) = (&self.target, &self.publication);
-        match &self.site {
-            Site::Local(staging) => local::Commit { target, publication, staging }.publish(files),
-            Site::Remote(Place { system, key, .. }, staging) => {
-                system.publish(&Save { target: key, staging, publication, files })
+    pub fn commit(mut self, files: &[StagedFile]) -> Result<(), Error> {
+        let target = &self.staging.target;
+        let mut commit = Commit {
+            volume: &*self.volume,
+            target,
+            staging: &self.staging.folder,
+            publication: &self.publication,
+            files,
+            needs_recovery: false,
+        };
+        let outcome = commit.run();
+        self.needs_recovery = commit.needs_recovery;
+        outcome.map_err(|error| match error.kind() {
+            ErrorKind::AlreadyExists if self.publication == Publication::New => {
+                already_exists(target)
             }
-        }
+            _ => Error::io("save", target, error),
+        })
     }
 }
 
 impl Drop for TreeOutput {
     fn drop(&mut self) {
-        if let Site::Remote(place, staging) = &self.site {
+        if self.local_folder.is_none() && !self.needs_recovery {
             // What stays is hidden.
-            let _ = place.system.discard(staging);
+            let _ = self.volume.discard(&self.staging.folder);
+        }
+    }
+}
+
+/// Creates the staging folder `name` in the target, or as near to it as there is a folder. Missing
+/// parents are made only at the commit, so that a failed save leaves none.
+fn stage_locally(
+    volume: &dyn Volume,
+    target: &Path,
+    name: &str,
+    replaces_it: bool,
+) -> io::Result<TransientDir> {
+    loop {
+        let nearest = target.ancestors().find(|folder| folder.is_dir()).unwrap_or(target);
+        let beside = (replaces_it && nearest == target && can_be_exchanged(target))
+            .then(|| TransientDir::create_unnamed(&target.with_file_name(name)).ok());
+        let staging = match beside.flatten() {
+            Some(staging) => Some(staging),
+            None => match TransientDir::create_unnamed(&nearest.join(name)) {
+                Err(error) if error.kind() == ErrorKind::NotFound && nearest.is_dir() => None,
+                outcome => Some(outcome?),
+            },
+        };
+        let Some(staging) = staging else { continue };
+        // An overwrite that began its commit too early to see this folder may yet take it away.
+        let holder = staging.path().parent().unwrap_or(target);
+        for folder in enclosing(holder).chain([holder]) {
+            settle(volume, &claims_on(volume, folder)?)?;
+        }
+        if staging.path().is_dir() {
+            return Ok(staging);
         }
     }
 }

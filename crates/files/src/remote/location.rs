@@ -17,6 +17,25 @@ pub fn uri(path: &Path) -> String {
     format!("{}{}", if is_remote(path) { "" } else { "file:" }, path.display())
 }
 
+/// The same as a proper URI, in which a space is `%20`. As in Java, letters of any script stay.
+pub fn escaped_uri(path: &Path) -> String {
+    let mut escaped = String::new();
+    for character in uri(path).chars() {
+        let is_plain = match character.is_ascii() {
+            true => character.is_ascii_alphanumeric() || "_-!.~'()*,;:$&+=/@".contains(character),
+            false => !character.is_control() && !character.is_whitespace(),
+        };
+        if is_plain {
+            escaped.push(character);
+        } else {
+            for byte in character.to_string().bytes() {
+                escaped += &format!("%{byte:02X}");
+            }
+        }
+    }
+    escaped
+}
+
 /// The root and the key of a remote path.
 pub(crate) fn split(path: &Path) -> (&str, &str) {
     let text = path.to_str().unwrap_or_default();
@@ -27,8 +46,21 @@ pub(crate) fn split(path: &Path) -> (&str, &str) {
 /// The one spelling of a remote path. Nothing, for a local one.
 pub(crate) fn normalise(path: &Path, hadoop: &Hadoop) -> Result<Option<PathBuf>, Problem> {
     let usual = hadoop.get("fs.defaultFS").map(|root| root.trim_end_matches('/'));
+    let text = path.to_string_lossy();
+    if let Some(root) = usual.filter(|root| !names_a_scheme(&text) && !is_supported(root)) {
+        return Err(Problem::new(
+            format!("this path is on fs.defaultFS, which is {root}, and that is not supported"),
+            "name the file system in the path, as in hdfs://namenode:8020/data or file:///data",
+        ));
+    }
     let usual = usual.filter(|root| scheme(root).is_some());
-    let Some(text) = path.to_str() else { return Ok(None) };
+    if path.to_str().is_none() && (usual.is_some() || scheme(&text).is_some()) {
+        if text.starts_with("file:") {
+            return Ok(None);
+        }
+        return Err(Problem::new("a remote path must be UTF-8", "use file:// for a local path"));
+    }
+    let text = &*text;
     let whole = match (scheme(text), usual) {
         (Some((scheme, rest)), _) if rest.starts_with("//") && !rest.starts_with("///") => {
             format!("{scheme}:{rest}")
@@ -43,7 +75,7 @@ pub(crate) fn normalise(path: &Path, hadoop: &Hadoop) -> Result<Option<PathBuf>,
             return Err(Problem::new(cause, format!("write it as in {example}")));
         }
         (None, Some(root)) if text.starts_with('/') => format!("{root}{text}"),
-        (None, Some(root)) if !text.is_empty() && !text.contains(":/") => {
+        (None, Some(root)) if !text.is_empty() && !names_a_scheme(text) => {
             format!("{root}/user/{}/{text}", hadoop.get("user.name").map_or("", String::as_str))
         }
         (None, _) => return Ok(None),
@@ -62,6 +94,16 @@ pub(crate) fn normalise(path: &Path, hadoop: &Hadoop) -> Result<Option<PathBuf>,
         }
     }
     Ok(Some(names.join("/").into()))
+}
+
+/// Whether `fs.defaultFS` names this machine, or a file system that we have.
+fn is_supported(root: &str) -> bool {
+    let is_local = ["", "file:", "file://localhost", "local"].contains(&&*root.to_lowercase());
+    is_local || root.starts_with("file:///") || scheme(root).is_some()
+}
+
+fn names_a_scheme(text: &str) -> bool {
+    text.split_once(":/").is_some_and(|(before, _)| !before.contains('/'))
 }
 
 /// A scheme that we have, and what follows its colon.

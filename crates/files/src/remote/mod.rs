@@ -23,13 +23,13 @@ use bytes::Bytes;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-pub use self::location::{is_remote, uri};
+pub use self::location::{escaped_uri, is_remote, uri};
 pub(crate) use self::location::{normalise, split};
 pub(crate) use self::reading::ReadAhead;
 pub use self::reading::RemoteFile;
+use crate::commit::Volume;
 use crate::error::{Error, Problem};
 use crate::input::{Entry, InputFile};
-use crate::output::{Publication, StagedFile};
 
 /// Hadoop's settings.
 pub(crate) type Hadoop = BTreeMap<String, String>;
@@ -38,10 +38,10 @@ pub(crate) type Hadoop = BTreeMap<String, String>;
 pub type Fetch = Box<dyn FnOnce() -> io::Result<Bytes> + Send>;
 
 /// How many requests one listing or commit has under way.
-const AT_ONCE: usize = 32;
+pub(crate) const AT_ONCE: usize = 32;
 
 /// A key has no slash at either end, and the root's is empty.
-pub(crate) trait FileSystem: Send + Sync {
+pub(crate) trait FileSystem: Volume {
     fn status(&self, key: &str) -> io::Result<Option<Status>>;
 
     /// Nothing, if it is not a folder.
@@ -56,16 +56,10 @@ pub(crate) trait FileSystem: Send + Sync {
     }
 
     /// Chooses a staging folder called `name`, which is kept out of listings.
-    fn begin(&self, target: &str, name: &str, replaces_it: bool) -> io::Result<String>;
+    fn begin(&self, target: &str, name: &str) -> io::Result<String>;
 
     /// Starts a file that nobody sees until it is published.
     fn stage(&self, staged: &str, published: &str) -> io::Result<Box<dyn Upload>>;
-
-    /// Fails with `AlreadyExists` if a new target has been taken.
-    fn publish(&self, save: &Save) -> io::Result<()>;
-
-    /// Removes what is left of a save.
-    fn discard(&self, staging: &str) -> io::Result<()>;
 
     fn write(&self, key: &str, content: &mut dyn Read) -> io::Result<()>;
     fn remove_tree(&self, key: &str) -> io::Result<()>;
@@ -85,13 +79,6 @@ pub(crate) trait Upload: Send {
     fn finish(self: Box<Self>) -> io::Result<Vec<String>>;
 }
 
-pub(crate) struct Save<'a> {
-    pub target: &'a str,
-    pub staging: &'a str,
-    pub publication: &'a Publication,
-    pub files: &'a [StagedFile],
-}
-
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Status {
     pub is_folder: bool,
@@ -99,6 +86,16 @@ pub(crate) struct Status {
     pub modified_millis: i64,
     pub tag: Option<String>,
     pub block_size: Option<u64>,
+}
+
+impl Status {
+    /// A tag is exact where there is one. An object's time differs between a listing and a look-up.
+    pub(crate) fn is_same_version(&self, other: &Self) -> bool {
+        match (&self.tag, &other.tag) {
+            (Some(own), Some(other)) => own.trim_matches('"') == other.trim_matches('"'),
+            _ => self.modified_millis == other.modified_millis,
+        }
+    }
 }
 
 /// A part of a file, and the machines that have it.
@@ -213,6 +210,10 @@ pub(crate) fn locate(files: Vec<&mut InputFile>) -> BTreeMap<String, String> {
         }
     }
     racks
+}
+
+fn key_of(path: &Path) -> &str {
+    split(path).1
 }
 
 /// `name` within the folder `key`. Either may be empty.

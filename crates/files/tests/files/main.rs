@@ -4,6 +4,7 @@ mod csv_reading;
 mod csv_writing;
 mod json;
 mod listing;
+mod recovery;
 mod saving;
 mod sequence;
 mod text;

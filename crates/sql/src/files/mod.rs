@@ -1,12 +1,12 @@
 //! Tables that are files.
 
-mod folders;
-mod listings;
+mod listing;
 mod parquet;
 mod partitions;
 mod ranges;
 mod reading;
 mod records;
+mod registry;
 mod scan;
 mod scanning;
 mod skipping;
@@ -16,8 +16,9 @@ mod writing;
 use firesteel_syntax::{Error, Field, Result, Type, analysis, unsupported};
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::partitions::folder_name;
+pub(crate) use self::partitions::{Segment, folder_name};
 pub(crate) use self::reading::Reading;
+pub(crate) use self::registry::{PartitionRegistry, find_partition_folders};
 pub(crate) use self::scanning::Scanning;
 pub(crate) use self::source::{MISSING_OPTIONS, Source};
 pub(crate) use self::writing::Writing;

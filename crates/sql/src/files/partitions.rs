@@ -1,75 +1,175 @@
 //! Folders named `column=value`, as Hive and Spark write them.
 
+use std::fmt::Write;
+use std::path::Path;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, StringArray};
+use arrow::array::{Array, ArrayRef, StringArray};
 use firesteel_scalar::Env;
 use firesteel_scalar::cast::cast;
 use firesteel_syntax::ast::{self, Mode};
-use firesteel_syntax::{Result, Type, runtime};
-use percent_encoding::percent_decode_str;
+use firesteel_syntax::{Field, Result, Type, runtime};
 
 const NULL: &str = "__HIVE_DEFAULT_PARTITION__";
 const ESCAPED: &str = "\"#%'*/:=?\\{[]^";
 
-/// Empty text is stored as null.
-pub(crate) fn folder_name(column: &str, value: Option<&str>) -> String {
-    let escape = |text: &str| {
-        String::from_iter(text.chars().map(|it| {
-            if it.is_ascii_control() || ESCAPED.contains(it) {
-                format!("%{:02X}", it as u8)
-            } else {
-                it.into()
-            }
-        }))
-    };
-    format!("{}={}", escape(column), value.filter(|it| !it.is_empty()).map_or(NULL.into(), escape))
+/// A folder's name, taken apart.
+#[derive(Clone, Debug)]
+pub(crate) struct Segment {
+    pub(crate) column: String,
+    /// The value as it is in the name, still escaped.
+    pub(crate) text: String,
 }
 
-pub(super) fn parse_name(name: &str) -> Option<(String, Option<String>)> {
-    let (column, value) = name.split_once('=').filter(|(column, _)| !column.is_empty())?;
-    let unescape = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
-    Some((unescape(column), (value != NULL).then(|| unescape(value))))
-}
+impl Segment {
+    pub(crate) fn parse(name: &str) -> Option<Self> {
+        let (column, text) = name.split_once('=')?;
+        Some(Self { column: unescape(column), text: text.to_owned() })
+    }
 
-pub(super) fn typed<'a>(
-    values: impl Iterator<Item = Option<&'a str>>,
-    ty: &Type,
-    env: &Env,
-) -> Result<ArrayRef> {
-    let texts: ArrayRef = Arc::new(StringArray::from_iter(values));
-    cast(&texts, &Type::String, ty, &env.with_mode(Mode::Ansi)).map_err(|error| {
-        runtime!("INVALID_PARTITION_VALUE", "In a folder's name: {}", error.message())
-    })
-}
+    /// Those of a path such as `a=1/b=x`.
+    pub(crate) fn all_in(folder: &Path) -> Vec<Self> {
+        folder.iter().filter_map(|name| Self::parse(&name.to_string_lossy())).collect()
+    }
 
-pub(super) fn type_of(value: Option<&str>, env: &Env) -> Type {
-    let Some(text) = value else { return Type::Null };
-    let has_shape = |shape: &str, ty: Type| {
-        let fits = text.len() >= shape.len()
-            && text.bytes().zip(shape.bytes()).all(|(found, slot)| {
-                if slot == b'0' { found.is_ascii_digit() } else { found == slot }
-            });
-        (fits && typed([value].into_iter(), &ty, env).is_ok()).then_some(ty)
-    };
-    match ast::Expr::decimal(text) {
-        _ if text.parse::<i32>().is_ok() => Type::Int,
-        _ if text.parse::<i64>().is_ok() => Type::Long,
-        Some(ast::Expr::Literal(_, whole @ Type::Decimal(_, 0))) => whole,
-        _ if text.parse::<f64>().is_ok()
-            && (text.contains(|it: char| it.is_ascii_digit())
-                || ["NaN", "Infinity", "-Infinity"].contains(&text)) =>
-        {
-            Type::Double
-        }
-        _ => has_shape("0000-00-00 00:00:00", Type::Timestamp)
-            .or(has_shape("0000-00-00", Type::Date).filter(|_| text.len() == 10))
-            .unwrap_or(Type::String),
+    pub(crate) fn value(&self) -> Option<String> {
+        (self.text != NULL).then(|| unescape(&self.text))
+    }
+
+    pub(super) fn checked(self, folder: &Path) -> Result<Self> {
+        let (class, what) = match (self.column.is_empty(), self.text.is_empty()) {
+            (true, _) => ("EMPTY_PARTITION_COLUMN_NAME", "column before"),
+            (false, true) => ("EMPTY_PARTITION_COLUMN_VALUE", "value after"),
+            (false, false) => return Ok(self),
+        };
+        Err(runtime!(class, "{} has no {what} its '='. Rename the folder.", folder.display()))
     }
 }
 
+/// Empty text is stored as null.
+pub(crate) fn folder_name(column: &str, value: Option<&str>) -> String {
+    format!("{}={}", escape(column), value.filter(|it| !it.is_empty()).map_or(NULL.into(), escape))
+}
+
+fn escape(text: &str) -> String {
+    let mut escaped = String::with_capacity(text.len());
+    for character in text.chars() {
+        if character.is_ascii_control() || ESCAPED.contains(character) {
+            let _ = write!(escaped, "%{:02X}", character as u8);
+        } else {
+            escaped.push(character);
+        }
+    }
+    escaped
+}
+
+/// Each `%XX` is one character, and not a byte of UTF-8 as it would be in a URL.
+fn unescape(mut text: &str) -> String {
+    let mut plain = String::with_capacity(text.len());
+    while let Some((before, after)) = text.split_once('%') {
+        plain.push_str(before);
+        let digits = after.get(..2).filter(|it| it.bytes().all(|byte| byte.is_ascii_hexdigit()));
+        match digits.and_then(|digits| u8::from_str_radix(digits, 16).ok()) {
+            Some(code) => {
+                plain.push(char::from(code));
+                text = &after[2..];
+            }
+            None => {
+                plain.push('%');
+                text = after;
+            }
+        }
+    }
+    plain + text
+}
+
+/// The values of `column` that the escaped `texts` stand for.
+pub(super) fn values<'a>(
+    texts: impl Iterator<Item = &'a str>,
+    column: &Field,
+    env: &Env,
+) -> Result<ArrayRef> {
+    let plain = texts.map(|text| (text != NULL).then(|| unescape(text)));
+    let plain: ArrayRef = Arc::new(StringArray::from_iter(plain));
+    if column.ty == Type::Null {
+        return firesteel_scalar::build(
+            &Type::Null,
+            vec![firesteel_syntax::Value::Null; plain.len()],
+        );
+    }
+    cast(&plain, &Type::String, &column.ty, &env.with_mode(Mode::Ansi)).map_err(|error| {
+        runtime!(
+            "INVALID_PARTITION_VALUE",
+            "In the name of a folder for `{}`: {}",
+            column.name,
+            error.message()
+        )
+    })
+}
+
+/// The narrowest type that holds all of the escaped `texts`.
+pub(super) fn infer_type<'a>(
+    texts: impl Iterator<Item = &'a str>,
+    infers_types: bool,
+    env: &Env,
+) -> Type {
+    let (mut known, mut previous) = (Type::Null, NULL);
+    for text in texts.filter(|text| *text != NULL) {
+        if !infers_types || known == Type::String {
+            return Type::String;
+        }
+        if text != previous {
+            known = merge(&known, &type_of(text, env));
+            previous = text;
+        }
+    }
+    known
+}
+
+fn type_of(text: &str, env: &Env) -> Type {
+    if text.parse::<i32>().is_ok() {
+        return Type::Int;
+    }
+    if text.parse::<i64>().is_ok() {
+        return Type::Long;
+    }
+    if let Some(ast::Expr::Literal(_, whole @ Type::Decimal(_, 0))) = ast::Expr::decimal(text) {
+        return whole;
+    }
+    if is_a_double(text) {
+        return Type::Double;
+    }
+    let plain = unescape(text);
+    let ty = if has_shape(text, "0000-00-00") {
+        Type::Date
+    } else if has_shape(&plain, "0000-00-00 00:00:00") || has_shape(&plain, "0000-00-00 00:00:00.0")
+    {
+        Type::Timestamp
+    } else {
+        return Type::String;
+    };
+    let column = Field::new("", ty, true);
+    if values([text].into_iter(), &column, env).is_ok() { column.ty } else { Type::String }
+}
+
+/// As Java reads one: with spaces around it, or with `d` or `f` after it.
+fn is_a_double(text: &str) -> bool {
+    let text = text.trim_matches(|character| character <= ' ');
+    let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
+    let number = text.strip_suffix(['d', 'D', 'f', 'F']).unwrap_or(text);
+    ["NaN", "Infinity"].contains(&unsigned)
+        || (number.contains(|it: char| it.is_ascii_digit()) && number.parse::<f64>().is_ok())
+}
+
+/// A `0` in `shape` stands for any digit.
+fn has_shape(text: &str, shape: &str) -> bool {
+    let fits =
+        |(found, slot): (u8, u8)| if slot == b'0' { found.is_ascii_digit() } else { found == slot };
+    text.len() == shape.len() && text.bytes().zip(shape.bytes()).all(fits)
+}
+
 /// Where a double would lose digits, the column is text.
-pub(super) fn merge(a: &Type, b: &Type) -> Type {
+fn merge(a: &Type, b: &Type) -> Type {
     match (a, b) {
         (Type::Double, Type::Long | Type::Decimal(..))
         | (Type::Long | Type::Decimal(..), Type::Double) => Type::String,

@@ -1,14 +1,12 @@
 //! Finds the files that a scan needs, and deals them to tasks.
 
-use std::path::PathBuf;
-
 use arrow::array::ArrayRef;
 use firesteel_files::{InputFile, Split, preferred_hosts};
-use firesteel_scalar::{Attr, Expr, Frame, Kind, Place, build, repeat, value_at};
+use firesteel_scalar::{Attr, Expr, Frame, Kind, Place};
 use firesteel_syntax::{Result, Value, analysis};
 
-use super::source::{conflict, gone};
-use super::{Format, Part, Scanning, Source, listings, parquet, partitions};
+use super::source::Selection;
+use super::{Format, Part, Scanning, parquet};
 use crate::Session;
 use crate::plan::Scan;
 
@@ -20,15 +18,6 @@ const BYTES_IN_A_CELL: f64 = 6.0;
 pub(crate) type Piece = (Split, Vec<Value>);
 /// Each column's least and greatest value.
 pub(super) type Ranges = Vec<(Attr, Value, Value)>;
-
-/// The folders of the last level that some conditions allow, each with its partition's values.
-struct Walk<'a> {
-    source: &'a Source,
-    columns: Vec<Attr>,
-    conditions: Vec<Expr>,
-    found: Vec<(PathBuf, Vec<Value>)>,
-    skipped: usize,
-}
 
 /// What `condition` demands of `columns` alone, if anything.
 fn demand(condition: &Expr, columns: &[Attr]) -> Option<Expr> {
@@ -42,137 +31,6 @@ fn demand(condition: &Expr, columns: &[Attr]) -> Option<Expr> {
             .collect::<Option<Vec<_>>>()
             .map(Expr::any),
         _ => None,
-    }
-}
-
-impl Walk<'_> {
-    fn run(mut self) -> Result<Self> {
-        for root in &self.source.roots {
-            if self.source.unregistered.is_some() && !self.source.listings.exists(root)? {
-                continue;
-            }
-            let mut values = Vec::new();
-            for ((name, text), field) in
-                self.source.leading(root).iter().zip(&self.source.partitions)
-            {
-                (name.eq_ignore_ascii_case(&field.name))
-                    .then_some(())
-                    .ok_or_else(|| conflict(root))?;
-                values.push(value_at(
-                    &partitions::typed(
-                        [text.as_deref()].into_iter(),
-                        &field.ty,
-                        &self.source.reading.env,
-                    )?,
-                    0,
-                ));
-            }
-            if self.allowed(&values, None)? == [0] {
-                self.descend(root.clone(), values)?;
-            }
-        }
-        Ok(self)
-    }
-
-    /// Which of the next level's values pass. A condition that fails is left for the rows to meet.
-    fn allowed(&self, values: &[Value], next: Option<&ArrayRef>) -> Result<Vec<usize>> {
-        let (rows, known) = (
-            next.map_or(1, |it| it.len()),
-            &self.columns[..values.len() + usize::from(next.is_some())],
-        );
-        let outer = values
-            .iter()
-            .zip(known)
-            .map(|(value, attr)| repeat(&build(&attr.ty, vec![value.clone()])?, rows));
-        let (columns, place) =
-            (outer.chain(next.cloned().map(Ok)).collect::<Result<Vec<_>>>()?, Place::default());
-        let frame = Frame::new(known, &columns, rows, &place);
-        let masks = self.conditions.iter().filter_map(|it| frame.matches(&demand(it, known)?).ok());
-        Ok(masks
-            .reduce(|a, b| &a & &b)
-            .map_or_else(|| (0..rows).collect(), |mask| mask.set_indices().collect()))
-    }
-
-    fn descend(&mut self, path: PathBuf, values: Vec<Value>) -> Result<()> {
-        let Some(field) = self.source.partitions.get(values.len()) else {
-            self.found.extend(
-                self.source
-                    .unregistered
-                    .as_ref()
-                    .is_none_or(|all| !all.contains(&path))
-                    .then_some((path, values)),
-            );
-            return Ok(());
-        };
-        let folder = if self.source.listings.is_folder(&path)? {
-            self.source.list(&path)?
-        } else {
-            return Err(if self.source.listings.exists(&path)? {
-                conflict(&path)
-            } else {
-                gone(&path)
-            });
-        };
-        let is_misnamed = !folder.has_one_column
-            || folder.partitions.first().is_some_and(|it| !it.1.eq_ignore_ascii_case(&field.name));
-        if let Some(stray) = folder.files.first().or(Some(&path).filter(|_| is_misnamed)) {
-            return Err(conflict(stray));
-        }
-        let level = folder.values(&field.ty, &self.source.reading.env)?;
-        let allowed = self.allowed(&values, Some(&level))?;
-        self.skipped += level.len() - allowed.len();
-        allowed.into_iter().try_for_each(|at| {
-            self.descend(
-                folder.partitions[at].0.clone(),
-                [&values[..], &[value_at(&level, at)]].concat(),
-            )
-        })
-    }
-}
-
-impl Source {
-    fn walk(&self, columns: Vec<Attr>, conditions: Vec<Expr>) -> Result<Walk<'_>> {
-        Walk { source: self, columns, conditions, found: Vec::new(), skipped: 0 }.run()
-    }
-
-    /// The folders of the last level, each with its partition's values.
-    pub(crate) fn folders(&self) -> Result<Vec<(PathBuf, Vec<Value>)>> {
-        Ok(self
-            .walk(
-                self.partitions.iter().map(|it| Attr::new(&it.name, it.ty.clone())).collect(),
-                Vec::new(),
-            )?
-            .found)
-    }
-
-    pub(crate) fn files(&self) -> Result<Vec<InputFile>> {
-        Ok(self.files_in_each(&self.folders()?)?.concat())
-    }
-
-    fn files_in_each(&self, folders: &[(PathBuf, Vec<Value>)]) -> Result<Vec<Vec<InputFile>>> {
-        listings::for_each(&Vec::from_iter(folders.iter().map(|it| &*it.0)), |it| self.files_in(it))
-    }
-
-    /// It lists no more folders than it must.
-    pub(super) fn first_file(&self) -> Result<Option<InputFile>> {
-        self.roots.iter().find_map(|root| self.first_file_under(root).transpose()).transpose()
-    }
-
-    fn first_file_under(&self, path: &std::path::Path) -> Result<Option<InputFile>> {
-        match self
-            .listings
-            .is_folder(path)?
-            .then(|| self.list(path))
-            .transpose()?
-            .filter(|it| !it.partitions.is_empty() && !self.is_recursive())
-        {
-            Some(folder) => folder
-                .partitions
-                .iter()
-                .find_map(|(inner, ..)| self.first_file_under(inner).transpose())
-                .transpose(),
-            None => Ok(self.files_in(path)?.into_iter().find(|file| file.len > 0)),
-        }
     }
 }
 
@@ -211,24 +69,35 @@ impl Scan {
             .collect()
     }
 
-    fn walk(&self) -> Result<Walk<'_>> {
-        self.source.walk(self.partition_columns(), self.partition_filters())
+    /// The partitions that its filters allow, with the files of the first `most` of them.
+    fn select(&self, most: usize) -> Result<Selection> {
+        let (columns, conditions) = (self.partition_columns(), self.partition_filters());
+        let prune = |values: &[ArrayRef], count: usize| {
+            if count == 0 {
+                return Vec::new();
+            }
+            let place = Place::default();
+            let frame = Frame::new(&columns, values, count, &place);
+            // A condition that fails is left for the rows to meet.
+            let masks = conditions.iter().filter_map(|condition| frame.matches(condition).ok());
+            match masks.reduce(|a, b| &a & &b) {
+                Some(mask) => mask.set_indices().collect(),
+                None => (0..count).collect(),
+            }
+        };
+        self.source.select(&prune, most)
     }
 
     /// Guesses its rows before any filter of the data. It opens no partition's files, since a join
     /// may yet rule those out.
     pub(crate) fn measure(&self) -> (f64, Ranges) {
-        let found = self.walk().map(|walk| walk.found).unwrap_or_default();
-        let sampled = &found[..found.len().min(if self.source.partitions.is_empty() {
-            FOOTERS_SAMPLED
-        } else {
-            1
-        })];
-        let files = Vec::from_iter(
-            sampled.iter().flat_map(|(path, _)| self.source.files_in(path).unwrap_or_default()),
-        );
-        let bytes = files.iter().map(|it| it.len as f64).sum::<f64>() * found.len() as f64
-            / sampled.len().max(1) as f64;
+        let (files, partition_count) = match self.select(1) {
+            Ok(Selection { mut partitions, count, .. }) => {
+                (partitions.pop().map(|(files, _)| files).unwrap_or_default(), count)
+            }
+            Err(_) => Default::default(),
+        };
+        let bytes = files.iter().map(|it| it.len as f64).sum::<f64>() * partition_count as f64;
         let has_footers =
             self.source.reading.format == Format::Parquet && self.source.partitions.is_empty();
         let sample = files
@@ -284,15 +153,19 @@ impl Scan {
         slots: usize,
     ) -> Result<(Vec<Vec<Piece>>, [usize; 2])> {
         self.check_for_only_corrupt_records()?;
-        let (walk, mut files) = (self.walk()?, Vec::new());
-        for (found, (_, values)) in
-            self.source.files_in_each(&walk.found)?.into_iter().zip(&walk.found)
-        {
-            let has_rows =
-                |file: &InputFile| file.len > 0 || self.source.reading.format == Format::BinaryFile;
-            files.extend(found.into_iter().filter(has_rows).map(|file| (file, values)));
+        let selection = self.select(usize::MAX)?;
+        let listed_count: usize = selection.partitions.iter().map(|(files, _)| files.len()).sum();
+        let has_others = listed_count > 1 || selection.skipped > 0;
+        let mut files = Vec::new();
+        for (listed, values) in &selection.partitions {
+            for file in listed.iter() {
+                let file = self.source.revalidate(file, has_others)?;
+                if file.len > 0 {
+                    files.push((file, values));
+                }
+            }
         }
-        self.source.listings.storage.locate(files.iter_mut().map(|(file, _)| file));
+        self.source.storage.locate(files.iter_mut().map(|(file, _)| file));
         let (opening, most) = (
             session.bytes("spark.sql.files.openCostInBytes")?.unwrap_or(0),
             session.bytes("spark.sql.files.maxPartitionBytes")?.unwrap_or(0),
@@ -322,7 +195,7 @@ impl Scan {
                 tasks.last_mut().expect("there is one").push((split, (*values).clone()));
             }
         }
-        Ok((tasks, [files.len(), walk.skipped]))
+        Ok((tasks, [files.len(), selection.skipped]))
     }
 
     pub(crate) fn work(&self, kept: Vec<Attr>, notes: u64) -> Scanning {

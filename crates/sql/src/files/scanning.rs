@@ -79,11 +79,9 @@ impl Scanning {
                         [split.file.len, split.start, split.end - split.start]
                             .map(|it| Value::Int(it as i64)),
                     );
-                    let texts = [
-                        firesteel_files::uri(path),
-                        path.file_name().unwrap_or_default().display().to_string(),
-                    ]
-                    .map(Value::Text);
+                    let uri = firesteel_files::escaped_uri(path);
+                    let name = uri.rsplit('/').next().unwrap_or_default().to_owned();
+                    let texts = [uri, name].map(Value::Text);
                     texts
                         .into_iter()
                         .chain(numbers)

@@ -1,244 +1,298 @@
-//! A set of files that is a table, and how its columns are found.
+//! A set of files that is a table: its columns, and the files that a query of it reads.
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use firesteel_files::{InputFile, Storage};
+use arrow::array::ArrayRef;
+use firesteel_files::{Entry, InputFile, Snapshot, Storage, is_remote, may_overlap};
 use firesteel_scalar::formats::Chosen;
+use firesteel_scalar::value_at;
 use firesteel_syntax::ast::Read;
-use firesteel_syntax::{Field, Result, Type, analysis, runtime};
+use firesteel_syntax::{Error, Field, Result, Type, Value, runtime};
+use parking_lot::Mutex;
 
-use super::folders::Folder;
-use super::listings::Listings;
-use super::{Format, Reading, classed, partitions};
+use super::listing::{Listing, Rules, is_visible};
+use super::{Format, PartitionRegistry, Reading, classed};
 use crate::Run;
 
-pub(crate) const MISSING_OPTIONS: &str =
-    "modifiedBefore modifiedAfter ignoreCorruptFiles=false ignoreMissingFiles=false";
+pub(crate) const MISSING_OPTIONS: &str = "ignoreCorruptFiles=false ignoreMissingFiles=false";
 
-/// A table is listed anew for each query. Any other source keeps its first listing of each folder.
-#[derive(Clone, PartialEq)]
+#[derive(Clone)]
 pub(crate) struct Source {
+    /// Its schema has a partition column too, if that was found in the files.
     pub(crate) reading: Arc<Reading>,
     /// Files and folders.
     pub(crate) roots: Vec<PathBuf>,
-    /// Folders between this and a root are partitions too.
-    pub(super) base: Option<PathBuf>,
     pub(crate) partitions: Vec<Field>,
-    /// For a table, the folders that are not its partitions yet. A table without a folder is empty.
-    pub(super) unregistered: Option<BTreeSet<PathBuf>>,
-    pub(super) listings: Listings,
+    pub(super) storage: Storage,
+    rules: Rules,
+    index: Index,
+}
+
+/// Where a source gets its files from.
+#[derive(Clone)]
+enum Index {
+    /// A DataFrame keeps the files that it was made with. A refresh empties this.
+    Frame(Arc<Mutex<Option<Arc<Listing>>>>),
+    /// A table is listed for each query, and only as far as the query needs.
+    Table(PartitionRegistry),
+}
+
+impl Index {
+    fn of(listing: Listing) -> Self {
+        Self::Frame(Arc::new(Mutex::new(Some(Arc::new(listing)))))
+    }
+}
+
+/// Two reads of the same paths are the same query, whenever each was listed.
+impl PartialEq for Source {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.reading, &self.roots, &self.partitions, &self.rules, self.is_a_table())
+            == (&other.reading, &other.roots, &other.partitions, &other.rules, other.is_a_table())
+    }
+}
+
+/// Given each partition column's values and the number of partitions, says which are wanted.
+pub(super) type Pruner<'a> = &'a dyn Fn(&[ArrayRef], usize) -> Vec<usize>;
+
+/// The partitions that a query reads.
+pub(super) struct Selection {
+    /// The files of each, with its values. It may stop short of `count`.
+    pub(super) partitions: Vec<(Arc<[InputFile]>, Vec<Value>)>,
+    pub(super) count: usize,
+    pub(super) skipped: usize,
 }
 
 impl Source {
     pub(crate) fn of_table(
-        storage: &Storage,
+        run: &Run<'_>,
         reading: Reading,
         location: PathBuf,
         partitions: Vec<Field>,
-        unregistered: BTreeSet<PathBuf>,
-    ) -> Self {
-        Self {
+        registry: PartitionRegistry,
+    ) -> Result<Self> {
+        Ok(Self {
+            rules: Rules::new(run, &reading.options)?,
             reading: Arc::new(reading),
             roots: vec![location],
-            base: None,
             partitions,
-            unregistered: Some(unregistered),
-            listings: Listings::new(storage, false),
-        }
+            storage: run.storage().clone(),
+            index: Index::Table(registry),
+        })
     }
 
     pub(crate) fn open(run: &Run<'_>, read: &Read) -> Result<Self> {
-        let (options, mut roots) = (Chosen(&read.options), Vec::new());
+        let options = Chosen(&read.options);
         options.refuse(MISSING_OPTIONS)?;
         let format = Format::named(
             &read.format.clone().unwrap_or(run.session.text("spark.sql.sources.default")),
         )?;
-        let listings = Listings::new(run.storage(), true);
-        for path in read.paths.iter().map(String::as_str).chain(options.text("path")) {
-            let entries = classed(run.storage().expand(Path::new(path)))?;
-            listings.note(&entries);
-            roots.extend(entries.iter().map(|entry| entry.path().clone()));
-        }
-        let base = options.text("basePath").map(|base| run.absolute(base)).transpose()?;
+        let reading = Reading::new(run, format, &read.options, Type::record([]))?;
+        let rules = Rules::new(run, &read.options)?;
         let given = read.schema.as_ref().map(Type::relaxed);
+        let declared = given.as_ref().map_or(&[][..], Type::fields);
+
+        let (roots, listing) = classed(run.storage().snapshot(|snapshot| {
+            let mut roots = Vec::new();
+            for path in read.paths.iter().map(String::as_str).chain(options.text("path")) {
+                roots.extend(classed(snapshot.expand(Path::new(path)))?);
+            }
+            let (env, check) = (&run.builder.env, || run.check_cancelled());
+            let listing = Listing::discover(snapshot, &roots, &rules, declared, env, &check)?;
+            Ok::<_, Error>((roots, listing))
+        }))??;
+        if let Some(stray) = listing.strays.iter().find(|file| file.len > 0) {
+            run.warn(&format!(
+                "{} is in no partition's folder, so it is not read. Move it into one, or set the \
+                 option recursiveFileLookup.",
+                stray.path.display()
+            ));
+        }
         let mut source = Self {
-            reading: Arc::new(Reading::new(run, format, &read.options, Type::record([]))?),
-            roots,
-            base,
-            partitions: Vec::new(),
-            unregistered: None,
-            listings,
+            reading: Arc::new(reading),
+            roots: roots.iter().map(|root| root.path().clone()).collect(),
+            partitions: listing.columns.clone(),
+            storage: run.storage().clone(),
+            rules,
+            index: Index::of(listing),
         };
-        source.partitions = source.find_partitions(
-            given.as_ref().map_or(&[], Type::fields),
-            run.session.flag("spark.sql.sources.partitionColumnTypeInference.enabled")?,
-        )?;
-        let schema = match given {
-            Some(schema) => schema,
-            None => source.reading.infer(run, &source)?,
-        };
+
         let settings = run.builder.settings();
+        settings.check_distinct(declared.iter().map(|it| &it.name))?;
+        let schema = if given.is_some() {
+            let stored = declared.iter().filter(|field| source.partition_named(field).is_none());
+            Type::record(stored.cloned())
+        } else {
+            source.reading.infer(run, &source.without_partitions()?)?
+        };
         settings.check_distinct(schema.fields().iter().map(|it| &it.name))?;
-        let stored = schema.fields().iter().filter(|field| {
-            !source.partitions.iter().any(|it| settings.same_name(&it.name, &field.name))
-        });
-        source.reading =
-            Arc::new(Reading::new(run, format, &read.options, Type::record(stored.cloned()))?);
+        source.reading = Arc::new(Reading::new(run, format, &read.options, schema)?);
         Ok(source)
     }
 
-    pub(super) fn list(&self, path: &Path) -> Result<Arc<Folder>> {
-        self.listings.list(path)
-    }
-
-    /// What cannot be listed is left for a query to report.
-    pub(crate) fn finish_listing(&self) {
-        let mut pending = self.roots.clone();
-        while let Some(path) = pending.pop() {
-            let Ok(folder) = self.list(&path) else { continue };
-            pending.extend(
-                folder
-                    .partitions
-                    .iter()
-                    .map(|it| &it.0)
-                    .chain(folder.others.iter().filter(|_| self.is_recursive()))
-                    .cloned(),
-            );
+    /// All of its files as if they were in one folder, which is what a schema is inferred from.
+    /// With a `basePath`, Spark leaves out the files beside the partitions.
+    fn without_partitions(&self) -> Result<Self> {
+        if self.rules.base.is_some() {
+            return Ok(self.clone());
         }
+        let index = Index::of(Listing::unpartitioned(self.files()?));
+        Ok(Self { partitions: Vec::new(), index, ..self.clone() })
     }
 
+    /// The position of the partition column that has the name of `field`.
+    pub(crate) fn partition_named(&self, field: &Field) -> Option<usize> {
+        let settings = &self.reading.env.settings;
+        self.partitions.iter().position(|it| settings.same_name(&it.name, &field.name))
+    }
+
+    /// Has the next query list the files again.
     pub(crate) fn forget_listings(&self) {
-        self.listings.forget();
-    }
-
-    pub(super) fn is_recursive(&self) -> bool {
-        Chosen(&self.reading.options).flag("recursiveFileLookup", false).unwrap_or(false)
-    }
-
-    /// The partitions that a root's own path names.
-    pub(super) fn leading(&self, root: &Path) -> Vec<(String, Option<String>)> {
-        let below = self.base.as_ref().and_then(|base| root.strip_prefix(base).ok());
-        below
-            .into_iter()
-            .flatten()
-            .filter_map(|name| partitions::parse_name(&name.to_string_lossy()))
-            .collect()
-    }
-
-    /// It lists one folder of each level. It lists the others only for names that decide a type.
-    fn find_partitions(&self, given: &[Field], infers_types: bool) -> Result<Vec<Field>> {
-        let Some(first) = self.roots.first().filter(|_| !self.is_recursive()) else {
-            return Ok(Vec::new());
-        };
-        let env = &self.reading.env;
-        let mut names = Vec::from_iter(self.leading(first).into_iter().map(|(name, _)| name));
-        let (leading, mut path) =
-            (names.len(), self.listings.is_folder(first)?.then(|| first.clone()));
-        while let Some((inner, name, _)) = path
-            .as_deref()
-            .map(|it| self.list(it))
-            .transpose()?
-            .and_then(|it| it.partitions.first().cloned())
-        {
-            names.push(name);
-            path = Some(inner);
+        if let Index::Frame(kept) = &self.index {
+            *kept.lock() = None;
         }
-        let declared =
-            |name: &String| given.iter().find(|field| env.settings.same_name(&field.name, name));
-        let mut types = vec![Type::Null; names.len()];
-        let undecided = names
-            .iter()
-            .rposition(|name| infers_types && declared(name).is_none())
-            .map_or(0, |last| last + 1);
-        let mut level = Vec::new();
-        for root in &self.roots {
-            level.extend(self.listings.is_folder(root)?.then(|| root.clone()));
-            types.iter_mut().zip(self.leading(root)).for_each(|(ty, (_, value))| {
-                *ty = partitions::merge(ty, &partitions::type_of(value.as_deref(), env))
-            });
-        }
-        for (at, ty) in types.iter_mut().enumerate().take(undecided).skip(leading) {
-            for path in std::mem::take(&mut level) {
-                let folder = self.list(&path)?;
-                let infer = || {
-                    folder.partitions.iter().fold(Type::Null, |known, it| {
-                        partitions::merge(&known, &partitions::type_of(it.2.as_deref(), env))
-                    })
-                };
-                *ty = partitions::merge(ty, folder.inferred.lock().get_or_insert_with(infer));
-                level.extend(
-                    folder
-                        .partitions
-                        .iter()
-                        .take(if at + 1 < undecided { usize::MAX } else { 0 })
-                        .map(|it| it.0.clone()),
-                );
-            }
-        }
-        let field = |(name, ty): (&String, Type)| {
-            declared(name).cloned().unwrap_or_else(|| {
-                Field::new(
-                    name,
-                    if infers_types && ty != Type::Null { ty } else { Type::String },
-                    true,
-                )
-            })
-        };
-        Ok(names.iter().zip(types).map(field).collect())
-    }
-
-    /// The files in a folder of the last level, or the file that is there instead.
-    pub(super) fn files_in(&self, path: &Path) -> Result<Vec<InputFile>> {
-        if let Some(file) = self.listings.inspect(path)? {
-            return Ok(vec![file]);
-        }
-        let (folder, mut files) = (self.list(path)?, Vec::new());
-        let pattern = Chosen(&self.reading.options)
-            .text("pathGlobFilter")
-            .map(glob::Pattern::new)
-            .transpose();
-        let pattern = pattern.map_err(|error| {
-            analysis!("INVALID_OPTIONS", "The option pathGlobFilter is not a glob: {error}.")
-        })?;
-        for path in folder.files.iter().filter(|it| {
-            pattern.as_ref().is_none_or(|glob| {
-                glob.matches(&it.file_name().unwrap_or_default().to_string_lossy())
-            })
-        }) {
-            files.extend(self.listings.inspect(path).map_err(|error| {
-                if self.listings.exists(path).unwrap_or(true) { error } else { gone(path) }
-            })?);
-        }
-        if self.is_recursive() {
-            for inner in folder.others.iter().chain(folder.partitions.iter().map(|it| &it.0)) {
-                files.extend(self.files_in(inner)?);
-            }
-        } else if let Some((stray, ..)) = folder.partitions.first() {
-            return Err(conflict(stray));
-        }
-        Ok(files)
     }
 
     /// Whether a write to `path` may change what it has.
     pub(crate) fn overlaps(&self, path: &Path) -> bool {
-        self.roots.iter().any(|root| root.starts_with(path) || path.starts_with(root))
+        self.roots.iter().any(|root| may_overlap(root, path))
+    }
+
+    pub(crate) fn files(&self) -> Result<Vec<InputFile>> {
+        if let Index::Frame(kept) = &self.index {
+            return Ok(self.kept_listing(kept)?.files().cloned().collect());
+        }
+        let selection = self.select(&|_, count| (0..count).collect(), usize::MAX)?;
+        Ok(selection.partitions.iter().flat_map(|(files, _)| files.iter().cloned()).collect())
+    }
+
+    /// The first that is not empty. As in Spark, Parquet's schema is that of the least path.
+    pub(super) fn first_file(&self) -> Result<Option<InputFile>> {
+        let mut files = self.files()?.into_iter().filter(|file| file.len > 0);
+        Ok(match self.reading.format {
+            Format::Parquet => files.min_by(|a, b| a.path.as_os_str().cmp(b.path.as_os_str())),
+            _ => files.next(),
+        })
+    }
+
+    /// The partitions that `prune` wants, with the files of the first `most` of them.
+    pub(super) fn select(&self, prune: Pruner<'_>, most: usize) -> Result<Selection> {
+        match &self.index {
+            Index::Frame(kept) => {
+                let listing = self.kept_listing(kept)?;
+                let wanted = prune(&listing.values, listing.partitions.len());
+                let files = wanted.iter().take(most).map(|at| listing.partitions[*at].clone());
+                Ok(Selection::new(&wanted, files, &listing.values, listing.partitions.len()))
+            }
+            Index::Table(_) if self.partitions.is_empty() => {
+                let listing = self.list_roots()?;
+                let files = listing.partitions.iter().flat_map(|files| files.iter().cloned());
+                Ok(Selection::new(&[0], [files.collect()], &[], 1))
+            }
+            Index::Table(registry) => classed(
+                self.storage.snapshot(|snapshot| self.list_table(snapshot, registry, prune, most)),
+            )?,
+        }
+    }
+
+    /// A DataFrame's local file as it is now. It fails if the file has gone, or has changed so that
+    /// it might not belong with the others. The tasks check a remote file when they open it.
+    pub(super) fn revalidate(&self, listed: &InputFile, has_others: bool) -> Result<InputFile> {
+        if self.is_a_table() || is_remote(&listed.path) {
+            return Ok(listed.clone());
+        }
+        let next_step = "Read the path again, or use REFRESH TABLE.";
+        let path = listed.path.display();
+        match self.storage.inspect(&listed.path) {
+            Ok(Some(now)) if now.looks_like(listed) || !has_others => Ok(now),
+            Ok(_) => Err(runtime!(
+                "FAILED_READ_FILE.NO_HINT",
+                "{path} has changed since it was listed. {next_step}"
+            )),
+            Err(error) if error.is_missing_input() => Err(runtime!(
+                "FAILED_READ_FILE.FILE_NOT_EXIST",
+                "{path} has gone since it was listed. {next_step}"
+            )),
+            Err(error) => classed(Err(error)),
+        }
+    }
+
+    fn is_a_table(&self) -> bool {
+        matches!(self.index, Index::Table(_))
+    }
+
+    fn kept_listing(&self, kept: &Mutex<Option<Arc<Listing>>>) -> Result<Arc<Listing>> {
+        let mut kept = kept.lock();
+        if let Some(listing) = &*kept {
+            return Ok(listing.clone());
+        }
+        let mut listing = self.list_roots()?;
+        if listing.files().next().is_none() {
+            listing = Listing::default();
+        } else if listing.columns != self.partitions {
+            return Err(runtime!(
+                "CONFLICTING_PARTITION_COLUMN_NAMES",
+                "{} is no longer partitioned as it was. Read the path again.",
+                self.roots[0].display()
+            ));
+        }
+        Ok(kept.insert(Arc::new(listing)).clone())
+    }
+
+    /// A root that is not there has no files.
+    fn list_roots(&self) -> Result<Listing> {
+        classed(self.storage.snapshot(|snapshot| {
+            let mut roots = Vec::new();
+            for root in &self.roots {
+                match snapshot.entry(root) {
+                    Err(error) if error.is_missing_input() => {}
+                    Ok(Entry::Folder(folder)) => {
+                        classed(snapshot.watch(&folder))?;
+                        roots.push(Entry::Folder(folder));
+                    }
+                    outcome => roots.push(classed(outcome)?),
+                }
+            }
+            let env = &self.reading.env;
+            Listing::discover(snapshot, &roots, &self.rules, &self.partitions, env, &|| Ok(()))
+        }))?
+    }
+
+    fn list_table(
+        &self,
+        snapshot: &Snapshot<'_>,
+        registry: &PartitionRegistry,
+        prune: Pruner<'_>,
+        most: usize,
+    ) -> Result<Selection> {
+        // A save registers its partitions before it commits, so the registry is read second.
+        let location = &self.roots[0];
+        classed(snapshot.watch(location))?;
+        let typed = registry.typed(&self.partitions, &self.reading.env)?;
+        let wanted = prune(&typed.values, typed.folders.len());
+
+        let folders = wanted.iter().take(most).map(|at| location.join(&typed.folders[*at]));
+        let listed = classed(snapshot.list_each(&Vec::from_iter(folders), is_visible))?;
+        let files = listed.into_iter().map(|entries| {
+            entries
+                .into_iter()
+                .filter_map(Entry::file)
+                .filter(|it| self.rules.accepts(it))
+                .collect()
+        });
+        Ok(Selection::new(&wanted, files, &typed.values, typed.folders.len()))
     }
 }
 
-pub(super) fn gone(path: &Path) -> firesteel_syntax::Error {
-    runtime!(
-        "FAILED_READ_FILE.FILE_NOT_EXIST",
-        "{} has gone since it was listed. Read the path again, or use REFRESH TABLE.",
-        path.display()
-    )
-}
-
-pub(super) fn conflict(path: &Path) -> firesteel_syntax::Error {
-    analysis!(
-        "CONFLICTING_PARTITION_COLUMN_NAMES",
-        "{} is not partitioned as the rest of its table is. Read it by itself, or set recursiveFileLookup.",
-        path.display()
-    )
+impl Selection {
+    fn new(
+        wanted: &[usize],
+        files: impl IntoIterator<Item = Arc<[InputFile]>>,
+        values: &[ArrayRef],
+        total: usize,
+    ) -> Self {
+        let values_of = |at: &usize| values.iter().map(|column| value_at(column, *at)).collect();
+        let partitions = files.into_iter().zip(wanted.iter().map(values_of)).collect();
+        Self { partitions, count: wanted.len(), skipped: total - wanted.len() }
+    }
 }

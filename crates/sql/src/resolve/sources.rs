@@ -19,19 +19,20 @@ use crate::plan::{Op, Plan, Scan, Stored};
 
 impl Relation {
     pub(crate) fn scan(source: Arc<Source>) -> Self {
-        let data = source
-            .reading
-            .schema
-            .fields()
-            .iter()
-            .zip(0..)
-            .map(|(field, at)| (Column::of(field), Part::Data(at)));
-        let partitions = source
-            .partitions
-            .iter()
-            .zip(0..)
-            .map(|(field, at)| (Column::of(field), Part::Partition(at)));
-        let (columns, parts): (Vec<_>, Vec<_>) = data.chain(partitions).unzip();
+        // A partition column that is in the files too keeps its place, but has its folder's value.
+        let partition = |at: usize| (Column::of(&source.partitions[at]), Part::Partition(at));
+        let stored = source.reading.schema.fields().iter().enumerate().map(|(at, field)| {
+            source
+                .partition_named(field)
+                .map_or_else(|| (Column::of(field), Part::Data(at)), partition)
+        });
+        let (mut columns, mut parts): (Vec<_>, Vec<_>) = stored.unzip();
+        for (column, part) in (0..source.partitions.len()).map(partition) {
+            if !parts.contains(&part) {
+                columns.push(column);
+                parts.push(part);
+            }
+        }
         let metadata = Column::of(&Field::new("_metadata", crate::files::metadata_type(), false));
         let attrs = columns.iter().chain([&metadata]).map(|it| it.attr.clone());
         let scan = Scan {

@@ -1,14 +1,14 @@
 //! Databases, tables and views by name. As in Spark without Hive, they last as long as the
 //! application, and their files stay.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use firesteel_syntax::ast::{Options, Query};
 use firesteel_syntax::{Error, Field, Result, Type, analysis, nearest, quote_all};
 
-use crate::files::{Format, Reading, Source, classed};
+use crate::files::{Format, PartitionRegistry, Reading, Source, classed};
 use crate::{Relation, Run};
 
 pub(super) const CATALOG: &str = "spark_catalog";
@@ -64,8 +64,7 @@ pub(super) struct Files {
     pub(super) partition_count: usize,
     /// Whether its files go when it does.
     pub(super) is_managed: bool,
-    /// Folders that were there before the table. As in Spark, they wait for `REPAIR TABLE`.
-    pub(super) unregistered: BTreeSet<PathBuf>,
+    pub(super) partitions: PartitionRegistry,
 }
 
 pub(super) enum Found {
@@ -206,28 +205,10 @@ impl Run<'_> {
 
     pub(super) fn source(&self, table: &Table, files: &Files) -> Result<Source> {
         let (stored, partitions) = table.split();
-        Ok(Source::of_table(
-            self.storage(),
-            Reading::new(self, files.format, &files.options, Type::record(stored.to_vec()))?,
-            files.location.clone(),
-            partitions.to_vec(),
-            files.unregistered.clone(),
-        ))
-    }
-
-    /// Makes partitions of the table's waiting folders that pass `test`.
-    pub(super) fn register(
-        &self,
-        [database, own]: &[String; 2],
-        test: impl Fn(&Path) -> bool,
-    ) -> Result<()> {
-        self.with_database(database, |database| {
-            if let Some(Table { content: Content::Files(files), .. }) = database.tables.get_mut(own)
-            {
-                files.unregistered.retain(|folder| !test(folder));
-            }
-            Ok(())
-        })
+        let reading =
+            Reading::new(self, files.format, &files.options, Type::record(stored.to_vec()))?;
+        let (location, registry) = (files.location.clone(), files.partitions.clone());
+        Source::of_table(self, reading, location, partitions.to_vec(), registry)
     }
 
     pub(crate) fn table(&self, name: &[String]) -> Result<Relation> {
@@ -236,7 +217,9 @@ impl Run<'_> {
             Found::Lasting(table, name) => (table, name),
         };
         let relation = match &table.content {
-            Content::Files(files) => Relation::scan(Arc::new(self.source(&table, files)?)),
+            Content::Files(files) => {
+                self.pad_on_read(Relation::scan(Arc::new(self.source(&table, files)?)))?
+            }
             Content::View { query, database, .. } => self
                 .in_view(&own, database, query)?
                 .with_names(&Vec::from_iter(table.fields.iter().map(|it| it.name.clone())))?,

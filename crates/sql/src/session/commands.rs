@@ -110,12 +110,11 @@ impl Run<'_> {
                 }
             }),
             Command::RefreshPath(path) => application.files_changed(&self.absolute(path)?, true),
-            Command::Analyse(name) => drop(self.get(name)?),
-            Command::Repair(name) => {
-                let (_, files, name) = self.stored_table(name)?;
-                self.register(&name, |_| true)?;
-                application.files_changed(&files.location, false);
+            Command::Analyse(analysis) => self.analyse(analysis)?,
+            Command::AnalyseDatabase(name) => {
+                self.with_database(&self.database_name(name)?, |_| Ok(()))?
             }
+            Command::Repair(name, repair) => self.repair(name, *repair)?,
             Command::Show(listing, name, pattern) => {
                 return self.show(*listing, name, pattern.as_deref());
             }
@@ -193,7 +192,8 @@ impl Run<'_> {
                 true,
             )?;
         }
-        if self.storage().has_entries(&database.location).is_ok_and(|has| !has) {
+        let is_folder = matches!(self.storage().inspect(&database.location), Ok(None));
+        if is_folder && self.storage().has_entries(&database.location).is_ok_and(|has| !has) {
             let _ = self.storage().remove_tree(&database.location);
         }
         self.with_catalog(|catalog| Ok(catalog.databases.remove(name))).map(drop)

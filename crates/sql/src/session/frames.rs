@@ -41,7 +41,6 @@ impl Session {
             return Ok(source);
         }
         let source = Arc::new(open()?);
-        self.application.watch(&source);
         let sources = &mut self.state.lock().findings.sources;
         if sources.len() == MOST_KEPT {
             sources.clear();

@@ -136,7 +136,7 @@ impl Run<'_> {
                 )
             }
             Listing::Partitions => {
-                let (table, files, _) = self.stored_table(name)?;
+                let (_, files, _) = self.stored_table(name)?;
                 if files.partition_count == 0 {
                     return Err(analysis!(
                         "INVALID_PARTITION_OPERATION.PARTITION_SCHEMA_IS_EMPTY",
@@ -144,16 +144,10 @@ impl Run<'_> {
                         quote_all(name)
                     ));
                 }
-                let folders = self.source(&table, &files)?.folders()?;
-                single(
-                    "partition",
-                    folders
-                        .iter()
-                        .filter_map(|(path, _)| {
-                            Some(path.strip_prefix(&files.location).ok()?.display().to_string())
-                        })
-                        .collect(),
-                )
+                let folders = files.partitions.folders();
+                let mut names = Vec::from_iter(folders.iter().map(|it| it.display().to_string()));
+                names.sort();
+                single("partition", names)
             }
         }
     }

@@ -13,9 +13,8 @@ mod tables;
 
 use std::collections::BTreeMap;
 use std::hash::RandomState;
-use std::path::Path;
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, Weak};
 
 use firesteel_engine::{Driver, Node};
 use firesteel_syntax::ast::PythonFunction;
@@ -27,7 +26,6 @@ pub(crate) use self::cache::Lookup;
 pub use self::run::Run;
 pub(crate) use self::settings::check as check_setting;
 use crate::Relation;
-use crate::files::Source;
 
 /// Runs Python functions in the workers of the RDD API.
 pub trait Interpreter: Send + Sync {
@@ -68,8 +66,6 @@ pub struct Application {
     pub(crate) interpreter: Option<Box<dyn Interpreter>>,
     catalog: Mutex<catalog::Catalog>,
     caches: Mutex<Vec<cache::Entry>>,
-    /// Those that may have folders which they have not listed yet.
-    unlisted: Mutex<Vec<Weak<Source>>>,
 }
 
 pub struct Session {
@@ -94,31 +90,7 @@ struct State {
 
 impl Application {
     pub fn new(driver: Driver, interpreter: Option<Box<dyn Interpreter>>) -> Arc<Self> {
-        Arc::new(Self {
-            driver,
-            interpreter,
-            catalog: Mutex::default(),
-            caches: Mutex::default(),
-            unlisted: Mutex::default(),
-        })
-    }
-
-    fn watch(&self, source: &Arc<Source>) {
-        let mut unlisted = self.unlisted.lock();
-        if unlisted.len().is_power_of_two() {
-            unlisted.retain(|it| it.strong_count() > 0);
-        }
-        unlisted.push(Arc::downgrade(source));
-    }
-
-    /// So that a DataFrame which was read from `path` does not gain what is about to be written there.
-    fn finish_listings(&self, path: &Path) {
-        let affected = Vec::from_iter(
-            self.unlisted
-                .lock()
-                .extract_if(.., |it| it.upgrade().is_none_or(|source| source.overlaps(path))),
-        );
-        affected.iter().filter_map(Weak::upgrade).for_each(|source| source.finish_listing());
+        Arc::new(Self { driver, interpreter, catalog: Mutex::default(), caches: Mutex::default() })
     }
 
     pub fn session(self: &Arc<Self>, user: &str) -> Session {

@@ -185,7 +185,7 @@ impl<'a> Run<'a> {
             .concat()
             .iter()
             .map(|file| {
-                firesteel_files::uri(&file.path).replacen(
+                firesteel_files::escaped_uri(&file.path).replacen(
                     "file:",
                     "file://",
                     usize::from(file.path.is_absolute()),

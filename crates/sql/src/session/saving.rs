@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::hash::{BuildHasher, RandomState};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use firesteel_files::{Publication, StagedFile, TreeOutput};
 use firesteel_scalar::formats::Chosen;
@@ -46,7 +46,7 @@ impl Run<'_> {
             {
                 Publication::ReplaceWritten
             }
-            SaveMode::Overwrite => Publication::Replace(PathBuf::new()),
+            SaveMode::Overwrite => Publication::replace_whole(),
         };
         let files = Files {
             format: Format::named(&format)?,
@@ -54,19 +54,35 @@ impl Run<'_> {
             location,
             partition_count: save.partition_by.len(),
             is_managed: false,
-            unregistered: BTreeSet::new(),
+            partitions: Default::default(),
         };
-        self.write(rows, &files, &save.partition_by, publication).map(drop)
+        match self.write(rows, &files, &save.partition_by, publication) {
+            // Another save has got there first.
+            Err(error)
+                if save.mode == SaveMode::Ignore && error.class() == "PATH_ALREADY_EXISTS" =>
+            {
+                Ok(())
+            }
+            outcome => outcome,
+        }
     }
 
-    /// Gives the folders that got files.
+    /// Removes a table's files as a save of no rows would: all of them or none.
+    pub(super) fn remove_files(&self, files: &Files, publication: Publication) -> Result<()> {
+        let output = TreeOutput::begin(self.storage(), &files.location, publication);
+        let outcome = classed(output.and_then(|output| output.commit(&[])));
+        self.session.application.files_changed(&files.location, true);
+        outcome
+    }
+
+    /// It also keeps the table's registry of partitions in step with the files.
     pub(super) fn write(
         &self,
         mut rows: Relation,
         files: &Files,
         partitions: &[String],
         publication: Publication,
-    ) -> Result<BTreeSet<PathBuf>> {
+    ) -> Result<()> {
         let order = self.partitions_last(&rows.fields(), partitions)?;
         rows.scope.columns = order.into_iter().map(|at| rows.scope.columns[at].clone()).collect();
         let (mut fields, options) = (rows.fields(), Chosen(&files.options));
@@ -101,7 +117,10 @@ impl Run<'_> {
             most_rows: if most_rows == 0 { usize::MAX } else { most_rows },
         };
         writing.check()?;
-        self.session.application.finish_listings(&files.location);
+        let replaced = match &publication {
+            Publication::Replace(folders) => folders.clone(),
+            _ => Vec::new(),
+        };
         let output = classed(TreeOutput::begin(self.storage(), &files.location, publication))?;
         writing.staging = output.staging();
         let (planner, dataset) = self.planned(rows, Purpose::Running)?;
@@ -110,14 +129,19 @@ impl Run<'_> {
             .iter()
             .map(|list| firesteel_codec::decode::<Vec<StagedFile>>(list).or_fail())
             .collect::<Result<Vec<_>>>()?;
-        let outcome = classed(output.commit(&lists.concat()));
+        let staged = lists.concat();
+
+        // New partitions are registered first, so that no query sees a part of the commit.
+        let _changing = files.partitions.lock_for_change();
+        let folders = staged.iter().filter_map(|file| file.name.parent());
+        let written = BTreeSet::from_iter(folders.filter(|_| files.partition_count > 0));
+        files.partitions.add(written.iter().copied().map(PathBuf::from));
+        let outcome = classed(output.commit(&staged));
+        if outcome.is_ok() {
+            let is_replaced = |folder: &Path| replaced.iter().any(|it| folder.starts_with(it));
+            files.partitions.retain(|folder| written.contains(folder) || !is_replaced(folder));
+        }
         self.session.application.files_changed(&files.location, true);
-        outcome.map(|()| {
-            lists
-                .iter()
-                .flatten()
-                .filter_map(|file| Some(files.location.join(file.name.parent()?)))
-                .collect()
-        })
+        outcome
     }
 }

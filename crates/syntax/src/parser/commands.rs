@@ -7,8 +7,9 @@ use super::queries::with;
 use crate::ast::{Query, Rel};
 use crate::command::{Command, ExplainMode, Listing, StorageLevel};
 use crate::lexer::Token;
-use crate::{Result, unsupported};
+use crate::{Result, analysis, unsupported};
 
+const ONLY_CATALOG: &str = "spark_catalog";
 const DATABASE: &str = "database schema namespace";
 
 impl Parser<'_> {
@@ -61,7 +62,7 @@ impl Parser<'_> {
             "alter" => self.alter()?,
             "truncate" => {
                 self.expect("table")?;
-                Command::Truncate(self.name()?, self.partition_spec()?)
+                Command::Truncate(self.name()?, self.partition_values()?)
             }
             "cache" => self.cache()?,
             "uncache" => {
@@ -74,13 +75,9 @@ impl Parser<'_> {
                 self.eat("table");
                 Command::Refresh(self.name()?)
             }
-            word @ ("analyze" | "msck" | "repair") => {
-                self.eat("repair");
-                self.expect("table")?;
-                let name = self.name()?;
-                self.rest();
-                if word == "analyze" { Command::Analyse(name) } else { Command::Repair(name) }
-            }
+            "analyze" => self.analyse()?,
+            "msck" => self.expect("repair").and_then(|()| self.repair())?,
+            "repair" => self.repair()?,
             "show" => self.show()?,
             _ => self.describe()?,
         }))
@@ -105,14 +102,46 @@ impl Parser<'_> {
         if self.sees_one_of(0, "var variable") && self.is_identifier(1) {
             return Err(unsupported!("SQL variables"));
         }
-        let plain = |text: &str| text.trim().trim_matches('`').to_owned();
-        Ok(match self.rest() {
-            "" | "-v" => Command::Set(None, None),
-            rest => match rest.split_once('=') {
-                Some((key, value)) => Command::Set(Some(plain(key)), Some(plain(value))),
-                None => Command::Set(Some(plain(rest)), None),
-            },
-        })
+        if self.sees("role") {
+            return Err(self.error("INVALID_STATEMENT_OR_CLAUSE", "SET ROLE is not supported."));
+        }
+        // `SET path=3` is a setting like any other.
+        if self.sees("path =") && self.is_identifier(2) {
+            return Err(analysis!(
+                "UNSUPPORTED_FEATURE.SET_PATH_WHEN_DISABLED",
+                "SET PATH is not supported. Choose a database with USE."
+            ));
+        }
+        let names_a_catalog = self.is_identifier(1) || matches!(self.peek(1), Token::Text(_));
+        if names_a_catalog && self.eat("catalog") {
+            let catalog = if self.sees_text() { self.text()? } else { self.identifier()? };
+            if !catalog.eq_ignore_ascii_case(ONLY_CATALOG) {
+                return Err(analysis!(
+                    "CATALOG_NOT_FOUND",
+                    "There is no catalog `{catalog}`; {ONLY_CATALOG} is the only one."
+                ));
+            }
+            return Ok(Command::Use(vec![ONLY_CATALOG.into()]));
+        }
+
+        let invalid = self.error(
+            "INVALID_SET_SYNTAX",
+            "Write SET, SET key or SET key=value. Put a key with other characters in backticks.",
+        );
+        let rest = self.rest();
+        if ["", "-v"].contains(&rest) {
+            return Ok(Command::Set(None, None));
+        }
+        let (key, value) = match rest.split_once('=') {
+            Some((key, value)) => (key.trim(), Some(value.trim().trim_matches('`').to_owned())),
+            None => (rest, None),
+        };
+        let is_quoted = key.len() > 2 && key.starts_with('`') && key.ends_with('`');
+        let is_plain = key.chars().all(|it| it.is_ascii_alphanumeric() || "_.:\\".contains(it));
+        if key.is_empty() || !(is_quoted || is_plain) {
+            return Err(invalid);
+        }
+        Ok(Command::Set(Some(key.trim_matches('`').to_owned()), value))
     }
 
     fn create_database(&mut self) -> Result<Command> {

@@ -1,5 +1,6 @@
 //! A recursive-descent parser. It never backtracks, so its time is linear in the text's length.
 
+mod bounded_text;
 mod commands;
 mod expressions;
 mod functions;
@@ -9,6 +10,7 @@ mod relations;
 mod tables;
 mod types;
 
+pub use self::bounded_text::TextBound;
 use crate::ast::{Expr, Name, Query};
 use crate::lexer::{Lexeme, Token, error_at, lex};
 use crate::{Error, Result, Type};

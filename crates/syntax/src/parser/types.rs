@@ -43,7 +43,7 @@ impl Parser<'_> {
                 Ok(Type::map(key, parser.data_type()?, true))
             })?,
             "struct" if self.eat("<>") => Type::record([]),
-            "struct" => Type::record(self.angled(|parser| parser.list(Self::field))?),
+            "struct" => Type::record(self.angled(|parser| parser.list(Self::inner_field))?),
             "time" | "geometry" | "geography" => {
                 return Err(unsupported!("the type {}", name.to_uppercase()));
             }
@@ -98,17 +98,22 @@ impl Parser<'_> {
         self.typed_field(name)
     }
 
+    /// A struct's field. Its bounds are noted on the column that the struct is in.
+    fn inner_field(&mut self) -> Result<Field> {
+        let name = self.identifier()?;
+        self.eat(":");
+        let field = Field::new(name, self.data_type()?, true);
+        self.constraints(field)
+    }
+
     pub(super) fn typed_field(&mut self, name: String) -> Result<Field> {
-        let bounded =
-            match (self.sees("varchar"), self.sees_one_of(0, "char character"), self.peek(2)) {
-                (true, _, Token::Number(length, _)) => Some(format!("varchar({length})")),
-                (_, true, Token::Number(length, _)) => Some(format!("char({length})")),
-                _ => None,
-            };
+        let start = self.at;
         let mut field = Field::new(name, self.data_type()?, true);
-        if let Some(bounded) = bounded {
-            field.set_note(Field::BOUNDED_TEXT, &bounded);
-        }
+        field.note_bounds(&self.lexemes[start..self.at]);
+        self.constraints(field)
+    }
+
+    fn constraints(&mut self, mut field: Field) -> Result<Field> {
         loop {
             if self.eat("not null") {
                 field.nullable = false;
@@ -121,9 +126,4 @@ impl Parser<'_> {
             }
         }
     }
-}
-
-impl Field {
-    /// The note in which Spark keeps the `char(n)` or `varchar(n)` that a text column was given.
-    pub const BOUNDED_TEXT: &str = "__CHAR_VARCHAR_TYPE_STRING";
 }

@@ -1,7 +1,7 @@
 //! HDFS. A save is staged in a hidden folder, and published by renaming.
 
 mod blocks;
-mod publish;
+mod volume;
 
 use std::collections::BTreeMap;
 use std::io::{self, ErrorKind, Read};
@@ -15,7 +15,7 @@ use hdfs_native::client::FileStatus;
 use hdfs_native::file::{FileReader, FileWriter};
 use hdfs_native::{Client, ClientBuilder, HdfsError, WriteOptions};
 
-use super::{Access, Block, Fetch, FileSystem, Hadoop, Ranges, Save, Status, Upload, begin, join};
+use super::{Access, Block, Fetch, FileSystem, Hadoop, Ranges, Status, Upload, begin, join};
 
 /// The settings that a client reads. The rest of a cluster's would make every split large.
 const CLIENT_PREFIXES: [&str; 13] = [
@@ -108,8 +108,8 @@ impl FileSystem for Hdfs {
         super::for_all(keys, |key| blocks::of(&self.name_node, path(key))).unwrap_or_default()
     }
 
-    fn begin(&self, target: &str, name: &str, replaces_it: bool) -> io::Result<String> {
-        let is_inside = !replaces_it && self.status(target)?.is_some_and(|it| it.is_folder);
+    fn begin(&self, target: &str, name: &str) -> io::Result<String> {
+        let is_inside = self.status(target)?.is_some_and(|it| it.is_folder);
         let parent = target.rsplit_once('/').map_or("", |(parent, _)| parent);
         let staging = join(if is_inside { target } else { parent }, name);
         self.make_folder(&staging, 0o777).map(|()| staging)
@@ -118,14 +118,6 @@ impl FileSystem for Hdfs {
     /// A task that outlives its save must not bring the staging folder back.
     fn stage(&self, staged: &str, _: &str) -> io::Result<Box<dyn Upload>> {
         Ok(self.create(staged, WriteOptions::default().create_parent(false))?)
-    }
-
-    fn publish(&self, save: &Save) -> io::Result<()> {
-        publish::publish(self, save)
-    }
-
-    fn discard(&self, staging: &str) -> io::Result<()> {
-        self.remove_tree(staging)
     }
 
     fn write(&self, key: &str, content: &mut dyn Read) -> io::Result<()> {
@@ -183,7 +175,9 @@ fn status(found: &FileStatus) -> Status {
 
 fn unless_absent<T>(outcome: Result<T, HdfsError>) -> io::Result<Option<T>> {
     match outcome.map_err(convert) {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+            Ok(None)
+        }
         outcome => outcome.map(Some),
     }
 }
@@ -194,6 +188,9 @@ fn convert(error: HdfsError) -> io::Error {
         HdfsError::FileNotFound(_) => ErrorKind::NotFound,
         HdfsError::AlreadyExists(_) => ErrorKind::AlreadyExists,
         HdfsError::PermissionDenied(_) => ErrorKind::PermissionDenied,
+        HdfsError::RPCError(class, _) if class.ends_with("ParentNotDirectoryException") => {
+            ErrorKind::NotADirectory
+        }
         HdfsError::IOError(_) => {
             let hint = "check the NameNode's host and port, and that HDFS is running";
             return io::Error::other(format!("{text}\nhint: {hint}"));

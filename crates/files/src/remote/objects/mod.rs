@@ -1,8 +1,9 @@
 //! Object stores. A folder is a prefix, and exists while it has an object other than a save's notes.
 
-mod commit;
 mod settings;
 mod upload;
+mod version_1;
+mod volume;
 
 use std::io::{self, ErrorKind, Read};
 use std::ops::Range;
@@ -22,8 +23,8 @@ use object_store::{
 
 pub(super) use self::settings::settings;
 use self::upload::Parts;
-use super::{Access, Fetch, FileSystem, Ranges, Save, Status, Upload, begin, join, send_all};
-use crate::output::STAGING_PREFIX;
+use super::{Access, Fetch, FileSystem, Ranges, Status, Upload, begin, join, send_all};
+use crate::commit::{STAGING_PREFIX, is_bookkeeping};
 
 trait Store: ObjectStore + MultipartStore {}
 impl<S: ObjectStore + MultipartStore> Store for S {}
@@ -122,10 +123,11 @@ impl FileSystem for Objects {
             Some(Err(error @ object_store::Error::PermissionDenied { .. })) => Err(convert(error)),
             Some(Err(error)) => return Err(convert(error)),
         };
-        let mut inside = self
-            .store
-            .list(Some(&location))
-            .try_filter(|found| future::ready(!found.location.as_ref().contains(STAGING_PREFIX)));
+        let is_data = |found: &ObjectMeta| {
+            let mut names = found.location.prefix_match(&location).into_iter().flatten();
+            future::ready(!names.any(|name| is_bookkeeping(name.as_ref().as_ref())))
+        };
+        let mut inside = self.store.list(Some(&location)).try_filter(is_data);
         match wait(inside.try_next()).map_err(convert)?.is_some() || key.is_empty() {
             true => Ok(Some(Status { is_folder: true, ..Status::default() })),
             false => refusal,
@@ -135,8 +137,8 @@ impl FileSystem for Objects {
     fn list(&self, key: &str) -> io::Result<Vec<(String, Status)>> {
         let folder = parse(key)?;
         let listed = wait(self.store.list_with_delimiter(Some(&folder))).map_err(convert)?;
-        if listed.objects.iter().any(|it| it.location.filename() == Some(commit::PLAN)) {
-            commit::settle(self, key)?;
+        if listed.objects.iter().any(|it| it.location.filename() == Some(version_1::PLAN)) {
+            version_1::settle(self, key)?;
             return self.list(key);
         }
         let is_folder = Status { is_folder: true, ..Status::default() };
@@ -160,25 +162,13 @@ impl FileSystem for Objects {
     }
 
     /// Inside the target, since credentials often reach no further.
-    fn begin(&self, target: &str, name: &str, _: bool) -> io::Result<String> {
+    fn begin(&self, target: &str, name: &str) -> io::Result<String> {
         // A wrong key or bucket should show before the job runs.
         self.status(target).map(|_| join(target, name))
     }
 
     fn stage(&self, staged: &str, published: &str) -> io::Result<Box<dyn Upload>> {
         Ok(Box::new(Parts::begin(self, published)?.noted_at(self, staged)?))
-    }
-
-    fn publish(&self, save: &Save) -> io::Result<()> {
-        commit::publish(self, save)
-    }
-
-    fn discard(&self, staging: &str) -> io::Result<()> {
-        let notes = self.all_under(staging)?;
-        if notes.is_empty() || commit::is_planned(self, staging)? {
-            return Ok(());
-        }
-        upload::abort_noted(self, &notes)
     }
 
     fn write(&self, key: &str, content: &mut dyn Read) -> io::Result<()> {

@@ -1,0 +1,150 @@
+"""Statements on tables. One that Spark refuses must leave the rows and the partitions as they were."""
+
+from kit import put
+
+
+def _error_class(spark, statement):
+    try:
+        spark.sql(statement).collect()
+    except Exception as error:
+        return (error.getCondition() or "").split(".")[0]
+
+
+def _state(spark, name):
+    partitions = [row[0] for row in spark.sql(f"SHOW PARTITIONS {name}").collect()]
+    return partitions, sorted(row.n for row in spark.table(name).collect())
+
+
+def _create(spark, name, location=None):
+    clause = f"LOCATION '{location}'" if location else ""
+    spark.sql(f"CREATE TABLE {name} (n INT, a INT, b STRING) USING json PARTITIONED BY (a, b) {clause}")
+    spark.sql(f"INSERT INTO {name} VALUES (1, 1, 'x'), (2, 1, 'y'), (3, 2, 'x'), (4, 2, NULL)")
+
+
+def refused_statements_change_nothing(spark, tmp):
+    _create(spark, "refusing")
+    for statement in [
+        "TRUNCATE TABLE {} PARTITION (a=1, b)",
+        "TRUNCATE TABLE {} PARTITION (a=9, b='x')",
+        "TRUNCATE TABLE {} PARTITION (b='')",
+        "TRUNCATE TABLE {} PARTITION (n=1)",
+        "TRUNCATE TABLE {} PARTITION (a=1, A=2)",
+        "TRUNCATE TABLE {} PARTITION (a=1.5)",
+        "TRUNCATE TABLE {} PARTITION (a=0+1)",
+        "ALTER TABLE {} DROP PARTITION (a=1, b)",
+        "ALTER TABLE {} DROP PARTITION (a=1)",
+        "ALTER TABLE {} DROP IF EXISTS PARTITION (a=1)",
+        "ALTER TABLE {} DROP PARTITION (a=2, b='')",
+        "ALTER TABLE {} DROP PARTITION (a=1, b='x'), PARTITION (a=9, b='x')",
+        "ALTER TABLE {} DROP PARTITION (a=1, b='x') PARTITION (a=2, b='x')",
+        "ALTER TABLE {} DROP IF NOT EXISTS PARTITION (a=1, b='x')",
+        "ALTER TABLE {} ADD PARTITION (a=5, b='z') PARTITION (a=1, b='x')",
+        "ALTER TABLE {} SET TBLPROPERTIES ('external'='true')",
+        "INSERT OVERWRITE {} PARTITION (a=2, b='') VALUES (9)",
+        "INSERT OVERWRITE {} PARTITION (a=1.5, b='x') VALUES (9)",
+        "INSERT OVERWRITE {} PARTITION (a=1, b='x') IF NOT EXISTS VALUES (9)",
+        "MSCK REPAIR TABLE {} quickly",
+    ]:
+        yield statement, _error_class(spark, statement.format("refusing")), _state(spark, "refusing")
+    spark.sql("DROP TABLE refusing")
+
+
+def statements_that_spark_refuses_without_a_class(spark, tmp):
+    _create(spark, "unclassed")
+    for statement in [
+        "INSERT OVERWRITE unclassed PARTITION (a=1) VALUES (9, 'z')",
+        "INSERT OVERWRITE unclassed PARTITION (a, b='x') VALUES (9, 1)",
+        "INSERT OVERWRITE unclassed PARTITION (a=1, b='x') (n, a) VALUES (9, 2)",
+        "ALTER TABLE unclassed ADD PARTITION (a=5)",
+        f"CREATE TABLE two_paths (n INT) USING json OPTIONS (path '{tmp}/a') LOCATION '{tmp}/b'",
+        "CREATE TABLE two_schemas (n INT) USING json AS SELECT 1",
+    ]:
+        yield _error_class(spark, statement) is not None, _state(spark, "unclassed")
+    spark.sql("DROP TABLE unclassed")
+
+
+def partitions_outlive_their_rows(spark, tmp):
+    _create(spark, "emptied")
+    for statement in [
+        "TRUNCATE TABLE emptied PARTITION (b='x')",
+        "ALTER TABLE emptied DROP PARTITION (a='02', b=NULL)",
+        "INSERT INTO emptied PARTITION (a=7, b='x') SELECT 9 WHERE false",
+        "ALTER TABLE emptied ADD IF NOT EXISTS PARTITION (a=1, b='x') PARTITION (b='q', a=8)",
+        "INSERT OVERWRITE emptied PARTITION (a=1, b) VALUES (5, 'z')",
+        "TRUNCATE TABLE emptied",
+    ]:
+        spark.sql(statement)
+        yield _state(spark, "emptied")
+    spark.sql("DROP TABLE emptied")
+
+
+def an_external_partition_keeps_its_files_until_a_repair(spark, tmp):
+    _create(spark, "outer_parts", tmp / "t")
+    earlier = spark.table("outer_parts")
+    spark.sql("ALTER TABLE outer_parts DROP PARTITION (a=1, b='x')")
+    put(tmp / "t/a=3/b=z/f.json", '{"n": 5}\n')
+    yield _state(spark, "outer_parts")
+    spark.sql("MSCK REPAIR TABLE outer_parts")
+    yield _state(spark, "outer_parts")
+    yield earlier.select("n")
+    spark.sql("DROP TABLE outer_parts")
+
+
+def replacing_a_table_at_a_location_keeps_other_files(spark, tmp):
+    put(tmp / "notes.txt", "unrelated")
+    yield _error_class(spark, f"CREATE OR REPLACE TABLE replaced USING json LOCATION '{tmp}' AS SELECT 1 n")
+    yield (tmp / "notes.txt").exists()
+
+
+def analysing_checks_its_syntax_and_names(spark, tmp):
+    _create(spark, "analysed")
+    spark.range(1).createOrReplaceTempView("analysed_view")
+    for statement in [
+        "ANALYZE TABLE analysed",
+        "ANALYZE TABLE analysed COMPUTE STATISTICS",
+        "ANALYZE TABLE analysed COMPUTE STATISTICS NOSCAN",
+        "ANALYZE TABLE analysed COMPUTE STATISTICS quickly",
+        "ANALYZE TABLE analysed COMPUTE STATISTICS FOR COLUMNS n, a",
+        "ANALYZE TABLE analysed COMPUTE STATISTICS FOR COLUMNS absent",
+        "ANALYZE TABLE analysed PARTITION (a=1, b) COMPUTE STATISTICS",
+        "ANALYZE TABLE analysed PARTITION (a=9) COMPUTE STATISTICS",
+        "ANALYZE TABLE analysed_view COMPUTE STATISTICS",
+        "ANALYZE TABLE analysed_view COMPUTE STATISTICS FOR ALL COLUMNS",
+        "ANALYZE TABLES IN absent COMPUTE STATISTICS",
+    ]:
+        yield statement, _error_class(spark, statement)
+    spark.sql("DROP TABLE analysed")
+
+
+def set_checks_its_syntax(spark, tmp):
+    for statement in ["SET PATH = spark_catalog.default", "SET ROLE admin", "SET CATALOG spark_catalog", "SET two words", "SET a-b=1"]:
+        yield statement, _error_class(spark, statement)
+
+
+def bounded_text_at_any_depth(spark, tmp):
+    columns = "s STRUCT<string: STRING, c: CHAR(2)>, a ARRAY<ARRAY<CHAR(2)>>, m MAP<CHAR(2), VARCHAR(2)>, p CHAR(3)"
+    spark.sql(f"CREATE TABLE bounded ({columns}) USING parquet PARTITIONED BY (p)")
+    spark.sql("INSERT INTO bounded PARTITION (p='x') VALUES (named_struct('string', 's', 'c', 'x'), array(array('y', NULL), NULL), map('k', 'v   '))")
+    spark.sql("INSERT INTO bounded VALUES (NULL, NULL, NULL, 'yy')")
+    yield spark.table("bounded")
+    yield spark.sql("SELECT p FROM bounded WHERE p = 'x'")
+    yield spark.sql("SHOW PARTITIONS bounded")
+    yield spark.table("bounded").schema.jsonValue()
+    for values in [
+        "named_struct('string', 's', 'c', 'long'), NULL, NULL",
+        "NULL, array(array('long')), NULL",
+        "NULL, NULL, map('long', 'v')",
+        "NULL, NULL, map('k', 'long')",
+    ]:
+        try:
+            spark.sql(f"INSERT INTO bounded VALUES ({values}, 'p')")
+        except Exception as error:
+            yield "EXCEED_LIMIT_LENGTH" in str(error)
+    spark.sql("DROP TABLE bounded")
+
+
+def nested_chars_are_padded_on_read(spark, tmp):
+    put(tmp / "f.json", '{"s": {"c": "x"}, "a": ["y", "long"], "v": "long"}\n')
+    spark.sql(f"CREATE TABLE padded (s STRUCT<c: CHAR(2)>, a ARRAY<CHAR(2)>, v VARCHAR(2)) USING json LOCATION '{tmp}'")
+    yield spark.table("padded")
+    spark.sql("DROP TABLE padded")
