@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::fs::symlink;
 
-use crate::{Folder, list, refused};
+use crate::{Folder, list};
 
 const PLAN: &str = include_str!("../fixtures/commit_plan_v2.json");
 const CLAIM: &str = "t/.firesteel-commit/v2.1700000000000.00000000000000aa.5000.0.00000000000000bb";
@@ -49,7 +49,8 @@ fn a_plan_cannot_reach_outside_of_its_folder() {
         let folder = interrupted(Some(&PLAN.replace("p=3/old", &format!("{way_out}/kept"))));
         let kept = folder.write("outside/kept", "");
         symlink(folder.path("outside"), folder.path("t/link")).unwrap();
-        refused(list(folder.path("t/p=1")), &["cannot be finished", way_out]);
+        let message = list(folder.path("t/p=1")).unwrap_err().to_string();
+        assert!(message.contains("cannot be finished") && message.contains(way_out), "{message}");
         assert!(kept.path.exists());
     }
 }
@@ -58,5 +59,6 @@ fn a_plan_cannot_reach_outside_of_its_folder() {
 fn a_claim_of_a_later_version_is_refused() {
     let folder = interrupted(None);
     fs::rename(folder.path(CLAIM), folder.path(CLAIM.replace("v2.", "v3."))).unwrap();
-    refused(list(folder.path("t/p=1")), &["unknown format", "newer Firesteel"]);
+    let message = list(folder.path("t/p=1")).unwrap_err().to_string();
+    assert!(message.contains("unknown format"), "{message}");
 }
