@@ -12,7 +12,9 @@ use arrow::compute::take;
 use arrow::datatypes::{
     DataType, Decimal128Type, Field, FieldRef, Float64Type, Int32Type, Int64Type,
 };
-use firesteel_syntax::{Result, Type, Value, runtime};
+use firesteel_syntax::{Result, Type, Value};
+
+use crate::sizes::too_large;
 
 pub(crate) const DECIMAL: DataType = DataType::Decimal128(38, 0);
 
@@ -112,13 +114,6 @@ pub fn value_at(array: &dyn Array, row: usize) -> Value {
         }
         _ => array.as_struct().columns().iter().map(|child| value_at(child, row)).collect(),
     }
-}
-
-pub(crate) fn too_large() -> firesteel_syntax::Error {
-    runtime!(
-        "COLLECTION_SIZE_LIMIT_EXCEEDED",
-        "One batch of a column would pass 2 GiB or 2 billion elements."
-    )
 }
 
 pub fn build(ty: &Type, values: Vec<Value>) -> Result<ArrayRef> {

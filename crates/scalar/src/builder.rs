@@ -10,6 +10,10 @@ use crate::coercion::{Text, common};
 use crate::registry::{self, Body, FunctionId, Role};
 use crate::{Env, Expr, Kind, Settings, cast};
 
+/// These give null for bad arguments when ANSI mode is off, and otherwise only for null ones.
+const NULL_WITHOUT_ANSI: [&str; 5] =
+    ["make_date", "make_timestamp_ntz", "make_interval", "__add_intervals", "next_day"];
+
 #[derive(Clone)]
 pub struct Builder {
     pub env: Env,
@@ -83,9 +87,21 @@ impl Builder {
         let overload = id.overload();
         let expr = match overload.body {
             Body::Kernel(_, typing) => {
+                for (at, arg) in args.iter_mut().enumerate() {
+                    if let Some(bytes) = arg.original_bytes()
+                        && overload.signature.takes_bytes(at)
+                    {
+                        *arg = bytes.clone();
+                    }
+                }
                 let typed = typing.map(|typing| typing(self, &mut args)).transpose()?;
                 let ty = typed.or(result).expect("a signature or a rule gives the type");
-                let nullable = args.iter().any(|arg| arg.nullable) || self.env.mode == Mode::Try;
+                let makes_nulls = match self.env.mode {
+                    Mode::Ansi => false,
+                    Mode::Legacy => NULL_WITHOUT_ANSI.contains(&overload.name),
+                    Mode::Try => true,
+                };
+                let nullable = makes_nulls || args.iter().any(|arg| arg.nullable);
                 Expr { kind: Kind::Call(id, self.env.clone()), args, ty, nullable }
             }
             Body::Template(template) if overload.role == Role::Scalar => {
@@ -160,6 +176,9 @@ impl Builder {
         if expr.value().is_some_and(Value::is_null) {
             return Ok(Expr::null(to.clone()));
         }
+        if let Some(bytes) = expr.original_bytes().filter(|_| *to == Type::Binary) {
+            return Ok(bytes.clone());
+        }
         if expr.attr().is_some()
             && expr.ty.is_decimal()
             && to.is_decimal()
@@ -169,7 +188,7 @@ impl Builder {
             return Ok(Expr { ty: to.clone(), ..expr });
         }
         let can_fail = self.env.mode == Mode::Try && !cast::is_widening(&expr.ty, to);
-        let nullable = expr.nullable || can_fail || cast::gives_nulls(&expr.ty, to);
+        let nullable = expr.nullable || can_fail || cast::gives_nulls(&expr.ty, to, self.env.mode);
         Ok(Expr { kind: Kind::Cast(self.env.clone()), args: vec![expr], ty: to.clone(), nullable })
     }
 
@@ -284,9 +303,11 @@ impl Builder {
         )
     }
 
-    /// What to group, join or sort by, so that zeros meet and NaNs do.
+    /// What to group, join or sort by, so that equal values have equal bytes: zeros of either
+    /// sign, all NaNs, and maps whose entries differ only in their order.
     pub fn key(&self, expr: Expr) -> Result<Expr> {
-        if expr.ty.holds(Type::is_floating) && expr.function() != "__normal" {
+        let has_several_forms = |ty: &Type| ty.is_floating() || matches!(ty, Type::Map(..));
+        if expr.ty.holds(has_several_forms) && expr.function() != "__normal" {
             self.call("__normal", [expr])
         } else {
             Ok(expr)
@@ -295,6 +316,13 @@ impl Builder {
 }
 
 impl Expr {
+    /// The binary value that it casts to text. What needs only the bytes can skip that cast, which
+    /// fails unless they are valid UTF-8.
+    pub(crate) fn original_bytes(&self) -> Option<&Self> {
+        let is_cast_to_text = matches!(self.kind, Kind::Cast(_)) && self.ty == Type::String;
+        self.args.first().filter(|arg| is_cast_to_text && arg.ty == Type::Binary)
+    }
+
     fn make_distinct(&mut self, distinct: bool) {
         if let Kind::Aggregate { is_distinct, .. } = &mut self.kind {
             *is_distinct |= distinct;

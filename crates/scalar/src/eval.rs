@@ -13,7 +13,7 @@ use foldhash::HashMap;
 
 use crate::kernel::Call;
 use crate::random::XorShift;
-use crate::{Attr, Expr, Id, Kind, build, cast, nulls, repeat, value_at};
+use crate::{Attr, Expr, Id, Kind, build, cast, nulls, repeat, sizes, value_at};
 
 /// A partition, and how far each volatile call in it has got.
 #[derive(Default)]
@@ -21,11 +21,18 @@ pub struct Place {
     pub(crate) partition: usize,
     /// By the call's address.
     pub(crate) progress: RefCell<HashMap<usize, (XorShift, i64)>>,
+    /// Fails once the work has been cancelled.
+    check: Option<fn() -> Result<()>>,
 }
 
 impl Place {
-    pub fn new(partition: usize) -> Self {
-        Self { partition, ..Self::default() }
+    /// Long loops call `check` as they go, and stop when it fails.
+    pub fn new(partition: usize, check: fn() -> Result<()>) -> Self {
+        Self { partition, check: Some(check), ..Self::default() }
+    }
+
+    pub(crate) fn check_cancelled(&self) -> Result<()> {
+        self.check.map_or(Ok(()), |check| check())
     }
 }
 
@@ -38,7 +45,12 @@ pub struct Frame<'a> {
 impl Expr {
     /// The value of an expression that reads no column.
     pub fn evaluate_once(&self) -> Result<Value> {
-        Ok(value_at(&Frame::new(&[], &[], 1, &Place::default()).evaluate(self)?, 0))
+        Ok(value_at(&self.evaluate_to_array()?, 0))
+    }
+
+    /// The same, as an array of one row.
+    pub fn evaluate_to_array(&self) -> Result<ArrayRef> {
+        Frame::new(&[], &[], 1, &Place::default()).evaluate(self)
     }
 }
 
@@ -61,18 +73,40 @@ impl<'a> Frame<'a> {
 
     /// With a row for each of the frame's.
     pub fn column(&self, expr: &Expr) -> Result<ArrayRef> {
-        repeat(&self.evaluate(expr)?, self.rows)
+        self.expanded(&self.evaluate(expr)?)
+    }
+
+    /// Gives a constant a row for each of the frame's.
+    fn expanded(&self, column: &ArrayRef) -> Result<ArrayRef> {
+        if column.len() != self.rows {
+            sizes::check_merged(std::slice::from_ref(column), self.rows)?;
+        }
+        repeat(column, self.rows)
     }
 
     /// The rows for which a condition is true.
     pub fn matches(&self, condition: &Expr) -> Result<BooleanBuffer> {
-        Ok(rows_with(self.column(condition)?.as_boolean(), true))
+        match self.column(condition) {
+            Err(error) if sizes::is_too_large(&error) && self.rows > 1 => {
+                let half = self.rows / 2;
+                let first = self.slice(0, half).matches(condition)?;
+                let second = self.slice(half, self.rows - half).matches(condition)?;
+                Ok(first.iter().chain(&second).collect())
+            }
+            verdicts => Ok(rows_with(verdicts?.as_boolean(), true)),
+        }
+    }
+
+    fn slice(&self, start: usize, rows: usize) -> Self {
+        let columns = self.columns.iter().map(|(id, column)| (*id, column.slice(start, rows)));
+        Self { columns: columns.collect(), rows, place: self.place }
     }
 
     /// Some of its rows, with the columns that `expr` reads.
     pub(crate) fn select(&self, rows: &UInt32Array, expr: &Expr) -> Result<Self> {
         let column = |attr: &Attr| {
-            self.columns.get(&attr.id).map(|all| Ok((attr.id, take(all, rows, None)?)))
+            let all = self.columns.get(&attr.id)?;
+            Some(sizes::take(all, rows, rows.len()).map(|some| (attr.id, some)))
         };
         let columns = expr.attrs().iter().filter_map(column).collect::<Result<_>>()?;
         Ok(Self { columns, rows: rows.len(), place: self.place })
@@ -97,6 +131,9 @@ impl<'a> Frame<'a> {
                 for arg in &expr.args {
                     match self.evaluate(arg) {
                         Ok(column) => args.push(column),
+                        Err(error) if sizes::is_too_large(&error) && self.rows > 1 => {
+                            return Err(error);
+                        }
                         Err(error) => return self.call_where_undecided(expr, args, error),
                     }
                 }
@@ -107,7 +144,12 @@ impl<'a> Frame<'a> {
             }
             Kind::And | Kind::Or => self.logic(&expr.args, expr.kind == Kind::Or),
             Kind::Case | Kind::Coalesce => self.choose(expr),
-            Kind::In(keys) => Ok(Arc::new(keys.test(&self.evaluate(&expr.args[0])?)?) as ArrayRef),
+            Kind::In(keys) => match self.evaluate(&expr.args[0]) {
+                Ok(values) => Ok(Arc::new(keys.test(&values)?) as ArrayRef),
+                Err(_) if keys.is_optional => Ok(all_true()),
+                Err(error) => Err(error),
+            },
+            Kind::Advisory => Ok(self.evaluate(&expr.args[0]).unwrap_or_else(|_| all_true())),
             Kind::Lambda(_) => Ok(nulls(&expr.ty, 1)),
             Kind::Aggregate { .. } | Kind::Window(_) => {
                 unreachable!("{expr} should have become an operator")
@@ -121,6 +163,10 @@ impl<'a> Frame<'a> {
         let varies = has_lambda || function.is_volatile() || args.iter().any(|arg| arg.len() > 1);
         let types = expr.args.iter().map(|arg| &arg.ty).collect();
         let rows = if varies { self.rows } else { 1 };
+        if function.is_variadic() {
+            // The likes of `concat` and `array` copy all their arguments into one column.
+            sizes::check_merged(&args, rows)?;
+        }
         function.kernel()(&Call { args, types, ty: &expr.ty, rows, env, site: Some((expr, self)) })
     }
 
@@ -160,7 +206,9 @@ impl<'a> Frame<'a> {
     /// Null for the other rows.
     fn evaluate_only(&self, wanted: &BooleanBuffer, expr: &Expr) -> Result<ArrayRef> {
         let rows: Vec<_> = wanted.set_indices_u32().collect();
-        let (some, mut taken) = (repeat(&self.evaluate_at(&rows, expr)?, rows.len())?, 0..);
+        let some = self.evaluate_at(&rows, expr)?;
+        sizes::check_merged(std::slice::from_ref(&some), rows.len())?;
+        let (some, mut taken) = (repeat(&some, rows.len())?, 0..);
         let sources = wanted.iter().map(|is_wanted| is_wanted.then(|| taken.next()).flatten());
         Ok(take(&some, &UInt32Array::from_iter(sources), None)?)
     }
@@ -223,8 +271,13 @@ impl<'a> Frame<'a> {
                 break;
             }
         }
+        sizes::check_merged(&values, self.rows)?;
         Ok(interleave(&Vec::from_iter(values.iter().map(|it| &**it)), &sources)?)
     }
+}
+
+fn all_true() -> ArrayRef {
+    Arc::new(BooleanArray::from(vec![true]))
 }
 
 fn rows_with(flags: &BooleanArray, wanted: bool) -> BooleanBuffer {

@@ -44,6 +44,9 @@ pub enum Kind {
     Case,
     Coalesce,
     In(Arc<KeySet>),
+    /// A copy of a condition that runs ahead of its guards, to drop rows early. Where it fails it
+    /// is true, and the original, which stayed behind the guards, decides.
+    Advisory,
     Lambda(Vec<Attr>),
     /// This and the next are never evaluated: the resolver makes operators of them.
     Aggregate {
@@ -108,6 +111,12 @@ pub struct Settings {
     pub zone: String,
     pub is_case_sensitive: bool,
     pub last_key_wins: bool,
+    /// Whether `size` gives -1 for null, as it does in Hive.
+    pub null_has_a_size: bool,
+    /// The column that takes a malformed record's text, unless an option names another.
+    pub corrupt_record_column: String,
+    /// Whether JSON is written without its null fields, unless an option says otherwise.
+    pub ignores_null_fields: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -348,16 +357,50 @@ impl Expr {
             && !self.has(&mut |part| matches!(part.kind, Kind::Aggregate { .. } | Kind::Window(_)))
     }
 
+    /// See [`Kind::Advisory`].
+    pub fn advisory(self) -> Self {
+        Self::new(Kind::Advisory, vec![self], Type::Boolean)
+    }
+
+    /// Whether it only saves work, so that the result is the same without it.
+    pub fn is_advisory(&self) -> bool {
+        match &self.kind {
+            Kind::In(keys) => keys.is_optional,
+            other => *other == Kind::Advisory,
+        }
+    }
+
+    /// Makes its random functions draw other numbers, at each level of a recursion.
+    pub fn shift_seeds(&mut self, level: i64) {
+        // A partition adds its number to the seed. Spark adds the level too, so that two levels
+        // can draw the same. That is kept for numbers, which then match, but not for unique ids.
+        let shift = if self.function() == "uuid" { level << 32 } else { level };
+        if matches!(&self.kind, Kind::Call(function, _) if function.is_volatile())
+            && let Some(Self { kind: Kind::Literal(Value::Int(seed)), .. }) = self.args.last_mut()
+        {
+            *seed = seed.wrapping_add(shift);
+        }
+        with_stack(|| self.args.iter_mut().for_each(|arg| arg.shift_seeds(level)));
+    }
+
     /// False only if no row can make it fail, so that it may run before the conditions that guard it.
     pub fn may_fail(&self) -> bool {
-        const SAFE: &str = "= <=> < <= > >= not isnull isnotnull like contains startswith endswith substring upper lower year";
-        self.has(&mut |part| match &part.kind {
-            Kind::Call(function, _) => !SAFE.split(' ').any(|name| name == function.name()),
-            Kind::Cast(env) => {
-                env.mode == Mode::Ansi && !crate::cast::is_widening(&part.args[0].ty, &part.ty)
-            }
+        const INFALLIBLE: &str = "= <=> < <= > >= not isnull isnotnull isnan contains startswith \
+            endswith substring upper lower trim ltrim rtrim length concat year month day \
+            greatest least named_struct __field __size __normal __sortable __unscaled";
+        const ARITHMETIC: [&str; 3] = ["__+", "__-", "__*"];
+        let fails_itself = match &self.kind {
+            _ if self.is_advisory() => return false,
+            Kind::Call(function, _) => match function.name() {
+                // Only a malformed pattern fails, and a constant one does so for every row.
+                "like" => self.args[1].value().is_none(),
+                name if ARITHMETIC.contains(&name) => !self.ty.is_floating(),
+                name => !INFALLIBLE.split_whitespace().any(|known| known == name),
+            },
+            Kind::Cast(env) => crate::cast::may_fail(&self.args[0].ty, &self.ty, env.mode),
             _ => false,
-        })
+        };
+        fails_itself || with_stack(|| self.args.iter().any(Self::may_fail))
     }
 }
 
@@ -384,6 +427,7 @@ impl fmt::Display for Expr {
             Kind::And => write!(out, "({})", args.join(" AND ")),
             Kind::Or => write!(out, "({})", args.join(" OR ")),
             Kind::In(keys) => write!(out, "{} IN {}", args[0], keys.describe(&self.args[0].ty)),
+            Kind::Advisory => write!(out, "advisory({})", args[0]),
             Kind::Lambda(_) => write!(out, "lambda({})", args[0]),
             Kind::Case => write!(out, "case({})", args.join(", ")),
             Kind::Coalesce => write!(out, "coalesce({})", args.join(", ")),

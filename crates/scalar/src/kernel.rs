@@ -8,9 +8,13 @@ use arrow::datatypes::{DataType, Decimal128Type, Float64Type, Int32Type, Int64Ty
 use firesteel_syntax::ast::Mode;
 use firesteel_syntax::{Error, ErrorKind, Result, Type, Value};
 
-use crate::arrays::{DECIMAL, too_large};
+use crate::arrays::DECIMAL;
 use crate::calendar::Zone;
+use crate::sizes::{self, is_too_large, too_large};
 use crate::{Env, Expr, Frame, Kind, build, physical, repeat, value_at};
+
+/// A row of text or arrays can take long, so a loop over such rows is cancelled this finely.
+const ROWS_BETWEEN_CHECKS: usize = 64;
 
 pub(crate) type Kernel = fn(&Call<'_>) -> Result<ArrayRef>;
 
@@ -57,18 +61,39 @@ impl Call<'_> {
         mut row: impl FnMut(usize) -> Option<R>,
     ) -> Result<ArrayRef> {
         let mut column = R::Column::new(self.rows);
-        for at in 0..self.rows {
-            if let Err(error) = row(at).push(&mut column) {
-                self.forgive(error)?;
-                column.push_null();
+        // Only an expression's caller knows to try again with fewer rows.
+        let most_bytes = self.site.map_or(usize::MAX, |_| sizes::most_bytes_for(self.rows));
+        let stride = self.rows_between_checks();
+        for start in (0..self.rows).step_by(stride) {
+            self.check_cancelled()?;
+            for at in start..self.rows.min(start + stride) {
+                if column.bytes() > most_bytes {
+                    return Err(too_large());
+                }
+                if let Err(error) = row(at).push(&mut column) {
+                    self.forgive(error)?;
+                    column.push_null();
+                }
             }
         }
         column.finish(self.ty)
     }
 
+    fn rows_between_checks(&self) -> usize {
+        let may_be_slow =
+            self.ty.is_nested() || self.args.iter().any(|arg| sizes::is_variable(arg.data_type()));
+        if may_be_slow { ROWS_BETWEEN_CHECKS } else { self.rows.max(1) }
+    }
+
+    pub(crate) fn check_cancelled(&self) -> Result<()> {
+        self.site.map_or(Ok(()), |(_, frame)| frame.place.check_cancelled())
+    }
+
     #[cold]
     fn forgive(&self, error: Error) -> Result<()> {
         match (self.env.mode, error.kind()) {
+            // A null must come from the data, and not from a limit of ours.
+            _ if is_too_large(&error) => Err(error),
             (Mode::Try, ErrorKind::Runtime | ErrorKind::Invalid)
             | (Mode::Legacy, ErrorKind::Invalid) => Ok(()),
             _ => Err(error),
@@ -80,6 +105,9 @@ impl Call<'_> {
     }
 
     pub(crate) fn full(&self, at: usize) -> Result<ArrayRef> {
+        if self.args[at].len() != self.rows {
+            sizes::check_merged(&self.args[at..=at], self.rows)?;
+        }
         repeat(&self.args[at], self.rows)
     }
 
@@ -104,6 +132,27 @@ impl Call<'_> {
         parameters: &[ArrayRef],
         rows: &UInt32Array,
     ) -> Result<ArrayRef> {
+        match self.apply_at_once(at, parameters, rows) {
+            // Each element gets a copy of the columns that the lambda reads.
+            Err(error) if is_too_large(&error) && rows.len() > 1 => {
+                let apply_to = |start: usize, count: usize| {
+                    let some = Vec::from_iter(parameters.iter().map(|it| it.slice(start, count)));
+                    self.apply(at, &some, &rows.slice(start, count))
+                };
+                let half = rows.len() / 2;
+                sizes::concat(&[apply_to(0, half)?, apply_to(half, rows.len() - half)?], self.rows)
+            }
+            results => results,
+        }
+    }
+
+    fn apply_at_once(
+        &self,
+        at: usize,
+        parameters: &[ArrayRef],
+        rows: &UInt32Array,
+    ) -> Result<ArrayRef> {
+        self.check_cancelled()?;
         let (expr, frame) = self.site();
         let lambda = &expr.args[at];
         let Kind::Lambda(own) = &lambda.kind else {
@@ -239,6 +288,10 @@ pub(crate) trait Output {
 pub(crate) trait Column {
     fn new(rows: usize) -> Self;
     fn push_null(&mut self);
+    /// The size of its values so far, if they vary in size.
+    fn bytes(&self) -> usize {
+        0
+    }
     fn finish(self, ty: &Type) -> Result<ArrayRef>;
 }
 
@@ -332,6 +385,9 @@ macro_rules! varying_outputs {
             fn push_null(&mut self) {
                 self.append_null();
             }
+            fn bytes(&self) -> usize {
+                self.values_slice().len()
+            }
             fn finish(mut self, _: &Type) -> Result<ArrayRef> {
                 Ok(ArrayBuilder::finish(&mut self))
             }
@@ -344,22 +400,31 @@ varying_outputs! {
     BinaryBuilder: Vec<u8>;
 }
 
+pub(crate) struct Boxed {
+    values: Vec<Value>,
+    bytes: usize,
+}
+
 impl Output for Value {
-    type Column = Vec<Value>;
-    fn push(self, column: &mut Vec<Value>) -> Result<()> {
-        Vec::push(column, self);
+    type Column = Boxed;
+    fn push(self, column: &mut Boxed) -> Result<()> {
+        column.bytes += sizes::boxed_bytes(&self);
+        column.values.push(self);
         Ok(())
     }
 }
 
-impl Column for Vec<Value> {
+impl Column for Boxed {
     fn new(rows: usize) -> Self {
-        Self::with_capacity(rows)
+        Self { values: Vec::with_capacity(rows), bytes: 0 }
     }
     fn push_null(&mut self) {
-        Vec::push(self, Value::Null);
+        self.values.push(Value::Null);
+    }
+    fn bytes(&self) -> usize {
+        self.bytes
     }
     fn finish(self, ty: &Type) -> Result<ArrayRef> {
-        build(ty, self)
+        build(ty, self.values)
     }
 }

@@ -27,6 +27,7 @@ mod pattern;
 pub mod random;
 pub mod registry;
 mod signature;
+pub mod sizes;
 
 pub use arrays::{Flat, build, child, nulls, physical, repeat, value_at};
 pub use builder::Builder;

@@ -124,6 +124,10 @@ impl FunctionId {
         self.overload().role == Role::Volatile
     }
 
+    pub(crate) fn is_variadic(self) -> bool {
+        self.overload().signature.repeats
+    }
+
     pub(crate) fn kernel(self) -> Kernel {
         let Body::Kernel(kernel, _) = self.overload().body else {
             unreachable!("only kernels are called")

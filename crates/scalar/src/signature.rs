@@ -15,7 +15,7 @@ pub(crate) struct Signature {
     parameters: Vec<Pattern>,
     /// For the last parameters, each with whether a column's name shows it.
     defaults: Vec<(ast::Expr, bool)>,
-    repeats: bool,
+    pub(crate) repeats: bool,
     result: Option<Pattern>,
     pub(crate) nullable: Option<bool>,
 }
@@ -184,6 +184,11 @@ impl Signature {
         }
         let missing = self.parameters.len().checked_sub(given)?;
         Some(&self.defaults[self.defaults.len().checked_sub(missing)?..])
+    }
+
+    /// Whether the parameter at this position takes text and binary values alike.
+    pub(crate) fn takes_bytes(&self, at: usize) -> bool {
+        matches!(self.parameters.get(at), Some(Pattern::Class("bytes")))
     }
 
     /// The types that `args` must be cast to, and that of the result if the signature has one.

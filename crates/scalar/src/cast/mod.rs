@@ -6,7 +6,7 @@ mod print;
 use arrow::array::{Array, ArrayRef};
 use firesteel_syntax::ast::Mode;
 use firesteel_syntax::interval::{DAY_TIME_SIZES, SECOND};
-use firesteel_syntax::{Error, Result, Type, Value, invalid};
+use firesteel_syntax::{Error, ErrorKind, Result, Type, Value, invalid};
 
 pub use self::print::Printer;
 pub(crate) use self::print::double_text;
@@ -28,13 +28,20 @@ pub fn is_widening(from: &Type, to: &Type) -> bool {
     }
 }
 
+/// Whether some value makes it raise an error.
+pub(crate) fn may_fail(from: &Type, to: &Type, mode: Mode) -> bool {
+    let reads_bytes_as_text = from.holds(|ty| *ty == Type::Binary) && from != to;
+    reads_bytes_as_text || (mode == Mode::Ansi && !is_widening(from, to))
+}
+
 pub(crate) fn is_allowed(from: &Type, to: &Type, mode: Mode) -> bool {
     let is_exact = |ty: &Type| ty.digits().is_some();
     match (from, to) {
         (Type::Null | Type::Variant, _) | (_, Type::String) => true,
         (Type::Array(from, _), Type::Array(to, _)) => is_allowed(from, to, mode),
         (Type::Map(a, b, _), Type::Map(c, d, _)) => {
-            is_allowed(a, c, mode) && is_allowed(b, d, mode)
+            let keeps_keys = mode == Mode::Ansi || a == c || !gives_nulls(a, c, mode);
+            keeps_keys && is_allowed(a, c, mode) && is_allowed(b, d, mode)
         }
         (Type::Struct(from), Type::Struct(to)) => {
             from.len() == to.len()
@@ -65,9 +72,9 @@ pub(crate) fn is_allowed(from: &Type, to: &Type, mode: Mode) -> bool {
 }
 
 /// Whether a schema calls the result nullable, though the argument is not.
-pub(crate) fn gives_nulls(from: &Type, to: &Type) -> bool {
+pub(crate) fn gives_nulls(from: &Type, to: &Type, mode: Mode) -> bool {
     match (from, to) {
-        (Type::Variant, _) => true,
+        (Type::Variant, _) | (Type::Timestamp, Type::Byte | Type::Short | Type::Int) => true,
         (_, Type::String | Type::Binary)
         | (Type::Timestamp, Type::Date)
         | (Type::Date, Type::Timestamp) => false,
@@ -75,6 +82,8 @@ pub(crate) fn gives_nulls(from: &Type, to: &Type) -> bool {
         | (_, Type::Date)
         | (Type::Float | Type::Double, Type::Timestamp) => true,
         (_, Type::Decimal(..)) => !is_widening(from, to),
+        // These overflow to null, where integers wrap around.
+        _ if from.is_span() != to.is_span() => mode == Mode::Legacy,
         _ => to.is_integral() && (from.is_floating() || from.is_decimal()),
     }
 }
@@ -112,7 +121,13 @@ pub fn cast(array: &ArrayRef, from: &Type, to: &Type, env: &Env) -> Result<Array
         }
         (_, Type::String) => {
             let printer = Printer::new(env.zone()?).in_mode(env.mode);
-            call.map(|value: Value| printer.text(&value, from))
+            let has_bytes = from.holds(|ty| *ty == Type::Binary);
+            call.map(|value: Value| {
+                if has_bytes {
+                    check_utf8(&value, from)?;
+                }
+                Ok(printer.text(&value, from))
+            })
         }
         (Type::String, _) => {
             let zone = env.zone()?;
@@ -127,6 +142,8 @@ pub fn cast(array: &ArrayRef, from: &Type, to: &Type, env: &Env) -> Result<Array
             })
         }
         (Type::Date, _) => Ok(nulls(to, array.len())),
+        // An interval that ends in seconds keeps their fraction.
+        (Type::DayTime(..), Type::DayTime(..)) if unit(to) == SECOND => Ok(array.clone()),
         _ if from.is_span() && to.is_span() => call.map(|span: i64| span - span % unit(to)),
         (_, Type::Binary) => call.map(|number: i64| {
             number.to_be_bytes()[8 - from.bits().unwrap_or(64) as usize / 8..].to_vec()
@@ -138,6 +155,24 @@ pub fn cast(array: &ArrayRef, from: &Type, to: &Type, env: &Env) -> Result<Array
         (Type::Float | Type::Double, _) => from_double(&call),
         (Type::Decimal(_, scale), _) => from_decimal(&call, *scale),
         _ => from_integer(&call),
+    }
+}
+
+/// Spark's strings may hold any bytes, and ours may not. Replacing bytes would make different
+/// values equal, and a null would lose them, so this fails even in `try_cast`.
+fn check_utf8(value: &Value, ty: &Type) -> Result<()> {
+    match (value, ty) {
+        (Value::Bytes(bytes), _) => str::from_utf8(bytes).map(drop).map_err(|cause| {
+            let message = format_args!(
+                "A BINARY value is not valid UTF-8 ({cause}), and a STRING in Firesteel cannot hold such bytes. Keep it as BINARY, or convert it with decode(value, charset), make_valid_utf8 or try_validate_utf8."
+            );
+            Error::new(ErrorKind::Unsupported, "INVALID_UTF8_STRING", message)
+        }),
+        (_, Type::Array(..) | Type::Map(..)) => {
+            let element = ty.element();
+            value.items().iter().try_for_each(|item| check_utf8(item, &element))
+        }
+        _ => value.items().iter().zip(ty.fields()).try_for_each(|(item, field)| check_utf8(item, &field.ty)),
     }
 }
 

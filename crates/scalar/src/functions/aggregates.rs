@@ -150,7 +150,10 @@ fn register_finishes(r: &mut Registry) {
         c.map(|key: i64| f64::from_bits(FLIP(key) as u64))
     });
     r.add("__join_bytes", "array<binary>, binary -> binary", |c| {
-        c.map(|all: Vec<Value>, mark: &[u8]| Vec::from_iter(all.iter().map(bytes)).join(mark))
+        c.map(|all: Vec<Value>, mark: &[u8]| {
+            crate::sizes::check_bytes("listagg", all.len() * mark.len())?;
+            Ok(Vec::from_iter(all.iter().map(bytes)).join(mark))
+        })
     });
     r.add("__sorted_by", "array<T>, array<array<boolean>> -> $0", |c| {
         c.map(|mut rows: Vec<Value>, directions: Vec<Value>| {

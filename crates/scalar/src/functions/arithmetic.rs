@@ -42,6 +42,11 @@ pub(super) fn register(r: &mut Registry) {
     r.typed("__pmod", "any, any -> ?", remainder_type, |c| remainder(c, true));
     r.add("__div", "any, any -> long?", divide_whole);
 
+    // The edge of a RANGE frame is only compared, so it may lie past the largest decimal.
+    r.add("__frame_edge", "decimal, decimal -> $0", |c| {
+        c.map(|key: i128, offset: i128| key.saturating_add(offset))
+    });
+
     for signature in ["numeric -> $0", "months -> $0", "duration -> $0"] {
         r.add("negative -", signature, |c| signed(c, |_| true));
         r.add("abs", signature, |c| signed(c, |is_negative| is_negative));
@@ -114,7 +119,8 @@ pub(super) fn mismatch(operator: &str, types: &[Type]) -> Error {
     )
 }
 
-/// An integer literal needs only its own digits.
+/// An integer literal needs only its own digits. The resolver hides a constant that was not written
+/// as a literal, such as `CAST(3 AS INT)`, behind a cast.
 pub(super) fn own_decimal(arg: &Expr) -> Option<Type> {
     match arg
         .value()

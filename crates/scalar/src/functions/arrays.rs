@@ -5,18 +5,18 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray, UInt32Array};
 use arrow::buffer::OffsetBuffer;
 use arrow::compute::{interleave, take};
-use firesteel_syntax::interval::DAY;
+use arrow::datatypes::DataType;
 use firesteel_syntax::{Error, Field, Result, Type, Value, invalid, runtime};
 use foldhash::HashSet;
 
-use super::intervals::step_parts;
-use super::{bad_argument, checked_length};
+use super::bad_argument;
+use super::strings::joined;
 use crate::arrays::list;
-use crate::calendar::Zone;
 use crate::coercion::Text;
 use crate::kernel::{Call, Reader};
 use crate::registry::Registry;
-use crate::{Builder, Expr, nulls};
+use crate::sizes::checked_elements;
+use crate::{Builder, Expr, nulls, sizes};
 
 type Items = Vec<Value>;
 
@@ -45,7 +45,8 @@ pub(super) fn register(r: &mut Registry) {
     }
     r.define("array_size", "array<any>", "__size(a)");
     r.rule("size cardinality", "any", |b, args| {
-        b.expand(if b.settings().ansi { "__size(a)" } else { "coalesce(__size(a), -1)" }, &args)
+        let has_a_size = b.settings().null_has_a_size;
+        b.expand(if has_a_size { "coalesce(__size(a), -1)" } else { "__size(a)" }, &args)
     });
     r.add("__element", "array<T>, int -> T?", |c| {
         pick(c, |at, length| {
@@ -94,12 +95,13 @@ pub(super) fn register(r: &mut Registry) {
     });
     r.add("array_join", "array<string>, string -> string", |c| {
         c.map(|items: Items, mark: &str| {
-            Vec::from_iter(items.iter().filter_map(Value::text)).join(mark)
+            joined("array_join", &Vec::from_iter(items.iter().filter_map(Value::text)), mark)
         })
     });
     r.add("array_join", "array<string>, string, string -> string", |c| {
         c.map(|items: Items, mark: &str, null: &str| {
-            Vec::from_iter(items.iter().map(|it| it.text().unwrap_or(null))).join(mark)
+            let parts = Vec::from_iter(items.iter().map(|it| it.text().unwrap_or(null)));
+            joined("array_join", &parts, mark)
         })
     });
     register_reshaping(r);
@@ -140,11 +142,6 @@ fn register_reshaping(r: &mut Registry) {
                 .then(|| Value::from_iter(arrays.into_iter().flat_map(Value::into_items)))
         })
     });
-    r.add("array_repeat", "T, int -> array<T>", |c| {
-        c.map(|item: Option<Value>, count: i64| {
-            Ok(Value::List(vec![item.into(); checked_length(count)?]))
-        })
-    });
     r.add("array_compact", "array<T> -> array<T!>", |c| {
         c.map(|items: Items| Value::from_iter(items.into_iter().filter(|it| !it.is_null())))
     });
@@ -161,7 +158,9 @@ fn register_reshaping(r: &mut Registry) {
         |_, args| Ok(args[0].ty.relaxed()),
         |c| {
             c.map(|mut items: Items, at: i64, item: Option<Value>| {
-                let index = checked_length(at.abs())?.checked_sub(1).ok_or_else(index_of_zero)?;
+                let index = checked_elements("array_insert", at.abs())?
+                    .checked_sub(1)
+                    .ok_or_else(index_of_zero)?;
                 let padding = vec![Value::Null; index.saturating_sub(items.len())];
                 items = if at > 0 { [items, padding] } else { [padding, items] }.concat();
                 items.insert(if at > 0 { index } else { items.len() - index }, item.into());
@@ -187,20 +186,28 @@ fn register_reshaping(r: &mut Registry) {
                 .collect())
         })
     });
-    r.typed("sequence", "any, any, any~null", sequence_type, sequence);
 }
 
 fn register_sets(r: &mut Registry) {
-    r.add("array_distinct", "array<T> -> $0", |c| c.map(distinct));
-    r.add("array_union", "array<T>, array<T> -> array<T>", |c| {
+    r.rule("array_distinct", "array<T>", |b, args| of_sets(b, "__distinct", args));
+    r.rule("array_union", "array<T>, array<T>", |b, args| of_sets(b, "__union", args));
+    r.rule("array_intersect", "array<T>, array<T>", |b, args| of_sets(b, "__intersect", args));
+    r.rule("array_except", "array<T>, array<T>", |b, args| of_sets(b, "__except", args));
+    r.add("__distinct", "array<T> -> $0", |c| c.map(distinct));
+    r.add("__union", "array<T>, array<T> -> array<T>", |c| {
         c.map(|x: Items, y: Items| distinct([x, y].concat()))
     });
-    r.add("array_intersect", "array<T>, array<T> -> array<T>", |c| {
+    r.add("__intersect", "array<T>, array<T> -> array<T>", |c| {
         c.map(|x: Items, y: Items| kept(x, y, true))
     });
-    r.add("array_except", "array<T>, array<T> -> $0", |c| {
+    r.add("__except", "array<T>, array<T> -> $0", |c| {
         c.map(|x: Items, y: Items| kept(x, y, false))
     });
+}
+
+/// A set holds each element in its normal form, so -0.0 comes out as 0.0.
+fn of_sets(b: &Builder, operation: &str, args: Vec<Expr>) -> Result<Expr> {
+    b.call(operation, args.into_iter().map(|arg| b.key(arg)).collect::<Result<Vec<_>>>()?)
 }
 
 pub(super) fn distinct(items: Items) -> Value {
@@ -250,81 +257,13 @@ fn pick(c: &Call<'_>, position: fn(i64, i64) -> Result<i64>) -> Result<ArrayRef>
         })?;
     if lists.values().is_empty() {
         Ok(nulls(c.ty, c.rows))
-    } else {
+    } else if lists.len() == c.rows {
         Ok(take(lists.values(), &indices, None)?)
+    } else {
+        // The rows share one constant array, so they may all copy the same wide element.
+        let indices = arrow::compute::cast(&indices, &DataType::UInt32)?;
+        sizes::take(lists.values(), indices.as_primitive(), c.rows)
     }
-}
-
-#[expect(clippy::ptr_arg, reason = "it is a typing rule")]
-fn sequence_type(b: &Builder, args: &mut Vec<Expr>) -> Result<Type> {
-    let is_numeric = args[0].ty.is_numeric() || args[1].ty.is_numeric();
-    let ty = b.unify("sequence", &mut args[..2 + usize::from(is_numeric)], Text::Refused)?;
-    if args[2].value().is_some_and(Value::is_null) {
-        args[2] = if is_numeric {
-            Expr::literal(0, ty.clone())
-        } else {
-            Expr::literal(0, Type::DayTime(0, 0))
-        };
-    }
-    match ty.is_integral()
-        || (ty.is_datetime() && (args[2].ty.is_span() || args[2].ty == Type::Interval))
-    {
-        true => Ok(Type::array(ty, false)),
-        false => Err(firesteel_syntax::analysis!(
-            "DATATYPE_MISMATCH.SEQUENCE_WRONG_INPUT_TYPES",
-            "`sequence` takes integers, or dates or timestamps and an interval."
-        )),
-    }
-}
-
-/// A constant step of zero stands for the default.
-fn sequence(c: &Call<'_>) -> Result<ArrayRef> {
-    let ty = c.types[0];
-    let zone = if *ty == Type::Timestamp { c.env.zone()? } else { Zone::UTC };
-    let size = if *ty == Type::Date { DAY } else { 1 };
-    c.map(|start: i64, stop: i64, step: Value| {
-        let sign = if stop < start { -1 } else { 1 };
-        let [months, days, units] = match if ty.is_integral() {
-            [0, 0, step.int().unwrap_or(0)]
-        } else {
-            step_parts(&step, c.types[2])
-        } {
-            [0, 0, 0] if c.args[2].len() == 1 => {
-                if ty.is_integral() {
-                    [0, 0, sign]
-                } else {
-                    [0, sign, 0]
-                }
-            }
-            given => given,
-        };
-        let (start, stop) = (start.saturating_mul(size), stop.saturating_mul(size));
-        let least_step = i128::from(months * 28 + days) * i128::from(DAY) + i128::from(units);
-        let steps = if start == stop {
-            Some(0)
-        } else {
-            (i128::from(stop) - i128::from(start))
-                .checked_div(least_step)
-                .filter(|_| least_step.signum() == sign.into())
-        };
-        let steps = steps.ok_or_else(|| {
-            bad_argument("sequence", "the step does not lead from the start to the end")
-        })?;
-        let count = checked_length(i64::try_from(steps).unwrap_or(i64::MAX))? as i64
-            + 1
-            + i64::from(!ty.is_integral() && start != stop);
-        let nth = |n: i64| {
-            if ty.is_integral() {
-                Ok(start.wrapping_add(n.wrapping_mul(units)))
-            } else {
-                zone.add(start, n * months, n * days, n * units)
-            }
-        };
-        let within = (0..count).map(nth).take_while(|it| {
-            it.as_ref().is_ok_and(|it| if sign > 0 { *it <= stop } else { *it >= stop })
-        });
-        within.map(|it| it.map(|it| it.div_euclid(size))).collect::<Result<Value>>()
-    })
 }
 
 /// Each value's place in its list.

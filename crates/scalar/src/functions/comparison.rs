@@ -51,7 +51,11 @@ pub(super) fn register(r: &mut Registry) {
         c.map_all(|all| Ok(all.into_iter().filter(|it| !it.is_null()).min().unwrap_or_default()))
     });
     r.add("__normal", "any -> $0", |c| {
-        if c.ty.is_floating() { c.map(normal) } else { c.map(normalised) }
+        if c.ty.is_floating() {
+            c.map(normal)
+        } else {
+            c.map(|value: Value| normalised(value, c.ty))
+        }
     });
     // Bytes that sort as the value does, with any null inside it first.
     r.add("__ordered_bytes", "any -> binary", |c| {
@@ -73,11 +77,22 @@ fn row_format(ty: &Type) -> Result<RowConverter> {
     Ok(RowConverter::new(vec![SortField::new(physical(ty))])?)
 }
 
-fn normalised(value: Value) -> Value {
-    match value {
-        Value::Float(number) => normal(number).into(),
-        Value::List(items) => items.into_iter().map(normalised).collect(),
-        other => other,
+/// The one form of all the values that equal it.
+fn normalised(value: Value, ty: &Type) -> Value {
+    match (value, ty) {
+        (Value::Float(number), _) => normal(number).into(),
+        (Value::List(fields), Type::Struct(types)) => {
+            fields.into_iter().zip(&**types).map(|(it, field)| normalised(it, &field.ty)).collect()
+        }
+        (Value::List(items), Type::Array(..) | Type::Map(..)) => {
+            let element = ty.element();
+            let mut items = Vec::from_iter(items.into_iter().map(|it| normalised(it, &element)));
+            if matches!(ty, Type::Map(..)) {
+                items.sort();
+            }
+            Value::List(items)
+        }
+        (other, _) => other,
     }
 }
 
@@ -113,6 +128,12 @@ fn comparable(b: &Builder, args: &mut Vec<Expr>) -> Result<Type> {
         if !b.settings().ansi && args[at].ty == Type::Boolean && args[other].ty.is_numeric() {
             b.recast(&mut args[at], &Type::Byte)?;
         }
+    }
+    if args.iter().any(|arg| arg.original_bytes().is_some())
+        && args.iter().all(|arg| arg.ty == Type::String)
+    {
+        // Text sorts as its bytes do.
+        args.iter_mut().try_for_each(|arg| b.recast(arg, &Type::Binary))?;
     }
     let types = [args[0].ty.clone(), args[1].ty.clone()];
     check_order(&b.unify("", args, Text::Compared).map_err(|_| mismatch("a comparison", &types))?)

@@ -1,6 +1,8 @@
 //! Functions that take a lambda. It runs once over the elements of all of a batch's rows.
 
-use arrow::array::{Array, ArrayRef, AsArray, UInt32Array};
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, UInt32Array};
 use arrow::buffer::OffsetBuffer;
 use arrow::compute::{filter, interleave, take};
 use firesteel_syntax::{Result, Type, Value, analysis, runtime};
@@ -218,14 +220,48 @@ fn keep(c: &Call<'_>) -> Result<ArrayRef> {
     Ok(list(OffsetBuffer::from_lengths(lengths), filter(&flat.values, verdicts)?, flat.nulls))
 }
 
+/// `exists` and `forall`, which are decided by the first element whose verdict is `decisive`.
+///
+/// Testing all elements at once is quickest. If that fails, the cause may be an element that Spark
+/// never reaches, so they are then tested in order.
 fn quantify(c: &Call<'_>, decisive: bool) -> Result<ArrayRef> {
-    let (flat, verdicts) = over_elements(c)?;
+    let Ok((flat, verdicts)) = over_elements(c) else {
+        return quantify_in_order(c, decisive);
+    };
     Call { args: vec![flat.with(verdicts)], types: Vec::new(), ..*c }.map(|verdicts: Vec<Value>| {
         match verdicts.contains(&decisive.into()) {
             true => Some(decisive),
             false => (!verdicts.contains(&Value::Null)).then_some(!decisive),
         }
     })
+}
+
+/// Tests the first element of every row, then the second of the rows that are undecided, and so on.
+fn quantify_in_order(c: &Call<'_>, decisive: bool) -> Result<ArrayRef> {
+    let lists = c.full(0)?;
+    let flat = Flat::new(&lists)?;
+    let mut outcomes =
+        Vec::from_iter((0..c.rows).map(|row| lists.is_valid(row).then_some(!decisive)));
+    let mut undecided = Vec::from_iter(0..c.rows);
+    for step in 0.. {
+        let element_of = |row: usize| flat.offsets[row] + step;
+        undecided.retain(|row| {
+            outcomes[*row] != Some(decisive) && element_of(*row) < flat.offsets[row + 1]
+        });
+        if undecided.is_empty() {
+            break;
+        }
+        let rows = UInt32Array::from_iter_values(undecided.iter().map(|row| *row as u32));
+        let indices =
+            UInt32Array::from_iter_values(undecided.iter().map(|row| element_of(*row) as u32));
+        let verdicts = c.apply(1, &[take(&flat.values, &indices, None)?], &rows)?;
+        for (row, verdict) in undecided.iter().zip(verdicts.as_boolean()) {
+            if verdict != Some(!decisive) {
+                outcomes[*row] = verdict;
+            }
+        }
+    }
+    Ok(Arc::new(BooleanArray::from(outcomes)))
 }
 
 #[expect(clippy::ptr_arg, reason = "it is a typing rule")]

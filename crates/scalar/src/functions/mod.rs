@@ -20,6 +20,7 @@ mod number_formats;
 mod patterns;
 mod printf;
 mod rounding;
+mod sequences;
 mod statistics;
 mod strings;
 mod structs;
@@ -32,13 +33,10 @@ pub(crate) use self::hashes::murmur3;
 pub use self::lambdas::lambda_parameters;
 use crate::registry::{Registry, Role};
 
-/// The most elements or characters that a function makes for one row.
-const LONGEST: i64 = i32::MAX as i64 - 15;
-
 type Family = (&'static str, Role, fn(&mut Registry));
 
 pub(crate) fn all() -> Registry {
-    let families: [Family; 27] = [
+    let families: [Family; 28] = [
         ("Operators", Role::Scalar, arithmetic::register),
         ("Operators", Role::Scalar, comparison::register),
         ("Conditions", Role::Scalar, conditions::register),
@@ -55,6 +53,7 @@ pub(crate) fn all() -> Registry {
         ("Dates and times", Role::Scalar, timestamps::register),
         ("Dates and times", Role::Scalar, intervals::register),
         ("Arrays, maps and structs", Role::Scalar, arrays::register),
+        ("Arrays, maps and structs", Role::Scalar, sequences::register),
         ("Arrays, maps and structs", Role::Scalar, maps::register),
         ("Arrays, maps and structs", Role::Scalar, structs::register),
         ("Lambdas", Role::Scalar, lambdas::register),
@@ -73,10 +72,6 @@ pub(crate) fn all() -> Registry {
         register(&mut registry);
     }
     registry
-}
-
-fn checked_length(length: i64) -> firesteel_syntax::Result<usize> {
-    if length <= LONGEST { Ok(length.max(0) as usize) } else { Err(crate::arrays::too_large()) }
 }
 
 fn bad_argument(function: &str, what: impl std::fmt::Display) -> firesteel_syntax::Error {

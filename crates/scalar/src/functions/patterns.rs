@@ -12,6 +12,7 @@ use super::strings::{count, substring};
 use crate::java_regex::{compile, gave_up};
 use crate::kernel::{Call, Memo};
 use crate::registry::Registry;
+use crate::sizes::{check_bytes, checked_elements};
 use crate::{Builder, Expr};
 
 /// What half of a character becomes in Spark.
@@ -50,12 +51,14 @@ pub(super) fn register(r: &mut Registry) {
         let mut regex = Memo::new(compile);
         c.map(|s: &str, pattern: &str, at: i64| {
             let regex = regex.get(pattern)?;
-            let times = |found| 1 + usize::from(cut_after(regex, s, span(found)).is_some());
-            matches(regex, s)?
-                .iter()
-                .flat_map(|found| std::iter::repeat_n(found, times(found)))
-                .map(|found| group(found, at))
-                .collect::<Result<Value>>()
+            let mut parts = Vec::new();
+            for found in matches(regex, s) {
+                let found = found?;
+                let times = 1 + usize::from(cut_after(regex, s, span(&found)).is_some());
+                parts.extend(std::iter::repeat_n(Value::from(group(&found, at)?), times));
+                checked_elements("regexp_extract_all", parts.len() as i64)?;
+            }
+            Ok(Value::List(parts))
         })
     });
     r.define("regexp_count", "string, string", "array_size(regexp_extract_all(a, b, 0))");
@@ -79,7 +82,8 @@ pub(super) fn register(r: &mut Registry) {
             let (mut out, rest, mut done) =
                 (substring(s, 1, start - 1).to_owned(), substring(s, start, i32::MAX.into()), 0);
             let regex = regex.get(pattern)?;
-            for found in matches(regex, rest)? {
+            for found in matches(regex, rest) {
+                let found = found?;
                 let whole = span(&found);
                 out += &rest[done..whole.start];
                 let before = out.len();
@@ -220,14 +224,17 @@ fn after(text: &str, found: Range<usize>) -> usize {
     found.end + if found.is_empty() { next } else { 0 }
 }
 
-fn matches<'a>(regex: &Regex, text: &'a str) -> Result<Vec<Captures<'a, str>>> {
-    let (mut all, mut from) = (Vec::new(), 0);
-    while from <= text.len() {
-        let Some(found) = regex.captures_from_pos(text, from).map_err(gave_up)? else { break };
-        from = after(text, span(&found));
-        all.push(found);
-    }
-    Ok(all)
+/// One at a time, since a match takes far more memory than its text.
+fn matches<'a>(regex: &Regex, text: &'a str) -> impl Iterator<Item = Result<Captures<'a, str>>> {
+    let mut from = 0;
+    std::iter::from_fn(move || {
+        if from > text.len() {
+            return None;
+        }
+        let found = regex.captures_from_pos(text, from).map_err(gave_up).transpose()?;
+        from = found.as_ref().map_or(usize::MAX, |found| after(text, span(found)));
+        Some(found)
+    })
 }
 
 fn group(found: &Captures<'_, str>, at: i64) -> Result<String> {
@@ -250,6 +257,7 @@ fn expand(replacement: &str, found: &Captures<'_, str>, out: &mut String) -> Res
     };
     let mut rest = replacement.chars().peekable();
     while let Some(character) = rest.next() {
+        check_bytes("regexp_replace", out.len())?;
         match character {
             '\\' => out.push(rest.next().ok_or_else(malformed)?),
             '$' if rest.next_if_eq(&'{').is_some() => {
@@ -281,6 +289,7 @@ pub(super) fn split<'a>(regex: &Regex, text: &'a str, limit: i64) -> Result<Vec<
     let (is_last, is_blank) =
         (|parts: &[_]| parts.len() as i64 + 1 == limit, regex.as_str().is_empty());
     while from <= text.len() && !is_last(&parts) {
+        checked_elements("split", parts.len() as i64)?;
         let Some(found) = regex.find_from_pos(text, from).map_err(gave_up)? else { break };
         from = after(text, found.range());
         if found.end() > 0 && !(is_blank && found.start() == text.len()) {

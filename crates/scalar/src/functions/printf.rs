@@ -6,6 +6,7 @@ use super::bad_argument;
 use crate::cast::Printer;
 use crate::decimal::{self, Rounding};
 use crate::registry::Registry;
+use crate::sizes::check_bytes;
 
 const MOST_PLACES: usize = 10_000;
 
@@ -103,6 +104,7 @@ fn printf(format: &str, values: &[Value], types: &[&Type], printer: &Printer) ->
     let (mut out, mut rest, mut next) = (String::new(), format, 0..);
     while let Some((plain, after)) = rest.split_once('%') {
         out += plain;
+        check_bytes("format_string", out.len())?;
         let end = after
             .find(|it: char| it.is_ascii_alphabetic() || it == '%')
             .ok_or_else(|| malformed("ends too soon"))?;

@@ -5,11 +5,12 @@ use std::ops::Range;
 use arrow::compute::kernels::comparison::{contains, ends_with, starts_with};
 use firesteel_syntax::{Result, Type, Value, invalid, runtime};
 
+use super::bad_argument;
 use super::comparison::with_arrow;
-use super::{bad_argument, checked_length};
 use crate::coercion::Text;
 use crate::kernel::{Call, Reader};
 use crate::registry::Registry;
+use crate::sizes::check_bytes;
 use crate::{Builder, Expr};
 
 pub(super) fn register(r: &mut Registry) {
@@ -38,7 +39,8 @@ pub(super) fn register(r: &mut Registry) {
     });
     r.add("repeat", "string, int -> string", |c| {
         c.map(|s: &str, n: i64| {
-            checked_length(s.len() as i64 * n).map(|_| s.repeat(n.max(0) as usize))
+            let times = n.max(0) as usize;
+            check_bytes("repeat", s.len() * times).map(|()| s.repeat(times))
         })
     });
     r.define("space", "int", "repeat(' ', a)");
@@ -151,7 +153,8 @@ fn register_joins(r: &mut Registry) {
             let parts = all[1..].iter().flat_map(|it| {
                 it.text().into_iter().chain(it.items().iter().filter_map(Value::text))
             });
-            Ok(all[0].text().map(|mark| Vec::from_iter(parts).join(mark)).into())
+            let text = all[0].text().map(|mark| joined("concat_ws", &Vec::from_iter(parts), mark));
+            text.transpose().map(Value::from)
         })
     });
     r.add("elt", "int, string, string... -> string?", |c| {
@@ -164,11 +167,7 @@ fn register_joins(r: &mut Registry) {
         })
     });
     r.add("replace", "string, string, string='' -> string", |c| {
-        c.map(
-            |s: &str, old: &str, new: &str| {
-                if old.is_empty() { s.to_owned() } else { s.replace(old, new) }
-            },
-        )
+        c.map(|s: &str, old: &str, new: &str| replace(s, old, new))
     });
     r.add("translate", "string, string, string -> string", |c| {
         c.map(|s: &str, from: &str, to: &str| {
@@ -323,10 +322,32 @@ pub(super) fn substring(text: &str, start: i64, length: i64) -> &str {
     &text[byte(span.start)..byte(span.end)]
 }
 
-fn padded<T: Copy>(items: &[T], length: i64, pad: &[T], is_left: bool) -> Result<Vec<T>> {
-    let length = checked_length(length)?;
-    let (kept, padding) =
-        (items.iter().take(length), pad.iter().cycle().take(length.saturating_sub(items.len())));
+pub(super) fn joined(function: &str, parts: &[&str], separator: &str) -> Result<String> {
+    let own_bytes: usize = parts.iter().map(|part| part.len()).sum();
+    check_bytes(function, own_bytes + separator.len() * parts.len().saturating_sub(1))?;
+    Ok(parts.join(separator))
+}
+
+fn replace(text: &str, old: &str, new: &str) -> Result<String> {
+    if old.is_empty() {
+        return Ok(text.to_owned());
+    }
+    let bytes_after = |matches: usize| text.len() + matches * new.len().saturating_sub(old.len());
+    // Counting the matches costs a second search, so only a result that may be too long pays it.
+    check_bytes("replace", bytes_after(text.len() / old.len()))
+        .or_else(|_| check_bytes("replace", bytes_after(text.matches(old).count())))?;
+    Ok(text.replace(old, new))
+}
+
+fn pad_function(is_left: bool) -> &'static str {
+    if is_left { "lpad" } else { "rpad" }
+}
+
+fn padded(bytes: &[u8], length: i64, pad: &[u8], is_left: bool) -> Result<Vec<u8>> {
+    let length = length.max(0) as usize;
+    let missing = if pad.is_empty() { 0 } else { length.saturating_sub(bytes.len()) };
+    check_bytes(pad_function(is_left), missing)?;
+    let (kept, padding) = (bytes.iter().take(length), pad.iter().cycle().take(missing));
     Ok(if is_left {
         padding.chain(kept).copied().collect()
     } else {
@@ -335,8 +356,14 @@ fn padded<T: Copy>(items: &[T], length: i64, pad: &[T], is_left: bool) -> Result
 }
 
 fn padded_text(text: &str, length: i64, pad: &str, is_left: bool) -> Result<String> {
-    padded(&Vec::from_iter(text.chars()), length, &Vec::from_iter(pad.chars()), is_left)
-        .map(String::from_iter)
+    let missing = length - count(text);
+    if missing <= 0 || pad.is_empty() {
+        return Ok(substring(text, 1, length).to_owned());
+    }
+    let whole_pads = (missing / count(pad)) as usize;
+    check_bytes(pad_function(is_left), text.len() + whole_pads * pad.len())?;
+    let padding = pad.repeat(whole_pads) + substring(pad, 1, missing % count(pad));
+    Ok(if is_left { padding + text } else { text.to_owned() + &padding })
 }
 
 fn capitalised(word: &str) -> String {

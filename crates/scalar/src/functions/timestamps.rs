@@ -111,7 +111,9 @@ fn register_arithmetic(r: &mut Registry) {
                     Some(Ok(zone.instant_near(local - local.rem_euclid(size), instant)))
                 }
                 None if ["DAY", "DD"].contains(&&*unit.to_ascii_uppercase()) => {
-                    Some(zone.start_of(local.div_euclid(DAY)))
+                    // Where midnight comes twice, the instant keeps its own offset.
+                    let midnight = local.div_euclid(DAY).checked_mul(DAY).ok_or_else(overflow);
+                    Some(midnight.map(|midnight| zone.instant_near(midnight, instant)))
                 }
                 None => truncated(local.div_euclid(DAY), unit).map(|days| zone.start_of(days)),
             }

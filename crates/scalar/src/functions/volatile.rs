@@ -6,6 +6,7 @@ use firesteel_syntax::{Result, Type, Value};
 use crate::kernel::{Call, Output, Reader};
 use crate::random::XorShift;
 use crate::registry::Registry;
+use crate::sizes::check_bytes;
 use crate::{Builder, Expr};
 
 const ALPHABET: &[u8] = b"0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
@@ -30,12 +31,14 @@ pub(super) fn register(r: &mut Registry) {
             ))
         })
     });
-    r.add("randstr", "int, long -> string!", |c| {
+    r.add("randstr", "int, long -> string", |c| {
         let lengths = Reader::<i64>::new(&c.args[0]);
         draw(c, |row, random, _| {
-            Some(String::from_iter((0..lengths.get(row)?).map(|_| {
+            let length = lengths.get(row)?.max(0) as usize;
+            let letters = (0..length).map(|_| {
                 char::from(ALPHABET[(random.bits(32) as i32 % 62).unsigned_abs() as usize])
-            })))
+            });
+            Some(check_bytes("randstr", length).map(|()| String::from_iter(letters)))
         })
     });
     r.add("shuffle", "array<any>, long -> $0", |c| {
@@ -51,7 +54,7 @@ pub(super) fn register(r: &mut Registry) {
     r.rule("uniform", "numeric, numeric, long", |b, mut args| {
         let ty = b.unify("uniform", &mut args[..2], crate::coercion::Text::Refused)?;
         b.cast(b.expand("double(a) + (double(b) - double(a)) * rand(c)", &args)?, &ty)
-            .map(|it| it.nullable(false))
+            .map(|it| it.nullable(args.iter().any(|arg| arg.nullable)))
     });
     r.rule("rand random", "", |b, args| seeded(b, "rand", args));
     r.rule("randn", "", |b, args| seeded(b, "randn", args));

@@ -40,7 +40,8 @@ fn shift(b: &Builder, args: Vec<Expr>, direction: i64) -> Result<Expr> {
             by,
             skips_nulls: b.constant("Whether to ignore nulls", &args[3])?.is_true(),
         }),
-        args[0].ty.clone(),
+        // A default that is an array or a struct may hold nulls where the value cannot.
+        if args[2].ty.is_nested() { args[0].ty.relaxed() } else { args[0].ty.clone() },
     );
     Ok(Expr::new(kind, vec![args[0].clone(), b.cast(args[2].clone(), &ty)?], ty))
 }

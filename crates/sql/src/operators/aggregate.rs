@@ -16,7 +16,8 @@ use firesteel_scalar::{Attr, Primitive};
 use firesteel_syntax::Result;
 use serde::{Deserialize, Serialize};
 
-use super::batches::{Batches, listed};
+use super::batches::widths::{MeasuredInput, rows_of_width};
+use super::batches::{Batches, lazily, listed};
 use super::datafusion::{self, column, column_at, ours};
 use super::exact_sum::ExactSum;
 use crate::plan::AggregateCall;
@@ -74,6 +75,8 @@ pub(super) fn run(
     keys: &[Attr],
     calls: &[AggregateCall],
 ) -> Result<Batches> {
+    let measured = MeasuredInput::new(input);
+    let input = measured.rest();
     let schema = datafusion::schema(raw);
     let built = |(call, at): (&AggregateCall, usize)| {
         function(
@@ -113,5 +116,10 @@ pub(super) fn run(
             exec(Theirs::Final, datafusion::input(input, states)?)?
         }
     };
-    datafusion::run(scope, plan, !keys.is_empty())
+    let (scope, can_spill) = (scope.clone(), !keys.is_empty());
+    Ok(lazily(move || {
+        // Spilled groups are merged in batches of this length.
+        let batch_rows = rows_of_width(measured.next_width().unwrap_or(0));
+        datafusion::run(&scope, plan, can_spill, batch_rows)
+    }))
 }

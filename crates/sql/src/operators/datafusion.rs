@@ -27,10 +27,12 @@ use futures::{Stream, StreamExt};
 use parking_lot::Mutex;
 use send_wrapper::SendWrapper;
 
-use super::batches::{BATCH_ROWS, Batches, new_batch, schema_of, with_schema};
+use super::batches::{Batches, new_batch, schema_of, with_schema};
 
 /// An operator may always have this much, or it could not spill either.
 const LEAST_MEMORY: usize = 16 << 20;
+/// An aggregate holds all its keys in one array, whose offsets have 32 bits.
+const MOST_MEMORY: usize = 1800 << 20;
 const SPILL_CHUNK_BYTES: usize = 256 << 10;
 
 pub(super) fn schema(columns: &[Attr]) -> SchemaRef {
@@ -119,13 +121,19 @@ pub(super) fn inputs(
 }
 
 /// An operator that cannot spill is counted, but never refused: the planner has seen that it fits.
-pub(super) fn run(scope: &Scope, plan: impl ExecutionPlan, can_spill: bool) -> Result<Batches> {
-    run_in_batches(scope, plan, can_spill, BATCH_ROWS)
-}
-
-pub(super) fn run_in_batches(
+pub(super) fn run(
     scope: &Scope,
     plan: impl ExecutionPlan,
+    can_spill: bool,
+    batch_rows: usize,
+) -> Result<Batches> {
+    run_partition(scope, Arc::new(plan), 0, can_spill, batch_rows)
+}
+
+pub(super) fn run_partition(
+    scope: &Scope,
+    plan: Arc<dyn ExecutionPlan>,
+    partition: usize,
     can_spill: bool,
     batch_rows: usize,
 ) -> Result<Batches> {
@@ -154,7 +162,7 @@ pub(super) fn run_in_batches(
         windows,
         runtime,
     );
-    let mut stream = Some(plan.execute(0, Arc::new(context)).map_err(ours)?);
+    let mut stream = Some(plan.execute(partition, Arc::new(context)).map_err(ours)?);
     drop(plan);
     Ok(Box::new(std::iter::from_fn(move || {
         let next = pollster::block_on(stream.as_mut()?.next());
@@ -174,7 +182,7 @@ pub(super) struct Pool {
 impl Pool {
     pub(super) fn new(task: &Task, can_spill: bool) -> Self {
         let least = if can_spill { LEAST_MEMORY } else { usize::MAX };
-        let most = least.max(task.share_of_budget() / 2);
+        let most = least.max(MOST_MEMORY.min(task.share_of_budget() / 2));
         Self { held: Mutex::new((task.reservation(), 0)), least, most }
     }
 

@@ -14,7 +14,8 @@ use firesteel_engine::Scope;
 use firesteel_store::{Extent, SpillFile};
 use firesteel_syntax::Result;
 
-use super::batches::{BATCH_BYTES, BATCH_ROWS, Batches, decode, encode, flattened, listed, size};
+use super::batches::widths::{rows_of_width, widest_row};
+use super::batches::{BATCH_BYTES, Batches, decode, encode, flattened, listed, size};
 use super::datafusion::{self, Pool};
 use crate::OrFail;
 
@@ -40,15 +41,20 @@ struct Run {
 struct Volume {
     rows: usize,
     bytes: usize,
+    widest_row: usize,
 }
 
 impl Volume {
-    fn add(&mut self, rows: usize, bytes: usize) {
-        *self = Self { rows: self.rows + rows, bytes: self.bytes + bytes };
+    fn add(&mut self, more: Self) {
+        self.rows += more.rows;
+        self.bytes += more.bytes;
+        self.widest_row = self.widest_row.max(more.widest_row);
     }
 
     fn rows_in(self, bytes: usize) -> usize {
-        (bytes / self.bytes.div_ceil(self.rows.max(1)).max(1)).clamp(1, BATCH_ROWS)
+        let average_row = self.bytes.div_ceil(self.rows.max(1)).max(1);
+        // Sorting may bring the widest rows together.
+        (bytes / average_row).clamp(1, rows_of_width(self.widest_row))
     }
 }
 
@@ -61,7 +67,7 @@ impl Sorter {
         let (file, mut runs) = (self.new_file()?, Vec::new());
         let (mut all, mut last, mut memory) = (Volume::default(), volume, 0);
         while !held.is_empty() {
-            all.add(last.rows, last.bytes);
+            all.add(last);
             memory = memory.max(last.bytes);
             let rows = self.sorted(mem::take(&mut held), last.rows_in(PIECE_BYTES))?;
             runs.push(self.write(&file, rows)?);
@@ -91,7 +97,7 @@ impl Sorter {
         for batch in input {
             let batch = batch?;
             let bytes = size(&batch);
-            volume.add(batch.num_rows(), bytes);
+            volume.add(Volume { rows: batch.num_rows(), bytes, widest_row: widest_row(&batch) });
             held.push(batch);
             if !pool.try_add(bytes * COPIES) {
                 return Ok((held, volume, true));
@@ -103,14 +109,14 @@ impl Sorter {
     fn sorted(&self, held: Vec<RecordBatch>, batch_rows: usize) -> Result<Batches> {
         let input = datafusion::input(listed(held), self.schema.clone())?;
         let plan = SortExec::new(self.order.clone(), input);
-        datafusion::run_in_batches(&self.scope, plan, false, batch_rows)
+        datafusion::run(&self.scope, plan, false, batch_rows)
     }
 
     fn merged(&self, runs: Vec<Run>, batch_rows: usize) -> Result<Batches> {
         let runs = runs.into_iter().map(|run| self.read(run));
         let inputs = datafusion::inputs(runs, self.schema.clone())?;
         let plan = SortPreservingMergeExec::new(self.order.clone(), inputs);
-        datafusion::run_in_batches(&self.scope, plan, false, batch_rows)
+        datafusion::run(&self.scope, plan, false, batch_rows)
     }
 
     fn new_file(&self) -> Result<SpillFile> {

@@ -1,6 +1,5 @@
 //! Sorts a partition, and spills if it must.
 
-use std::iter;
 use std::sync::Arc;
 
 use arrow::array::Int64Array;
@@ -12,10 +11,14 @@ use firesteel_scalar::Attr;
 use firesteel_syntax::ast::Direction;
 use firesteel_syntax::{Result, Type};
 
-use super::batches::{Batches, flattened, new_batch, picked};
+use super::batches::widths::MeasuredInput;
+use super::batches::{BATCH_ROWS, Batches, lazily, listed, new_batch, picked};
 use super::datafusion;
 use super::runs::Sorter;
 use crate::plan::SortKey;
+
+/// The most that the best rows could take, if all were as wide as the widest.
+const MOST_TOP_BYTES: usize = 256 << 20;
 
 pub(super) fn options(direction: Direction) -> SortOptions {
     SortOptions { descending: direction.descending, nulls_first: direction.nulls_first }
@@ -49,12 +52,26 @@ pub(super) fn run(
         PhysicalSortExpr::new(datafusion::column(&all, &key.attr), options(key.direction))
     }));
     let (order, schema) = (order.expect("a sort has a key"), datafusion::schema(&all));
-    let sorted = if limit.is_some() {
-        let sort = SortExec::new(order, datafusion::input(input, schema)?);
-        datafusion::run(scope, sort.with_fetch(limit), false)?
-    } else {
-        let sorter = Sorter { scope: scope.clone(), schema, order };
-        flattened(iter::once_with(move || sorter.sort(input)))
-    };
+    let sorter = Sorter { scope: scope.clone(), schema, order };
+    let sorted = lazily(move || match limit {
+        Some(limit) => first_rows(&sorter, input, limit),
+        None => sorter.sort(input),
+    });
     Ok(picked(sorted, (0..columns.len()).collect()))
+}
+
+/// Keeps only the best rows as they come. Those end up in one batch, so from the first row that is
+/// too wide for that, it sorts them with the rest.
+fn first_rows(sorter: &Sorter, input: Batches, limit: usize) -> Result<Batches> {
+    let input = MeasuredInput::new(input);
+    let narrow = input.take_while(move |width| width.saturating_mul(limit) <= MOST_TOP_BYTES);
+    let top =
+        SortExec::new(sorter.order.clone(), datafusion::input(narrow, sorter.schema.clone())?);
+    let best = datafusion::run(&sorter.scope, top.with_fetch(Some(limit)), false, BATCH_ROWS)?;
+    let best = listed(best.collect::<Result<_>>()?);
+    if input.next_width().is_none() {
+        return Ok(best);
+    }
+    let sorted = sorter.sort(Box::new(best.chain(input.rest())))?;
+    Ok(super::rows::limit(sorted, 0, Some(limit)))
 }

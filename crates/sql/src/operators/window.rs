@@ -5,14 +5,16 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{
-    Array, ArrayRef, Float64Array, Int32Array, RecordBatch, UInt32Array, make_comparator,
+    Array, ArrayRef, Float64Array, Int32Array, RecordBatch, make_comparator, new_null_array,
 };
-use arrow::compute::{concat, interleave, partition, take};
+use arrow::compute::{concat, interleave, partition};
 use datafusion_common::ScalarValue;
+use firesteel_scalar::sizes::widest_value;
 use firesteel_scalar::{Attr, Primitive, Ranking, value_at};
 use firesteel_syntax::Result;
 
-use super::batches::{Batches, flattened, listed, new_batch, schema_of};
+use super::batches::widths::{rows_of_width, slices};
+use super::batches::{Batches, check_cancelled, flattened, new_batch, schema_of};
 use super::datafusion::{column_at, ours};
 use crate::plan::{Bound, Window, WindowCall, WindowFunction};
 
@@ -55,9 +57,7 @@ pub(super) fn run(input: Batches, columns: Vec<Attr>, window: Window) -> Batches
             }
             held.push(batch.slice(last_start, batch.num_rows() - last_start));
         }
-        (!ready.is_empty())
-            .then(|| Rows::new(&ready, &columns, &window)?.extended().map(listed))
-            .transpose()
+        (!ready.is_empty()).then(|| Rows::new(&ready, &columns, &window)?.extended()).transpose()
     };
     flattened(iter::from_fn(move || next().transpose()))
 }
@@ -95,38 +95,32 @@ impl<'a> Rows<'a> {
         Ok(concat(&Vec::from_iter(self.batches.iter().map(|batch| &**batch.column(at))))?)
     }
 
-    fn extended(&self) -> Result<Vec<RecordBatch>> {
-        let (results, mut start) = (
-            self.window.calls.iter().map(|call| self.compute(call)).collect::<Result<Vec<_>>>()?,
-            0,
-        );
-        let extend = |batch: &RecordBatch| {
-            let (rows, first) = (batch.num_rows(), start);
-            start += rows;
-            new_batch(
-                batch
-                    .columns()
-                    .iter()
-                    .cloned()
-                    .chain(results.iter().map(|it| it.slice(first, rows)))
-                    .collect(),
-                rows,
-            )
-        };
-        Ok(self.batches.iter().map(extend).collect())
+    fn extended(&self) -> Result<Batches> {
+        let calls = self.window.calls.iter();
+        let results = calls.map(|call| self.compute(call)).collect::<Result<Vec<_>>>()?;
+        let most_rows = rows_of_width(results.iter().map(Results::widest_copy).sum());
+        let pieces = self.batches.to_vec().into_iter().flat_map(move |it| slices(it, most_rows));
+        let mut start = 0;
+        Ok(Box::new(pieces.map(move |batch| {
+            let mut columns = batch.columns().to_vec();
+            for result in &results {
+                columns.push(result.slice(start, batch.num_rows())?);
+            }
+            start += batch.num_rows();
+            Ok(new_batch(columns, batch.num_rows()))
+        })))
     }
 
-    fn compute(&self, call: &WindowCall) -> Result<ArrayRef> {
+    fn compute(&self, call: &WindowCall) -> Result<Results> {
         let args = call.args.iter().map(|arg| self.column(arg)).collect::<Result<Vec<_>>>()?;
         let places = self.places.iter().enumerate().map(|(row, (all, peers))| (row, all, peers));
         let ints = |numbers: &mut dyn Iterator<Item = usize>| {
-            Arc::new(Int32Array::from_iter_values(Vec::from_iter(numbers.map(|it| it as i32))))
-                as ArrayRef
+            let numbers = Vec::from_iter(numbers.map(|it| it as i32));
+            Results::Each(Arc::new(Int32Array::from(numbers)))
         };
         let shares = |parts: &mut dyn Iterator<Item = (usize, usize)>| {
-            Arc::new(Float64Array::from_iter_values(Vec::from_iter(
-                parts.map(|(part, whole)| part as f64 / whole.max(1) as f64),
-            ))) as ArrayRef
+            let shares = parts.map(|(part, whole)| part as f64 / whole.max(1) as f64);
+            Results::Each(Arc::new(Float64Array::from(Vec::from_iter(shares))))
         };
         Ok(match call.function {
             WindowFunction::Ranking(Ranking::RowNumber) => {
@@ -173,7 +167,7 @@ impl<'a> Rows<'a> {
                         )
                         .map_or((1, row), |at| (0, at))
                 };
-                interleave(&[&*args[0], &*args[1]], &Vec::from_iter(places.map(source)))?
+                Results::Picked(args.clone(), places.map(source).collect())
             }
             WindowFunction::Ranking(Ranking::Nth { at, skips_nulls }) => {
                 self.nth(call, &args[0], at, skips_nulls)?
@@ -196,17 +190,11 @@ impl<'a> Rows<'a> {
         values: &ArrayRef,
         at: i64,
         skips_nulls: bool,
-    ) -> Result<ArrayRef> {
+    ) -> Result<Results> {
         let present = Present::new(values, skips_nulls);
-        Ok(take(
-            values,
-            &UInt32Array::from_iter(
-                self.frames(call)?
-                    .into_iter()
-                    .map(|frame| present.nth(frame, at).map(|it| it as u32)),
-            ),
-            None,
-        )?)
+        let source = |frame| present.nth(frame, at).map_or((1, 0), |row| (0, row));
+        let sources = self.frames(call)?.into_iter().map(source).collect();
+        Ok(Results::Picked(vec![values.clone(), new_null_array(values.data_type(), 1)], sources))
     }
 
     fn frames(&self, call: &WindowCall) -> Result<Vec<Range<usize>>> {
@@ -253,6 +241,33 @@ impl<'a> Rows<'a> {
     }
 }
 
+/// One function's value for each row.
+enum Results {
+    Each(ArrayRef),
+    /// Arrays, and for each row an array's number and a position in it. Many rows may share one wide
+    /// value, so it is copied only as each batch goes out.
+    Picked(Vec<ArrayRef>, Vec<(usize, usize)>),
+}
+
+impl Results {
+    fn widest_copy(&self) -> usize {
+        match self {
+            Self::Each(_) => 0,
+            Self::Picked(arrays, _) => arrays.iter().map(|it| widest_value(it)).max().unwrap_or(0),
+        }
+    }
+
+    fn slice(&self, start: usize, rows: usize) -> Result<ArrayRef> {
+        Ok(match self {
+            Self::Each(values) => values.slice(start, rows),
+            Self::Picked(arrays, sources) => {
+                let arrays = Vec::from_iter(arrays.iter().map(|array| &**array));
+                interleave(&arrays, &sources[start..start + rows])?
+            }
+        })
+    }
+}
+
 /// The rows that count.
 struct Present(Vec<usize>);
 
@@ -279,7 +294,7 @@ fn aggregate(
     primitive: Primitive,
     args: &[ArrayRef],
     frames: Vec<Range<usize>>,
-) -> Result<ArrayRef> {
+) -> Result<Results> {
     let schema = schema_of(args.iter().map(|it| it.data_type().clone()));
     let function = super::aggregate::function(
         primitive,
@@ -289,8 +304,10 @@ fn aggregate(
     )?;
     let (mut total, mut covered) = (function.create_accumulator().map_err(ours)?, 0..0);
     let (mut results, mut indices) = (Vec::new(), Vec::new());
+    let is_extreme = matches!(primitive, Primitive::Min | Primitive::Max);
     for frame in frames {
         if frame != covered || results.is_empty() {
+            check_cancelled()?;
             if frame.start != covered.start || frame.end < covered.end {
                 (total, covered) =
                     (function.create_accumulator().map_err(ours)?, frame.start..frame.start);
@@ -300,14 +317,14 @@ fn aggregate(
                     args.iter().map(|it| it.slice(covered.end, frame.end - covered.end)),
                 ))
                 .map_err(ours)?;
-            results.push(total.evaluate().map_err(ours)?);
+            let result = total.evaluate().map_err(ours)?;
+            // One wide extreme may serve many frames, and is then kept once.
+            if !is_extreme || results.last() != Some(&result) {
+                results.push(result);
+            }
             covered = frame;
         }
-        indices.push(results.len() as u32 - 1);
+        indices.push((0, results.len() - 1));
     }
-    Ok(take(
-        &ScalarValue::iter_to_array(results).map_err(ours)?,
-        &UInt32Array::from(indices),
-        None,
-    )?)
+    Ok(Results::Picked(vec![ScalarValue::iter_to_array(results).map_err(ours)?], indices))
 }

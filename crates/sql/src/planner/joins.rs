@@ -24,6 +24,8 @@ use crate::{OrFail, encode};
 const MOST_FILTER_KEYS: u64 = 4_000_000;
 /// A hash table takes about this many times its rows' bytes.
 const HASH_OVERHEAD: u64 = 4;
+/// The side that a hash join holds becomes one batch, whose columns' offsets have 32 bits.
+const MOST_HELD_BYTES: u64 = 1 << 30;
 /// A bucket is skewed if it has this many times what a task should read.
 const SKEW_FACTOR: u64 = 2;
 
@@ -219,7 +221,7 @@ impl Planner<'_> {
     fn fits_a_broadcast(&self, shuffled: &Shuffled, is_hinted: bool) -> bool {
         let limit =
             if is_hinted { Some(self.sizes.memory / HASH_OVERHEAD) } else { self.sizes.broadcast };
-        limit.is_some_and(|limit| shuffled.total() <= limit)
+        limit.is_some_and(|limit| shuffled.total() <= limit.min(MOST_HELD_BYTES))
     }
 
     fn join_without_keys(
@@ -351,7 +353,7 @@ impl Planner<'_> {
         let [left, right] = parts;
         let mut inputs = [self.read(&sides[0], left), self.read(&sides[1], right)];
         joining.build = usize::from(largest[1] <= largest[0]);
-        if largest[joining.build] * HASH_OVERHEAD > self.sizes.memory {
+        if largest[joining.build] > MOST_HELD_BYTES.min(self.sizes.memory / HASH_OVERHEAD) {
             (joining.algorithm, joining.build) = (Algorithm::Merge, 0);
             self.adapted(format_args!("A join was too large to hash, so both sides were sorted."));
             inputs = [0, 1].map(|side| self.sorted_by(inputs[side].clone(), &joining.keys[side]));

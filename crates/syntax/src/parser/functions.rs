@@ -130,7 +130,15 @@ impl Parser<'_> {
             call.filter = Some(self.expression()?);
             self.expect(")")?;
         }
-        call.ignore_nulls |= !self.eat("respect nulls") && self.eat("ignore nulls");
+        let name = call.name.to_lowercase();
+        let always_skips_nulls = matches!(&*name, "collect_list" | "collect_set" | "array_agg");
+        if !self.eat("respect nulls") {
+            call.ignore_nulls |= self.eat("ignore nulls") && !always_skips_nulls;
+        } else if always_skips_nulls {
+            return Err(crate::unsupported!(
+                "RESPECT NULLS in `{name}`; collect a struct of the value instead"
+            ));
+        }
         call.over = self.after("over", Self::window)?;
         Ok(())
     }

@@ -188,6 +188,9 @@ impl Session {
             zone: self.text(ZONE),
             is_case_sensitive: self.flag("spark.sql.caseSensitive")?,
             last_key_wins: self.text(MAP_KEY_POLICY).eq_ignore_ascii_case("last_win"),
+            null_has_a_size: !ansi && self.flag("spark.sql.legacy.sizeOfNull")?,
+            corrupt_record_column: self.text("spark.sql.columnNameOfCorruptRecord"),
+            ignores_null_fields: self.flag("spark.sql.jsonGenerator.ignoreNullFields")?,
         })
     }
 }

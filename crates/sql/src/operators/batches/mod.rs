@@ -1,5 +1,7 @@
 //! Streams of batches, and how they are encoded and cached.
 
+pub(super) mod widths;
+
 use std::any::Any;
 use std::iter;
 use std::sync::Arc;
@@ -10,7 +12,7 @@ use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use arrow::ipc::reader::StreamDecoder;
 use arrow::ipc::writer::StreamWriter;
 use bytes::Bytes;
-use firesteel_engine::{Format, Part, Parts, Pieces, Records, Scope, Shipped};
+use firesteel_engine::{Format, Part, Parts, Pieces, Records, Scope, Shipped, Task};
 use firesteel_store::Piece;
 use firesteel_syntax::Result;
 
@@ -24,6 +26,16 @@ pub(crate) const BATCH_BYTES: usize = 8 << 20;
 pub(crate) type Batches = Box<dyn Iterator<Item = Result<RecordBatch>>>;
 /// Each is an Arrow stream.
 pub type Frames = Box<dyn Iterator<Item = Result<Bytes>>>;
+
+/// Fails if this thread's task has been killed. It is for loops that give no batch for a long time.
+pub(crate) fn check_cancelled() -> Result<()> {
+    Task::current().map_or(Ok(()), |task| task.check().or_fail())
+}
+
+/// Calls `open` when the first batch is asked for.
+pub(crate) fn lazily(open: impl FnOnce() -> Result<Batches> + 'static) -> Batches {
+    flattened(iter::once_with(open))
+}
 
 pub(crate) fn schema_of(layouts: impl Iterator<Item = DataType>) -> SchemaRef {
     Arc::new(Schema::new(Vec::from_iter(

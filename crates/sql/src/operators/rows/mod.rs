@@ -1,24 +1,31 @@
 //! Operators that hold one batch at a time.
 
-use std::cell::Cell;
+mod unnest;
+
 use std::iter;
-use std::rc::Rc;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Int64Array, RecordBatch, UInt32Array};
+use arrow::array::{ArrayRef, BooleanArray, Int64Array, RecordBatch, UInt32Array};
 use arrow::compute::{FilterBuilder, take};
 use firesteel_scalar::random::XorShift;
-use firesteel_scalar::{Attr, Expr, Flat, Frame, Kind, Place};
+use firesteel_scalar::sizes::is_too_large;
+use firesteel_scalar::{Attr, Expr, Frame, Kind, Place};
 use firesteel_syntax::Result;
 use firesteel_syntax::ast::Sample;
 
-use super::batches::{BATCH_BYTES, BATCH_ROWS, Batches, coalesced, flattened, new_batch, size};
+pub(super) use self::unnest::unnest;
+use super::batches::widths::{rows_of_width, widest_row};
+use super::batches::{
+    BATCH_BYTES, BATCH_ROWS, Batches, check_cancelled, coalesced, flattened, new_batch, size,
+};
 use super::{Operation, Work};
 
 /// A filter from a join's keys is dropped once it has passed nearly all of this many rows.
 const TRIAL_ROWS: usize = 50_000;
 /// Expressions may make huge values, so they are tried on a few rows before they get whole batches.
 const FIRST_ROWS: usize = 128;
+/// Rows that gave too large a column are tried again in this many parts.
+const SHRINKAGE: usize = 8;
 
 pub(super) fn range(
     start: i64,
@@ -72,6 +79,7 @@ impl Conditions {
             // What could fail or costs much sees only the rows that are left.
             let is_dear = |left: usize| {
                 condition.may_fail()
+                    || condition.kind == Kind::Advisory
                     || (left < rows / 4
                         && condition.reads(|attr| attr.ty == firesteel_syntax::Type::String))
             };
@@ -101,7 +109,7 @@ fn filtered(
 
 /// The expressions stay in the operation, since a volatile one's state goes by its address.
 pub(super) fn evaluate(operation: Arc<Operation>, input: Batches, partition: usize) -> Batches {
-    let place = Place::new(partition);
+    let place = Place::new(partition, check_cancelled);
     if let Work::Filter(conditions, _) = &operation.work {
         let mut state = Conditions::new(conditions.len());
         return coalesced(Box::new(input.map(move |batch| {
@@ -111,21 +119,73 @@ pub(super) fn evaluate(operation: Arc<Operation>, input: Batches, partition: usi
             state.apply(conditions, &operation.inputs[0], &batch?, kept, &place)
         })));
     }
-    let copies = if let Work::Expand(rows) = &operation.work { rows.len() } else { 1 };
-    let most_rows = Rc::new(Cell::new(FIRST_ROWS));
-    let each_copy = sliced(input, most_rows.clone())
-        .flat_map(move |batch| (0..copies).map(move |copy| (batch.clone(), copy)));
-    Box::new(each_copy.map(move |(batch, copy)| {
-        let batch = batch?;
-        let mut frame = Frame::new(&operation.inputs[0], batch.columns(), batch.num_rows(), &place);
-        let columns = match &operation.work {
-            Work::Expand(rows) => batch
-                .columns()
-                .iter()
-                .cloned()
-                .map(Ok)
-                .chain(rows[copy].iter().map(|it| frame.column(it)))
-                .collect::<Result<_>>()?,
+    let mut projection = Projection {
+        operation,
+        input,
+        place,
+        most_rows: FIRST_ROWS,
+        ceiling: usize::MAX,
+        waiting: Vec::new(),
+    };
+    Box::new(iter::from_fn(move || projection.next_batch().transpose()))
+}
+
+/// Computes new columns, for as many rows at a time as give a batch of a good size.
+struct Projection {
+    operation: Arc<Operation>,
+    input: Batches,
+    place: Place,
+    most_rows: usize,
+    /// Lowered when a value on the way to the result proves too large, which the result may not show.
+    ceiling: usize,
+    /// Rows to be computed, the next last, each with which of an expansion's copies they are.
+    waiting: Vec<(RecordBatch, usize)>,
+}
+
+impl Projection {
+    fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
+        loop {
+            let Some((batch, copy)) = self.waiting.pop() else {
+                let Some(batch) = self.input.next().transpose()? else { return Ok(None) };
+                let copies = match &self.operation.work {
+                    Work::Expand(rows) => rows.len(),
+                    _ => 1,
+                };
+                self.waiting.extend((0..copies).rev().map(|copy| (batch.clone(), copy)));
+                continue;
+            };
+            let rows = batch.num_rows();
+            if rows > self.most_rows {
+                self.waiting.push((batch.slice(self.most_rows, rows - self.most_rows), copy));
+                self.waiting.push((batch.slice(0, self.most_rows), copy));
+                continue;
+            }
+            match self.compute(&batch, copy) {
+                Err(error) if is_too_large(&error) && rows > 1 => {
+                    self.ceiling = rows.div_ceil(SHRINKAGE);
+                    self.most_rows = self.ceiling;
+                    self.waiting.push((batch, copy));
+                }
+                result => {
+                    let result = result?;
+                    let growth = size(&result).saturating_sub(size(&batch)).max(1);
+                    // It creeps back up, so that one wide row does not slow all that follow.
+                    self.ceiling = self.ceiling.saturating_add(self.ceiling / 16 + 1);
+                    self.most_rows = (BATCH_BYTES * rows / growth).clamp(1, self.ceiling);
+                    return Ok(Some(result));
+                }
+            }
+        }
+    }
+
+    fn compute(&self, batch: &RecordBatch, copy: usize) -> Result<RecordBatch> {
+        let columns = &self.operation.inputs[0];
+        let mut frame = Frame::new(columns, batch.columns(), batch.num_rows(), &self.place);
+        let results = match &self.operation.work {
+            Work::Expand(rows) => {
+                let added = rows[copy].iter().map(|value| frame.column(value));
+                batch.columns().iter().cloned().map(Ok).chain(added).collect::<Result<_>>()?
+            }
             Work::Compute(computed, output) => {
                 for (attr, expr) in computed {
                     frame.insert(attr, frame.column(expr)?);
@@ -134,77 +194,25 @@ pub(super) fn evaluate(operation: Arc<Operation>, input: Batches, partition: usi
             }
             _ => unreachable!("it has expressions"),
         };
-        let result = new_batch(columns, batch.num_rows());
-        let growth = size(&result).saturating_sub(size(&batch)).max(1);
-        most_rows.set((BATCH_BYTES * batch.num_rows() / growth).max(1));
-        Ok(result)
-    }))
-}
-
-/// In pieces no longer than their reader asks for at the time.
-fn sliced(mut input: Batches, most_rows: Rc<Cell<usize>>) -> Batches {
-    let mut rest = None;
-    Box::new(iter::from_fn(move || {
-        let batch = rest.take().map(Ok).or_else(|| input.next())?;
-        Some(batch.map(|batch: RecordBatch| match (batch.num_rows(), most_rows.get()) {
-            (rows, most) if rows > most => {
-                rest = Some(batch.slice(most, rows - most));
-                batch.slice(0, most)
-            }
-            _ => batch,
-        }))
-    }))
+        Ok(new_batch(results, batch.num_rows()))
+    }
 }
 
 fn taken(batch: &RecordBatch, rows: &UInt32Array) -> Result<Vec<ArrayRef>> {
     Ok(batch.columns().iter().map(|column| take(column, rows, None)).collect::<Result<_, _>>()?)
 }
 
-pub(super) fn unnest(input: Batches, list: usize, kept: Vec<usize>, keeps_empty: bool) -> Batches {
-    flattened(input.map(move |batch| {
-        let batch = batch?;
-        let (flat, passed) = (Flat::new(batch.column(list))?, batch.project(&kept)?);
-        let elements = |(row, ends): (u32, &[i32])| {
-            let padding = (keeps_empty && ends[0] == ends[1]).then_some(None);
-            (ends[0] as u32..ends[1] as u32)
-                .map(Some)
-                .chain(padding)
-                .map(move |element| (row, element))
-        };
-        let pairs = Vec::from_iter((0..).zip(flat.offsets.windows(2)).flat_map(elements));
-        let slices = (0..pairs.len()).step_by(BATCH_ROWS).map(move |start| {
-            let (rows, elements): (Vec<u32>, Vec<Option<u32>>) =
-                pairs[start..].iter().take(BATCH_ROWS).copied().unzip();
-            let structs = match flat.values.is_empty() {
-                true => arrow::array::new_null_array(flat.values.data_type(), rows.len()),
-                false => take(&flat.values, &UInt32Array::from(elements), None)?,
-            };
-            let (count, fields) = (
-                rows.len(),
-                (0..structs.as_struct().num_columns())
-                    .map(|at| firesteel_scalar::child(&structs, at)),
-            );
-            Ok(new_batch(
-                taken(&passed, &rows.into())?
-                    .into_iter()
-                    .map(Ok)
-                    .chain(fields)
-                    .collect::<Result<_>>()?,
-                count,
-            ))
-        });
-        Ok(Box::new(slices) as Batches)
-    }))
-}
-
 /// Gives each row as many times as `copies` says.
 fn repeated(input: Batches, mut copies: impl FnMut() -> usize + 'static) -> Batches {
-    coalesced(Box::new(input.map(move |batch| {
+    coalesced(flattened(input.map(move |batch| {
         let batch = batch?;
-        let rows = UInt32Array::from_iter_values(Vec::from_iter(
-            (0..batch.num_rows() as u32).flat_map(|row| iter::repeat_n(row, copies())),
-        ));
-        Ok(new_batch(taken(&batch, &rows)?, rows.len()))
+        let most_rows = rows_of_width(widest_row(&batch));
+        let counts = Vec::from_iter((0..batch.num_rows()).map(|_| copies()));
+        let mut rows = (0..).zip(counts).flat_map(|(row, count)| iter::repeat_n(row, count));
+        Ok(Box::new(iter::from_fn(move || {
+            let some = UInt32Array::from(Vec::<u32>::from_iter(rows.by_ref().take(most_rows)));
+            (!some.is_empty()).then(|| Ok(new_batch(taken(&batch, &some)?, some.len())))
+        })) as Batches)
     })))
 }
 

@@ -1,0 +1,146 @@
+//! How many bytes rows take, and how many an expression may make.
+//!
+//! Arrow's offsets have 32 bits, so a column of one batch holds at most 2 GiB. Copying one wide
+//! value to every row passes that easily. Whatever copies values therefore measures first, and
+//! raises [`too_large`] before it allocates. Its caller then tries again with half the rows.
+
+use std::ops::Range;
+
+use arrow::array::{Array, ArrayRef, AsArray, UInt32Array};
+use arrow::datatypes::DataType;
+use firesteel_syntax::{Error, Result, Value, runtime};
+
+/// The most that an expression makes for several rows at once.
+const MOST_BATCH_BYTES: usize = 128 << 20;
+/// The most that offsets can address, which only a single row may use.
+const MOST_COLUMN_BYTES: usize = i32::MAX as usize;
+/// The longest text, binary value or array that a function such as `repeat` makes on request.
+const MOST_VALUE_BYTES: usize = 512 << 20;
+const MOST_ELEMENTS: usize = 50_000_000;
+
+const SIZE_LIMIT_CLASS: &str = "COLLECTION_SIZE_LIMIT_EXCEEDED";
+
+#[cold]
+pub(crate) fn too_large() -> Error {
+    runtime!(
+        SIZE_LIMIT_CLASS,
+        "One value would pass 2 GiB or 2 billion elements. Spread its data over several rows."
+    )
+}
+
+/// Whether fewer rows at a time might succeed.
+pub fn is_too_large(error: &Error) -> bool {
+    error.class() == SIZE_LIMIT_CLASS
+}
+
+/// The most bytes that a column of this many rows may be given.
+pub(crate) fn most_bytes_for(rows: usize) -> usize {
+    if rows > 1 { MOST_BATCH_BYTES } else { MOST_COLUMN_BYTES }
+}
+
+pub(crate) fn check_column(bytes: usize, rows: usize) -> Result<()> {
+    if bytes > most_bytes_for(rows) { Err(too_large()) } else { Ok(()) }
+}
+
+/// Refuses a value of this many bytes before `function` makes it.
+pub(crate) fn check_bytes(function: &str, bytes: usize) -> Result<()> {
+    if bytes <= MOST_VALUE_BYTES {
+        return Ok(());
+    }
+    Err(runtime!(
+        SIZE_LIMIT_CLASS,
+        "`{function}` would make a value of {bytes} bytes, and the limit is 512 MiB. Check its arguments, or spread the data over several rows."
+    ))
+}
+
+/// Refuses an array of this many elements before `function` makes it. A negative count is zero.
+pub(crate) fn checked_elements(function: &str, count: i64) -> Result<usize> {
+    let count = usize::try_from(count).unwrap_or(0);
+    if count <= MOST_ELEMENTS {
+        return Ok(count);
+    }
+    Err(runtime!(
+        SIZE_LIMIT_CLASS,
+        "`{function}` would make an array of {count} elements, and the limit is 50 million. Check its arguments, or make rows with `range` instead."
+    ))
+}
+
+/// The memory that a value takes while it is outside an array.
+pub(crate) fn boxed_bytes(value: &Value) -> usize {
+    let contents = match value {
+        Value::Text(text) => text.len(),
+        Value::Bytes(bytes) => bytes.len(),
+        other => other.items().iter().map(boxed_bytes).sum(),
+    };
+    size_of::<Value>() + contents
+}
+
+/// Whether its rows can differ in size.
+pub fn is_variable(layout: &DataType) -> bool {
+    match layout {
+        DataType::Utf8 | DataType::Binary | DataType::List(_) => true,
+        DataType::Struct(fields) => fields.iter().any(|field| is_variable(field.data_type())),
+        _ => false,
+    }
+}
+
+/// The bytes of some of a column's rows. It takes constant time.
+pub fn bytes_in(column: &dyn Array, rows: Range<usize>) -> usize {
+    let contents = |offsets: &[i32]| offsets[rows.start] as usize..offsets[rows.end] as usize;
+    let offset_bytes = rows.len() * size_of::<i32>();
+    match column.data_type() {
+        DataType::Utf8 => offset_bytes + contents(column.as_string::<i32>().value_offsets()).len(),
+        DataType::Binary => {
+            offset_bytes + contents(column.as_binary::<i32>().value_offsets()).len()
+        }
+        DataType::List(_) => {
+            let lists = column.as_list::<i32>();
+            offset_bytes + bytes_in(lists.values(), contents(lists.value_offsets()))
+        }
+        DataType::Struct(_) => {
+            column.as_struct().columns().iter().map(|child| bytes_in(child, rows.clone())).sum()
+        }
+        fixed => rows.len() * fixed.primitive_width().unwrap_or(1),
+    }
+}
+
+/// The bytes of a column's largest value.
+pub fn widest_value(column: &dyn Array) -> usize {
+    let longest = |offsets: &[i32]| {
+        let lengths = offsets.windows(2).map(|ends| ends[1] - ends[0]);
+        size_of::<i32>() + lengths.max().unwrap_or(0) as usize
+    };
+    match column.data_type() {
+        DataType::Utf8 => longest(column.as_string::<i32>().value_offsets()),
+        DataType::Binary => longest(column.as_binary::<i32>().value_offsets()),
+        layout if is_variable(layout) => {
+            (0..column.len()).map(|row| bytes_in(column, row..row + 1)).max().unwrap_or(0)
+        }
+        _ => bytes_in(column, 0..column.len().min(1)),
+    }
+}
+
+/// Copies the values at `indices`, which may repeat, to make a column of `rows` rows.
+pub(crate) fn take(column: &ArrayRef, indices: &UInt32Array, rows: usize) -> Result<ArrayRef> {
+    if widest_value(column).saturating_mul(indices.len()) > most_bytes_for(rows) {
+        let sizes =
+            indices.iter().flatten().map(|at| bytes_in(column, at as usize..at as usize + 1));
+        check_column(sizes.sum(), rows)?;
+    }
+    Ok(arrow::compute::take(column, indices, None)?)
+}
+
+/// Joins pieces to make a column of `rows` rows, or the elements of its lists.
+pub(crate) fn concat(pieces: &[ArrayRef], rows: usize) -> Result<ArrayRef> {
+    check_column(pieces.iter().map(|piece| bytes_in(piece, 0..piece.len())).sum(), rows)?;
+    Ok(arrow::compute::concat(&Vec::from_iter(pieces.iter().map(|piece| &**piece)))?)
+}
+
+/// Checks that `columns` can be merged into one, when each constant is copied to all `rows`.
+pub(crate) fn check_merged(columns: &[ArrayRef], rows: usize) -> Result<()> {
+    let bytes = |column: &ArrayRef| {
+        let copies = if column.len() == 1 { rows } else { 1 };
+        bytes_in(column, 0..column.len()) * copies
+    };
+    check_column(columns.iter().map(bytes).sum(), rows)
+}
