@@ -165,6 +165,7 @@ impl Estimate {
             self.values(expr).map_or(self.table_rows.min(20.0), |it| it.distinct).max(1.0).recip()
         };
         let share = match (&condition.kind, condition.function(), limit_of(condition)) {
+            (Kind::Advisory, ..) => self.share(&condition.args[0]),
             (Kind::And, ..) => condition.args.iter().map(|it| self.share(it)).product(),
             (Kind::Or, ..) => condition.args.iter().map(|it| self.share(it)).sum(),
             (Kind::In(keys), ..) => keys.count as f64 * of_one_value(&condition.args[0]),
@@ -194,6 +195,10 @@ impl Estimate {
     ) -> Self {
         let (mut product, mut largest, mut share) = (1.0, 1.0_f64, 1.0);
         for condition in conditions {
+            if condition.may_fail() && condition.attrs().len() == 1 {
+                // Its advisory copy has been counted in one of the inputs.
+                continue;
+            }
             let (true, [a, b]) = (matches!(condition.function(), "=" | "<=>"), &condition.args[..])
             else {
                 share *= UNKNOWN_SHARE;

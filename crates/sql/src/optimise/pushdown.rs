@@ -1,4 +1,8 @@
 //! Moves conditions towards the scans.
+//!
+//! A condition that may fail, such as a cast, must not see rows that it would not have seen where
+//! it was written: an earlier condition or a join may be there to keep them from it. It stays behind
+//! such a guard, and an advisory copy, which cannot fail, goes on to skip partitions and rows early.
 
 use firesteel_scalar::{Attr, Expr, Kind};
 use firesteel_syntax::ast::JoinKind;
@@ -25,6 +29,42 @@ fn substituted(condition: &Expr, values: &HashMap<&Attr, &Expr>) -> Option<Expr>
     Some(condition)
 }
 
+/// Whether it could become the key of a join further down, which a copy of it could not.
+fn equates_columns(condition: &Expr) -> bool {
+    matches!(condition.function(), "=" | "<=>")
+        && condition.args.iter().all(|side| side.reads(|_| true))
+}
+
+/// Takes the conditions that can go below an operator, in the form that `through` gives them there.
+/// If the operator `drops_rows`, it guards them all.
+fn take_movable(
+    conditions: &mut Vec<Expr>,
+    drops_rows: bool,
+    through: impl Fn(&Expr) -> Option<Expr>,
+) -> Vec<Expr> {
+    let mut moved = Vec::new();
+    let mut is_guarded = drops_rows;
+    conditions.retain(|condition| {
+        let Some(below) = through(condition) else {
+            is_guarded = true;
+            return true;
+        };
+        let stays = is_guarded && condition.may_fail();
+        moved.push(if stays { below.advisory() } else { below });
+        stays
+    });
+    moved
+}
+
+/// A plan may be pushed into several times, and each time makes the same advisory copies.
+fn add_conditions(known: &mut Vec<Expr>, more: Vec<Expr>) {
+    for condition in more {
+        if condition.kind != Kind::Advisory || !known.contains(&condition) {
+            known.push(condition);
+        }
+    }
+}
+
 /// Applies `conditions` as early as they can be.
 pub(crate) fn push_down(plan: Plan, conditions: Vec<Expr>) -> Plan {
     with_stack(|| push(plan, conditions))
@@ -32,16 +72,9 @@ pub(crate) fn push_down(plan: Plan, conditions: Vec<Expr>) -> Plan {
 
 fn push(mut plan: Plan, mut conditions: Vec<Expr>) -> Plan {
     let (mut passed, carried) = (vec![Vec::new(); plan.inputs.len()], conditions.len());
-    let mut pass = |through: &mut dyn FnMut(&Expr) -> Option<Expr>| {
-        // One that may fail must not overtake one that stays, which may be its guard.
-        let mut is_guarded = false;
-        conditions.retain(|condition| {
-            let moved =
-                (!is_guarded || !condition.may_fail()).then(|| through(condition)).flatten();
-            let stays = moved.map(|it| passed[0].push(it)).is_none();
-            is_guarded |= stays;
-            stays
-        });
+    let drops_rows = matches!(plan.op, Op::Unnest { keeps_empty: false, .. });
+    let mut pass = |through: &dyn Fn(&Expr) -> Option<Expr>| {
+        passed[0] = take_movable(&mut conditions, drops_rows, through);
     };
     let without = |columns: Ids| {
         move |it: &Expr| (!it.reads(|attr| columns.contains(&attr.id))).then(|| it.clone())
@@ -51,15 +84,15 @@ fn push(mut plan: Plan, mut conditions: Vec<Expr>) -> Plan {
     match &mut plan.op {
         _ if is_volatile => {}
         Op::Filter(own) if carried <= MOST_CARRIED => {
-            let all =
-                std::mem::take(own).into_iter().flat_map(factored).chain(conditions).collect();
+            let mut all = std::mem::take(own).into_iter().flat_map(factored).collect();
+            add_conditions(&mut all, conditions);
             return push_down(plan.into_input(), all);
         }
-        Op::Scan(scan) => scan.filters.append(&mut conditions),
+        Op::Scan(scan) => add_conditions(&mut scan.filters, std::mem::take(&mut conditions)),
         Op::Join { .. } => return push_into_join(plan, conditions),
         Op::Extend(columns) => {
             let values = HashMap::from_iter(columns.iter().map(|(attr, expr)| (attr, expr)));
-            pass(&mut |condition| substituted(condition, &values));
+            pass(&|condition| substituted(condition, &values));
         }
         Op::Union(output, sources) => {
             let renamed = |source: &Vec<Attr>| {
@@ -75,12 +108,12 @@ fn push(mut plan: Plan, mut conditions: Vec<Expr>) -> Plan {
             passed = sources.iter().map(renamed).collect();
             conditions.clear();
         }
-        Op::Aggregate { keys, .. } if !keys.is_empty() => pass(&mut only(ids(&*keys))),
-        Op::Window(window) => pass(&mut only(ids(&window.partition))),
+        Op::Aggregate { keys, .. } if !keys.is_empty() => pass(&only(ids(&*keys))),
+        Op::Window(window) => pass(&only(ids(&window.partition))),
         Op::Python { call, keeps_input: true, .. }
             if call.keeps_rows() && call.shape != "window" =>
         {
-            pass(&mut without(defined))
+            pass(&without(defined))
         }
         Op::Repartition(_, Spread::Evenly | Spread::Ranges(_)) => {}
         Op::Expand(..)
@@ -88,7 +121,7 @@ fn push(mut plan: Plan, mut conditions: Vec<Expr>) -> Plan {
         | Op::Sort { .. }
         | Op::Repartition(..)
         | Op::Coalesce(_)
-        | Op::Broadcast => pass(&mut without(defined)),
+        | Op::Broadcast => pass(&without(defined)),
         _ => {}
     }
     push_into_inputs(plan, passed).then(Op::Filter(conditions))
@@ -139,7 +172,7 @@ fn is_nulled_by(expr: &Expr, side: &Ids) -> bool {
     const STRICT: &str = "= < <= > >= not like __+ __- __* __/ __total";
     match &expr.kind {
         Kind::Column(attr) => side.contains(&attr.id),
-        Kind::Cast(_) | Kind::In(_) => is_nulled_by(&expr.args[0], side),
+        Kind::Cast(_) | Kind::In(_) | Kind::Advisory => is_nulled_by(&expr.args[0], side),
         _ if expr.function() == "__mean" => is_nulled_by(&expr.args[0], side),
         _ => {
             STRICT.split(' ').any(|name| name == expr.function())
@@ -157,7 +190,7 @@ fn rejects_nulls(condition: &Expr, side: &Ids) -> bool {
 
 fn push_into_join(mut plan: Plan, mut above: Vec<Expr>) -> Plan {
     let sides = [plan.inputs[0].output(), plan.inputs[1].output()];
-    let Op::Join { kind, conditions, .. } = &mut plan.op else { unreachable!("it is a join") };
+    let Op::Join { kind, conditions, mark } = &mut plan.op else { unreachable!("it is a join") };
     if *kind == JoinKind::Left && above.iter().any(|it| rejects_nulls(it, &sides[1])) {
         *kind = JoinKind::Inner;
     }
@@ -166,15 +199,20 @@ fn push_into_join(mut plan: Plan, mut above: Vec<Expr>) -> Plan {
         own.append(&mut above);
     }
     let mut passed = [Vec::new(), Vec::new()];
-    let mut pass = |from: &mut Vec<Expr>, side: usize| {
-        passed[side]
-            .extend(from.extract_if(.., |it| is_within(it, &sides[side]) && !it.is_volatile()));
+    let mut pass = |from: &mut Vec<Expr>, side: usize, drops_rows: bool| {
+        let can_move = |it: &Expr| is_within(it, &sides[side]) && !it.is_volatile();
+        // `FROM a, b, c WHERE a.x = b.y + 1` has to become a key of the join of a and b.
+        let is_a_key = |it: &mut Expr| can_move(it) && it.may_fail() && equates_columns(it);
+        let mut keys = Vec::from_iter(from.extract_if(.., is_a_key));
+        passed[side].extend(take_movable(from, drops_rows, |it| can_move(it).then(|| it.clone())));
+        passed[side].append(&mut keys);
         let new = Vec::from_iter(from.iter().filter_map(|it| implied(it, &sides[side])));
         passed[side].extend(new);
     };
     if *kind != JoinKind::Full {
-        pass(if *kind == JoinKind::Inner { &mut own } else { &mut above }, 0);
-        pass(&mut own, 1);
+        let keeps_left_rows = *kind == JoinKind::Left || mark.is_some();
+        pass(if *kind == JoinKind::Inner { &mut own } else { &mut above }, 0, !keeps_left_rows);
+        pass(&mut own, 1, true);
         // What is known of one side's key holds for the other's.
         for key in own.iter().filter_map(|it| JoinKey::of(it, &sides)) {
             for (from, to) in

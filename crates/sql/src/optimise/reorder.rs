@@ -1,11 +1,13 @@
 //! Orders inner joins: always the pair of inputs whose join looks smallest, and cross joins last.
+//!
+//! A condition that may fail waits for the joins that were written before it, which may guard it.
 
 use firesteel_scalar::Expr;
 use firesteel_syntax::ast::JoinKind;
 use firesteel_syntax::with_stack;
 
 use super::estimate::{Estimate, estimate};
-use crate::plan::{Ids, Op, Plan};
+use crate::plan::{Ids, Op, Plan, ids};
 
 /// More inputs than this keep the order that they were written in.
 const MOST_ORDERED: usize = 32;
@@ -14,6 +16,31 @@ struct Input {
     plan: Plan,
     columns: Ids,
     estimate: Estimate,
+}
+
+struct Condition {
+    expr: Expr,
+    /// It can be applied once these columns have been joined.
+    needs: Ids,
+}
+
+/// Finds what each condition needs: its own columns and, if it may fail, those of every earlier
+/// condition that is linked to its inputs.
+fn with_needs(exprs: Vec<Expr>, inputs: &[Input]) -> Vec<Condition> {
+    // The columns of each group of inputs that the conditions so far have linked.
+    let mut groups = Vec::from_iter(inputs.iter().map(|input| input.columns.clone()));
+    let mut conditions = Vec::new();
+    for expr in exprs {
+        let mut needs = ids(&expr.attrs());
+        let touched = groups.extract_if(.., |group| !group.is_disjoint(&needs));
+        let linked: Ids = touched.flatten().collect();
+        if expr.may_fail() {
+            needs.extend(&linked);
+        }
+        groups.push(linked);
+        conditions.push(Condition { expr, needs });
+    }
+    conditions
 }
 
 fn is_movable(plan: &Plan) -> bool {
@@ -49,12 +76,15 @@ pub(super) fn reorder(plan: &mut Plan) {
     }
     let (mut inputs, mut conditions) = (Vec::new(), Vec::new());
     gather(plan.take(), &mut inputs, &mut conditions);
+    let mut conditions = with_needs(conditions, &inputs);
     while inputs.len() > 1 {
-        let fits = |condition: &Expr, a: &Input, b: &Input| {
-            !condition.reads(|it| !a.columns.contains(&it.id) && !b.columns.contains(&it.id))
+        let fits = |condition: &Condition, a: &Input, b: &Input| {
+            condition.needs.iter().all(|id| a.columns.contains(id) || b.columns.contains(id))
         };
         let trial = |(a, b): (usize, usize)| {
-            let own = || conditions.iter().filter(|it| fits(it, &inputs[a], &inputs[b]));
+            let own = || {
+                conditions.iter().filter(|it| fits(it, &inputs[a], &inputs[b])).map(|it| &it.expr)
+            };
             let is_cross = !own().any(|it| matches!(it.function(), "=" | "<=>"))
                 && inputs[a].estimate.rows.min(inputs[b].estimate.rows) > 1.0;
             (
@@ -70,7 +100,8 @@ pub(super) fn reorder(plan: &mut Plan) {
             .min_by(|x, y| (x.0, x.1).cmp(&(y.0, y.1)).then(x.2.rows.total_cmp(&y.2.rows)))
             .expect("there are two inputs");
         let (right, left) = (inputs.remove(b), inputs.remove(a));
-        let own = conditions.extract_if(.., |it| fits(it, &left, &right)).collect();
+        let own =
+            conditions.extract_if(.., |it| fits(it, &left, &right)).map(|it| it.expr).collect();
         inputs.insert(
             a,
             Input {
@@ -80,5 +111,6 @@ pub(super) fn reorder(plan: &mut Plan) {
             },
         );
     }
-    *plan = inputs.remove(0).plan.then(Op::Filter(conditions));
+    *plan =
+        inputs.remove(0).plan.then(Op::Filter(conditions.into_iter().map(|it| it.expr).collect()));
 }

@@ -1,9 +1,13 @@
 //! Computes constants, and joins neighbouring operators of one kind.
 
-use firesteel_scalar::{Expr, Kind};
+use firesteel_scalar::sizes::bytes_in;
+use firesteel_scalar::{Expr, Kind, value_at};
 use firesteel_syntax::{Value, with_stack};
 
 use crate::plan::{Op, Plan};
+
+/// A larger constant is cheaper to compute in each task than to copy with the plan.
+const LARGEST_FOLDED_BYTES: usize = 8 << 20;
 
 pub(super) fn simplify(plan: &mut Plan, now: &Value) {
     plan.inputs.iter_mut().for_each(|input| with_stack(|| simplify(input, now)));
@@ -29,8 +33,10 @@ fn fold(expr: &mut Expr, now: &Value) {
         Kind::Column(_) | Kind::Literal(_) | Kind::Lambda(_) => {}
         _ if expr.function() == "now" => *expr = Expr::literal(now.clone(), expr.ty.clone()),
         _ if expr.args.iter().all(|arg| arg.value().is_some()) && expr.is_constant() => {
-            if let Ok(value) = expr.evaluate_once() {
-                *expr = Expr::literal(value, expr.ty.clone());
+            if let Ok(result) = expr.evaluate_to_array()
+                && bytes_in(&result, 0..1) <= LARGEST_FOLDED_BYTES
+            {
+                *expr = Expr::literal(value_at(&result, 0), expr.ty.clone());
             }
         }
         _ => {}

@@ -143,7 +143,11 @@ impl Planner<'_> {
                 }
             }
             (_, Some(end)) => {
-                let first = limited(self.build(input, wanted.clone())?, 0, Some(end));
+                let all = match input.op {
+                    Op::Recursive { .. } => self.recursive_up_to(input, end)?,
+                    _ => self.build(input, wanted.clone())?,
+                };
+                let first = limited(all, 0, Some(end));
                 if self.purpose == Purpose::Running && end <= LONGEST_TOP_LIST {
                     self.first_rows(first, end)?
                 } else {

@@ -128,6 +128,11 @@ impl Planner<'_> {
     }
 
     pub(super) fn recursive(&self, plan: Plan) -> Result<Dataset> {
+        self.recursive_up_to(plan, usize::MAX)
+    }
+
+    /// Stops at the level that brings the rows to `enough`, so that a limit ends an endless one.
+    pub(super) fn recursive_up_to(&self, plan: Plan, enough: usize) -> Result<Dataset> {
         let Plan { op: Op::Recursive { output, sources, is_distinct }, mut inputs, .. } = plan
         else {
             unreachable!("it is a recursion")
@@ -136,13 +141,15 @@ impl Planner<'_> {
             (inputs.remove(1), inputs.remove(0), sources[0].clone());
         let (most, mut levels) =
             (self.run.session.number("spark.sql.cteRecursionLevelLimit")?, Vec::<Dataset>::new());
+        let mut rows = 0;
         loop {
             if is_distinct {
                 next = self.only_new(next, &columns, &levels)?;
             }
             let level = self.held(self.plan(next, &columns)?, 1.0)?;
             levels.push(self.read_merged(&level));
-            if level.rows == 0 || self.purpose == Purpose::Explaining {
+            rows += level.rows as usize;
+            if level.rows == 0 || rows >= enough || self.purpose == Purpose::Explaining {
                 return Ok(self.concatenated(levels, output));
             }
             if levels.len() > most {
@@ -156,7 +163,10 @@ impl Planner<'_> {
                 Op::Working(marker, read) if *marker == output[0] => {
                     *op = Stored::Node(levels[levels.len() - 1].node.clone()).plan(read).op
                 }
-                _ => {}
+                _ => {
+                    let level = levels.len() as i64 - 1;
+                    op.exprs_mut().into_iter().for_each(|expr| expr.shift_seeds(level));
+                }
             });
         }
     }

@@ -38,6 +38,8 @@ const NULL_FLAGS: [(&str, usize); 8] = [
 ];
 const COMPARISONS: [&str; 11] =
     ["=", "==", "!=", "<>", "<=>", "<", "<=", ">", ">=", "in", "between"];
+const ARITHMETIC: &str =
+    "+ - * / % mod div pmod try_add try_subtract try_multiply try_divide try_mod";
 /// Spark has these, by the start of their names.
 const MISSING: &str = "st_ hll_ kll_ theta_ tuple_ approx_top_k count_min_sketch histogram_numeric session_window collat \
     java_method reflect try_reflect from_avro to_avro schema_of_avro from_protobuf to_protobuf time_ to_time make_time \
@@ -47,6 +49,20 @@ const MISSING: &str = "st_ hll_ kll_ theta_ tuple_ approx_top_k count_min_sketch
 pub(crate) fn missing_function(name: &str) -> Option<Error> {
     let is_missing = MISSING.split(' ').any(|start| name.starts_with(start));
     is_missing.then(|| unsupported!("the function {name}"))
+}
+
+/// The name that `struct` and `arrays_zip` give the field that holds this argument, if it has one.
+fn field_name(written: &ast::Expr, resolved: Option<String>) -> Option<String> {
+    match written {
+        // A lambda's parameter has no name as a column.
+        ast::Expr::Column(parts, _) => resolved.or_else(|| parts.last().cloned()),
+        ast::Expr::Extract(_, key) => match &**key {
+            ast::Expr::Literal(Value::Text(name), _) => Some(name.clone()),
+            _ => None,
+        },
+        ast::Expr::Cast(..) | ast::Expr::Call(_) => None,
+        _ => resolved,
+    }
 }
 
 impl Resolver<'_> {
@@ -65,12 +81,15 @@ impl Resolver<'_> {
         self.role(call) == Some(Role::Generator)
     }
 
+    /// Whether it aggregates a group's rows, and not a window's.
+    pub(super) fn is_aggregate(&self, call: &Call) -> bool {
+        call.over.is_none()
+            && (self.role(call) == Some(Role::Aggregate)
+                || matches!(&*call.name.to_lowercase(), "grouping" | "grouping_id"))
+    }
+
     pub(super) fn has_aggregate(&self, expr: &ast::Expr) -> bool {
-        let is_one = |call: &Call| {
-            self.role(call) == Some(Role::Aggregate)
-                || matches!(&*call.name.to_lowercase(), "grouping" | "grouping_id")
-        };
-        expr.any(&mut |part| matches!(part, ast::Expr::Call(call) if call.over.is_none() && is_one(call)))
+        expr.any(&mut |part| matches!(part, ast::Expr::Call(call) if self.is_aggregate(call)))
     }
 
     pub(super) fn call(&mut self, cx: &mut Context<'_>, call: &Call) -> Result<Resolved> {
@@ -96,6 +115,9 @@ impl Resolver<'_> {
             ));
         }
         if is_grouped && (cx.is_below || cx.aggregation.is_none()) {
+            if let Some(resolved) = self.outer_aggregate(cx, call) {
+                return Ok(resolved);
+            }
             let class =
                 if cx.is_below { "NESTED_AGGREGATE_FUNCTION" } else { "INVALID_WHERE_CONDITION" };
             return Err(analysis!(
@@ -250,6 +272,23 @@ impl Resolver<'_> {
         })
     }
 
+    /// Applies the rules that depend on how an argument was written, and not on its value.
+    fn as_argument(&self, function: &str, written: &ast::Expr, mut arg: Resolved) -> Resolved {
+        if matches!(function, "struct" | "arrays_zip") {
+            arg.name = field_name(written, arg.name);
+        }
+        // Beside a decimal, `3` counts as one digit, but `CAST(3 AS INT)` as the ten of its type.
+        let is_computed = matches!(written, ast::Expr::Cast(..) | ast::Expr::Call(_));
+        if is_computed
+            && arg.expr.value().is_some_and(|value| value.int().is_some())
+            && ARITHMETIC.split(' ').any(|name| name == function)
+        {
+            let ty = arg.expr.ty.clone();
+            arg.expr = Expr::new(Kind::Cast(self.b.env.clone()), vec![arg.expr], ty);
+        }
+        arg
+    }
+
     fn arguments(
         &mut self,
         cx: &mut Context<'_>,
@@ -259,7 +298,9 @@ impl Resolver<'_> {
         let mut resolved = Vec::<Resolved>::new();
         for arg in args {
             let ast::Expr::Lambda(names, body) = arg else {
-                resolved.extend(self.item(cx, arg)?);
+                for item in self.item(cx, arg)? {
+                    resolved.push(self.as_argument(function, arg, item));
+                }
                 continue;
             };
             let types = lambda_parameters(

@@ -376,6 +376,7 @@ impl Resolver<'_> {
                     )
                 }),
         })
+        .map(|resolved| cx.nullable_if_rolled_up(resolved))
     }
 
     fn literal(&self, literal: Expr) -> Result<Resolved> {

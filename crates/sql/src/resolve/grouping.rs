@@ -2,11 +2,11 @@
 
 use firesteel_scalar::{Attr, Expr, Kind, Primitive};
 use firesteel_syntax::ast::{self, Call, Grouping, Select};
-use firesteel_syntax::{Result, Type, analysis};
+use firesteel_syntax::{Result, Type, analysis, with_stack};
 
 use super::expressions::{Context, Resolved};
 use super::hoist::Hoisted;
-use super::{Column, Relation, Resolver, names};
+use super::{Column, Relation, Resolver, Scope, names};
 use crate::plan::{AggregateCall, Ids, Op, Plan, ids};
 
 #[derive(Default)]
@@ -15,6 +15,8 @@ pub(super) struct Aggregation {
     pub(super) below: Hoisted,
     /// Each key, and the column that has it.
     keys: Vec<(Expr, Attr)>,
+    /// The keys as they were written, with numbers and aliases replaced by the items they mean.
+    written_keys: Vec<ast::Expr>,
     /// Each grouping set's keys, and the column that has a bit for each key that a row's set lacks.
     sets: Option<(Vec<Vec<usize>>, Attr)>,
     /// With whether each is distinct.
@@ -25,6 +27,42 @@ impl Aggregation {
     pub(super) fn has_calls(&self) -> bool {
         !self.calls.is_empty()
     }
+
+    pub(super) fn written_keys(&self) -> &[ast::Expr] {
+        &self.written_keys
+    }
+}
+
+impl Context<'_> {
+    /// A key is null in the rows of each grouping set that lacks it, whatever its input holds.
+    pub(super) fn nullable_if_rolled_up(&self, mut resolved: Resolved) -> Resolved {
+        if let Some(Aggregation { keys, sets: Some(_), .. }) = &self.aggregation
+            && !self.is_below
+            && keys.iter().any(|(key, _)| is_same_key(key, &resolved.expr))
+        {
+            resolved.expr.nullable = true;
+        }
+        resolved
+    }
+
+    /// The same for the keys that are columns, so that it also holds for their fields.
+    pub(super) fn scope_with_nullable_keys(&self) -> Scope {
+        let keys = self.aggregation.iter().flat_map(|aggregation| &aggregation.keys);
+        let keys = ids(keys.filter_map(|(key, _)| key.attr()));
+        let mut scope = self.scope.clone();
+        for column in scope.columns.iter_mut().chain(&mut scope.hidden) {
+            column.nullable |= keys.contains(&column.attr.id);
+        }
+        scope
+    }
+}
+
+/// Whether `expr` computes `key`. Its type may allow more nulls, if it reads another key.
+fn is_same_key(key: &Expr, expr: &Expr) -> bool {
+    key.kind == expr.kind
+        && key.args.len() == expr.args.len()
+        && (key.ty == expr.ty || key.ty.relaxed() == expr.ty.relaxed())
+        && with_stack(|| key.args.iter().zip(&expr.args).all(|(a, b)| is_same_key(a, b)))
 }
 
 impl Resolver<'_> {
@@ -32,28 +70,20 @@ impl Resolver<'_> {
         let sets = match &select.grouping {
             None => return Ok(()),
             Some(Grouping::All) => {
-                let reads_a_column = |item: &ast::Expr| {
-                    item.any(&mut |part| {
-                        matches!(part, ast::Expr::Column(..) | ast::Expr::Star { .. })
-                    })
-                };
-                vec![
-                    select
-                        .items
-                        .iter()
-                        .filter(|item| !self.has_aggregate(item) && reads_a_column(item))
-                        .cloned()
-                        .collect(),
-                ]
+                let numbered = select.items.iter().zip(1..);
+                let plain = numbered.filter(|(item, _)| !self.has_aggregate(item));
+                vec![plain.map(|(_, number)| ast::Expr::int(number)).collect()]
             }
             Some(Grouping::Keys(keys)) => vec![keys.clone()],
             Some(Grouping::Sets(sets)) => sets.clone(),
         };
         let (mut keys, mut positions) = (Vec::<(Expr, Attr)>::new(), Vec::new());
+        let mut written_keys = Vec::new();
         for set in &sets {
             let mut own = Vec::new();
             for key in set {
                 let key = self.item_meant_by(cx, key, &select.items)?;
+                written_keys.push(key.without_alias().clone());
                 cx.is_below = true;
                 for resolved in self.item(cx, key)? {
                     let known = keys.iter().position(|(expr, _)| *expr == resolved.expr);
@@ -78,19 +108,17 @@ impl Resolver<'_> {
             aggregation.sets = Some((positions, Attr::new("grouping_id", Type::Long)));
         }
         aggregation.keys = keys;
+        aggregation.written_keys = written_keys;
         Ok(())
     }
 
-    /// Maps are the same whatever the order of their entries.
+    /// Maps cannot be sorted, but they can be grouped, whatever the order of their entries.
     fn grouping_key(&self, cx: &mut Context<'_>, key: Resolved) -> Result<Attr> {
-        if !matches!(key.expr.ty, Type::Map(..)) || !key.expr.ty.element().is_orderable() {
+        if key.expr.ty.holds(|ty| matches!(ty, Type::Variant | Type::Interval)) {
             return self.key(cx, key);
         }
-        let sorted = self.b.expand(
-            "map_from_entries(sort_array(map_entries(a)))",
-            std::slice::from_ref(&key.expr),
-        )?;
-        Ok(cx.steps().column(key.name(), self.b.key(sorted)?))
+        let name = key.name().to_owned();
+        Ok(cx.steps().column(&name, self.b.key(key.expr)?))
     }
 
     /// A key may be an item's number or alias.
@@ -183,6 +211,13 @@ impl Resolver<'_> {
                 && !matches!(primitive, Primitive::Min | Primitive::Max);
             let mut argument = |arg: &Expr| {
                 let value = if is_distinct { self.b.key(arg.clone()) } else { Ok(arg.clone()) };
+                // The rows that FILTER drops must not make the argument fail.
+                let value = value.and_then(|value| match &filter {
+                    Some(filter) if value.may_fail() => {
+                        self.b.expand("if(a, b, null)", &[filter.expr(), value])
+                    }
+                    _ => Ok(value),
+                });
                 aggregation.below.argument(
                     value.map_err(|error| outcome = Err(error)).unwrap_or_else(|()| arg.clone()),
                 )
@@ -217,11 +252,14 @@ impl Resolver<'_> {
         exprs: Vec<&mut Expr>,
         input: &[&Column],
     ) -> Result<Plan> {
-        let Aggregation { below, keys, sets, calls } = aggregation;
+        let Aggregation { below, keys, mut sets, calls, .. } = aggregation;
         let mut ungrouped: Ids =
             below.defined().into_iter().chain(input.iter().map(|it| it.attr.id)).collect();
         let (mut plan, mut grouped) =
             (self.place(plan, below)?, Vec::from_iter(keys.iter().map(|(_, attr)| attr.clone())));
+        // One set without keys is a plain aggregate, which has a row even if its input has none.
+        let only_set = sets.take_if(|(sets, _)| keys.is_empty() && sets.len() == 1);
+        let constant_id = only_set.map(|(_, id)| (id, Expr::literal(0, Type::Long)));
         if let Some((sets, id)) = sets {
             let row = |(number, set): (usize, &Vec<usize>)| {
                 let values = grouped.iter().enumerate().map(|(at, key)| {
@@ -241,15 +279,15 @@ impl Resolver<'_> {
         let redefined = keys.iter().zip(&grouped).filter_map(|((key, _), now)| {
             Some((key.attr().filter(|it| *it != now)?.clone(), now.expr()))
         });
-        let redefined = Vec::from_iter(redefined);
+        let redefined = Vec::from_iter(redefined.chain(constant_id));
         ungrouped
             .retain(|id| !keys.iter().any(|(key, _)| key.attr().is_some_and(|it| it.id == *id)));
         let mut rewrite = |expr: &mut Expr| {
             expr.replace(&mut |part| {
                 keys.iter()
                     .zip(&grouped)
-                    .find(|((key, _), _)| key == part && key.attr().is_none())
-                    .map(|(_, now)| now.expr())
+                    .find(|((key, _), _)| key.attr().is_none() && is_same_key(key, part))
+                    .map(|(_, now)| Expr { ty: part.ty.clone(), ..now.expr() })
             });
             expr.attrs()
         };

@@ -4,7 +4,7 @@ use firesteel_scalar::cast::Printer;
 use firesteel_scalar::coercion::Text;
 use firesteel_scalar::{Attr, Expr};
 use firesteel_syntax::ast::{self, Pivot, Step, Unpivot};
-use firesteel_syntax::{Field, Result, Type, Value, analysis};
+use firesteel_syntax::{Field, Result, Type, Value, analysis, with_stack};
 
 use super::expressions::Context;
 use super::grouping::Aggregation;
@@ -12,6 +12,32 @@ use super::{Column, Relation, Resolver};
 use crate::plan::Op;
 
 const MOST_TRANSPOSED: usize = 500;
+
+/// What an expression over aggregates gives for no rows, unless that is null.
+fn value_for_no_rows(aggregate: &Expr) -> Option<ast::Expr> {
+    let mut constant = aggregate.clone();
+    let inputs = aggregate.attrs();
+    constant.replace(&mut |part| {
+        part.attr().filter(|attr| inputs.contains(attr)).map(|_| Expr::null(part.ty.clone()))
+    });
+    let value = constant.evaluate_once().ok().filter(|value| !value.is_null())?;
+    Some(ast::Expr::Literal(value, aggregate.ty.clone()))
+}
+
+/// Makes each `first` and `last` in an expression skip nulls.
+fn skip_nulls_at_the_ends(expr: &mut ast::Expr) {
+    with_stack(|| match expr {
+        ast::Expr::Alias(inner, ..) | ast::Expr::Cast(inner, ..) => skip_nulls_at_the_ends(inner),
+        ast::Expr::Call(call) => match &*call.name.to_lowercase() {
+            "first" | "first_value" | "last" | "last_value" => {
+                call.args.truncate(1);
+                call.ignore_nulls = true;
+            }
+            _ => call.args.iter_mut().for_each(skip_nulls_at_the_ends),
+        },
+        _ => {}
+    })
+}
 
 impl Resolver<'_> {
     /// The positions of the columns that none of `exprs` names.
@@ -74,7 +100,10 @@ impl Resolver<'_> {
         Ok(Printer::new(self.b.env.zone()?).text(value.value().unwrap_or(&Value::Null), &value.ty))
     }
 
-    /// A cell without rows is null, even for a count.
+    /// Spark has two plans for a pivot, and their answers differ. If all aggregates give numbers or
+    /// booleans, a cell without rows is null, even for a count. Otherwise each cell aggregates the
+    /// whole group with the other cells' values as nulls: an empty count is then 0, and `first` and
+    /// `last` skip nulls.
     pub(super) fn pivot(&mut self, input: Relation, pivot: &Pivot) -> Result<Relation> {
         let keys = pivot.keys.clone().unwrap_or_else(|| {
             self.unmentioned(&input, pivot.aggregates.iter().chain([&pivot.column]))
@@ -88,6 +117,13 @@ impl Resolver<'_> {
             Context { aggregation: Some(Aggregation::default()), ..Context::new(&input.scope) };
         let (ty, described) =
             (self.value(&mut cx, &pivot.column)?.ty, self.items(&mut cx, &pivot.aggregates)?);
+        let is_simple = |ty: &Type| ty.is_numeric() || *ty == Type::Boolean;
+        let mut aggregates = pivot.aggregates.clone();
+        let mut empty_cells = vec![None; described.len()];
+        if !described.iter().all(|aggregate| is_simple(&aggregate.expr.ty)) {
+            aggregates.iter_mut().for_each(skip_nulls_at_the_ends);
+            empty_cells = described.iter().map(|it| value_for_no_rows(&it.expr)).collect();
+        }
         let mut cells = Vec::new();
         for value in &values {
             let (label, is_own) = (
@@ -104,11 +140,15 @@ impl Resolver<'_> {
                 let first = ast::Call::new("first", [ast::Expr::Position(keys.len() + 1 + at)]);
                 let cell =
                     ast::Expr::Call(Box::new(ast::Call { filter: Some(is_own.clone()), ..first }));
-                let is_a_list = aggregate.expr.ty.is_nested() && !aggregate.expr.nullable;
-                let cell = if is_a_list {
-                    ast::Expr::call("coalesce", [cell, ast::Expr::call("array", [])])
-                } else {
-                    cell
+                let cell = match &empty_cells[at] {
+                    Some(empty) => {
+                        let count = ast::Call::new("count", [ast::Expr::int(1)]);
+                        let count = ast::Call { filter: Some(is_own.clone()), ..count };
+                        let count = ast::Expr::Call(Box::new(count));
+                        let has_rows = ast::Expr::call(">", [count, ast::Expr::int(0)]);
+                        ast::Expr::call("if", [has_rows, cell, empty.clone()])
+                    }
+                    None => cell,
                 };
                 cells.push(cell.alias(if described.len() == 1 {
                     label.clone()
@@ -121,7 +161,7 @@ impl Resolver<'_> {
         let by_value = self.group(
             input,
             [keys, vec![pivot.column.clone().alias("value")]].concat(),
-            pivot.aggregates.clone(),
+            aggregates,
         )?;
         self.group(by_value, outer_keys, cells)
     }

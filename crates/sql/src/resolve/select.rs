@@ -2,7 +2,7 @@
 
 use firesteel_scalar::Expr;
 use firesteel_syntax::ast::{self, Grouping, Select};
-use firesteel_syntax::{Result, Type, analysis};
+use firesteel_syntax::{Result, Type, analysis, with_stack};
 
 use super::expressions::{Context, Resolved};
 use super::grouping::Aggregation;
@@ -28,15 +28,21 @@ impl Resolver<'_> {
 
     pub(super) fn select(&mut self, input: Relation, select: &Select) -> Result<Relation> {
         let Relation { mut plan, mut scope } = input;
+        let rolled_up;
         let mut cx = Context {
             windows: &select.windows,
             aggregation: Some(Aggregation::default()),
             ..Context::new(&scope)
         };
         self.group_by(&mut cx, select)?;
+        if matches!(select.grouping, Some(Grouping::Sets(_))) {
+            rolled_up = cx.scope_with_nullable_keys();
+            cx.scope = &rolled_up;
+        }
         let mut columns = Vec::new();
         for item in &select.items {
             for resolved in self.item(&mut cx, item)? {
+                let resolved = cx.nullable_if_rolled_up(resolved);
                 columns.push(cx.column(resolved));
                 cx.aliases.extend(
                     matches!(item, ast::Expr::Alias(..))
@@ -47,8 +53,7 @@ impl Resolver<'_> {
         cx.aliases.retain(|alias| !columns.iter().any(|it| it.name == alias.name));
         cx.aliases.extend(columns.iter().cloned());
         cx.prefers_aliases = true;
-        let mut having =
-            select.having.as_ref().map(|it| self.having(&mut cx, it, select)).transpose()?;
+        let mut having = select.having.as_ref().map(|it| self.having(&mut cx, it)).transpose()?;
         let mut qualify =
             select.qualify.as_ref().map(|it| self.condition(&mut cx, it)).transpose()?;
         let order = self.order_by(&mut cx, &select.order, &columns)?;
@@ -71,11 +76,6 @@ impl Resolver<'_> {
                 exprs,
                 &Vec::from_iter(scope.columns.iter().chain(&scope.hidden)),
             )?;
-            let has_sets = matches!(select.grouping, Some(Grouping::Sets(_)));
-            columns
-                .iter_mut()
-                .filter(|it| has_sets && scope.columns.iter().any(|key| key.attr == it.attr))
-                .for_each(|it| it.nullable = true);
         }
         plan = self.filtered(plan, &mut hoisted, having)?;
         if qualify.is_some() {
@@ -115,26 +115,52 @@ impl Resolver<'_> {
         })
     }
 
-    /// A name means a key of `GROUP BY` first, then an alias, then a column.
-    fn having(
-        &mut self,
-        cx: &mut Context<'_>,
-        condition: &ast::Expr,
-        select: &Select,
-    ) -> Result<Expr> {
-        let keys = if let Some(Grouping::Keys(keys)) = &select.grouping { &keys[..] } else { &[] };
+    /// A name means a column if it stands for a key of `GROUP BY` or within one. Otherwise it means
+    /// an alias first, then a column.
+    fn having(&mut self, cx: &mut Context<'_>, condition: &ast::Expr) -> Result<Expr> {
+        let keys = cx.aggregation.as_ref().map_or(&[][..], Aggregation::written_keys);
+        let mut within_keys = Vec::new();
+        condition.any(&mut |part| {
+            if keys.iter().any(|key| self.is_written_alike(key, part)) {
+                part.any(&mut |part| {
+                    if let ast::Expr::Column(name, _) = part
+                        && matches!(cx.scope.find(name, self.settings()), Ok(Some(_)))
+                    {
+                        within_keys.extend(name.last().cloned());
+                    }
+                    false
+                });
+            }
+            false
+        });
         let is_a_key = |alias: &Column| {
-            let is_named = |name: &ast::Name| {
-                self.settings().same_name(&name[name.len() - 1], &alias.name)
-                    && matches!(cx.scope.find(name, self.settings()), Ok(Some(_)))
-            };
-            keys.iter().any(|key| matches!(key, ast::Expr::Column(name, _) if is_named(name)))
+            within_keys.iter().any(|name| self.settings().same_name(name, &alias.name))
         };
         let others = cx.aliases.iter().filter(|alias| !is_a_key(alias)).cloned().collect();
         let all = std::mem::replace(&mut cx.aliases, others);
         let condition = self.condition(cx, condition);
         cx.aliases = all;
         condition
+    }
+
+    /// Whether two expressions are the same but for their columns' qualifiers.
+    fn is_written_alike(&self, a: &ast::Expr, b: &ast::Expr) -> bool {
+        use ast::Expr::{Call, Cast, Column, Literal};
+        with_stack(|| match (a, b) {
+            (Column(a, _), Column(b, _)) => {
+                self.settings().same_name(&a[a.len() - 1], &b[b.len() - 1])
+            }
+            (Literal(a, _), Literal(b, _)) => a == b,
+            (Cast(a, a_type, _), Cast(b, b_type, _)) => {
+                a_type == b_type && self.is_written_alike(a, b)
+            }
+            (Call(a), Call(b)) => {
+                a.name.eq_ignore_ascii_case(&b.name)
+                    && a.args.len() == b.args.len()
+                    && a.args.iter().zip(&b.args).all(|(a, b)| self.is_written_alike(a, b))
+            }
+            _ => false,
+        })
     }
 
     /// Only what the condition needs is computed before it, since it may guard the rest.

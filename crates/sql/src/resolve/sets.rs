@@ -3,7 +3,7 @@
 use firesteel_scalar::coercion::Text;
 use firesteel_scalar::{Attr, Expr};
 use firesteel_syntax::ast::{JoinKind, Query, Rel, SetOperator, Step};
-use firesteel_syntax::{Result, Type, analysis, nearest};
+use firesteel_syntax::{Field, Result, Type, analysis, nearest};
 
 use super::expressions::{Context, Resolved};
 use super::scope::attrs;
@@ -145,7 +145,10 @@ impl Resolver<'_> {
                 };
                 (a, b) = (rebuilt(a, x)?, rebuilt(b, y)?);
             } else if matches!(a.ty, Type::Array(..)) {
-                b = self.b.rearranged(b, &a.ty, false)?;
+                let wanted =
+                    if allows_missing { self.with_all_fields(&a.ty, &b.ty) } else { a.ty.clone() };
+                a = self.b.rearranged(a, &wanted, false)?;
+                b = self.b.rearranged(b, &wanted, false)?;
             }
             names.push(name);
             left.push(a);
@@ -158,6 +161,28 @@ impl Resolver<'_> {
             right.push(b);
         }
         Ok((names, left, right))
+    }
+
+    /// The left type, with the fields that only the right has added to the end of each struct.
+    fn with_all_fields(&self, left: &Type, right: &Type) -> Type {
+        match (left, right) {
+            (Type::Array(ours, has_nulls), Type::Array(theirs, _)) => {
+                Type::array(self.with_all_fields(ours, theirs), *has_nulls)
+            }
+            (Type::Struct(ours), Type::Struct(theirs)) => {
+                let mut fields = ours.to_vec();
+                for field in theirs.iter() {
+                    let is_namesake =
+                        |it: &&mut Field| self.settings().same_name(&it.name, &field.name);
+                    match fields.iter_mut().find(is_namesake) {
+                        Some(known) => known.ty = self.with_all_fields(&known.ty, &field.ty),
+                        None => fields.push(field.clone()),
+                    }
+                }
+                Type::record(fields)
+            }
+            _ => left.clone(),
+        }
     }
 
     pub(super) fn with(
@@ -188,9 +213,11 @@ impl Resolver<'_> {
         };
         let first = named(self.query(first)?)?;
         let copy = || {
-            Vec::from_iter(
-                first.scope.columns.iter().map(|it| Column::new(&it.name, it.attr.twin(), true)),
-            )
+            // A later level may have nulls, at any depth, where the first has none.
+            let nullable = |it: &Column| {
+                Column::new(&it.name, Attr::new(&it.name, it.attr.ty.relaxed()), true)
+            };
+            Vec::from_iter(first.scope.columns.iter().map(nullable))
         };
         let (output, working) = (copy(), copy());
         let marker = output.first().map(|it| it.attr.clone()).ok_or_else(|| {

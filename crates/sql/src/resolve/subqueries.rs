@@ -1,11 +1,11 @@
 //! Subqueries within expressions, and `WHERE`. Each becomes a join.
 
 use firesteel_scalar::{Attr, Expr, Primitive};
-use firesteel_syntax::ast::{self, JoinKind, Query, Subquery};
+use firesteel_syntax::ast::{self, Call, JoinKind, Query, Rel, Step, Subquery};
 use firesteel_syntax::{Result, Type, analysis};
 
 use super::expressions::{Context, Resolved};
-use super::{Relation, Resolver};
+use super::{Column, Relation, Resolver};
 use crate::plan::{AggregateCall, Op, Plan, renumber};
 
 fn call(primitive: Primitive, arg: &Attr, ty: Type) -> AggregateCall {
@@ -33,7 +33,69 @@ fn conjuncts<'a>(condition: &'a ast::Expr, all: &mut Vec<&'a ast::Expr>) {
     }
 }
 
+/// The conditions of a subquery's WHERE clauses.
+fn where_conditions(query: &Query) -> Vec<&ast::Expr> {
+    firesteel_syntax::with_stack(|| match &**query {
+        Rel::Then(input, Step::Filter(condition)) => {
+            [vec![condition], where_conditions(input)].concat()
+        }
+        Rel::Then(input, _) | Rel::With { body: input, .. } => where_conditions(input),
+        Rel::Select(select) => where_conditions(&select.input),
+        Rel::Set { left, right, .. } => [where_conditions(left), where_conditions(right)].concat(),
+        _ => Vec::new(),
+    })
+}
+
+/// The name of the hidden column through which a subquery reads an outer query's aggregate.
+fn outer_aggregate_name(call: &Call) -> String {
+    format!("{call:?}")
+}
+
 impl Resolver<'_> {
+    /// In `HAVING EXISTS (SELECT … WHERE x = max(t.y))`, the aggregate belongs to the outer query.
+    /// This computes each such aggregate there, and gives the hidden columns that hold them.
+    fn aggregates_for(&mut self, cx: &mut Context<'_>, subquery: &Query) -> Vec<Column> {
+        if cx.aggregation.is_none() || cx.is_below {
+            return Vec::new();
+        }
+        let mut calls = Vec::new();
+        for condition in where_conditions(subquery) {
+            condition.any(&mut |part| {
+                if let ast::Expr::Call(call) = part
+                    && self.is_aggregate(call)
+                {
+                    calls.push(call.clone());
+                }
+                false
+            });
+        }
+        let mut columns = Vec::<Column>::new();
+        for call in calls {
+            let name = outer_aggregate_name(&call);
+            if columns.iter().any(|known| *known.name == name) {
+                continue;
+            }
+            // One that reads the subquery's own columns is refused when the subquery is resolved.
+            if let Ok(Resolved { expr, .. }) = self.call(cx, &call) {
+                let nullable = expr.nullable;
+                columns.push(Column::new(&name, cx.steps().column("aggregate", expr), nullable));
+            }
+            cx.is_below = false;
+        }
+        columns
+    }
+
+    /// Finds what [`Self::aggregates_for`] computed, unless the call reads this query's columns.
+    pub(super) fn outer_aggregate(&self, cx: &Context<'_>, call: &Call) -> Option<Resolved> {
+        let is_local = |part: &ast::Expr| matches!(part, ast::Expr::Column(name, _) if !matches!(cx.scope.find(name, self.settings()), Ok(None)));
+        if call.args.iter().any(|arg| arg.any(&mut |part| is_local(part))) {
+            return None;
+        }
+        let name = outer_aggregate_name(call);
+        let column = self.outer.last()?.hidden.iter().find(|column| *column.name == name)?;
+        Some(Resolved::new(column.expr(), call.name.clone()))
+    }
+
     pub(super) fn filter(&mut self, input: Relation, condition: &ast::Expr) -> Result<Relation> {
         let (Relation { mut plan, scope }, mut all) = (input, Vec::new());
         conjuncts(condition, &mut all);
@@ -92,7 +154,9 @@ impl Resolver<'_> {
         query: &Query,
     ) -> Result<(Relation, Vec<Expr>, String)> {
         cx.check_outside_lambda("a subquery")?;
-        let relation = self.nested(cx.scope, query)?;
+        let mut scope = cx.scope.clone();
+        scope.hidden.extend(self.aggregates_for(cx, query));
+        let relation = self.nested(&scope, query)?;
         let Subquery::In(values) = kind else {
             return Ok((relation, Vec::new(), "exists()".into()));
         };

@@ -1,6 +1,6 @@
 //! `OVER`.
 
-use firesteel_scalar::{Attr, Expr, Kind, Ranking};
+use firesteel_scalar::{Attr, Expr, Kind, Primitive, Ranking};
 use firesteel_syntax::ast::{self, Call};
 use firesteel_syntax::{Result, Type, Value, analysis};
 
@@ -59,6 +59,20 @@ impl Resolver<'_> {
         specification: &Specification,
         filter: Option<&Expr>,
     ) -> Result<()> {
+        // FILTER makes the other rows' values null. A function that counts nulls could not tell
+        // those from real ones, so it gets each value inside a struct, and skips null structs.
+        if filter.is_some()
+            && let Kind::Aggregate {
+                primitive: Primitive::First { skips_nulls } | Primitive::Last { skips_nulls },
+                ..
+            } = &mut expr.kind
+            && !*skips_nulls
+        {
+            *skips_nulls = true;
+            expr.args[0] = self.b.call("struct", [expr.args[0].clone()])?;
+            expr.ty = expr.args[0].ty.clone();
+            *expr = self.b.field(expr.clone(), 0)?;
+        }
         let function = match expr.kind {
             Kind::Window(ranking) => WindowFunction::Ranking(ranking),
             Kind::Aggregate { primitive, .. } => WindowFunction::Aggregate(primitive),
@@ -150,6 +164,34 @@ impl Resolver<'_> {
         Ok(Specification { frame: [start, end], text: words.join(" "), ..specification })
     }
 
+    /// The key, and the value that lies `offset` after it in the sort order, in one type.
+    fn range_edge(&self, key: &SortKey, offset: Expr) -> Result<[Expr; 2]> {
+        let (mut value, ty) = (key.attr.expr(), &key.attr.ty);
+        let mut offset = match ty {
+            Type::Date if offset.ty.is_integral() => self.b.cast(offset, &Type::Int)?,
+            _ if ty.is_integral() && offset.ty.is_integral() => offset,
+            _ if ty.is_numeric() && offset.ty.is_numeric() => self.b.cast(offset, ty)?,
+            _ => offset,
+        };
+        if ty.is_integral() && offset.ty.is_integral() {
+            // As decimals, an edge past the key's own range does not overflow.
+            let wide = Type::Decimal(20, 0);
+            value = self.b.cast(value, &wide)?;
+            offset = self.b.cast(offset, &wide)?;
+        }
+        let is_decimal = value.ty.is_decimal() && offset.ty == value.ty;
+        let template = match (is_decimal, key.direction.descending) {
+            (true, true) => "__frame_edge(a, -b)",
+            (true, false) => "__frame_edge(a, b)",
+            (false, true) => "a - b",
+            (false, false) => "a + b",
+        };
+        let edge = self.b.expand(template, &[value.clone(), offset])?;
+        let mut both = [value, edge];
+        self.b.unify("a RANGE frame", &mut both, firesteel_scalar::coercion::Text::Refused)?;
+        Ok(both)
+    }
+
     fn bound(
         &mut self,
         cx: &mut Context<'_>,
@@ -180,28 +222,7 @@ impl Resolver<'_> {
         let bound = match (by_rows, offset.value().and_then(Value::int), order) {
             (true, Some(rows), _) if offset.ty.is_integral() => Bound::Rows(rows),
             (false, _, [key]) => {
-                // In a wide type, so that a limit past the key's own range does not overflow.
-                let wide = if key.attr.ty.is_integral() && offset.ty.is_integral() {
-                    Type::Decimal(20, 0)
-                } else {
-                    key.attr.ty.clone()
-                };
-                let offset = if wide == Type::Date && offset.ty.is_integral() {
-                    self.b.cast(offset, &Type::Int)?
-                } else {
-                    offset
-                };
-                let value = self.b.cast(key.attr.expr(), &wide)?;
-                let mut both = [
-                    value.clone(),
-                    self.b
-                        .call(if key.direction.descending { "-" } else { "+" }, [value, offset])?,
-                ];
-                self.b.unify(
-                    "a RANGE frame",
-                    &mut both,
-                    firesteel_scalar::coercion::Text::Refused,
-                )?;
+                let both = self.range_edge(key, offset)?;
                 let [value, limit] = both.map(|it| cx.steps().argument(it));
                 Bound::Value(value, limit)
             }
