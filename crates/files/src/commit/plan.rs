@@ -18,7 +18,8 @@ use crate::parallel::map_in_parallel;
 /// Starts the name of a verdict, in the staging folder.
 pub(super) const VERDICT_PREFIX: &str = "verdict-";
 /// A step can fail for a moment because another process is taking the same one.
-const ATTEMPTS: u32 = 3;
+const ATTEMPTS: u32 = 4;
+const PAUSE: Duration = Duration::from_millis(20);
 
 /// What became of a claim. It is stored as JSON.
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
@@ -89,6 +90,7 @@ impl TryFrom<StoredName> for Name {
 }
 
 /// Writes `proposal` as the claim's verdict unless it has one, and gives the verdict that holds.
+/// It fails with `NotFound` only if the staging folder has gone.
 pub(super) fn decide(
     volume: &dyn Volume,
     staging: &Path,
@@ -96,13 +98,24 @@ pub(super) fn decide(
     proposal: Verdict,
 ) -> io::Result<Verdict> {
     let file = staging.join(format!("{VERDICT_PREFIX}{}", claim.id()));
-    match volume.create_once(&file, &serde_json::to_vec(&proposal)?) {
-        Ok(()) => Ok(proposal),
-        Err(error) if error.kind() == ErrorKind::AlreadyExists => {
-            let stored = volume.read_small(&file)?.ok_or(ErrorKind::NotFound)?;
-            Ok(serde_json::from_slice(&stored)?)
+    let content = serde_json::to_vec(&proposal)?;
+    let mut attempt = 1;
+    loop {
+        let error = match volume.create_once(&file, &content) {
+            Ok(()) => return Ok(proposal),
+            Err(error) if error.kind() == ErrorKind::NotFound => return Err(error),
+            Err(error) => error,
+        };
+        // An object store does not repeat a conditional write whose answer was lost, and S3 refuses
+        // one while another is on its way. So after any error, only the file can tell.
+        if let Some(stored) = volume.read_small(&file)? {
+            return Ok(serde_json::from_slice(&stored)?);
         }
-        Err(error) => Err(error),
+        if attempt == ATTEMPTS {
+            return Err(io::Error::other(error));
+        }
+        thread::sleep(PAUSE * attempt);
+        attempt += 1;
     }
 }
 
@@ -227,7 +240,7 @@ impl Execution<'_> {
             if attempt == ATTEMPTS {
                 return Err(error);
             }
-            thread::sleep(Duration::from_millis(20) * attempt);
+            thread::sleep(PAUSE * attempt);
             attempt += 1;
         }
     }
