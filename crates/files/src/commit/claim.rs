@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 use std::{fmt, thread};
 
-use super::plan::{Verdict, decide, restore_marker};
+use super::plan::{Ending, Verdict, decide, restore_marker};
 use super::volume::{Owner, Volume, if_present};
 use super::{CLAIMS, STAGING_PREFIX};
 use crate::output::random_id;
@@ -254,8 +254,8 @@ fn try_to_recover(volume: &dyn Volume, claim: &ClaimName, is_dead: bool) -> io::
     let verdict = if_present(decide(volume, &staging, claim, Verdict::Withdrawn))?;
     let is_finished_with = match verdict {
         Some(Verdict::Commit(plan)) => {
-            plan.finish_for_another(volume, &staging, claim)?;
-            true
+            // After a rollback, the verdicts stay to tell an owner that is alive.
+            matches!(plan.finish_for_another(volume, &staging, claim)?, Ending::Finished)
         }
         _ => {
             restore_marker(volume, &staging, claim)?;

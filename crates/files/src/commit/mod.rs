@@ -11,6 +11,9 @@
 //! Whoever meets a claim that has been abandoned tries to write the verdict "withdrawn". Only one
 //! verdict can be written, so either the save has changed nothing, or its plan is there to finish.
 //!
+//! An object store can lose an upload, so there step 4 has a second verdict, between publishing and
+//! removing, which can still roll the commit back.
+//!
 //! On this machine a file lock shows that a claim's owner is alive. Elsewhere nothing does, so
 //! recovery has to be harmless when the owner is only slow. It is, because no name is used twice
 //! and a staged file can be published only once: a step that comes late finds nothing to act on.

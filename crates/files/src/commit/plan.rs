@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::MARKER;
 use super::claim::ClaimName;
 use super::volume::{Volume, if_present};
+use crate::output::random_id;
 use crate::parallel::map_in_parallel;
 
 /// Starts the name of a verdict, in the staging folder.
@@ -27,6 +28,15 @@ const PAUSE: Duration = Duration::from_millis(20);
 pub(super) enum Verdict {
     Commit(Plan),
     Withdrawn,
+    /// The second verdict on an object store, once every upload has been completed.
+    Published,
+}
+
+/// How carrying out a plan has ended.
+pub(super) enum Ending {
+    Finished,
+    /// An object store has lost one of the uploads, so the old data stands.
+    RolledBack,
 }
 
 /// The steps of a commit, in their order. Names are relative to the target.
@@ -90,25 +100,28 @@ impl TryFrom<StoredName> for Name {
 }
 
 /// Writes `proposal` as the claim's verdict unless it has one, and gives the verdict that holds.
-/// It fails with `NotFound` only if the staging folder has gone.
 pub(super) fn decide(
     volume: &dyn Volume,
     staging: &Path,
     claim: &ClaimName,
     proposal: Verdict,
 ) -> io::Result<Verdict> {
-    let file = staging.join(format!("{VERDICT_PREFIX}{}", claim.id()));
+    write_once(volume, &staging.join(format!("{VERDICT_PREFIX}{}", claim.id())), proposal)
+}
+
+/// It fails with `NotFound` only if the staging folder has gone.
+fn write_once(volume: &dyn Volume, file: &Path, proposal: Verdict) -> io::Result<Verdict> {
     let content = serde_json::to_vec(&proposal)?;
     let mut attempt = 1;
     loop {
-        let error = match volume.create_once(&file, &content) {
+        let error = match volume.create_once(file, &content) {
             Ok(()) => return Ok(proposal),
             Err(error) if error.kind() == ErrorKind::NotFound => return Err(error),
             Err(error) => error,
         };
         // An object store does not repeat a conditional write whose answer was lost, and S3 refuses
         // one while another is on its way. So after any error, only the file can tell.
-        if let Some(stored) = volume.read_small(&file)? {
+        if let Some(stored) = volume.read_small(file)? {
             return Ok(serde_json::from_slice(&stored)?);
         }
         if attempt == ATTEMPTS {
@@ -175,7 +188,7 @@ impl Plan {
         volume: &dyn Volume,
         staging: &Path,
         claim: &ClaimName,
-    ) -> io::Result<()> {
+    ) -> io::Result<Ending> {
         Execution { plan: self, volume, staging, claim, is_ours: true }.run()
     }
 
@@ -185,7 +198,7 @@ impl Plan {
         volume: &dyn Volume,
         staging: &Path,
         claim: &ClaimName,
-    ) -> io::Result<()> {
+    ) -> io::Result<Ending> {
         Execution { plan: self, volume, staging, claim, is_ours: false }.run()
     }
 
@@ -229,57 +242,113 @@ struct Execution<'a> {
 }
 
 impl Execution<'_> {
-    fn run(&self) -> io::Result<()> {
+    fn run(&self) -> io::Result<Ending> {
+        if self.volume.has_folders() {
+            self.persist(|| self.publish_files())?;
+        } else {
+            // A store can lose an upload: it expires, or its completion is cut short. No old file
+            // has gone yet, so the commit can still go either way, and a second verdict says which.
+            let published = self.persist(|| self.publish_files());
+            let proposal = if published.is_ok() { Verdict::Published } else { Verdict::Withdrawn };
+            let file = self.staging.join(format!("{VERDICT_PREFIX}{}-uploads", self.claim.id()));
+            if write_once(self.volume, &file, proposal)? == Verdict::Withdrawn {
+                return self.roll_back().map(|()| Ending::RolledBack);
+            }
+        }
+        self.persist(|| self.remove_old_files_and_mark())?;
+        Ok(Ending::Finished)
+    }
+
+    /// Takes `steps` until they succeed, or someone else has ended the commit.
+    fn persist(&self, steps: impl Fn() -> io::Result<()>) -> io::Result<()> {
         let mut attempt = 1;
         loop {
-            let Err(error) = self.take_steps() else { return Ok(()) };
-            if matches!(self.claim.stands(self.volume), Ok(false)) {
-                // Someone else has finished it.
+            let outcome = match self.volume.look(&self.staged_marker()) {
+                // The very last step has been taken.
+                Ok(None) => Ok(()),
+                Ok(Some(_)) => steps(),
+                Err(error) => Err(error),
+            };
+            if outcome.is_ok() || matches!(self.claim.stands(self.volume), Ok(false)) {
                 return Ok(());
             }
             if attempt == ATTEMPTS {
-                return Err(error);
+                return outcome;
             }
             thread::sleep(PAUSE * attempt);
             attempt += 1;
         }
     }
 
-    fn take_steps(&self) -> io::Result<()> {
-        let Self { plan, volume, staging, .. } = *self;
-        let target = self.claim.target();
-        let staged_marker = staging.join(&plan.marker.staged.0);
-        if volume.look(&staged_marker)?.is_none() {
-            // The last step has been taken.
-            return Ok(());
-        }
+    fn staged_marker(&self) -> PathBuf {
+        self.staging.join(&self.plan.marker.staged.0)
+    }
 
+    fn publish_files(&self) -> io::Result<()> {
+        let Self { plan, volume, .. } = *self;
         self.vouch_for(plan.displace.iter())?;
         self.remove(&plan.displace, "displaced")?;
-        let new_names = plan.publish.iter().chain([&plan.marker]).map(|file| &file.name);
-        self.vouch_for(new_names.clone().chain(&plan.remove).chain(&plan.prune))?;
 
+        let new_names = plan.publish.iter().map(|file| &file.name);
+        self.vouch_for(new_names.clone())?;
         let folders = BTreeSet::from_iter(new_names.filter_map(|name| name.0.parent()));
         let folders = Vec::from_iter(folders.into_iter().filter(|it| *it != Path::new("")));
         map_in_parallel(&folders, volume.width(), |folder| {
-            let folder = target.join(folder);
+            let folder = self.claim.target().join(folder);
             volume.ensure_folder(&folder).map_err(|error| naming(&folder, error))
         })?;
-        map_in_parallel(&plan.publish, volume.width(), |file| self.publish(file))?;
+        map_in_parallel(&plan.publish, volume.width(), |file| self.publish(file)).map(drop)
+    }
+
+    fn remove_old_files_and_mark(&self) -> io::Result<()> {
+        let Self { plan, volume, staging, .. } = *self;
+        let target = self.claim.target();
+        self.vouch_for(plan.remove.iter().chain(&plan.prune).chain([&plan.marker.name]))?;
         self.remove(&plan.remove, "removed")?;
         for folder in plan.folders() {
             if_present(volume.sync(&target.join(folder)))?;
         }
+        self.publish_marker()?;
 
-        self.publish(&plan.marker)?;
         // The commit is complete. Nothing below may fail it.
         plan.prune.iter().for_each(|folder| volume.prune(&target.join(&folder.0)));
-        let mut leftovers = vec![staged_marker];
+        let mut leftovers = vec![self.staged_marker()];
         if !volume.has_folders() {
             // With their notes gone, nobody tries to abort the uploads that were completed.
             leftovers.extend(plan.publish.iter().map(|file| staging.join(&file.staged.0)));
         }
         let _ = volume.delete_files(&leftovers);
+        Ok(())
+    }
+
+    fn publish_marker(&self) -> io::Result<()> {
+        let outcome = self.publish(&self.plan.marker);
+        if outcome.is_ok() || self.volume.has_folders() {
+            return outcome;
+        }
+        // The store has lost its upload. Whoever ends the commit first aborts this one too.
+        let staged = self.staging.join(format!("marker-{}", random_id()));
+        let published = self.claim.target().join(MARKER);
+        let receipt = self.volume.stage_marker(&staged, &published)?;
+        if self.claim.stands(self.volume)? {
+            return self.volume.transfer(&staged, &published, &receipt);
+        }
+        self.volume.abort_upload(&published, &receipt)?;
+        self.volume.delete_files(&[staged])
+    }
+
+    /// Aborts the uploads first, so that nobody can complete one afterwards.
+    fn roll_back(&self) -> io::Result<()> {
+        let Self { plan, volume, claim, .. } = *self;
+        let published = |file: &NewFile| claim.target().join(&file.name.0);
+        let uploads = Vec::from_iter(plan.publish.iter().chain([&plan.marker]));
+        map_in_parallel(&uploads, volume.width(), |file| {
+            volume.abort_upload(&published(file), &file.receipt)
+        })?;
+        // If the claim has gone, the commit has ended, and its true verdict may have gone with it.
+        if claim.stands(volume)? {
+            volume.delete_files(&Vec::from_iter(plan.publish.iter().map(published)))?;
+        }
         Ok(())
     }
 

@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime};
 
 use super::claim::{Claim, ClaimName};
 use super::plan::{
-    Name, NewFile, Plan, VERDICT_PREFIX, Verdict, decide, restore_marker, retire_marker,
+    Ending, Name, NewFile, Plan, VERDICT_PREFIX, Verdict, decide, restore_marker, retire_marker,
 };
 use super::volume::{Found, Volume, if_present};
 use super::{CLAIMS, MARKER, NEW_SUFFIX, enclosing, is_bookkeeping};
@@ -220,11 +220,14 @@ impl Commit<'_> {
         volume.set_kept(staging, true)?;
         let outcome = match self.pass_commit_point(&claim.name, &plan) {
             Ok(Decision::Committed) => match plan.finish(volume, staging, &claim.name) {
-                Ok(()) => Ok(true),
+                Ok(Ending::Finished) => Ok(true),
+                Ok(Ending::RolledBack) => Err(io::Error::other(
+                    "the store did not complete an upload, so nothing was saved\nhint: save it again",
+                )),
                 Err(error) if claim.is_locked() && self.undo(&claim.name, &plan).is_ok() => {
                     Err(io::Error::other(error))
                 }
-                Err(error) => return Err(self.leave_to_recovery(claim, &error, "will finish it")),
+                Err(error) => return Err(self.leave_to_recovery(claim, &error)),
             },
             Ok(Decision::Withdrawn) => Ok(false),
             Ok(Decision::Failed(error)) => {
@@ -232,7 +235,7 @@ impl Commit<'_> {
                 Err(error)
             }
             Err(error) => {
-                return Err(self.leave_to_recovery(claim, &error, "will finish it or withdraw it"));
+                return Err(self.leave_to_recovery(claim, &error));
             }
         };
         if let Ok(true) = outcome {
@@ -301,7 +304,7 @@ impl Commit<'_> {
         };
         match propose() {
             Ok(Verdict::Commit(_)) => Ok(Decision::Committed),
-            Ok(Verdict::Withdrawn) => Ok(Decision::Withdrawn),
+            Ok(_) => Ok(Decision::Withdrawn),
             // The plan may have been stored although the answer was lost.
             Err(error) => match if_present(decide(volume, staging, claim, Verdict::Withdrawn))? {
                 Some(Verdict::Commit(_)) => Ok(Decision::Committed),
@@ -317,12 +320,12 @@ impl Commit<'_> {
         restore_marker(self.volume, self.staging, claim)
     }
 
-    fn leave_to_recovery(&mut self, claim: Claim<'_>, error: &io::Error, fate: &str) -> io::Error {
+    fn leave_to_recovery(&mut self, claim: Claim<'_>, error: &io::Error) -> io::Error {
         claim.leave();
         self.needs_recovery = true;
         io::Error::other(format!(
             "{error}\nhint: the save was interrupted in its commit, and the next read or save of \
-             this path {fate}; read the path before you save these rows again"
+             this path will finish it or withdraw it; read the path before you save these rows again"
         ))
     }
 

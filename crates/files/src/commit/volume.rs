@@ -67,6 +67,11 @@ pub(crate) trait Volume: Send + Sync {
     /// `receipt` describes. Either way, it can succeed only once for each `from`.
     fn transfer(&self, from: &Path, to: &Path, receipt: &[String]) -> io::Result<()>;
 
+    /// Makes sure that an object store's upload can never be completed.
+    fn abort_upload(&self, _published: &Path, _receipt: &[String]) -> io::Result<()> {
+        Ok(())
+    }
+
     /// Swaps a staged folder and a target in one step. Gives false if it cannot.
     fn exchange(&self, _staged: &Path, _target: &Path) -> bool {
         false

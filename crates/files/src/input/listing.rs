@@ -94,7 +94,7 @@ impl Snapshot<'_> {
             }
             outcome => outcome?,
         };
-        Ok(found.map_or_else(|| Entry::Folder(path.to_owned()), Entry::File))
+        Ok(found.map_or_else(|| Entry::Folder(path.to_owned()), Entry::File).listed_in(self.id))
     }
 
     fn remote_matches_of(&self, uri: &Path, hidden: Hidden) -> Result<Vec<Entry>, Error> {

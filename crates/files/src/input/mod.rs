@@ -65,6 +65,17 @@ impl Entry {
         path
     }
 
+    /// HDFS shows only a length and a time, and a copy can preserve both. So a file there is taken
+    /// to be the same only within one listing, which has the number `listing`.
+    fn listed_in(mut self, listing: u64) -> Self {
+        if let Self::File(file) = &mut self
+            && file.remote.as_ref().is_some_and(|remote| remote.tag.is_none())
+        {
+            file.identity.0 = listing;
+        }
+        self
+    }
+
     /// The file, if it is one.
     pub fn file(self) -> Option<InputFile> {
         if let Self::File(file) = self { Some(file) } else { None }

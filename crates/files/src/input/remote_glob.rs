@@ -34,7 +34,7 @@ impl Snapshot<'_> {
                 });
                 level = deeper.collect::<Result<Vec<_>, _>>()?.concat();
             }
-            matches.extend(level);
+            matches.extend(level.into_iter().map(|entry| entry.listed_in(self.id)));
         }
         matches.sort_by(|a, b| a.path().cmp(b.path()));
         matches.dedup_by(|a, b| a.path() == b.path());

@@ -6,6 +6,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
+use std::hash::{BuildHasher, RandomState};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -36,6 +37,8 @@ const LOCAL_FOLDERS_FOR_A_THREAD: usize = 64;
 /// One attempt at a consistent listing. [`Storage::snapshot`] makes it.
 pub struct Snapshot<'a> {
     pub(super) storage: &'a Storage,
+    /// A random number.
+    pub(super) id: u64,
     /// Each folder's marker, from before the folder was listed.
     markers: Mutex<BTreeMap<PathBuf, Option<Status>>>,
     /// Set when a folder with no marker turns out to have claims.
@@ -68,6 +71,7 @@ impl Storage {
 
             let snapshot = Snapshot {
                 storage: self,
+                id: RandomState::new().hash_one(tries),
                 markers: Mutex::default(),
                 has_met_claims: AtomicBool::new(false),
             };
@@ -159,7 +163,7 @@ impl Snapshot<'_> {
                     contents.marker = Some(status.clone());
                 }
                 if note(&mut contents, name.as_ref()) {
-                    contents.wanted.push(place.entry(folder.join(name), status));
+                    contents.wanted.push(place.entry(folder.join(name), status).listed_in(self.id));
                 }
             }
         } else {

@@ -127,6 +127,10 @@ impl Volume for Faulty {
         self.step()?.transfer(from, to, receipt)
     }
 
+    fn abort_upload(&self, published: &Path, receipt: &[String]) -> io::Result<()> {
+        self.step()?.abort_upload(published, receipt)
+    }
+
     fn exchange(&self, staged: &Path, target: &Path) -> bool {
         self.step().is_ok_and(|inner| inner.exchange(staged, target))
     }

@@ -94,6 +94,8 @@ pub(super) async fn complete(objects: &Objects, key: &str, receipt: &[String]) -
 pub(super) async fn abort(objects: &Objects, key: &str, id: &str) -> io::Result<()> {
     match objects.store.abort_multipart(&parse(key)?, &id.to_owned()).await {
         Ok(()) | Err(object_store::Error::NotFound { .. }) => Ok(()),
+        // Not every store gives an upload that has ended that kind of error.
+        Err(error) if error.to_string().contains("Upload not found") => Ok(()),
         Err(error) => Err(convert(error)),
     }
 }

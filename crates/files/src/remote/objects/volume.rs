@@ -75,6 +75,10 @@ impl Volume for Objects {
         wait(upload::complete(self, key_of(to), receipt))
     }
 
+    fn abort_upload(&self, published: &Path, receipt: &[String]) -> io::Result<()> {
+        receipt.first().map_or(Ok(()), |id| wait(upload::abort(self, key_of(published), id)))
+    }
+
     fn delete_files(&self, files: &[PathBuf]) -> io::Result<()> {
         self.delete(files.iter().map(|file| key_of(file)))
     }
@@ -95,5 +99,48 @@ impl Volume for Objects {
             Err(error) if error.kind() == ErrorKind::PermissionDenied => Ok(()),
             outcome => outcome,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use object_store::memory::InMemory;
+
+    use super::*;
+    use crate::commit::Commit;
+    use crate::{Publication, StagedFile};
+
+    const TARGET: &str = "s3a://bucket/t";
+    const STAGING: &str = "s3a://bucket/t/.firesteel-staging-0";
+
+    fn stage(objects: &Objects, name: &str) -> StagedFile {
+        let staged = Path::new(STAGING).join(format!("attempt-{name}"));
+        let upload = objects.stage(key_of(&staged), &format!("t/{name}")).unwrap();
+        let receipt = send_all(&mut &b"new"[..], upload).unwrap();
+        StagedFile { staged, name: name.into(), len: 3, receipt }
+    }
+
+    #[test]
+    fn an_overwrite_whose_upload_is_lost_keeps_the_old_data_and_blocks_nobody() {
+        let objects = Objects { store: Arc::new(InMemory::new()), has_conditional_writes: true };
+        objects.put("t/old", b"old".into()).unwrap();
+        let files = [stage(&objects, "kept"), stage(&objects, "lost")];
+        objects.abort_upload(&Path::new(TARGET).join("lost"), &files[1].receipt).unwrap();
+
+        let mut commit = Commit {
+            volume: &objects,
+            target: Path::new(TARGET),
+            staging: Path::new(STAGING),
+            publication: &Publication::replace_whole(),
+            files: &files,
+            needs_recovery: false,
+        };
+        let message = commit.run().unwrap_err().to_string();
+        assert!(message.contains("nothing was saved"), "{message}");
+        let mut left = objects.all_under("t").unwrap();
+        left.retain(|key| !key.contains("staging"));
+        assert_eq!(left, ["t/old"]);
     }
 }
