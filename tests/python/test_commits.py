@@ -4,13 +4,16 @@ The files crate's own harness kills a writer at every step. These tests go throu
 COMMIT_ROUNDS makes the racing tests longer.
 """
 
+import contextlib
 import json
 import os
+import random
 import signal
 import stat
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -49,7 +52,8 @@ def test_appends_that_race_to_a_new_path_all_land_once(spark, tmp_path):
 
     with ThreadPoolExecutor(writers) as pool:
         for turn in range(ROUNDS):
-            path = str(tmp_path / str(turn) / "out")
+            # Making these folders takes long enough for the commits to overlap.
+            path = str(tmp_path.joinpath(str(turn), *["d"] * 60))
             list(pool.map(append, [path] * writers, range(writers)))
             assert values(spark.read.json(path, "id long")) == list(range(writers))
 
@@ -81,6 +85,42 @@ SAVE = f"""if True:
     else:
         rows.write.mode(mode).partitionBy("p").text(path)
 """
+
+
+APPENDS = """if True:
+    import sys
+    from pyspark.sql import SparkSession
+    spark, (path, writer) = SparkSession.builder.getOrCreate(), sys.argv[1:]
+    for number in range(1_000_000):
+        rows = spark.range(0, 20, 1, 1).selectExpr(f"'{writer}-{number}' value", "id p")
+        rows.write.mode("append").partitionBy("p").text(path)
+        print(f"{writer}-{number}", flush=True)
+"""
+
+
+@pytest.mark.parametrize("seed", range(max(1, ROUNDS // 40)))
+def test_drivers_that_race_until_they_are_killed_leave_whole_appends(spark, tmp_path, seed):
+    put(program := tmp_path / "appends.py", APPENDS)
+    table, rng, acknowledged = tmp_path / "table", random.Random(seed), set()
+
+    def check():
+        counts = dict(spark.read.text(str(table)).groupBy("value").count().collect())
+        assert set(counts.values()) == {20} and acknowledged <= set(counts)
+
+    with contextlib.ExitStack() as stack:
+        drivers = []
+        for writer in range(rng.randint(2, 3)):
+            command = [sys.executable, program, table, str(writer)]
+            driver = subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True)
+            drivers.append(stack.enter_context(driver))
+            stack.callback(driver.kill)
+        acknowledged.update(driver.stdout.readline().strip() for driver in drivers)
+        for driver in drivers:
+            check()
+            time.sleep(rng.random() / 20)
+            driver.kill()
+            acknowledged.update(driver.stdout.read().split())
+    check()
 
 
 def kill_a_save_in_its_commit(tmp_path, mode):

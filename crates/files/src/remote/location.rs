@@ -45,7 +45,9 @@ pub(crate) fn split(path: &Path) -> (&str, &str) {
 
 /// The one spelling of a remote path. Nothing, for a local one.
 pub(crate) fn normalise(path: &Path, hadoop: &Hadoop) -> Result<Option<PathBuf>, Problem> {
-    let usual = hadoop.get("fs.defaultFS").map(|root| root.trim_end_matches('/'));
+    // The second is its name in Hadoop 1, which later versions still honour.
+    let usual = hadoop.get("fs.defaultFS").or_else(|| hadoop.get("fs.default.name"));
+    let usual = usual.map(|root| root.trim_end_matches('/'));
     let text = path.to_string_lossy();
     if let Some(root) = usual.filter(|root| !names_a_scheme(&text) && !is_supported(root)) {
         return Err(Problem::new(

@@ -155,7 +155,9 @@ impl Source {
 
     /// Whether a write to `path` may change what it has.
     pub(crate) fn overlaps(&self, path: &Path) -> bool {
-        self.roots.iter().any(|root| may_overlap(root, path))
+        // A glob may have given many roots, and comparing text costs no system call.
+        self.roots.iter().any(|root| root == path)
+            || self.roots.iter().any(|root| may_overlap(root, path))
     }
 
     pub(crate) fn files(&self) -> Result<Vec<InputFile>> {
