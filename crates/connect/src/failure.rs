@@ -61,7 +61,7 @@ fn sql_state(error: &Error) -> Option<&'static str> {
 }
 
 fn parameters(error: &Error) -> HashMap<String, String> {
-    error.parameters().iter().map(|(name, value)| ((*name).to_owned(), value.clone())).collect()
+    HashMap::from_iter(error.parameters().clone())
 }
 
 /// The metadata of gRPC's `ErrorInfo`.

@@ -1,6 +1,10 @@
 //! An error with Spark's error class.
 
+use std::collections::BTreeMap;
 use std::{fmt, io};
+
+/// Starts the line that has an error's parameters, when it crosses from a task as text.
+const PARAMETERS_LINE: &str = "\nMessage parameters: ";
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -13,7 +17,7 @@ struct Details {
     kind: ErrorKind,
     class: String,
     message: String,
-    parameters: Vec<(&'static str, String)>,
+    parameters: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,21 +37,40 @@ impl Error {
     #[cold]
     pub fn new(kind: ErrorKind, class: &str, message: impl fmt::Display) -> Self {
         let (class, message) = (class.to_owned(), message.to_string());
-        Self(Box::new(Details { kind, class, message, parameters: Vec::new() }))
+        Self(Box::new(Details { kind, class, message, parameters: BTreeMap::new() }))
     }
 
     /// Adds one of the message parameters that Spark gives errors of this class.
     #[must_use]
-    pub fn with(mut self, name: &'static str, value: impl fmt::Display) -> Self {
-        self.0.parameters.push((name, value.to_string()));
+    pub fn with(mut self, name: &str, value: impl fmt::Display) -> Self {
+        self.0.parameters.insert(name.to_owned(), value.to_string());
         self
     }
 
-    pub fn parameters(&self) -> &[(&'static str, String)] {
+    pub fn parameters(&self) -> &BTreeMap<String, String> {
         &self.0.parameters
     }
 
-    /// Reads back what `Display` wrote, after it has crossed from a task as text.
+    /// Its message and its parameters.
+    pub fn to_text(&self) -> String {
+        if self.parameters().is_empty() {
+            return self.to_string();
+        }
+        format!("{self}{PARAMETERS_LINE}{}", serde_json::json!(self.parameters()))
+    }
+
+    /// Takes the line of parameters out of the message. The engine may have added lines after it.
+    fn with_parameters_from_text(mut self) -> Self {
+        if let Some((before, rest)) = self.0.message.rsplit_once(PARAMETERS_LINE) {
+            let (line, after) = rest.split_at(rest.find('\n').unwrap_or(rest.len()));
+            if let Ok(parameters) = serde_json::from_str(line) {
+                (self.0.message, self.0.parameters) = (format!("{before}{after}"), parameters);
+            }
+        }
+        self
+    }
+
+    /// Reads back what `to_text` or `Display` wrote, after it has crossed from a task.
     pub fn from_text(text: &str) -> Self {
         let is_class = |class: &str| {
             class
@@ -56,7 +79,7 @@ impl Error {
         };
         match text.strip_prefix('[').and_then(|rest| rest.split_once("] ")) {
             Some((class, message)) if is_class(class) => {
-                Self::new(ErrorKind::Runtime, class, message)
+                Self::new(ErrorKind::Runtime, class, message).with_parameters_from_text()
             }
             _ if text.starts_with("Traceback") => Self::new(ErrorKind::Python, "", text),
             _ => Self::new(ErrorKind::Runtime, "", text),

@@ -72,10 +72,12 @@ def _from_rows(session: Any, rows: list[Any], schema: Schema, verifies: bool) ->
         if not isinstance(rows[0], tuple | list | dict) and not hasattr(rows[0], "__dict__"):
             rows = [(value,) for value in rows]
         inferred = functools.reduce(types._merge_type, map(_inference(session, schema), rows))
-        rows = list(map(types._create_converter(inferred), rows))
-        schema, verifies = _named(inferred, schema), False
-    if verifies:
-        _rows.verify(rows, schema)
+        schema, convert = _named(inferred, schema), types._create_converter(inferred)
+    else:
+        convert = types._create_converter(schema)
+        if verifies:
+            _rows.verify(rows, schema)
+    rows = list(map(convert, rows))
     table = pa.Table.from_batches([_objects.batch_of(rows, schema)]) if rows else None
     return DataFrame(plans.LocalRelation(table, schema.json()), session)
 

@@ -49,12 +49,14 @@ pub(super) fn literal(literal: &Literal) -> Result<Expr> {
     Ok(Expr::Literal(value, ty))
 }
 
+#[expect(deprecated, reason = "Python clients still read the types from the deprecated fields")]
 pub(crate) fn to_literal(value: &Value, ty: &Type) -> Result<Literal> {
     let literal_type = match (value, ty) {
         (Value::Null, _) => LiteralType::Null(types::write(ty)),
         (Value::Bool(flag), _) => LiteralType::Boolean(*flag),
         (Value::Text(text), _) => LiteralType::String(text.clone()),
         (Value::Bytes(bytes), _) => LiteralType::Binary(bytes.clone().into()),
+        (Value::Float(number), Type::Float) => LiteralType::Float(*number as f32),
         (Value::Float(number), _) => LiteralType::Double(*number),
         (Value::Decimal(_), _) => LiteralType::Decimal(message::Decimal {
             value: Printer::new(Zone::UTC).shown(value, ty),
@@ -64,11 +66,32 @@ pub(crate) fn to_literal(value: &Value, ty: &Type) -> Result<Literal> {
         (Value::Int(micros), Type::Timestamp) => LiteralType::Timestamp(*micros),
         (Value::Int(micros), Type::TimestampNtz) => LiteralType::TimestampNtz(*micros),
         (Value::Int(micros), Type::DayTime(..)) => LiteralType::DayTimeInterval(*micros),
-        (Value::Int(number), _) if ty.is_integral() => LiteralType::Long(*number),
+        (Value::Int(number), Type::Byte) => LiteralType::Byte(*number as i32),
+        (Value::Int(number), Type::Short) => LiteralType::Short(*number as i32),
+        (Value::Int(number), Type::Int) => LiteralType::Integer(*number as i32),
+        (Value::Int(number), Type::Long) => LiteralType::Long(*number),
         (Value::List(items), Type::Array(element, _)) => LiteralType::Array(message::Array {
+            element_type: Some(types::write(element)),
             elements: items.iter().map(|it| to_literal(it, element)).collect::<Result<_>>()?,
-            ..Default::default()
         }),
+        (Value::List(items), Type::Struct(fields)) => {
+            let elements = items.iter().zip(fields.iter()).map(|(it, of)| to_literal(it, &of.ty));
+            LiteralType::Struct(message::Struct {
+                struct_type: Some(types::write(ty)),
+                elements: elements.collect::<Result<_>>()?,
+            })
+        }
+        (Value::List(entries), Type::Map(key, value, _)) => {
+            let parts = |at: usize, ty: &Type| {
+                entries.iter().map(|it| to_literal(&it.items()[at], ty)).collect::<Result<_>>()
+            };
+            LiteralType::Map(message::Map {
+                key_type: Some(types::write(key)),
+                value_type: Some(types::write(value)),
+                keys: parts(0, key)?,
+                values: parts(1, value)?,
+            })
+        }
         _ => return Err(unsupported!("observed metrics of the type {}", ty.sql())),
     };
     Ok(Literal {

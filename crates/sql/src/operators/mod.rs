@@ -301,7 +301,7 @@ impl Operator for Unpacked {
 
 /// An error with a class comes from the data, so another attempt would repeat it.
 pub fn for_the_engine(error: &Error) -> firesteel_engine::Error {
-    let converted = firesteel_engine::Error::new(ErrorKind::Traceback, error);
+    let converted = firesteel_engine::Error::new(ErrorKind::Traceback, error.to_text());
     if error.class().is_empty() || error.class().starts_with("FAILED_READ_FILE") {
         converted
     } else {

@@ -14,6 +14,25 @@ use crate::Run;
 use crate::plan::{Ids, Plan, ids};
 use crate::session::Lookup;
 
+/// A comma list of rewrites to leave out, or `all`. It is for finding one that changes an answer.
+const EXCLUDED_REWRITES: &str = "spark.firesteel.sql.excludedRewrites";
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Rewrite {
+    Simplify,
+    PushDownFilters,
+    ReorderJoins,
+    RuntimeFilters,
+}
+
+impl Run<'_> {
+    pub(crate) fn uses(&self, rewrite: Rewrite) -> bool {
+        let Some(excluded) = self.session.chosen(EXCLUDED_REWRITES) else { return true };
+        let name = format!("{rewrite:?}");
+        !excluded.split(',').any(|it| it == "all" || it.trim().eq_ignore_ascii_case(&name))
+    }
+}
+
 pub(crate) fn optimise(
     run: &Run<'_>,
     mut plan: Plan,
@@ -21,9 +40,16 @@ pub(crate) fn optimise(
     caches: &Lookup,
 ) -> Result<Plan> {
     prune(&mut plan, ids(output), caches);
-    simplify::simplify(&mut plan, &run.builder.call("now", [])?.evaluate_once()?);
-    let mut plan = push_down(plan, Vec::new());
-    reorder::reorder(&mut plan);
+    simplify::fix_the_time(&mut plan, &run.builder.call("now", [])?.evaluate_once()?);
+    if run.uses(Rewrite::Simplify) {
+        simplify::simplify(&mut plan);
+    }
+    if run.uses(Rewrite::PushDownFilters) {
+        plan = push_down(plan, Vec::new());
+    }
+    if run.uses(Rewrite::ReorderJoins) {
+        reorder::reorder(&mut plan);
+    }
     Ok(plan)
 }
 

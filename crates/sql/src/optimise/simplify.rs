@@ -9,9 +9,20 @@ use crate::plan::{Op, Plan};
 /// A larger constant is cheaper to compute in each task than to copy with the plan.
 const LARGEST_FOLDED_BYTES: usize = 8 << 20;
 
-pub(super) fn simplify(plan: &mut Plan, now: &Value) {
-    plan.inputs.iter_mut().for_each(|input| with_stack(|| simplify(input, now)));
-    plan.op.exprs_mut().into_iter().for_each(|expr| fold(expr, now));
+/// Every row of a query sees the same current time.
+pub(super) fn fix_the_time(plan: &mut Plan, now: &Value) {
+    plan.walk_mut(&mut |op| {
+        for expr in op.exprs_mut() {
+            expr.replace(&mut |part| {
+                (part.function() == "now").then(|| Expr::literal(now.clone(), part.ty.clone()))
+            });
+        }
+    });
+}
+
+pub(super) fn simplify(plan: &mut Plan) {
+    plan.inputs.iter_mut().for_each(|input| with_stack(|| simplify(input)));
+    plan.op.exprs_mut().into_iter().for_each(fold);
     match (&mut plan.op, &mut plan.inputs[..]) {
         (Op::Extend(later), [Plan { op: Op::Extend(earlier), .. }]) => {
             earlier.append(later);
@@ -27,11 +38,10 @@ pub(super) fn simplify(plan: &mut Plan, now: &Value) {
 }
 
 /// A constant that fails is left for a row to reach, or not.
-fn fold(expr: &mut Expr, now: &Value) {
-    expr.args.iter_mut().for_each(|arg| with_stack(|| fold(arg, now)));
+fn fold(expr: &mut Expr) {
+    expr.args.iter_mut().for_each(|arg| with_stack(|| fold(arg)));
     match &expr.kind {
         Kind::Column(_) | Kind::Literal(_) | Kind::Lambda(_) => {}
-        _ if expr.function() == "now" => *expr = Expr::literal(now.clone(), expr.ty.clone()),
         _ if expr.args.iter().all(|arg| arg.value().is_some()) && expr.is_constant() => {
             if let Ok(result) = expr.evaluate_to_array()
                 && bytes_in(&result, 0..1) <= LARGEST_FOLDED_BYTES

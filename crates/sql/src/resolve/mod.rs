@@ -22,11 +22,13 @@ mod steps;
 mod subqueries;
 mod windows;
 
+use std::borrow::Cow;
 use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use firesteel_scalar::{Builder, Settings};
 use firesteel_syntax::ast::{self, PlanId, Query, Rel};
+use firesteel_syntax::command::{Command, Lifetime};
 use firesteel_syntax::{Result, unsupported, with_stack};
 use foldhash::HashMap;
 
@@ -107,7 +109,7 @@ impl<'a> Resolver<'a> {
             Rel::Values(rows) => self.values(rows),
             Rel::Function(call) => self.table_function(call),
             Rel::Stored(id) => Ok(self.run.session.held(id)?.with_new_attrs()),
-            Rel::Command(command) => self.run.command(command, &mut |query| self.query(query)),
+            Rel::Command(command) => self.command(command),
             Rel::Frame(id, query) => self.data_frame(*id, query),
             Rel::Naming(columns, query) => {
                 columns
@@ -134,6 +136,23 @@ impl<'a> Resolver<'a> {
             Rel::CoGroup(sides, function) => self.cogroup(sides, function),
             Rel::Then(input, step) => self.then(input, step),
         }
+    }
+
+    fn command(&mut self, command: &Command) -> Result<Relation> {
+        let mut command = Cow::Borrowed(command);
+        // A view's query must mean the same when this statement's arguments have gone.
+        if let Command::CreateView(view) = &*command {
+            let mut view = view.clone();
+            if !self.parameters.is_empty() {
+                view.query = Rel::Parameters(self.parameters.clone(), view.query).into();
+            }
+            if !self.tables.is_empty() && view.lifetime != Lifetime::Lasting {
+                // It reads DataFrames that have no name in the session, so it is resolved now.
+                view.text.clear();
+            }
+            command = Cow::Owned(Command::CreateView(view));
+        }
+        self.run.command(&command, &mut |query| self.query(query))
     }
 
     /// A DataFrame draws the same random numbers in every action, as it does in Spark.

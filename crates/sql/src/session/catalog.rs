@@ -5,9 +5,11 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use firesteel_syntax::ast::{Options, Query};
+use firesteel_syntax::ast::Options;
 use firesteel_syntax::{Error, Field, Result, Type, analysis, nearest, quote_all};
 
+use super::views::Definition;
+pub(super) use super::views::View;
 use crate::files::{Format, PartitionRegistry, Reading, Source, classed};
 use crate::{Relation, Run};
 
@@ -29,13 +31,6 @@ pub(super) struct Database {
     pub(super) tables: BTreeMap<String, Table>,
 }
 
-/// A temporary one.
-#[derive(Clone)]
-pub(super) struct View {
-    pub(super) name: String,
-    pub(super) relation: Arc<Relation>,
-}
-
 #[derive(Clone)]
 pub(super) struct Table {
     /// Those of partitions come last.
@@ -48,12 +43,7 @@ pub(super) struct Table {
 #[derive(Clone)]
 pub(super) enum Content {
     Files(Files),
-    /// It is resolved at each use, in its own database.
-    View {
-        query: Query,
-        text: String,
-        database: String,
-    },
+    View(Arc<Definition>),
 }
 
 #[derive(Clone)]
@@ -146,6 +136,7 @@ impl Run<'_> {
             };
             work(catalog.databases.get_mut(name).ok_or_else(|| {
                 analysis!("SCHEMA_NOT_FOUND", "There is no database called `{name}`.{suggestion}")
+                    .with("schemaName", quote_all(&[CATALOG.to_owned(), name.to_owned()]))
             })?)
         })
     }
@@ -157,9 +148,12 @@ impl Run<'_> {
 
     pub(super) fn find(&self, name: &[String]) -> Result<Option<Found>> {
         let [database, own] = self.full_name(name)?;
-        if let Some(view) = self.session.state.lock().views.get(&own).filter(|_| name.len() == 1) {
-            return Ok(Some(Found::Temporary(view.clone())));
+        let mut state = self.session.state.lock();
+        let view = state.views.get(&own).filter(|_| name.len() == 1).cloned();
+        if let Some(view) = view.filter(|_| state.within_views.reads(&own)) {
+            return Ok(Some(Found::Temporary(view)));
         }
+        drop(state);
         self.with_catalog(|catalog| match &*database {
             GLOBAL => Ok(catalog.global_views.get(&own).cloned().map(Found::Temporary)),
             _ => Ok(catalog
@@ -181,11 +175,17 @@ impl Run<'_> {
         let known = Vec::from_iter(
             self.session.state.lock().views.keys().cloned().chain(tables.unwrap_or_default()),
         );
+        let current = [CATALOG.to_owned(), self.session.database()];
         analysis!(
             "TABLE_OR_VIEW_NOT_FOUND",
             "There is no table or view called {}.{}",
             quote_all(name),
             nearest(&name[name.len() - 1], known)
+        )
+        .with("relationName", quote_all(name))
+        .with(
+            "searchPath",
+            format!("[`system`.`builtin`, `system`.`session`, {}]", quote_all(&current)),
         )
     }
 
@@ -213,34 +213,19 @@ impl Run<'_> {
 
     pub(crate) fn table(&self, name: &[String]) -> Result<Relation> {
         let (table, [database, own]) = match self.get(name)? {
-            Found::Temporary(view) => return Ok(view.relation.twin().qualified(name)),
+            Found::Temporary(view) => {
+                return Ok(self.read_temporary_view(&view, name)?.qualified(name));
+            }
             Found::Lasting(table, name) => (table, name),
         };
         let relation = match &table.content {
             Content::Files(files) => {
                 self.pad_on_read(Relation::scan(Arc::new(self.source(&table, files)?)))?
             }
-            Content::View { query, database, .. } => self
-                .in_view(&own, database, query)?
-                .with_names(&Vec::from_iter(table.fields.iter().map(|it| it.name.clone())))?,
+            Content::View(definition) => {
+                self.read_view(&[database.clone(), own.clone()], definition)?
+            }
         };
         Ok(relation.qualified(&[CATALOG.into(), database, own]))
-    }
-
-    /// A lasting view sees no temporary one.
-    pub(super) fn in_view(&self, name: &str, database: &str, query: &Query) -> Result<Relation> {
-        const DEEPEST: usize = 100;
-        let session = self.session.copy();
-        let mut state = session.state.lock();
-        (state.database, state.view_depth) = (database.to_owned(), state.view_depth + 1);
-        state.views.clear();
-        if state.view_depth > DEEPEST {
-            return Err(analysis!(
-                "RECURSIVE_VIEW",
-                "The view `{name}` reads itself, or is more than {DEEPEST} views deep."
-            ));
-        }
-        drop(state);
-        session.run(&Default::default(), |run| run.resolve(query))
     }
 }

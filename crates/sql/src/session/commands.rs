@@ -1,13 +1,12 @@
 //! Carries commands out. Those about settings, databases, views and caches are here.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use firesteel_syntax::ast::{Query, Read, Rel};
 use firesteel_syntax::command::{Command, CreateView, Lifetime, SaveMode, StorageLevel};
-use firesteel_syntax::{Field, Result, Type, Value, analysis, quote_all};
+use firesteel_syntax::{Field, Result, Type, Value, analysis};
 
-use super::catalog::{CATALOG, Content, DEFAULT, Database, Found, GLOBAL, Table, View, check_name};
+use super::catalog::{CATALOG, Content, DEFAULT, Database, Found, GLOBAL, check_name};
 use crate::files::classed;
 use crate::plan::Op;
 use crate::{Relation, Run};
@@ -73,7 +72,7 @@ impl Run<'_> {
             Command::DropDatabase { name, if_exists, cascade } => {
                 self.drop_database(&self.database_name(name)?, *if_exists, *cascade)?
             }
-            Command::CreateView(view) => self.create_view(view, resolve)?,
+            Command::CreateView(view) => self.create_view(view, !view.text.is_empty(), resolve)?,
             Command::CreateTable(table) if table.is_temporary => {
                 let read = Read {
                     format: table.format.clone(),
@@ -81,7 +80,11 @@ impl Run<'_> {
                     schema: table.schema.clone(),
                     options: table.options.clone(),
                 };
-                self.create_view(&view(&table.name, table.mode, &Rel::Read(read).into()), resolve)?;
+                self.create_view(
+                    &view(&table.name, table.mode, &Rel::Read(read).into()),
+                    false,
+                    resolve,
+                )?;
             }
             Command::CreateTable(table) => self.create_table(table, resolve)?,
             Command::Drop { name, is_view, if_exists } => {
@@ -93,7 +96,7 @@ impl Run<'_> {
             Command::Alter(name, alteration) => self.alter(name, alteration)?,
             Command::Cache { name, query, is_lazy, level } => {
                 query.iter().try_for_each(|query| {
-                    self.create_view(&view(name, SaveMode::Error, query), resolve)
+                    self.create_view(&view(name, SaveMode::Error, query), true, resolve)
                 })?;
                 application.cache(&self.table(name)?, level.unwrap_or(StorageLevel::DEFAULT));
                 if !is_lazy {
@@ -197,79 +200,6 @@ impl Run<'_> {
             let _ = self.storage().remove_tree(&database.location);
         }
         self.with_catalog(|catalog| Ok(catalog.databases.remove(name))).map(drop)
-    }
-
-    fn create_view(&self, view: &CreateView, resolve: Resolve<'_>) -> Result<()> {
-        let [database, own] = self.full_name(&view.name)?;
-        let relation = if view.lifetime == Lifetime::Lasting {
-            self.in_view(&own, &self.session.database(), &view.query)?
-        } else {
-            resolve(&view.query)?
-        };
-        let relation =
-            if view.columns.is_empty() { relation } else { relation.with_names(&view.columns)? };
-        let goes_ahead = |exists: bool, class| match view.mode {
-            SaveMode::Error if exists => {
-                Err(analysis!(class, "{} exists. Add OR REPLACE.", quote_all(&view.name)))
-            }
-            mode => Ok(!exists || mode == SaveMode::Overwrite),
-        };
-        if view.lifetime == Lifetime::Lasting {
-            let content = Content::View {
-                query: view.query.clone(),
-                text: view.text.clone(),
-                database: self.session.database(),
-            };
-            return self.with_database(&database, |database| {
-                if let Some(Content::Files(_)) = database.tables.get(&own).map(|it| &it.content) {
-                    return Err(analysis!(
-                        "EXPECT_VIEW_NOT_TABLE.NO_ALTERNATIVE",
-                        "`{own}` is a table, which a view cannot replace."
-                    ));
-                }
-                let table = Table {
-                    fields: relation.fields(),
-                    comment: None,
-                    properties: BTreeMap::new(),
-                    content,
-                };
-                if goes_ahead(database.tables.contains_key(&own), "TABLE_OR_VIEW_ALREADY_EXISTS")? {
-                    database.tables.insert(own, table);
-                }
-                Ok(())
-            });
-        }
-        let [name] = &view.name[..] else {
-            return Err(analysis!(
-                "TEMP_VIEW_NAME_TOO_MANY_NAME_PARTS",
-                "A temporary view is in no database."
-            ));
-        };
-        let new = View { name: name.clone(), relation: Arc::new(relation) };
-        self.with_views(view.lifetime, |views| {
-            if goes_ahead(views.contains_key(&own), "TEMP_TABLE_OR_VIEW_ALREADY_EXISTS")? {
-                views.insert(own, new);
-            }
-            Ok(())
-        })
-    }
-
-    pub(super) fn with_views<T>(
-        &self,
-        lifetime: Lifetime,
-        work: impl FnOnce(&mut BTreeMap<String, View>) -> Result<T>,
-    ) -> Result<T> {
-        if lifetime == Lifetime::Application {
-            self.with_catalog(|catalog| work(&mut catalog.global_views))
-        } else {
-            work(&mut self.session.state.lock().views)
-        }
-    }
-
-    /// Says whether there was one.
-    pub(super) fn drop_view(&self, lifetime: Lifetime, name: &str) -> Result<bool> {
-        let view = self.with_views(lifetime, |views| Ok(views.remove(&name.to_lowercase())))?;
-        Ok(view.map(|view| self.session.application.uncache(&view.relation)).is_some())
     }
 
     pub(super) fn drop_table(&self, name: &[String], is_view: bool, if_exists: bool) -> Result<()> {

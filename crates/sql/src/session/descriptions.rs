@@ -66,7 +66,7 @@ impl Run<'_> {
                     ("Provider", files.format.name().into()),
                     ("Location", firesteel_files::uri(&files.location)),
                 ]),
-                Content::View { text, .. } => details.push(("View Text", text.clone())),
+                Content::View(view) => details.push(("View Text", view.text.clone())),
             }
             more.extend(details.iter().map(|(name, value)| texts(name, value, "")));
         }
@@ -104,7 +104,8 @@ impl Run<'_> {
             }
         };
         let files = match &table.content {
-            Content::View { text, .. } => {
+            Content::View(view) => {
+                let text = &view.text;
                 return Ok(format!(
                     "CREATE VIEW {database}.{own} (\n  {})\nAS {text}\n",
                     Vec::from_iter(table.fields.iter().map(plain)).join(",\n  ")

@@ -10,6 +10,7 @@ mod run;
 mod saving;
 mod settings;
 mod tables;
+mod views;
 
 use std::collections::BTreeMap;
 use std::hash::RandomState;
@@ -83,8 +84,7 @@ struct State {
     views: BTreeMap<String, catalog::View>,
     functions: BTreeMap<String, Arc<PythonFunction>>,
     held: HashMap<String, Arc<Relation>>,
-    /// How many lasting views it is within.
-    view_depth: usize,
+    within_views: views::WithinViews,
     findings: frames::Findings,
 }
 
@@ -113,10 +113,14 @@ impl Application {
 impl Session {
     /// A session that starts with this one's settings, views and functions.
     pub fn copy(&self) -> Self {
+        let own = self.state.lock();
         let state = State {
-            held: HashMap::default(),
-            findings: Default::default(),
-            ..self.state.lock().clone()
+            settings: own.settings.clone(),
+            database: own.database.clone(),
+            views: own.views.clone(),
+            functions: own.functions.clone(),
+            within_views: own.within_views.clone(),
+            ..State::default()
         };
         Self { state: Mutex::new(state), ..self.application.session(&self.user) }
     }

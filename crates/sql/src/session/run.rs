@@ -54,6 +54,15 @@ impl<'a> Run<'a> {
         })
     }
 
+    /// Does part of this request's work in another session, and stops when the request does.
+    pub(super) fn in_session<T>(
+        &self,
+        session: &Session,
+        work: impl FnOnce(&Run<'_>) -> Result<T>,
+    ) -> Result<T> {
+        work(&Run::new(session, self.is_cancelled)?)
+    }
+
     pub(crate) fn driver(&self) -> &Driver {
         &self.session.application.driver
     }
