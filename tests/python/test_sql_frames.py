@@ -74,7 +74,7 @@ def test_the_fields_that_a_spark_3_client_sends_are_read(start):
 
 def test_a_mistaken_name_raises_at_once_after_a_correlated_subquery(start):
     spark = SparkSession(start())
-    inner = spark.range(5).toDF("k").where(F.col("k") == F.col("id").outer() * 2)
-    assert spark.range(5).where(inner.exists()).count() == 3
+    inner = spark.range(5).toDF("k").where(F.col("k") == F.col("n").outer() * 2)
+    assert spark.range(5).toDF("n").where(inner.exists()).count() == 3
     with pytest.raises(Exception, match="UNRESOLVED_COLUMN"):
         spark.range(5).select("typo")

@@ -143,7 +143,8 @@ def observed_rows_are_computed_once(spark, tmp):
         return value
 
     frame = spark.range(10).select(F.udf(counted, "long")("id").alias("v"))
-    metrics = [F.sum("v").alias("sum"), F.avg("v").alias("mean"), F.approx_count_distinct(F.col("v") % 3).alias("kinds"), F.sort_array(F.collect_set(F.col("v") % 2)).alias("set")]
+    metrics = [F.sum("v").alias("sum"), F.avg("v").alias("mean"), F.approx_count_distinct(F.col("v") % 3).alias("kinds")]
+    metrics += [F.sort_array(F.collect_set(F.col("v") % 2)).alias("set")]
     metrics += [F.max(F.struct(F.col("v").cast("int"), "v")).alias("top"), F.create_map(F.lit("n"), F.count("*")).alias("counts")]
     frame.observe(seen, *metrics).where("v > 6").write.parquet(str(tmp / "p"))
     yield [seen.get, calls.value]
@@ -172,7 +173,8 @@ def observation_of_no_rows(spark, tmp):
 
 
 def rows_follow_classic_conversions(spark, tmp):
-    yield spark.createDataFrame([([Decimal("0.125")], {"k": Decimal("-0.135")}, (Decimal("2.5"),))], "a array<decimal(5, 2)>, m map<string, decimal(5, 2)>, s struct<d: decimal(3, 0)>")
+    row = ([Decimal("0.125")], {"k": Decimal("-0.135")}, (Decimal("2.5"),))
+    yield spark.createDataFrame([row], "a array<decimal(5, 2)>, m map<string, decimal(5, 2)>, s struct<d: decimal(3, 0)>")
     yield _or_raises(lambda: spark.createDataFrame([(Decimal("1000"),)], "a decimal(3, 1)"))
     yield spark.createDataFrame([(1e10,), (True,), (2,), ([1, None],), (1e-5,), (0.5,)], "a string")
     yield spark.createDataFrame([(1.5, 300, "7")], "a int, b tinyint, c int", verifySchema=False)

@@ -162,9 +162,9 @@ class Program:
     def distinct(self, frame):
         keys = self.some(frame.columns)
         names = [name for name, _ in keys]
-        if self.random.random() < 0.5:
-            return self.then(frame, f"select(*{names}).distinct()", keys)
-        return self.then(frame, f"dropDuplicates({names}).select(*{names})", keys)
+        methods = [f"select(*{names}).distinct()", f"dropDuplicates({names}).select(*{names})"]
+        # The alias keeps a later filter from the other columns, whose values would be arbitrary.
+        return self.then(frame, f"{self.random.choice(methods)}.alias('d')", keys)
 
     def top(self, frame):
         offset = self.random.choice(["", "", ".offset(1)"])

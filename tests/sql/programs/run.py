@@ -18,6 +18,7 @@ from pathlib import Path
 from grammar import programs
 
 HERE = Path(__file__).resolve().parent
+RECORDED = HERE / "recorded.jsonl"
 SETTINGS = {"spark.ui.enabled": "false", "spark.sql.session.timeZone": "UTC"}
 # The tables are tiny, so Spark's time would go to compiling and scheduling.
 QUICK_SPARK = {
@@ -68,7 +69,7 @@ def verdict(wanted, found):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seed", type=int, required=True)
+    parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--count", type=int, default=500)
     parser.add_argument("--submit", default="firesteel submit")
     parser.add_argument("--master", default="local[2]")
@@ -76,11 +77,14 @@ def main():
     parser.add_argument("--keep", type=Path, default=Path(tempfile.gettempdir()))
     parser.add_argument("--without", metavar="REWRITES", help="a comma list, or `all`")
     parser.add_argument("--record", action="store_true", help="add those that differ to the tests")
+    parser.add_argument("--recorded", action="store_true", help="run those, and no new ones")
     parser.add_argument("-v", action="store_true", help="print the programs that differ")
     args = parser.parse_args()
 
     texts = programs(args.seed, args.count)
-    if args.without:
+    if args.recorded:
+        texts, wanted = zip(*map(json.loads, RECORDED.read_text().splitlines()), strict=True)
+    elif args.without:
         settings = {"spark.firesteel.sql.excludedRewrites": args.without}
         wanted = answers_of(args.submit, args.master, settings, texts)
     else:
@@ -94,10 +98,12 @@ def main():
             print(f"{outcome} {number}\n{text}\n  wanted {theirs}\n  found  {ours}\n")
         if outcome.isupper() and args.record:
             theirs.pop("message", None)
-            with (HERE / "recorded.jsonl").open("a") as recorded:
+            with RECORDED.open("a") as recorded:
                 print(json.dumps([text, theirs]), file=recorded)
     print(", ".join(f"{count} {outcome}" for outcome, count in counts.most_common()))
-    return any(outcome.isupper() for outcome in counts)
+    differing = sum(count for outcome, count in counts.items() if outcome.isupper())
+    print(f"{len(texts) - differing} agree, {differing} differ")
+    return differing > 0
 
 
 if __name__ == "__main__":

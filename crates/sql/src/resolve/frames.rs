@@ -115,7 +115,7 @@ impl Scope {
     }
 
     fn with_identity(&self, identity: Id, sees_dropped: bool) -> Option<&Column> {
-        let dropped = self.dropped.iter().rev().filter(|_| sees_dropped);
+        let dropped = self.all_dropped().filter(|_| sees_dropped);
         self.columns.iter().chain(&self.hidden).chain(dropped).find(|it| it.identity == identity)
     }
 }
@@ -139,7 +139,11 @@ impl Resolver<'_> {
             column.origin.get_or_insert(id);
         }
         let own = if let Rel::Naming(_, inner) = &**query { inner } else { query };
-        let is_aggregate = matches!(&**own, Rel::Select(select) if select.grouping.is_some());
+        // SQL text is not resolved again, since its views may have changed by then.
+        let is_aggregate = matches!(
+            &**own,
+            Rel::Select(select) if select.grouping.is_some() && matches!(*select.input, Rel::Frame(..))
+        );
         let aggregate = is_aggregate.then(|| query.clone());
         Ok(Frame { id, relation, statement: self.run.text.get().cloned(), aggregate })
     }

@@ -36,8 +36,8 @@ pub(crate) struct Scope {
     pub(crate) columns: Vec<Column>,
     /// What `*` leaves out: a file's `_metadata`, and each side's key after `USING`.
     pub(crate) hidden: Vec<Column>,
-    /// What earlier steps left out, which a filter or a sort may still read. The latest is last.
-    pub(crate) dropped: Vec<Column>,
+    /// What each earlier step left out, which a filter or a sort may still read. The latest is last.
+    pub(crate) dropped: Vec<Arc<[Column]>>,
     pub(crate) frames: Vec<Tagged>,
     pub(crate) ancestry: Option<Arc<Ancestry>>,
 }
@@ -88,7 +88,7 @@ impl Column {
     }
 
     /// From here on, `df.c` of an earlier DataFrame does not mean it.
-    fn renew(&mut self) {
+    pub(super) fn renew(&mut self) {
         (self.identity, self.origin) = (Attr::new_id(), None);
         self.formerly.clear();
     }
@@ -148,19 +148,29 @@ impl Scope {
         parts: &[String],
         settings: &Settings,
     ) -> Result<Option<(&Column, usize)>> {
-        find(self.columns.iter(), parts, settings)?
-            .map_or_else(|| find(self.hidden.iter(), parts, settings), |found| Ok(Some(found)))
+        if let Some(found) = find(self.columns.iter(), parts, settings)? {
+            return Ok(Some(found));
+        }
+        // The keys that `USING` hides go only by qualified names.
+        let is_reachable = |it: &&Column| {
+            &*it.name == "_metadata" || !settings.same_name(&it.name, &parts[0]) || parts.len() > 1
+        };
+        find(self.hidden.iter().filter(is_reachable), parts, settings)
     }
 
+    /// The latest step that left out a column of this name decides, and may find it ambiguous.
     pub(super) fn find_dropped(
         &self,
         parts: &[String],
         settings: &Settings,
     ) -> Option<(&Column, usize)> {
-        self.dropped
-            .iter()
-            .rev()
-            .find_map(|column| find([column].into_iter(), parts, settings).ok().flatten())
+        let mut steps = self.dropped.iter().rev();
+        steps.find_map(|step| find(step.iter(), parts, settings).transpose())?.ok()
+    }
+
+    /// From the latest step back.
+    pub(super) fn all_dropped(&self) -> impl Iterator<Item = &Column> {
+        self.dropped.iter().rev().flat_map(|step| step.iter())
     }
 
     pub(super) fn tag(&mut self, id: PlanId, names: &[Option<String>], settings: &Settings) {
@@ -197,7 +207,7 @@ impl Scope {
             self.columns
                 .iter()
                 .chain(&self.hidden)
-                .chain(self.dropped.iter().filter(|_| dropped))
+                .chain(self.all_dropped().filter(|_| dropped))
                 .find(|it| it.identity == identity)
         };
         for dropped in [false, sees_dropped] {
@@ -238,7 +248,14 @@ impl Scope {
     pub(super) fn show(&mut self, columns: Vec<Column>) {
         let kept = foldhash::HashSet::from_iter(columns.iter().map(|it| it.identity));
         let old = std::mem::replace(&mut self.columns, columns);
-        self.dropped.extend(old.into_iter().filter(|it| !kept.contains(&it.identity)));
+        self.leave_out(old.into_iter().filter(|it| !kept.contains(&it.identity)).collect());
+    }
+
+    /// Remembers the columns that one step has taken away.
+    pub(super) fn leave_out(&mut self, columns: Vec<Column>) {
+        if !columns.is_empty() {
+            self.dropped.push(columns.into());
+        }
     }
 
     /// After an operator that passes on only the columns that show.
@@ -308,7 +325,8 @@ impl Relation {
     pub(crate) fn with_new_attrs(&self) -> Self {
         let (plan, new_ids) = self.plan.twin();
         let mut scope = Scope { frames: Vec::new(), ..self.scope.clone() };
-        let columns = scope.columns.iter_mut().chain(&mut scope.hidden).chain(&mut scope.dropped);
+        let dropped = scope.dropped.iter_mut().flat_map(Arc::make_mut);
+        let columns = scope.columns.iter_mut().chain(&mut scope.hidden).chain(dropped);
         columns.for_each(|column| renumber(&mut column.attr, &new_ids));
         Self { plan, scope }
     }

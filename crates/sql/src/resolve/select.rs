@@ -82,6 +82,10 @@ impl Resolver<'_> {
             plan = self.place(plan, std::mem::take(&mut hoisted))?;
             plan = self.filtered(plan, &mut hoisted, qualify)?;
         }
+        if matches!(select.grouping, Some(Grouping::Sets(_))) {
+            // A key that is rolled up is no longer the column that a DataFrame had.
+            columns.iter_mut().filter(|it| it.origin.is_some()).for_each(Column::renew);
+        }
         scope.show(columns);
         if is_aggregated {
             scope.seal();

@@ -111,16 +111,15 @@ impl Resolver<'_> {
             Step::Alias(name) => Ok(self.hinted(input.qualified(std::slice::from_ref(name)), name)),
             Step::Names(names) => input.with_names(names),
             Step::Rename(changes) => {
+                let mut columns = input.scope.columns.clone();
                 for (old, new) in changes {
-                    for column in input
-                        .scope
-                        .columns
-                        .iter_mut()
-                        .filter(|it| self.b.settings().same_name(&it.name, old))
-                    {
-                        input.scope.dropped.push(std::mem::replace(column, column.renamed(new)));
+                    for column in &mut columns {
+                        if self.settings().same_name(&column.name, old) {
+                            *column = column.renamed(new);
+                        }
                     }
                 }
+                input.scope.show(columns);
                 Ok(input)
             }
             Step::WithColumns(items) => self.with_columns(input, items),
@@ -187,16 +186,19 @@ impl Resolver<'_> {
         }
         let Context { aliases: added, hoisted, .. } = cx;
         input.plan = self.place(input.plan, hoisted)?;
-        let scope = &mut input.scope;
+        let mut replaced = Vec::new();
         for column in added {
-            let before = scope.dropped.len();
-            let namesakes = scope
-                .columns
-                .iter_mut()
-                .filter(|it| self.b.settings().same_name(&it.name, &column.name));
-            scope.dropped.extend(namesakes.map(|old| std::mem::replace(old, column.clone())));
-            scope.columns.extend((scope.dropped.len() == before).then_some(column));
+            let before = replaced.len();
+            for old in &mut input.scope.columns {
+                if self.settings().same_name(&old.name, &column.name) {
+                    replaced.push(std::mem::replace(old, column.clone()));
+                }
+            }
+            if replaced.len() == before {
+                input.scope.columns.push(column);
+            }
         }
+        input.scope.leave_out(replaced);
         Ok(input)
     }
 
