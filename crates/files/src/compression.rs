@@ -1,18 +1,22 @@
 //! The compression formats, which are chosen by a file's extension alone.
 
+mod blocks;
+
 use std::io::{self, BufRead, Read, Write};
 use std::path::Path;
 
 use bzip2::bufread::MultiBzDecoder;
 use bzip2::write::BzEncoder;
 use flate2::bufread::MultiGzDecoder;
-use flate2::write::GzEncoder;
+use flate2::write::{GzEncoder, ZlibEncoder};
+use flate2::{Decompress, FlushDecompress, Status};
 use serde::{Deserialize, Serialize};
 
+use self::blocks::{BlockCodec, BlockDecoder, BlockEncoder};
 use crate::error::{Error, Problem};
 
 /// Reading these as plain text would give garbage.
-const UNSUPPORTED_EXTENSIONS: [&str; 7] = ["7z", "deflate", "lz4", "lzo", "snappy", "xz", "zip"];
+const UNSUPPORTED_EXTENSIONS: [&str; 4] = ["7z", "lzo", "xz", "zip"];
 /// What `zstd --long=31` needs.
 const ZSTD_MAX_WINDOW_LOG: u32 = if usize::BITS == 64 { 31 } else { 30 };
 
@@ -30,6 +34,12 @@ pub enum Compression {
     Bzip2,
     /// `.zst` files, which are about as small as gzip's and much faster.
     Zstd,
+    /// `.deflate` files, which are zlib streams, as Hadoop writes by default.
+    Deflate,
+    /// `.snappy` files in Hadoop's framing, which few other tools read.
+    Snappy,
+    /// `.lz4` files in Hadoop's framing, which is not that of the `lz4` command.
+    Lz4,
 }
 
 impl Compression {
@@ -40,6 +50,9 @@ impl Compression {
             "gz" | "gzip" => Ok(Self::Gzip),
             "bz2" => Ok(Self::Bzip2),
             "zst" | "zstd" => Ok(Self::Zstd),
+            "deflate" => Ok(Self::Deflate),
+            "snappy" => Ok(Self::Snappy),
+            "lz4" => Ok(Self::Lz4),
             other if UNSUPPORTED_EXTENSIONS.contains(&other) => {
                 let cause = format!(".{other} compression is not supported");
                 let hint = "unpack the file, or compress it with gzip, bzip2 or zstd";
@@ -56,6 +69,9 @@ impl Compression {
             Self::Gzip => ".gz",
             Self::Bzip2 => ".bz2",
             Self::Zstd => ".zst",
+            Self::Deflate => ".deflate",
+            Self::Snappy => ".snappy",
+            Self::Lz4 => ".lz4",
         }
     }
 }
@@ -66,6 +82,8 @@ pub(crate) enum Decoder<R> {
     Gzip(Box<MultiGzDecoder<R>>),
     Bzip2(MultiBzDecoder<R>),
     Zstd(zstd::Decoder<'static, R>),
+    Deflate(ZlibStreams<R>),
+    Blocks(BlockDecoder<R>),
 }
 
 impl<R: BufRead> Decoder<R> {
@@ -79,6 +97,13 @@ impl<R: BufRead> Decoder<R> {
                 decoder.window_log_max(ZSTD_MAX_WINDOW_LOG)?;
                 Self::Zstd(decoder)
             }
+            Compression::Deflate => Self::Deflate(ZlibStreams {
+                input,
+                state: Box::new(Decompress::new(true)),
+                is_in_stream: false,
+            }),
+            Compression::Snappy => Self::Blocks(BlockDecoder::new(BlockCodec::Snappy, input)),
+            Compression::Lz4 => Self::Blocks(BlockDecoder::new(BlockCodec::Lz4, input)),
         })
     }
 
@@ -88,6 +113,8 @@ impl<R: BufRead> Decoder<R> {
             Self::Gzip(decoder) => decoder.get_ref(),
             Self::Bzip2(decoder) => decoder.get_ref(),
             Self::Zstd(decoder) => decoder.get_ref(),
+            Self::Deflate(decoder) => &decoder.input,
+            Self::Blocks(decoder) => decoder.input(),
         }
     }
 }
@@ -99,17 +126,54 @@ impl<R: BufRead> Read for Decoder<R> {
             Self::Gzip(decoder) => decoder.read(buffer),
             Self::Bzip2(decoder) => decoder.read(buffer),
             Self::Zstd(decoder) => decoder.read(buffer),
+            Self::Deflate(decoder) => decoder.read(buffer),
+            Self::Blocks(decoder) => decoder.read(buffer),
         }
     }
 }
 
-/// Compresses what is written to it, with a checksum so that damage is noticed on reading.
+/// Like Hadoop, it goes on to the next zlib stream of files that have been joined.
+pub(crate) struct ZlibStreams<R> {
+    input: R,
+    state: Box<Decompress>,
+    is_in_stream: bool,
+}
+
+impl<R: BufRead> Read for ZlibStreams<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        loop {
+            let compressed = self.input.fill_buf()?;
+            let is_at_end = compressed.is_empty();
+            if buffer.is_empty() || (is_at_end && !self.is_in_stream) {
+                return Ok(0);
+            }
+            let (read_before, written_before) = (self.state.total_in(), self.state.total_out());
+            let status = self.state.decompress(compressed, buffer, FlushDecompress::None)?;
+            self.input.consume((self.state.total_in() - read_before) as usize);
+            let count = (self.state.total_out() - written_before) as usize;
+            self.is_in_stream = status != Status::StreamEnd;
+            if !self.is_in_stream {
+                self.state.reset(true);
+            }
+            if count > 0 {
+                return Ok(count);
+            }
+            if is_at_end && self.is_in_stream {
+                return Err(io::ErrorKind::UnexpectedEof.into());
+            }
+        }
+    }
+}
+
+/// Compresses what is written to it, with a checksum against damage if the format has one.
 #[expect(missing_docs, reason = "its forms are those of `Compression`")]
 pub enum Encoder<W: Write> {
     None(W),
     Gzip(Box<GzEncoder<W>>),
     Bzip2(BzEncoder<W>),
     Zstd(zstd::Encoder<'static, W>),
+    Deflate(Box<ZlibEncoder<W>>),
+    Blocks(BlockEncoder<W>),
 }
 
 impl<W: Write> Encoder<W> {
@@ -124,6 +188,11 @@ impl<W: Write> Encoder<W> {
                 encoder.include_checksum(true)?;
                 Self::Zstd(encoder)
             }
+            Compression::Deflate => {
+                Self::Deflate(Box::new(ZlibEncoder::new(output, Default::default())))
+            }
+            Compression::Snappy => Self::Blocks(BlockEncoder::new(BlockCodec::Snappy, output)),
+            Compression::Lz4 => Self::Blocks(BlockEncoder::new(BlockCodec::Lz4, output)),
         })
     }
 
@@ -134,6 +203,8 @@ impl<W: Write> Encoder<W> {
             Self::Gzip(encoder) => encoder.finish(),
             Self::Bzip2(encoder) => encoder.finish(),
             Self::Zstd(encoder) => encoder.finish(),
+            Self::Deflate(encoder) => encoder.finish(),
+            Self::Blocks(encoder) => encoder.finish(),
         }
     }
 
@@ -143,6 +214,8 @@ impl<W: Write> Encoder<W> {
             Self::Gzip(encoder) => encoder,
             Self::Bzip2(encoder) => encoder,
             Self::Zstd(encoder) => encoder,
+            Self::Deflate(encoder) => encoder,
+            Self::Blocks(encoder) => encoder,
         }
     }
 }

@@ -12,6 +12,7 @@
 mod commit;
 mod compression;
 mod csv;
+mod delimited;
 mod error;
 mod fixed;
 mod identity;
@@ -30,6 +31,7 @@ mod transient;
 
 pub use compression::{Compression, Encoder};
 pub use csv::{CsvOptions, CsvReader, CsvWriter};
+pub use delimited::{DelimitedReader, transcode};
 pub use error::Error;
 pub use fixed::FixedReader;
 pub use identity::{is_same_place, may_contain, may_overlap};

@@ -56,6 +56,27 @@ impl LineReader {
         Ok(true)
     }
 
+    /// The same, but it also says of each line whether all its bytes were valid.
+    pub fn read_checked_lines(
+        &mut self,
+        limit: usize,
+        mut visit: impl FnMut(&str, bool),
+    ) -> Result<bool, Error> {
+        let bytes = self.buffer.peek()?;
+        let length = find_lines(bytes, limit, &mut self.lines);
+        match UTF_8.decode_without_bom_handling_and_without_replacement(&bytes[..length]) {
+            Some(text) => self.lines.iter().for_each(|line| visit(&text[line.clone()], true)),
+            None => {
+                for line in &self.lines {
+                    let text = decode_utf8(&bytes[line.clone()]);
+                    visit(&text, matches!(text, Cow::Borrowed(_)));
+                }
+            }
+        }
+        self.buffer.consume(length);
+        Ok(length > 0)
+    }
+
     /// Passes over the next few lines without decoding them, and says how many: 0 only at the end,
     /// or if `limit` is.
     pub fn skip_lines(&mut self, limit: usize) -> Result<usize, Error> {
