@@ -2,13 +2,13 @@
 //!
 //! `firesteel check` asks here, so that it gives the refusals that a run would.
 
-use firesteel_scalar::formats::Chosen;
+use firesteel_scalar::formats::check_options;
 use firesteel_scalar::registry;
 use firesteel_syntax::ast::Rel;
 use firesteel_syntax::command::Command;
 use firesteel_syntax::{Error, ErrorKind, calls_in_expression, calls_in_statement};
 
-use crate::files::{Format, MISSING_OPTIONS};
+use crate::files::Format;
 use crate::resolve::missing_function;
 use crate::session::check_setting;
 
@@ -24,7 +24,7 @@ pub fn format(name: &str) -> Option<Error> {
 
 /// Of the options for reading that every format has.
 pub fn option(name: &str, value: &str) -> Option<Error> {
-    Chosen(&[(name.to_lowercase(), value.to_owned())].into()).refuse(MISSING_OPTIONS).err()
+    check_options("files", &[(name.to_lowercase(), value.to_owned())].into()).err()
 }
 
 pub fn setting(key: &str, value: &str) -> Option<Error> {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use firesteel_syntax::{Field, MAX_PRECISION, Type};
+use firesteel_syntax::{Field, MAX_PRECISION, Type, with_stack};
 
 /// A type for values of both. Where there is none it is `otherwise`, and fields are in name order.
 pub fn merge_types(a: &Type, b: &Type, otherwise: &Type) -> Type {
@@ -16,7 +16,7 @@ pub fn merge_types(a: &Type, b: &Type, otherwise: &Type) -> Type {
         _ if a.is_numeric() && b.is_numeric() => Type::Double,
         _ if a.is_datetime() && b.is_datetime() => Type::Timestamp,
         (Type::Array(a, _), Type::Array(b, _), _) => {
-            Type::array(merge_types(a, b, otherwise), true)
+            Type::array(with_stack(|| merge_types(a, b, otherwise)), true)
         }
         (Type::Struct(a), Type::Struct(b), _) => {
             sorted_struct(a.iter().chain(b.iter()).map(|it| (&*it.name, it.ty.clone())), otherwise)
@@ -32,7 +32,7 @@ pub(crate) fn sorted_struct<'a>(
     let mut merged = BTreeMap::new();
     for (name, ty) in fields {
         let known = merged.entry(name).or_insert(Type::Null);
-        *known = merge_types(known, &ty, otherwise);
+        *known = with_stack(|| merge_types(known, &ty, otherwise));
     }
     Type::record(merged.into_iter().map(|(name, ty)| Field::new(name, ty, true)))
 }

@@ -3,16 +3,20 @@
 pub mod csv;
 mod inference;
 pub mod json;
-pub(crate) mod shredding;
+pub mod julian;
+mod numbers;
+mod options;
+pub mod shredding;
 pub(crate) mod tree;
 pub(crate) mod variant;
 pub mod xml;
 
 use firesteel_syntax::ast::Options;
 use firesteel_syntax::interval::DAY;
-use firesteel_syntax::{Result, Type, Value, analysis, runtime, unsupported};
+use firesteel_syntax::{Field, Result, Type, Value, analysis, runtime};
 
 pub use self::inference::{merge_types, settled};
+pub use self::options::check_options;
 use crate::Env;
 use crate::calendar::Zone;
 use crate::cast::{Printer, parse};
@@ -54,21 +58,6 @@ impl<'a> Chosen<'a> {
             }),
         }
     }
-
-    /// Each of `missing` is a name, and may have after `=` the one value that is accepted.
-    pub fn refuse(self, missing: &str) -> Result<()> {
-        for option in missing.split_whitespace() {
-            let (name, accepted) =
-                option.split_once('=').map_or((option, None), |(name, value)| (name, Some(value)));
-            if let Some(value) = self
-                .text(name)
-                .filter(|value| !accepted.is_some_and(|it| it.eq_ignore_ascii_case(value)))
-            {
-                return Err(unsupported!("the option {name}={value}"));
-            }
-        }
-        Ok(())
-    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -83,33 +72,47 @@ pub enum OnMalformed {
 pub struct Conventions {
     pub(crate) env: Env,
     pub(crate) zone: Zone,
-    /// For dates, timestamps and timestamps without a zone, and whether each was asked for.
-    patterns: [(Pattern, bool); 3],
+    /// For dates, timestamps and timestamps without a zone.
+    patterns: [TimeFormat; 3],
+    enables_fallback: Option<bool>,
     pub on_malformed: OnMalformed,
     pub corrupt_column: String,
+}
+
+#[derive(Clone)]
+struct TimeFormat {
+    pattern: Pattern,
+    /// Whether an option gave it.
+    is_chosen: bool,
+    /// Whether it is used for reading even if it is only the default.
+    is_required: bool,
 }
 
 /// The rows of one record, with null for each field that could not be read.
 pub struct Parsed {
     pub rows: Vec<Vec<Value>>,
     pub is_malformed: bool,
+    /// Whether the record went on after its value, with text that nothing reads.
+    pub has_unread_rest: bool,
 }
 
 impl Parsed {
+    pub fn new(rows: Vec<Vec<Value>>, is_malformed: bool) -> Self {
+        Self { rows, is_malformed, has_unread_rest: false }
+    }
+
     /// For a record of which nothing could be read.
-    fn unreadable(schema: &Type) -> Self {
-        Self { rows: vec![vec![Value::Null; schema.fields().len()]], is_malformed: true }
+    pub fn unreadable(schema: &Type) -> Self {
+        Self::new(vec![vec![Value::Null; schema.fields().len()]], true)
     }
 }
 
 impl Conventions {
     pub(crate) fn new(options: Chosen<'_>, env: &Env) -> Result<Self> {
-        options.refuse("locale=en-US enableDateTimeParsingFallback=false singleVariantColumn")?;
-        let pattern = |name, default| {
-            Ok::<_, firesteel_syntax::Error>((
-                Pattern::new(options.text(name).unwrap_or(default))?,
-                options.text(name).is_some(),
-            ))
+        let pattern = |name, default| -> Result<_> {
+            let chosen = options.text(name);
+            let pattern = Pattern::new(chosen.unwrap_or(default))?;
+            Ok(TimeFormat { pattern, is_chosen: chosen.is_some(), is_required: false })
         };
         Ok(Self {
             env: env.clone(),
@@ -119,6 +122,7 @@ impl Conventions {
                 pattern("timestampFormat", "yyyy-MM-dd'T'HH:mm:ss.SSSXXX")?,
                 pattern("timestampNTZFormat", "yyyy-MM-dd'T'HH:mm:ss.SSS")?,
             ],
+            enables_fallback: options.parsed("enableDateTimeParsingFallback", "true or false")?,
             on_malformed: match options.text("mode").map(str::to_uppercase).as_deref() {
                 None | Some("PERMISSIVE") => OnMalformed::Keep,
                 Some("DROPMALFORMED") => OnMalformed::Drop,
@@ -132,12 +136,17 @@ impl Conventions {
             },
             corrupt_column: options
                 .text("columnNameOfCorruptRecord")
-                .unwrap_or("_corrupt_record")
+                .unwrap_or(&env.settings.corrupt_record_column)
                 .to_owned(),
         })
     }
 
-    fn pattern(&self, ty: &Type) -> Option<&(Pattern, bool)> {
+    /// Makes the default pattern the rule for dates, so that only the fallback reads other spellings.
+    pub(crate) fn insist_on_date_pattern(&mut self) {
+        self.patterns[0].is_required = true;
+    }
+
+    fn pattern(&self, ty: &Type) -> Option<&TimeFormat> {
         [Type::Date, Type::Timestamp, Type::TimestampNtz]
             .iter()
             .position(|it| it == ty)
@@ -146,15 +155,15 @@ impl Conventions {
 
     /// None if the text is not of that type.
     pub(crate) fn read(&self, text: &str, ty: &Type) -> Option<Value> {
-        match (ty, self.pattern(ty)) {
-            (_, Some((pattern, true))) => pattern.parse(text).map(|(local, own)| match ty {
-                Type::Date => local.div_euclid(DAY).into(),
-                Type::Timestamp => own.as_ref().unwrap_or(&self.zone).instant(local).into(),
-                _ => local.into(),
-            }),
-            (Type::Boolean, _) => text.to_ascii_lowercase().parse::<bool>().ok().map(Value::Bool),
-            (Type::Decimal(..), _) => {
-                parse::parse(&text.replace(',', ""), ty, &self.zone, false).ok()
+        match ty {
+            Type::Date | Type::Timestamp | Type::TimestampNtz => self.read_datetime(text, ty),
+            Type::Boolean if text.eq_ignore_ascii_case("true") => Some(true.into()),
+            Type::Boolean => text.eq_ignore_ascii_case("false").then_some(false.into()),
+            Type::Float | Type::Double => {
+                numbers::double(text, *ty == Type::Float).map(Value::Float)
+            }
+            Type::Decimal(precision, scale) => {
+                numbers::decimal(&text.replace(',', ""), *precision, *scale).map(Value::Decimal)
             }
             _ if ty.is_integral() => parse::integer(text, ty).map(Value::Int),
             _ if ty.is_nested() => None,
@@ -162,12 +171,57 @@ impl Conventions {
         }
     }
 
+    fn read_datetime(&self, text: &str, ty: &Type) -> Option<Value> {
+        let format = self.pattern(ty)?;
+        let falls_back = self.falls_back(ty);
+        // The fallback reads all that the default pattern does, and faster.
+        let found = if format.is_chosen || (format.is_required && !falls_back) {
+            self.read_by_pattern(text, ty)
+        } else {
+            self.read_as_cast(text, ty)
+        };
+        found.or_else(|| falls_back.then(|| self.read_as_cast(&text.replacen("GMT", "", 1), ty))?)
+    }
+
+    /// Whether text that does not match the type's pattern is tried in the ways of Spark 2.
+    pub(crate) fn falls_back(&self, ty: &Type) -> bool {
+        let by_default = self.pattern(ty).is_some_and(|it| !it.is_chosen);
+        *ty != Type::TimestampNtz && self.enables_fallback.unwrap_or(by_default)
+    }
+
+    pub(crate) fn read_by_pattern(&self, text: &str, ty: &Type) -> Option<Value> {
+        let (local, own_zone) = self.pattern(ty)?.pattern.parse(text)?;
+        match ty {
+            Type::Date => Some(local.div_euclid(DAY).into()),
+            Type::Timestamp => Some(own_zone.as_ref().unwrap_or(&self.zone).instant(local).into()),
+            _ => own_zone.is_none().then(|| local.into()),
+        }
+    }
+
+    /// Unlike a cast, it does not drop a zone to make a TIMESTAMP_NTZ.
+    fn read_as_cast(&self, text: &str, ty: &Type) -> Option<Value> {
+        let has_zone =
+            || parse::timestamp(text.trim(), &self.zone).is_some_and(|it| it.1.is_some());
+        if *ty == Type::TimestampNtz && has_zone() {
+            return None;
+        }
+        parse::parse(text, ty, &self.zone, false).ok()
+    }
+
+    /// For inference, which has no fallback.
+    pub(crate) fn is_timestamp(&self, text: &str) -> bool {
+        match self.pattern(&Type::Timestamp) {
+            Some(format) if format.is_chosen => format.pattern.parse(text).is_some(),
+            _ => self.read_as_cast(text, &Type::Timestamp).is_some(),
+        }
+    }
+
     pub(crate) fn write(&self, value: &Value, ty: &Type) -> String {
         match (value, self.pattern(ty)) {
-            (Value::Int(days), Some((pattern, _))) if *ty == Type::Date => {
+            (Value::Int(days), Some(TimeFormat { pattern, .. })) if *ty == Type::Date => {
                 pattern.format(days.saturating_mul(DAY), &Zone::UTC)
             }
-            (Value::Int(instant), Some((pattern, _))) => pattern
+            (Value::Int(instant), Some(TimeFormat { pattern, .. })) => pattern
                 .format(*instant, if *ty == Type::Timestamp { &self.zone } else { &Zone::UTC }),
             (Value::Decimal(number), _) => crate::decimal::java_text(*number, ty.scale()),
             _ => Printer::new(self.zone.clone()).shown(value, ty),
@@ -177,7 +231,7 @@ impl Conventions {
     /// Applies the mode to a record whose fields are those of `schema`.
     pub fn settle(&self, text: &str, schema: &Type, mut parsed: Parsed) -> Result<Vec<Vec<Value>>> {
         if parsed.is_malformed {
-            self.patterns.iter().try_for_each(|(pattern, _)| pattern.check_readable())?;
+            self.patterns.iter().try_for_each(|it| it.pattern.check_readable())?;
         }
         match self.on_malformed {
             _ if !parsed.is_malformed => {}
@@ -200,4 +254,10 @@ impl Conventions {
         }
         Ok(parsed.rows)
     }
+}
+
+/// The number that a field's metadata gives it, by which Parquet's columns can be matched.
+pub fn parquet_field_id(field: &Field) -> Option<i64> {
+    let metadata: serde_json::Value = serde_json::from_str(field.metadata.as_ref()?).ok()?;
+    metadata["parquet.field.id"].as_i64()
 }

@@ -5,7 +5,7 @@ use firesteel_syntax::{Result, Type, Value, with_stack};
 use super::tree::Tree;
 use super::variant::{decode, encode, from_typed};
 
-pub(crate) const TYPED: &str = "typed_value";
+pub const TYPED: &str = "typed_value";
 
 fn part<'a>(group: &'a Value, layout: &'a Type, name: &str) -> Option<(&'a Value, &'a Type)> {
     let (value, field) =
@@ -14,7 +14,7 @@ fn part<'a>(group: &'a Value, layout: &'a Type, name: &str) -> Option<(&'a Value
 }
 
 /// `group` is a struct of `layout`, as it is in the file.
-pub(crate) fn reassembled(group: &Value, layout: &Type) -> Result<Value> {
+pub fn reassembled(group: &Value, layout: &Type) -> Result<Value> {
     let Some((metadata, _)) = part(group, layout, "metadata") else { return Ok(Value::Null) };
     encode(&tree(group, layout, metadata)?.unwrap_or_default())
 }

@@ -1,13 +1,11 @@
 //! A document whose shape is not known, from JSON, XML or a variant.
-//!
-//! The parser is our own because Spark accepts single quotes, `NaN` and more, and keeps the order of
-//! fields and the digits of numbers.
 
 use std::borrow::Cow;
 
 use firesteel_syntax::{Result, Type, Value, runtime, with_stack};
 
-const DEEPEST: usize = 1000;
+pub(crate) use super::json::tokens::Leniency;
+use super::json::tokens::{DEEPEST, Input, Lexed, SyntaxError, Token, Tokens};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) enum Tree<'a> {
@@ -22,33 +20,40 @@ pub(crate) enum Tree<'a> {
     Object(Vec<(Cow<'a, str>, Tree<'a>)>),
 }
 
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Leniency {
-    pub(crate) single_quotes: bool,
-    pub(crate) comments: bool,
-    pub(crate) bare_names: bool,
-    pub(crate) leading_zeros: bool,
-    pub(crate) non_numbers: bool,
-    pub(crate) any_escape: bool,
-    pub(crate) control_characters: bool,
-}
-
-impl Leniency {
-    /// What Spark's functions of JSON text accept.
-    pub(crate) fn of_functions() -> Self {
-        Self { single_quotes: true, control_characters: true, ..Self::default() }
-    }
-}
-
-pub(crate) struct Reader<'a> {
-    pub(crate) rest: &'a str,
-    pub(crate) allows: Leniency,
-}
-
 impl<'a> Tree<'a> {
     /// What follows the first value is ignored, as it is in Spark.
     pub(crate) fn parse(text: &'a str, allows: Leniency) -> Option<Self> {
-        Reader { rest: text, allows }.value(0, &Type::Null)
+        let mut tokens = Tokens::new(text, allows, Input::Characters);
+        tokens.advance().and_then(|_| Self::read(&mut tokens)).ok()
+    }
+
+    /// Reads the value that starts at the current token.
+    pub(super) fn read(tokens: &mut Tokens<'a>) -> Lexed<Self> {
+        Ok(match tokens.current() {
+            Some(Token::Null) => Self::Null,
+            Some(Token::Bool(flag)) => Self::Bool(flag),
+            Some(Token::Number(digits)) => Self::Number(digits.into()),
+            Some(Token::Text) => Self::Text(tokens.text()?),
+            Some(Token::StartArray) => {
+                let mut items = Vec::new();
+                while tokens.advance_until(Token::EndArray)? {
+                    items.push(with_stack(|| Self::read(tokens))?);
+                }
+                Self::Array(items)
+            }
+            Some(Token::StartObject) => {
+                let mut fields = Vec::new();
+                while tokens.advance_until(Token::EndObject)? {
+                    let name = tokens.name().cloned().unwrap_or_default();
+                    tokens.advance()?;
+                    fields.push((name, with_stack(|| Self::read(tokens))?));
+                }
+                Self::Object(fields)
+            }
+            None | Some(Token::Name | Token::EndArray | Token::EndObject) => {
+                return Err(SyntaxError);
+            }
+        })
     }
 
     /// The last field of that name.
@@ -67,7 +72,13 @@ impl<'a> Tree<'a> {
                     .parse()
                     .map_or(digits.to_string(), |number| crate::cast::double_text(number, false));
             }
-            Self::Number(digits) => *out += digits,
+            Self::Number(word) if word.ends_with(char::is_alphabetic) => {
+                *out += &quoted(&word.trim_start_matches('+').replace("INF", "Infinity"));
+            }
+            Self::Number(digits) => match digits.parse::<i64>() {
+                Ok(number) => *out += &number.to_string(),
+                Err(_) => *out += digits,
+            },
             Self::Text(text) => *out += &quoted(text),
             Self::Typed(value, ty) => *out += &other(value, ty),
             Self::Array(items) => {
@@ -91,8 +102,25 @@ impl<'a> Tree<'a> {
     }
 }
 
+/// A JSON string. Spark writes the hexadecimal digits of an escape in upper case.
 pub(crate) fn quoted(text: &str) -> String {
-    serde_json::Value::from(text).to_string()
+    let mut out = String::with_capacity(text.len() + 2);
+    out.push('"');
+    let mut rest = text;
+    while let Some(at) = rest.bytes().position(|it| it < b' ' || it == b'"' || it == b'\\') {
+        out += &rest[..at];
+        match rest.as_bytes()[at] {
+            b'\x08' => out += "\\b",
+            b'\x0c' => out += "\\f",
+            b'\n' => out += "\\n",
+            b'\r' => out += "\\r",
+            b'\t' => out += "\\t",
+            control @ ..b' ' => out += &format!("\\u{control:04X}"),
+            other => out.extend(['\\', other.into()]),
+        }
+        rest = &rest[at + 1..];
+    }
+    out + rest + "\""
 }
 
 fn enclose<T>(
@@ -108,140 +136,6 @@ fn enclose<T>(
         write(out, item);
     }
     out.push(close);
-}
-
-impl<'a> Reader<'a> {
-    pub(crate) fn skip_blanks(&mut self) {
-        loop {
-            self.rest = self.rest.trim_ascii_start();
-            let end = match self.rest.as_bytes() {
-                [b'/', b'/', ..] if self.allows.comments => "\n",
-                [b'/', b'*', ..] if self.allows.comments => "*/",
-                _ => return,
-            };
-            self.rest = self.rest[2..].split_once(end).map_or("", |(_, after)| after);
-        }
-    }
-
-    fn eat(&mut self, wanted: char) -> bool {
-        self.skip_blanks();
-        self.rest.strip_prefix(wanted).map(|rest| self.rest = rest).is_some()
-    }
-
-    /// Where `wanted` has a string, any other value becomes text, spelled as it is here.
-    pub(crate) fn value(&mut self, depth: usize, wanted: &Type) -> Option<Tree<'a>> {
-        (depth < DEEPEST).then_some(())?;
-        if *wanted == Type::String {
-            self.skip_blanks();
-            let start = self.rest;
-            return Some(match self.value(depth, &Type::Null)? {
-                plain @ (Tree::Null | Tree::Text(_)) => plain,
-                _ => Tree::Text(start[..start.len() - self.rest.len()].into()),
-            });
-        }
-        if self.eat('[') {
-            let element = if let Type::Array(element, _) = wanted { element } else { wanted };
-            return self.items(']', |reader| reader.value(depth + 1, element)).map(Tree::Array);
-        }
-        if self.eat('{') {
-            let field = |reader: &mut Self| {
-                reader.skip_blanks();
-                let is_bare = reader.allows.bare_names && !reader.rest.starts_with(['"', '\'']);
-                let name = if is_bare { Cow::Borrowed(reader.word()) } else { reader.text()? };
-                let wanted = match wanted {
-                    Type::Map(_, value, _) => value,
-                    _ => wanted
-                        .fields()
-                        .iter()
-                        .find(|it| it.name == name)
-                        .map_or(&Type::Null, |it| &it.ty),
-                };
-                reader.eat(':').then(|| reader.value(depth + 1, wanted))?.map(|value| (name, value))
-            };
-            return self.items('}', field).map(Tree::Object);
-        }
-        if self.rest.starts_with(['"', '\'']) {
-            return self.text().map(Tree::Text);
-        }
-        match self.word() {
-            "null" => Some(Tree::Null),
-            word @ ("true" | "false") => Some(Tree::Bool(word == "true")),
-            word @ ("NaN" | "Infinity" | "+Infinity" | "-Infinity" | "+INF" | "-INF") => {
-                self.allows.non_numbers.then(|| Tree::Number(word.into()))
-            }
-            word => {
-                let digits = word.strip_prefix('-').unwrap_or(word).as_bytes();
-                let has_leading_zero =
-                    matches!(digits, [b'0', b'0'..=b'9', ..]) && !self.allows.leading_zeros;
-                let is_number = digits.first()?.is_ascii_digit()
-                    && digits.last()?.is_ascii_digit()
-                    && word.parse::<f64>().is_ok();
-                (is_number && !has_leading_zero).then(|| Tree::Number(word.into()))
-            }
-        }
-    }
-
-    fn items<T>(
-        &mut self,
-        close: char,
-        mut item: impl FnMut(&mut Self) -> Option<T>,
-    ) -> Option<Vec<T>> {
-        let mut items = Vec::new();
-        while !self.eat(close) {
-            (items.is_empty() || self.eat(',')).then_some(())?;
-            items.push(with_stack(|| item(self))?);
-        }
-        Some(items)
-    }
-
-    fn word(&mut self) -> &'a str {
-        let length = self
-            .rest
-            .find(|it: char| !it.is_alphanumeric() && !matches!(it, '+' | '-' | '.' | '_' | '$'));
-        let (word, rest) = self.rest.split_at(length.unwrap_or(self.rest.len()));
-        self.rest = rest;
-        word
-    }
-
-    fn text(&mut self) -> Option<Cow<'a, str>> {
-        let quote = self
-            .rest
-            .bytes()
-            .next()
-            .filter(|it| *it == b'"' || (*it == b'\'' && self.allows.single_quotes))?;
-        let (mut rest, mut unescaped) = (&self.rest[1..], String::new());
-        loop {
-            let (plain, after) = rest.split_at(memchr::memchr2(quote, b'\\', rest.as_bytes())?);
-            (self.allows.control_characters || plain.bytes().all(|it| it >= b' ')).then_some(())?;
-            if after.as_bytes()[0] == quote {
-                self.rest = &after[1..];
-                return Some(if unescaped.is_empty() {
-                    plain.into()
-                } else {
-                    (unescaped + plain).into()
-                });
-            }
-            unescaped += plain;
-            let escape = after[1..].chars().next()?;
-            rest = &after[1 + escape.len_utf8()..];
-            match escape {
-                'u' => {
-                    let (mut units, mut next) = (Vec::new(), Some(rest));
-                    while let Some(digits) = next {
-                        units.push(u16::from_str_radix(digits.get(..4)?, 16).ok()?);
-                        rest = &digits[4..];
-                        next = rest.strip_prefix("\\u");
-                    }
-                    unescaped.extend(char::decode_utf16(units).map(|it| it.unwrap_or('?')));
-                }
-                'b' | 'f' | 'n' | 'r' | 't' => {
-                    unescaped.push(b"\x08\x0c\n\r\t"["bfnrt".find(escape)?].into())
-                }
-                _ if self.allows.any_escape || "\"\\/'".contains(escape) => unescaped.push(escape),
-                _ => return None,
-            }
-        }
-    }
 }
 
 pub(crate) enum PathStep {

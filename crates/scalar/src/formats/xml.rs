@@ -3,11 +3,16 @@
 use std::collections::BTreeMap;
 
 use firesteel_syntax::ast::Options;
-use firesteel_syntax::{Field, Result, Type, Value, with_stack};
+use firesteel_syntax::{Field, Result, Type, Value, on_large_stack, runtime, with_stack};
 use roxmltree::{Document, Node};
 
-use super::{Chosen, Conventions, Parsed, merge_types};
+use super::{Chosen, Conventions, Parsed, check_options, merge_types};
 use crate::Env;
+
+/// The parsers recurse, so a document that is nested more deeply is refused.
+const DEEPEST: usize = 1000;
+/// Up to this depth, an ordinary stack has room.
+const SHALLOW: usize = 50;
 
 #[derive(Clone)]
 pub struct Xml {
@@ -27,10 +32,56 @@ enum Part<'a> {
     Element(Node<'a, 'a>),
 }
 
+/// How deeply the elements of `text` nest. What is not well formed is left for the parser to find.
+fn depth_of(text: &str) -> usize {
+    const NOT_ELEMENTS: [(&str, &str); 3] = [("!--", "-->"), ("![CDATA[", "]]>"), ("?", "?>")];
+    let mut depth = 0_usize;
+    let mut deepest = 0;
+    let mut rest = text;
+    while let Some((_, tag)) = rest.split_once('<') {
+        rest = tag;
+        if let Some((start, end)) = NOT_ELEMENTS.iter().find(|(start, _)| tag.starts_with(start)) {
+            rest = tag[start.len()..].split_once(end).map_or("", |(_, after)| after);
+        } else if tag.starts_with('/') {
+            depth = depth.saturating_sub(1);
+        } else {
+            deepest = deepest.max(depth + 1);
+            // No `<` can stand in an attribute, so this has the whole tag.
+            depth += usize::from(!closes_itself(tag.split('<').next().unwrap_or(tag)));
+        }
+    }
+    deepest
+}
+
+fn closes_itself(tag: &str) -> bool {
+    let mut open_quote = None;
+    for (at, byte) in tag.bytes().enumerate() {
+        match (open_quote, byte) {
+            (None, b'>') => return tag[..at].ends_with('/'),
+            (None, b'"' | b'\'') => open_quote = Some(byte),
+            (Some(quote), _) if quote == byte => open_quote = None,
+            _ => {}
+        }
+    }
+    false
+}
+
+/// Runs `work`, which recurses along the elements of `text`, on a stack that has room for it.
+pub(crate) fn within_depth<R>(text: &str, work: impl FnOnce() -> R) -> Result<R> {
+    match depth_of(text) {
+        ..=SHALLOW => Ok(with_stack(work)),
+        depth if depth <= DEEPEST => Ok(on_large_stack(work)),
+        depth => Err(runtime!(
+            "MALFORMED_RECORD_IN_PARSING.WITHOUT_SUGGESTION",
+            "The XML is nested {depth} deep, and the limit is {DEEPEST}. Check it for tags that are not closed."
+        )),
+    }
+}
+
 impl Xml {
     pub fn new(options: &Options, env: &Env) -> Result<Self> {
+        check_options("xml", options)?;
         let options = Chosen(options);
-        options.refuse("rowValidationXSDPath ignoreNamespace=false ignoreSurroundingSpaces=true wildcardColName arrayElementName indent declaration")?;
         let text = |name, default: &str| options.text(name).unwrap_or(default).to_owned();
         Ok(Self {
             conventions: Conventions::new(options, env)?,
@@ -43,8 +94,12 @@ impl Xml {
         })
     }
 
-    /// The text of each of a document's rows.
-    pub fn records<'a>(&self, document: &'a str) -> Option<Vec<&'a str>> {
+    /// The text of each of a document's rows. One that is not well formed is a single record.
+    pub fn records<'a>(&self, document: &'a str) -> Result<Vec<&'a str>> {
+        within_depth(document, || self.rows(document).unwrap_or_else(|| vec![document]))
+    }
+
+    fn rows<'a>(&self, document: &'a str) -> Option<Vec<&'a str>> {
         let is_row = |node: &Node<'_, '_>| node.tag_name().name() == self.row_tag;
         let parsed = Document::parse(document).ok()?;
         let rows = parsed
@@ -81,13 +136,9 @@ impl Xml {
         Some(text).filter(|text| Some(text) != self.null.as_ref())
     }
 
-    pub fn record_type(&self, text: &str) -> Type {
-        match Document::parse(text) {
-            Ok(document) => self.struct_type(document.root_element()),
-            Err(_) => {
-                Type::record([Field::new(&self.conventions.corrupt_column, Type::String, true)])
-            }
-        }
+    /// None if the record is not well formed.
+    pub fn record_type(&self, text: &str) -> Result<Option<Type>> {
+        within_depth(text, || Some(self.struct_type(Document::parse(text).ok()?.root_element())))
     }
 
     fn struct_type(&self, node: Node<'_, '_>) -> Type {
@@ -132,7 +183,7 @@ impl Xml {
                 let mut merged = BTreeMap::new();
                 for field in a.iter().chain(b.iter()) {
                     let known = merged.entry(&field.name).or_insert(Type::Null);
-                    *known = self.merge(known, &field.ty);
+                    *known = with_stack(|| self.merge(known, &field.ty));
                 }
                 Type::record(merged.into_iter().map(|(name, ty)| Field::new(name, ty, true)))
             }
@@ -145,18 +196,16 @@ impl Xml {
         }
     }
 
-    pub fn read(&self, text: &str, schema: &Type) -> Parsed {
-        let Ok(document) = Document::parse(text) else {
-            return Parsed::unreadable(schema);
-        };
-        let mut is_malformed = false;
-        Parsed {
-            rows: vec![
-                self.convert(&[Part::Element(document.root_element())], schema, &mut is_malformed)
-                    .into_items(),
-            ],
-            is_malformed,
-        }
+    pub fn read(&self, text: &str, schema: &Type) -> Result<Parsed> {
+        within_depth(text, || {
+            let Ok(document) = Document::parse(text) else {
+                return Parsed::unreadable(schema);
+            };
+            let mut is_malformed = false;
+            let root = [Part::Element(document.root_element())];
+            let row = self.convert(&root, schema, &mut is_malformed).into_items();
+            Parsed::new(vec![row], is_malformed)
+        })
     }
 
     fn convert(&self, parts: &[Part<'_>], ty: &Type, is_malformed: &mut bool) -> Value {

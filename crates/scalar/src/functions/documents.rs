@@ -2,12 +2,14 @@
 
 use arrow::array::ArrayRef;
 use firesteel_syntax::ast::Options;
-use firesteel_syntax::{Field, Result, Type, Value, analysis, parse_type_or_schema, runtime};
+use firesteel_syntax::{
+    Field, Result, Type, Value, analysis, on_large_stack, parse_type_or_schema, runtime,
+};
 
 use crate::formats::csv::Csv;
 use crate::formats::json::Json;
 use crate::formats::tree::{Leniency, PathStep, Tree, parse_path};
-use crate::formats::xml::Xml;
+use crate::formats::xml::{Xml, within_depth};
 use crate::formats::{Conventions, OnMalformed, Parsed, settled};
 use crate::kernel::{Call, Memo};
 use crate::registry::Registry;
@@ -21,23 +23,15 @@ pub(super) fn register(r: &mut Registry) {
     r.typed("from_json", READER, schema, |c| {
         let json = Json::new(&options(c, 2), c.env)?;
         c.map(|text: &str| {
-            let (mut is_malformed, tree) = (false, json.parse(text));
-            let value = match (&tree, c.ty) {
-                _ if text.trim().is_empty() => return Ok(Value::Null),
-                (Some(object @ Tree::Object(_)), Type::Array(element, _))
-                    if matches!(**element, Type::Struct(_)) =>
-                {
-                    Value::from_iter([json.convert(object, element, &mut is_malformed)])
-                }
-                _ => tree.as_ref().map(|tree| json.convert(tree, c.ty, &mut is_malformed)).into(),
+            let Some((value, is_malformed)) = json.read_value(text, c.ty) else {
+                return Ok(Value::Null);
             };
-            let is_malformed = is_malformed || tree.is_none();
             if !matches!(c.ty, Type::Struct(_)) {
                 return settle(
                     &json.conventions,
                     text,
                     c.ty,
-                    Parsed { rows: Vec::new(), is_malformed },
+                    Parsed::new(Vec::new(), is_malformed),
                 )
                 .map(|_| value);
             }
@@ -46,19 +40,20 @@ pub(super) fn register(r: &mut Registry) {
             } else {
                 value.into_items()
             };
-            settle(&json.conventions, text, c.ty, Parsed { rows: vec![row], is_malformed })
+            settle(&json.conventions, text, c.ty, Parsed::new(vec![row], is_malformed))
         })
     });
     r.typed("from_csv", READER, schema, |c| {
         let (csv, fields) = (Csv::new(&options(c, 2), c.env)?, c.ty.fields());
         let positions = csv.positions(fields, fields);
         c.map(|text: &str| {
-            settle(&csv.conventions, text, c.ty, csv.read(&csv.split(text).0, fields, &positions))
+            let parsed = csv.read(&csv.split(text)?.cells, fields, &positions);
+            settle(&csv.conventions, text, c.ty, parsed)
         })
     });
     r.typed("from_xml", READER, schema, |c| {
         let xml = Xml::new(&options(c, 2), c.env)?;
-        c.map(|text: &str| settle(&xml.conventions, text, c.ty, xml.read(text, c.ty)))
+        c.map(|text: &str| settle(&xml.conventions, text, c.ty, xml.read(text, c.ty)?))
     });
 
     r.add("to_json", WRITER, |c| {
@@ -81,22 +76,26 @@ pub(super) fn register(r: &mut Registry) {
     r.add("schema_of_json", INFERRER, |c| {
         let json = Json::new(&options(c, 1), c.env)?;
         c.map(|text: &str| {
-            json.parse(text).map(|tree| described(&json.type_of(&tree))).ok_or_else(|| {
+            let tree = json.parse(text).ok_or_else(|| {
                 runtime!("MALFORMED_RECORD_IN_PARSING", "'{text:.200}' is not JSON.")
-            })
+            })?;
+            json.type_of(&tree).map(|ty| described(&ty))
         })
     });
     r.add("schema_of_csv", INFERRER, |c| {
         let csv = Csv::new(&options(c, 1), c.env)?;
         c.map(|text: &str| {
-            described(&Type::record(csv.split(text).0.iter().zip(0..).map(|(cell, at)| {
-                Field::new(format!("_c{at}"), csv.widen(&Type::Null, cell), true)
-            })))
+            let record = csv.split(text)?;
+            let field =
+                |(at, cell)| Field::new(format!("_c{at}"), csv.widen(&Type::Null, cell), true);
+            Ok(described(&Type::record(record.cells.iter().enumerate().map(field))))
         })
     });
     r.add("schema_of_xml", INFERRER, |c| {
-        Xml::new(&options(c, 1), c.env)
-            .and_then(|xml| c.map(|text: &str| described(&xml.record_type(text))))
+        let xml = Xml::new(&options(c, 1), c.env)?;
+        let corrupt =
+            Type::record([Field::new(&xml.conventions.corrupt_column, Type::String, true)]);
+        c.map(|text: &str| Ok(described(xml.record_type(text)?.as_ref().unwrap_or(&corrupt))))
     });
     register_paths(r);
 }
@@ -192,7 +191,7 @@ fn settle(conventions: &Conventions, text: &str, schema: &Type, parsed: Parsed) 
 }
 
 fn described(ty: &Type) -> String {
-    settled(ty, false).unwrap_or(Type::record([])).sql()
+    on_large_stack(|| settled(ty, false).unwrap_or(Type::record([])).sql())
 }
 
 fn follow<'a>(tree: &Tree<'a>, steps: &[PathStep], found: &mut Vec<Tree<'a>>) {
@@ -217,10 +216,12 @@ fn xpath(c: &Call<'_>, convert: fn(sxd_xpath::Value<'_>) -> Value) -> Result<Arr
         if text.is_empty() || path.is_empty() {
             return Ok(Value::Null);
         }
-        let package = sxd_document::parser::parse(text)
-            .map_err(|error| runtime!("", "'{text:.200}' is not XML: {error}."))?;
-        sxd_xpath::evaluate_xpath(&package.as_document(), path)
-            .map(convert)
-            .map_err(|error| runtime!("", "'{path}' is not a valid XPath: {error}."))
+        within_depth(text, || {
+            let package = sxd_document::parser::parse(text)
+                .map_err(|error| runtime!("", "'{text:.200}' is not XML: {error}."))?;
+            sxd_xpath::evaluate_xpath(&package.as_document(), path)
+                .map(convert)
+                .map_err(|error| runtime!("", "'{path}' is not a valid XPath: {error}."))
+        })?
     })
 }

@@ -20,7 +20,7 @@ pub(crate) use self::partitions::{Segment, folder_name};
 pub(crate) use self::reading::Reading;
 pub(crate) use self::registry::{PartitionRegistry, find_partition_folders};
 pub(crate) use self::scanning::Scanning;
-pub(crate) use self::source::{MISSING_OPTIONS, Source};
+pub(crate) use self::source::Source;
 pub(crate) use self::writing::Writing;
 use crate::OrFail;
 

@@ -1,29 +1,49 @@
-//! A format with its options and schema, and how the schema is found.
+//! A format with its options and schema, and what happens when one of its files cannot be read.
 
 use std::sync::Arc;
 
-use firesteel_files::{Compression, InputFile};
-use firesteel_scalar::formats::{Chosen, settled};
-use firesteel_scalar::{Attr, Env};
+use firesteel_files::{Compression, DelimitedReader, InputFile};
+use firesteel_scalar::formats::{Chosen, check_options};
+use firesteel_scalar::{Env, Settings};
 use firesteel_syntax::ast::{Options, Read};
-use firesteel_syntax::{Field, Result, Type, analysis};
+use firesteel_syntax::{Error, Field, Result, Type, analysis, runtime};
 use serde::{Deserialize, Serialize};
 
-use super::records::{FIRST_RECORDS, Parser};
-use super::{Format, Part, Source, parquet};
-use crate::plan::{Op, Plan, Scan};
-use crate::resolve::Column;
-use crate::{OrFail, Relation, Run};
+use super::records::{Charset, Parser};
+use super::{Format, Source, parquet, unreadable};
+use crate::operators::Notes;
+use crate::operators::batches::{Batches, listed};
+use crate::{OrFail, Relation, Run, Session};
+
+/// Options whose defaults are a session's settings.
+const DEFAULTS_FROM_SETTINGS: [(&str, &str); 3] = [
+    ("columnnameofcorruptrecord", "spark.sql.columnNameOfCorruptRecord"),
+    ("ignorecorruptfiles", "spark.sql.files.ignoreCorruptFiles"),
+    ("ignoremissingfiles", "spark.sql.files.ignoreMissingFiles"),
+];
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Reading {
     pub(crate) format: Format,
+    /// Those that were given, and the defaults that come from settings.
     pub(crate) options: Options,
-    /// Without the columns of partitions.
+    pub(super) given_options: Options,
+    /// The columns that are in the files.
     pub(crate) schema: Type,
     pub(super) env: Env,
-    /// For CSV in a column of text, the line that is a header wherever it appears.
+    pub(super) parquet: parquet::Settings,
+    /// For CSV, the line that is a header wherever it appears.
     pub(super) header: Option<String>,
+    pub(super) provenance: Provenance,
+}
+
+/// How the schema was found.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Provenance {
+    pub(super) is_inferred: bool,
+    /// Whether the user has been told why the files' records are misread.
+    pub(super) is_explained: bool,
+    pub(super) has_one_file: bool,
 }
 
 impl Reading {
@@ -33,97 +53,157 @@ impl Reading {
         options: &Options,
         schema: Type,
     ) -> Result<Self> {
-        let mut options = options.clone();
-        options
-            .entry("columnnameofcorruptrecord".into())
-            .or_insert(run.session.text("spark.sql.columnNameOfCorruptRecord"));
-        let reading = Self { format, options, schema, env: run.builder.env.clone(), header: None };
-        let unfit = |field: &&Field| match format {
-            Format::Csv => field.ty.is_nested() || field.ty == Type::Variant,
-            Format::Text => field.ty != Type::String,
-            _ => false,
-        };
-        if let Some(field) = reading.schema.fields().iter().find(unfit) {
-            return Err(analysis!(
-                "UNSUPPORTED_DATA_TYPE_FOR_DATASOURCE",
-                "{} cannot hold `{}`, which is {}.",
-                format.name(),
-                field.name,
-                field.ty.sql()
-            ));
+        check_options(format.name(), options)?;
+        let mut env = run.builder.env.clone();
+        // The option also decides how partition folders name a timestamp.
+        if let Some(zone) = Chosen(options).text("timeZone") {
+            env.settings =
+                Arc::new(Settings { zone: zone.to_owned(), ..Settings::clone(&env.settings) });
         }
-        Chosen(&reading.options)
-            .refuse("datetimeRebaseMode=CORRECTED int96RebaseMode=CORRECTED")?;
-        reading.encoding().and(Parser::new(&reading)).map(|_| reading)
+        let reading = Self {
+            format,
+            options: Options::default(),
+            given_options: options.clone(),
+            schema: Type::record([]),
+            env,
+            parquet: parquet::Settings::default(),
+            header: None,
+            provenance: Provenance::default(),
+        };
+        let reading = reading.under_settings_of(run.session)?;
+        if Chosen(options).text("lineSep") == Some("") {
+            return Err(analysis!("INVALID_OPTIONS", "The option lineSep must not be empty."));
+        }
+        reading.charset()?;
+        reading.with_schema(schema)
     }
 
-    /// The option `lineSep`, unless it is an end that the line reader finds by itself.
-    pub(super) fn unusual_line_end(&self) -> Option<&str> {
-        Chosen(&self.options).text("lineSep").filter(|end| !["\n", "\r\n", "\r"].contains(end))
+    pub(super) fn under_settings_of(&self, session: &Session) -> Result<Self> {
+        let mut reading = self.clone();
+        let mut options = self.given_options.clone();
+        for (option, setting) in DEFAULTS_FROM_SETTINGS {
+            options.entry(option.into()).or_insert_with(|| session.text(setting));
+        }
+        if !session.flag("spark.sql.csv.parser.columnPruning.enabled")? {
+            options.entry("columnpruning".into()).or_insert("false".into());
+        }
+        if self.format == Format::Parquet {
+            reading.parquet = parquet::Settings::new(session, Chosen(&options))?;
+        }
+        reading.options = options;
+        Ok(reading)
+    }
+
+    pub(super) fn with_schema(&self, schema: Type) -> Result<Self> {
+        let parser = Parser::new(self)?;
+        let corrupt_column = parser.conventions().map(|it| &it.corrupt_column);
+        if self.format == Format::Text && schema.fields().len() > 1 {
+            return Err(analysis!(
+                "UNSUPPORTED_DATA_TYPE_FOR_DATASOURCE",
+                "A text file has one column, not {}.",
+                schema.fields().len()
+            ));
+        }
+        for field in schema.fields() {
+            let is_unfit = match self.format {
+                Format::Csv => field.ty.is_nested() || field.ty == Type::Variant,
+                Format::Text => field.ty != Type::String,
+                _ => false,
+            };
+            if is_unfit {
+                return Err(analysis!(
+                    "UNSUPPORTED_DATA_TYPE_FOR_DATASOURCE",
+                    "{} cannot hold `{}`, which is {}.",
+                    self.format.name(),
+                    field.name,
+                    field.ty.sql()
+                ));
+            }
+            if Some(&field.name) == corrupt_column && field.ty != Type::String {
+                return Err(analysis!(
+                    "INVALID_CORRUPT_RECORD_TYPE",
+                    "`{}` is for corrupt records, so it must be a string. Rename it, or set the option columnNameOfCorruptRecord.",
+                    field.name
+                ));
+            }
+        }
+        Ok(Self { schema, ..self.clone() })
+    }
+
+    pub(super) fn charset(&self) -> Result<Charset> {
+        Charset::new(Chosen(&self.options))
     }
 
     /// Whether each record is one line.
     pub(super) fn is_by_lines(&self) -> Result<bool> {
         let options = Chosen(&self.options);
-        Ok(self.unusual_line_end().is_none()
-            && matches!(self.format, Format::Csv | Format::Json | Format::Text)
-            && !options.flag("multiLine", false)?
-            && !options.flag("wholetext", false)?)
+        Ok(match self.format {
+            Format::Csv | Format::Json => !options.flag("multiLine", false)?,
+            Format::Text => !options.flag("wholetext", false)?,
+            _ => false,
+        })
     }
 
     pub(super) fn can_split(&self, file: &InputFile) -> Result<bool> {
-        Ok(self.format == Format::Parquet
-            || (self.is_by_lines()? && Compression::of(&file.path).or_fail()? == Compression::None))
+        if self.format == Format::Parquet {
+            return Ok(true);
+        }
+        let encoding = self.charset()?.encoding;
+        let line_end = Chosen(&self.options).text("lineSep");
+        Ok(self.is_by_lines()?
+            && line_end.is_none_or(|it| DelimitedReader::can_split(encoding, it))
+            && Compression::of(&file.path).or_fail()? == Compression::None)
     }
 
-    pub(super) fn infer(&self, run: &Run<'_>, source: &Source) -> Result<Type> {
-        let first = || source.first_file()?.ok_or_else(|| self.nothing_to_go_by());
+    /// This reading, with the schema of the files of `source`.
+    pub(super) fn infer(&self, run: &Run<'_>, source: &Source) -> Result<Self> {
         let field = |name: &str, ty| Field::new(name, ty, true);
-        let records = || {
-            let text = Attr::new("record", Type::String);
-            let scan = Scan {
-                source: Arc::new(source.clone()),
-                columns: vec![(text.clone(), Part::Record)],
-                filters: Vec::new(),
-            };
-            (Plan::leaf(Op::Scan(scan)), text)
-        };
-        match self.format {
-            Format::Text => Ok(Type::record([field("value", Type::String)])),
-            Format::BinaryFile => Ok(Type::record([
+        let schema = match self.format {
+            Format::Text => Type::record([field("value", Type::String)]),
+            Format::BinaryFile => Type::record([
                 field("path", Type::String),
                 field("modificationTime", Type::Timestamp),
                 field("length", Type::Long),
                 field("content", Type::Binary),
-            ])),
-            Format::Parquet
-                if Chosen(&self.options)
-                    .flag("mergeSchema", run.session.flag("spark.sql.parquet.mergeSchema")?)? =>
-            {
-                let mut files = source.files()?.into_iter().filter(|file| file.len > 0);
-                files.try_fold(parquet::schema(&first()?)?, |known, file| {
-                    parquet::merge_schemas(&known, &parquet::schema(&file)?, &self.env.settings)
-                })
+            ]),
+            Format::Parquet => self.parquet_schema(run, source)?,
+            Format::Csv | Format::Json | Format::Xml => {
+                let files = source.files()?;
+                if files.is_empty() {
+                    return Err(self.nothing_to_go_by());
+                }
+                return self.infer_from_files(run, source, &files);
             }
-            Format::Parquet => parquet::schema(&first()?),
-            Format::Csv => match source.first_file()? {
-                Some(file) => self.infer_csv(
-                    run,
-                    &self.first_records(&file)?,
-                    &file.path.display().to_string(),
-                    records(),
-                ),
-                None if source.files()?.is_empty() => Err(self.nothing_to_go_by()),
-                None => Ok(Type::record([])),
-            },
-            Format::Json | Format::Xml if first().is_err() && source.files()?.is_empty() => {
-                Err(self.nothing_to_go_by())
-            }
-            Format::Json | Format::Xml => self.infer_from(run, records()),
-        }
+        };
+        Ok(Self { schema, ..self.clone() })
     }
 
-    fn nothing_to_go_by(&self) -> firesteel_syntax::Error {
+    fn parquet_schema(&self, run: &Run<'_>, source: &Source) -> Result<Type> {
+        let options = Chosen(&self.options);
+        let merges =
+            options.flag("mergeSchema", run.session.flag("spark.sql.parquet.mergeSchema")?)?;
+        let files = match merges || options.flag("ignoreCorruptFiles", false)? {
+            true => source.files()?,
+            false => Vec::from_iter(source.first_file()?),
+        };
+        let mut merged = None;
+        for file in files.iter().filter(|file| file.len > 0) {
+            match (parquet::schema(file, &self.parquet), &merged) {
+                (Ok(schema), _) if !merges => return Ok(schema),
+                (Ok(schema), None) => merged = Some(schema),
+                (Ok(schema), Some(known)) => {
+                    merged = Some(parquet::merge_schemas(known, &schema, &self.env.settings)?);
+                }
+                (Err(error), _) if error.class().is_empty() => {
+                    self.skip_or_fail(file, None, error)?
+                }
+                (Err(error), _) => return Err(error),
+            }
+        }
+        merged.ok_or_else(|| self.nothing_to_go_by())
+    }
+
+    fn nothing_to_go_by(&self) -> Error {
         analysis!(
             "UNABLE_TO_INFER_SCHEMA",
             "There is no {} file to take a schema from. Give one, or check the path.",
@@ -134,88 +214,59 @@ impl Reading {
     /// For records that are a column of text.
     pub(crate) fn of_text(run: &Run<'_>, read: &Read, input: &Relation) -> Result<Self> {
         let format = Format::named(read.format.as_deref().unwrap_or_default())?;
-        let (mut reading, mut first) =
-            (Self::new(run, format, &read.options, Type::record([]))?, Vec::new());
-        if let Parser::Csv(csv) = Parser::new(&reading)? {
-            let lines = run.rows(input.clone().then(Op::Limit { skip: 0, count: Some(1000) }))?;
-            first.extend(
-                lines
-                    .iter()
-                    .filter_map(|row| row[0].text())
-                    .filter(|line| !csv.skips(line))
-                    .take(FIRST_RECORDS)
-                    .map(str::to_owned),
-            );
-            reading.header = first.first().filter(|_| csv.has_header).cloned();
-        }
-        let records = (input.plan.clone(), input.attrs().remove(0));
-        reading.schema = match &read.schema {
-            Some(schema) => schema.relaxed(),
-            None if format == Format::Csv => {
-                reading.infer_csv(run, &first, "the input", records)?
-            }
-            None => reading.infer_from(run, records)?,
-        };
-        Ok(reading)
+        let mut options = read.options.clone();
+        // Each value is one record, whatever it holds.
+        options.remove("multiline");
+        let reading = Self::new(run, format, &options, Type::record([]))?;
+        reading.infer_from_text(run, input, read.schema.as_ref())
     }
 
-    fn infer_csv(
+    /// Names `file` in any error of `batches`, or ends them there if the options say to skip it.
+    pub(super) fn guarded(
         &self,
-        run: &Run<'_>,
-        first: &[String],
-        place: &str,
-        records: (Plan, Attr),
-    ) -> Result<Type> {
-        let (Parser::Csv(csv), Some(header)) = (Parser::new(self)?, first.first()) else {
-            return Ok(Type::record([]));
+        file: &InputFile,
+        notes: u64,
+        batches: Result<Batches>,
+    ) -> Result<Batches> {
+        let batches = match batches {
+            Ok(batches) => batches,
+            Err(error) => {
+                return self.skip_or_fail(file, Some(notes), error).map(|()| listed(Vec::new()));
+            }
         };
-        let names = csv.names(&csv.split(header).0);
-        let other_separator = [(";", "';'"), ("\t", "'\\t'"), ("|", "'|'")]
-            .into_iter()
-            .find(|(mark, _)| header.contains(mark) && *mark != csv.separator);
-        let filled =
-            |line: &String| csv.split(line).0.iter().flatten().filter(|it| !it.is_empty()).count();
-        let (own, most) = (filled(header), first.iter().map(filled).max().unwrap_or(0));
-        let is_sparse = csv.has_header && own <= 2 && most >= own + 2;
-        if let (1, Some((_, mark))) = (names.len(), other_separator) {
-            run.warn(&format!(
-                "{place} was read as one column, but its first line has {mark}. Set the option \
-                 sep={mark}."
-            ));
-        } else if is_sparse || (names.len() == 1 && most > 1) {
-            run.warn(&format!(
-                "{place} starts with {own} filled cells and goes on with {most}. If its first \
-                 line is a title, remove that or set the option comment."
-            ));
-        }
-        let typed = if Chosen(&self.options).flag("inferSchema", false)? {
-            self.infer_from(run, records)?
-        } else {
-            Type::Null
-        };
-        Ok(Type::record(names.iter().enumerate().map(|(at, name)| {
-            Field::new(name, typed.fields().get(at).map_or(Type::String, |it| it.ty.clone()), true)
+        let (reading, file) = (self.clone(), file.clone());
+        Ok(Box::new(batches.map_while(move |batch| match batch {
+            Ok(batch) => Some(Ok(batch)),
+            Err(error) => reading.skip_or_fail(&file, Some(notes), error).err().map(Err),
         })))
     }
 
-    /// It runs a job that reads every record.
-    fn infer_from(&self, run: &Run<'_>, (plan, text): (Plan, Attr)) -> Result<Type> {
-        let (found, parser) =
-            (Column::of(&Field::new("schema", Type::String, true)), Parser::new(self)?);
-        let op = Op::Parse {
-            reading: Arc::new(self.clone()),
-            text,
-            output: vec![found.attr.clone()],
-            infers: true,
+    /// Succeeds if the rest of `file` is to be skipped after `error`.
+    pub(super) fn skip_or_fail(
+        &self,
+        file: &InputFile,
+        notes: Option<u64>,
+        error: Error,
+    ) -> Result<()> {
+        let path = file.path.display();
+        // A file that cannot be opened is not corrupt, and an error with a class is about its values.
+        let (option, failure) = match file.open() {
+            Err(missing) if missing.is_missing_input() => {
+                let class = "FAILED_READ_FILE.FILE_NOT_EXIST";
+                ("ignoreMissingFiles", runtime!(class, "Cannot read {path}: {}", error.message()))
+            }
+            Ok(_) if error.class().is_empty() => {
+                ("ignoreCorruptFiles", unreadable(&file.path, &error))
+            }
+            _ => return Err(unreadable(&file.path, error)),
         };
-        let rows = run.rows(Relation::new(plan.then(op), vec![found]))?;
-        let whole = rows
-            .iter()
-            .filter_map(|row| row[0].text())
-            .try_fold(Type::record([]), |known, json| {
-                Type::from_json(json).map(|more| parser.merge(&known, &more))
-            })?;
-        Ok(settled(&whole, matches!(parser, Parser::Json(json) if json.drops_null_columns))
-            .unwrap_or(Type::record([])))
+        if !Chosen(&self.options).flag(option, false)? {
+            return Err(failure);
+        }
+        if let Some(notes) = notes {
+            let what = format!("could not be read, so {option} skipped the rest of the file");
+            Notes::add(notes, &what, || format!("{path}: {}", error.message()));
+        }
+        Ok(())
     }
 }

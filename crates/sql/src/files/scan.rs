@@ -198,6 +198,15 @@ impl Scan {
         Ok((tasks, [files.len(), selection.skipped]))
     }
 
+    /// As in Spark, the settings that decide how files are read are those in force when a query runs.
+    pub(crate) fn take_settings_of(&mut self, session: &Session) -> Result<()> {
+        let reading = self.source.reading.under_settings_of(session)?;
+        if reading != *self.source.reading {
+            std::sync::Arc::make_mut(&mut self.source).reading = reading.into();
+        }
+        Ok(())
+    }
+
     pub(crate) fn work(&self, kept: Vec<Attr>, notes: u64) -> Scanning {
         Scanning {
             reading: self.source.reading.clone(),

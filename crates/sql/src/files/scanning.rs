@@ -46,7 +46,7 @@ impl Scanning {
             let stored = match own.reading.format {
                 Format::Parquet => parquet::read(&piece.0, &own, meter)?,
                 _ if own.columns.iter().any(|(_, part)| *part == Part::Record) => {
-                    own.reading.read_records(&piece.0)?
+                    own.reading.read_records(&piece.0, own.notes)?
                 }
                 _ => own.reading.read(
                     &piece.0,

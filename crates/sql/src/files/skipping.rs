@@ -12,6 +12,13 @@ pub(super) struct Statistics {
     pub(super) rows: u64,
 }
 
+impl Statistics {
+    pub(super) fn forget_bounds(&mut self) {
+        self.low = Value::Null;
+        self.high = Value::Null;
+    }
+}
+
 pub(super) fn may_pass<'a>(condition: &Expr, of: &dyn Fn(&Attr) -> Option<&'a Statistics>) -> bool {
     let column = condition.args.iter().position(|arg| arg.attr().is_some());
     let known = column.and_then(|at| of(condition.args[at].attr()?));

@@ -15,8 +15,6 @@ use super::listing::{Listing, Rules, is_visible};
 use super::{Format, PartitionRegistry, Reading, classed};
 use crate::Run;
 
-pub(crate) const MISSING_OPTIONS: &str = "ignoreCorruptFiles=false ignoreMissingFiles=false";
-
 #[derive(Clone)]
 pub(crate) struct Source {
     /// Its schema has a partition column too, if that was found in the files.
@@ -83,7 +81,6 @@ impl Source {
 
     pub(crate) fn open(run: &Run<'_>, read: &Read) -> Result<Self> {
         let options = Chosen(&read.options);
-        options.refuse(MISSING_OPTIONS)?;
         let format = Format::named(
             &read.format.clone().unwrap_or(run.session.text("spark.sql.sources.default")),
         )?;
@@ -97,7 +94,7 @@ impl Source {
             for path in read.paths.iter().map(String::as_str).chain(options.text("path")) {
                 roots.extend(classed(snapshot.expand(Path::new(path)))?);
             }
-            let (env, check) = (&run.builder.env, || run.check_cancelled());
+            let (env, check) = (&reading.env, || run.check_cancelled());
             let listing = Listing::discover(snapshot, &roots, &rules, declared, env, &check)?;
             Ok::<_, Error>((roots, listing))
         }))??;
@@ -119,14 +116,14 @@ impl Source {
 
         let settings = run.builder.settings();
         settings.check_distinct(declared.iter().map(|it| &it.name))?;
-        let schema = if given.is_some() {
+        let reading = if given.is_some() {
             let stored = declared.iter().filter(|field| source.partition_named(field).is_none());
-            Type::record(stored.cloned())
+            source.reading.with_schema(Type::record(stored.cloned()))?
         } else {
             source.reading.infer(run, &source.without_partitions()?)?
         };
-        settings.check_distinct(schema.fields().iter().map(|it| &it.name))?;
-        source.reading = Arc::new(Reading::new(run, format, &read.options, schema)?);
+        settings.check_distinct(reading.schema.fields().iter().map(|it| &it.name))?;
+        source.reading = Arc::new(reading);
         Ok(source)
     }
 
@@ -205,12 +202,15 @@ impl Source {
         }
         let next_step = "Read the path again, or use REFRESH TABLE.";
         let path = listed.path.display();
+        let skips_missing = Chosen(&self.reading.options).flag("ignoreMissingFiles", false)?;
         match self.storage.inspect(&listed.path) {
             Ok(Some(now)) if now.looks_like(listed) || !has_others => Ok(now),
             Ok(_) => Err(runtime!(
                 "FAILED_READ_FILE.NO_HINT",
                 "{path} has changed since it was listed. {next_step}"
             )),
+            // The task that meets it reports that it was skipped.
+            Err(error) if error.is_missing_input() && skips_missing => Ok(listed.clone()),
             Err(error) if error.is_missing_input() => Err(runtime!(
                 "FAILED_READ_FILE.FILE_NOT_EXIST",
                 "{path} has gone since it was listed. {next_step}"

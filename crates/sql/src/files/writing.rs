@@ -3,6 +3,7 @@
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 
+use ::parquet::basic::Compression as Codec;
 use arrow::array::RecordBatch;
 use arrow::compute::partition;
 use bytes::Bytes;
@@ -10,18 +11,12 @@ use firesteel_engine::Scope;
 use firesteel_files::{Compression, Encoder, StagedFile, StagedWriter, Staging};
 use firesteel_scalar::cast::Printer;
 use firesteel_scalar::formats::Chosen;
-use firesteel_scalar::interchange::{arrow_schema, export_batch};
 use firesteel_scalar::{Attr, value_at};
-use firesteel_syntax::{Field, Result, SPARK_VERSION, Type, Value, analysis, runtime, unsupported};
-use parquet::arrow::ArrowWriter;
-use parquet::arrow::arrow_writer::ArrowWriterOptions;
-use parquet::basic::Compression as Codec;
-use parquet::file::metadata::KeyValue;
-use parquet::file::properties::WriterProperties;
+use firesteel_syntax::{Field, Result, Type, Value, analysis, unsupported};
 use serde::{Deserialize, Serialize};
 
-use super::records::Parser;
-use super::{Format, Reading, folder_name};
+use super::records::{Charset, Parser};
+use super::{Format, Reading, folder_name, parquet};
 use crate::OrFail;
 use crate::operators::batches::Batches;
 
@@ -39,8 +34,8 @@ pub(crate) struct Writing {
 }
 
 enum Sink {
-    Parquet(Box<ArrowWriter<StagedWriter>>),
-    Text(Box<Encoder<BufWriter<StagedWriter>>>),
+    Parquet(Box<parquet::Writer>),
+    Text(Box<Encoder<BufWriter<StagedWriter>>>, Charset),
 }
 
 struct Open {
@@ -49,49 +44,34 @@ struct Open {
     rows: usize,
 }
 
-/// Spark stores intervals as plain integers.
-fn as_stored(ty: &Type) -> Type {
-    match ty {
-        Type::YearMonth(..) => Type::Int,
-        Type::DayTime(..) => Type::Long,
-        Type::Array(element, _) => Type::array(as_stored(element), true),
-        Type::Map(key, value, _) => Type::map(as_stored(key), as_stored(value), true),
-        Type::Struct(fields) => {
-            Type::record(fields.iter().map(|it| Field { ty: as_stored(&it.ty), ..it.clone() }))
-        }
-        other => other.clone(),
-    }
-}
-
 impl Writing {
     pub(crate) fn check(&self) -> Result<()> {
         let (format, fields) = (self.reading.format, &self.fields);
         self.reading.env.settings.check_distinct(fields.iter().map(|it| &it.name))?;
+        let encoding = self.reading.charset()?.encoding;
         match format {
             Format::BinaryFile => Err(unsupported!("writing the format binaryFile")),
             _ if fields.is_empty() => Err(analysis!(
                 "ALL_PARTITION_COLUMNS_NOT_ALLOWED",
                 "The files would have no column."
             )),
-            Format::Text if fields.len() > 1 => Err(analysis!(
-                "UNSUPPORTED_DATA_TYPE_FOR_DATASOURCE",
-                "A text file has one column, not {}.",
-                fields.len()
-            )),
             _ if fields.iter().any(|it| it.ty.holds(|ty| *ty == Type::Interval)) => Err(analysis!(
                 "UNSUPPORTED_DATA_TYPE_FOR_DATASOURCE",
                 "A file cannot hold an INTERVAL of both months and days."
             )),
-            _ if self.reading.encoding()?.output_encoding() != self.reading.encoding()? => {
+            _ if encoding.output_encoding() != encoding => {
                 Err(unsupported!("writing text as UTF-16"))
             }
             Format::Parquet => self.parquet_codec().map(drop),
+            Format::Csv => self.csv_extension().and(self.text_codec()).map(drop),
             _ => self.text_codec().map(drop),
         }
     }
 
     fn parquet_codec(&self) -> Result<(Codec, &'static str)> {
-        Ok(match &*self.compression {
+        let options = Chosen(&self.reading.options);
+        let chosen = options.text("compression parquet.compression").map(str::to_lowercase);
+        Ok(match chosen.as_deref().unwrap_or(&self.compression) {
             "none" | "uncompressed" => (Codec::UNCOMPRESSED, ""),
             "snappy" => (Codec::SNAPPY, ".snappy"),
             "gzip" => (Codec::GZIP(Default::default()), ".gz"),
@@ -104,14 +84,18 @@ impl Writing {
     }
 
     fn text_codec(&self) -> Result<Compression> {
-        Ok(match &*self.compression {
+        let class = self.compression.strip_prefix("org.apache.hadoop.io.compress.");
+        Ok(match class.and_then(|it| it.strip_suffix("codec")).unwrap_or(&self.compression) {
             "none" | "uncompressed" => Compression::None,
-            "gzip" | "org.apache.hadoop.io.compress.gzipcodec" => Compression::Gzip,
+            "gzip" => Compression::Gzip,
+            "deflate" | "default" => Compression::Deflate,
+            "snappy" => Compression::Snappy,
+            "lz4" => Compression::Lz4,
             "bzip2" => Compression::Bzip2,
-            "zstd" => Compression::Zstd,
+            "zstd" | "zstandard" => Compression::Zstd,
             other => {
                 return Err(unsupported!(
-                    "the compression {other} in text; it has gzip, bzip2 and zstd"
+                    "the compression {other} in text; it has gzip, bzip2, zstd, deflate, snappy and lz4"
                 ));
             }
         })
@@ -121,8 +105,8 @@ impl Writing {
     pub(crate) fn run(&self, scope: &Scope, input: Batches, columns: &[Attr]) -> Result<Bytes> {
         let (parser, printer) =
             (Parser::new(&self.reading)?, Printer::new(self.reading.env.zone()?));
-        let (stored, mut files, mut open) =
-            (as_stored(&Type::record(self.fields.clone())), Vec::new(), None::<Open>);
+        let mut files = Vec::new();
+        let mut open = None::<Open>;
         for batch in input {
             let batch = batch?;
             let keys = &batch.columns()[self.fields.len()..];
@@ -150,43 +134,26 @@ impl Writing {
                     );
                     let file = match &mut open {
                         Some(file) => file,
-                        none => none.insert(self.create(
-                            scope,
-                            &folder,
-                            files.len(),
-                            &parser,
-                            stored.fields(),
-                        )?),
+                        none => none.insert(self.create(scope, &folder, files.len(), &parser)?),
                     };
                     let count = rows.len().min(self.most_rows - file.rows);
-                    self.write(
-                        &mut file.sink,
-                        &batch.slice(rows.start, count),
-                        &parser,
-                        stored.fields(),
-                    )?;
+                    self.write(&mut file.sink, &batch.slice(rows.start, count), &parser)?;
                     (file.rows, rows.start) = (file.rows + count, rows.start + count);
                 }
             }
         }
         if open.is_none() && scope.partition() == 0 && self.partitions.is_empty() {
-            open = Some(self.create(scope, Path::new(""), 0, &parser, stored.fields())?);
+            open = Some(self.create(scope, Path::new(""), 0, &parser)?);
         }
         files.extend(open.map(|it| self.finish(it, &parser)).transpose()?);
         Ok(firesteel_codec::encode(&files).or_fail()?.into())
     }
 
-    fn create(
-        &self,
-        scope: &Scope,
-        folder: &Path,
-        number: usize,
-        parser: &Parser,
-        stored: &[Field],
-    ) -> Result<Open> {
+    fn create(&self, scope: &Scope, folder: &Path, number: usize, parser: &Parser) -> Result<Open> {
         let extension = match self.reading.format {
             Format::Parquet => format!("{}.parquet", self.parquet_codec()?.1),
             Format::Text => format!(".txt{}", self.text_codec()?.suffix()),
+            Format::Csv => format!(".{}{}", self.csv_extension()?, self.text_codec()?.suffix()),
             other => format!(".{}{}", other.name(), self.text_codec()?.suffix()),
         };
         let name = folder.join(format!(
@@ -197,28 +164,15 @@ impl Writing {
         let file =
             self.staging.open(&format!("{}-{number}", scope.task().id()), &name).or_fail()?;
         let mut sink = if self.reading.format == Format::Parquet {
-            let notes = [
-                (super::parquet::SCHEMA_KEY, Type::record(self.fields.clone()).to_json()),
-                ("org.apache.spark.version", SPARK_VERSION.to_owned()),
-            ];
-            let properties = WriterProperties::builder()
-                .set_compression(self.parquet_codec()?.0)
-                .set_max_row_group_bytes(Some(
-                    (scope.task().share_of_budget() / 8).clamp(1 << 20, 128 << 20),
-                ))
-                .set_key_value_metadata(Some(
-                    notes.map(|(key, value)| KeyValue::new(key.to_owned(), value)).into(),
-                ));
-            let options = ArrowWriterOptions::new()
-                .with_properties(properties.build())
-                .with_skip_arrow_metadata(true)
-                .with_schema_root("spark_schema".into());
-            Sink::Parquet(Box::new(
-                ArrowWriter::try_new_with_options(file, arrow_schema(stored), options).or_fail()?,
-            ))
+            let row_group_bytes = (scope.task().share_of_budget() / 8).clamp(1 << 20, 128 << 20);
+            let codec = self.parquet_codec()?.0;
+            let writer =
+                parquet::Writer::new(file, &self.reading, &self.fields, codec, row_group_bytes)?;
+            Sink::Parquet(Box::new(writer))
         } else {
             Sink::Text(
                 Encoder::new(self.text_codec()?, BufWriter::with_capacity(128 << 10, file))?.into(),
+                self.reading.charset()?,
             )
         };
         match parser {
@@ -228,7 +182,7 @@ impl Writing {
                     .iter()
                     .map(|it| (it.name.clone().into(), Field::new("", Type::String, true)))
                     .unzip();
-                self.write_line(&mut sink, &csv.write(&names, &fields))?;
+                self.write_line(&mut sink, &csv.write(&names, &fields).unwrap_or_default())?;
             }
             Parser::Xml(_) => self.write_line(
                 &mut sink,
@@ -242,36 +196,31 @@ impl Writing {
         Ok(Open { sink, folder: folder.to_owned(), rows: 0 })
     }
 
+    fn csv_extension(&self) -> Result<&str> {
+        let extension = Chosen(&self.reading.options).text("extension").unwrap_or("csv");
+        if extension.is_empty() || !extension.chars().all(char::is_alphabetic) {
+            return Err(analysis!(
+                "INVALID_PARAMETER_VALUE.EXTENSION",
+                "The option extension must be letters only, not '{extension}'."
+            ));
+        }
+        Ok(extension)
+    }
+
     fn root_tag(&self) -> &str {
         Chosen(&self.reading.options).text("rootTag").unwrap_or("ROWS")
     }
 
     fn write_line(&self, sink: &mut Sink, line: &str) -> Result<()> {
-        let Sink::Text(out) = sink else { unreachable!("only text has lines") };
-        let (encoding, end) = (
-            self.reading.encoding()?,
-            self.reading.options.get("linesep").map_or("\n", String::as_str),
-        );
-        let (bytes, _, has_lost_some) = encoding.encode(line);
-        if has_lost_some {
-            return Err(runtime!(
-                "MALFORMED_CHARACTER_CODING",
-                "'{line:.200}' has a character that {} lacks.",
-                encoding.name()
-            ));
-        }
-        Ok(out.write_all(&bytes).and_then(|()| out.write_all(end.as_bytes()))?)
+        let Sink::Text(out, charset) = sink else { unreachable!("only text has lines") };
+        let end = self.reading.options.get("linesep").map_or("\n", String::as_str);
+        out.write_all(&charset.encode(line)?)?;
+        Ok(out.write_all(&charset.encode(end)?)?)
     }
 
-    fn write(
-        &self,
-        sink: &mut Sink,
-        batch: &RecordBatch,
-        parser: &Parser,
-        stored: &[Field],
-    ) -> Result<()> {
+    fn write(&self, sink: &mut Sink, batch: &RecordBatch, parser: &Parser) -> Result<()> {
         if let Sink::Parquet(writer) = sink {
-            return writer.write(&export_batch(batch, stored)?).or_fail();
+            return writer.write(batch);
         }
         let schema = Type::record(self.fields.clone());
         for row in 0..batch.num_rows() {
@@ -282,7 +231,10 @@ impl Writing {
                 String::new(),
             );
             match parser {
-                Parser::Csv(csv) => line = csv.write(row.items(), &self.fields),
+                Parser::Csv(csv) => match csv.write(row.items(), &self.fields) {
+                    Some(record) => line = record,
+                    None => continue,
+                },
                 Parser::Json(json) => line = json.write(&row, &schema),
                 Parser::Xml(xml) => {
                     xml.write(&mut line, &xml.row_tag, &row, &schema, 1);
@@ -300,8 +252,8 @@ impl Writing {
             self.write_line(&mut sink, &format!("</{}>", self.root_tag()))?;
         }
         let file = match sink {
-            Sink::Parquet(writer) => writer.into_inner().or_fail()?,
-            Sink::Text(encoder) => {
+            Sink::Parquet(writer) => writer.finish()?,
+            Sink::Text(encoder, _) => {
                 encoder.finish()?.into_inner().map_err(std::io::IntoInnerError::into_error)?
             }
         };

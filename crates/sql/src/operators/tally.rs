@@ -97,6 +97,14 @@ impl Notes {
         Task::update_accumulator(id, |remarks: &mut Remarks| remarks.add(what, 1, first));
     }
 
+    /// The sentences that the user reads.
+    pub(crate) fn remark(what: &str, count: u64, first: &str) -> String {
+        match count {
+            1 => format!("1 record {}. It is in {first}", what.replacen("were ", "was ", 1)),
+            _ => format!("{count} records {what}. The first is in {first}"),
+        }
+    }
+
     pub(crate) fn take(&self) -> Vec<(String, u64, String)> {
         std::mem::take(&mut self.total.0.lock().0)
     }

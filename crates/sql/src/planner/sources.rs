@@ -14,7 +14,10 @@ use crate::plan::{Ids, Op, Plan, Stored};
 use crate::{OrFail, encode};
 
 impl Planner<'_> {
-    pub(super) fn source(&self, op: Op, wanted: &Ids) -> Result<Dataset> {
+    pub(super) fn source(&self, mut op: Op, wanted: &Ids) -> Result<Dataset> {
+        if let Op::Scan(scan) = &mut op {
+            scan.take_settings_of(self.run.session)?;
+        }
         let columns = Vec::from_iter(op.defined().into_iter().cloned());
         let mut listing = None;
         let step = match &op {

@@ -33,7 +33,7 @@ pub struct Run<'a> {
 impl Drop for Run<'_> {
     fn drop(&mut self) {
         for (what, count, first) in self.notes.take() {
-            self.warn(&format!("{count} records {what}. The first is in {first}"));
+            self.warn(&Notes::remark(&what, count, &first));
         }
     }
 }

@@ -1,0 +1,189 @@
+//! Reads a Parquet file's footer, mends what other writers got wrong in it, and caches it.
+
+use std::path::PathBuf;
+use std::sync::{Arc, LazyLock};
+
+use arrow::datatypes::{DataType, FieldRef, Schema, TimeUnit};
+use firesteel_files::InputFile;
+use firesteel_syntax::{Result, runtime};
+use foldhash::HashMap;
+use parking_lot::Mutex;
+use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
+use parquet::basic::Type as Physical;
+use parquet::file::metadata::{
+    FileMetaData, PageIndexPolicy, ParquetMetaData, ParquetMetaDataOptions, ParquetMetaDataReader,
+};
+use parquet::file::reader::{ChunkReader, Length};
+use parquet::schema::types::SchemaDescriptor;
+
+use super::layout::{self, Group};
+use super::thrift::{Node, ids};
+use crate::OrFail;
+use crate::files::ranges::Chunks;
+
+const CACHED_BYTES: usize = 32 << 20;
+/// A file ends with the length of its footer, and then the magic number.
+pub(super) const TAIL_BYTES: usize = 8;
+pub(super) const MAGIC: &[u8] = b"PAR1";
+
+pub(super) struct Footer {
+    /// Its schema has no annotations, so the reader gives values as they are stored.
+    pub(super) reader: ArrowReaderMetadata,
+    /// The schema with what the annotations said.
+    pub(super) columns: Group,
+}
+
+#[derive(Default)]
+struct Cache {
+    footers: HashMap<PathBuf, (InputFile, Arc<Footer>)>,
+    bytes: usize,
+}
+
+impl Footer {
+    /// A cached footer serves only the very version of the file that it came from.
+    pub(super) fn of(file: &InputFile) -> Result<Arc<Self>> {
+        static CACHE: LazyLock<Mutex<Cache>> = LazyLock::new(Mutex::default);
+        if let Some((version, footer)) = CACHE.lock().footers.get(&file.path)
+            && version == file
+        {
+            return Ok(footer.clone());
+        }
+        let footer = Arc::new(Self::read(file)?);
+        let mut cache = CACHE.lock();
+        if cache.bytes > CACHED_BYTES {
+            *cache = Cache::default();
+        }
+        cache.bytes += footer.metadata().memory_size();
+        cache.footers.insert(file.path.clone(), (file.clone(), footer.clone()));
+        Ok(footer)
+    }
+
+    pub(super) fn metadata(&self) -> &ParquetMetaData {
+        self.reader.metadata()
+    }
+
+    /// The value of one of the writer's own keys.
+    pub(super) fn note(&self, key: &str) -> Option<&str> {
+        let notes = self.metadata().file_metadata().key_value_metadata()?;
+        let found = notes.iter().find(|it| it.key == key)?;
+        Some(found.value.as_deref().unwrap_or(""))
+    }
+
+    /// Such as `parquet-mr version 1.8.2`.
+    pub(super) fn writer(&self) -> &str {
+        self.metadata().file_metadata().created_by().unwrap_or("")
+    }
+
+    fn read(file: &InputFile) -> Result<Self> {
+        let input = Chunks::open(file, Vec::new())?;
+        let encoded = encoded_footer(&input)?;
+        let annotated = ParquetMetaDataReader::decode_schema(&encoded).or_fail()?;
+        let bare = layout::without_annotations(annotated.root_schema()).or_fail()?;
+        let options =
+            ParquetMetaDataOptions::new().with_schema(Arc::new(SchemaDescriptor::new(bare)));
+        let decode = |bytes: &[u8]| {
+            ParquetMetaDataReader::decode_metadata_with_options(bytes, Some(&options))
+        };
+        let metadata = decode(&encoded).or_else(|error| match without_hints(&encoded) {
+            Some(plain) => decode(&plain),
+            None => Err(error),
+        });
+        let metadata = with_page_index(mended(metadata.or_fail()?)?, &input);
+        let reader = arrow_metadata(Arc::new(metadata)).or_fail()?;
+        let columns = Group::of_file(reader.schema().fields(), &annotated);
+        Ok(Self { reader, columns })
+    }
+}
+
+fn encoded_footer(input: &Chunks) -> Result<bytes::Bytes> {
+    let not_parquet = || runtime!("", "It is not a Parquet file, or it was cut short.");
+    let tail_start = input.len().checked_sub(TAIL_BYTES as u64).ok_or_else(not_parquet)?;
+    let tail = input.get_bytes(tail_start, TAIL_BYTES).or_fail()?;
+    let length = match tail.split_first_chunk() {
+        Some((length, MAGIC)) => u32::from_le_bytes(*length),
+        Some((_, b"PARE")) => return Err(firesteel_syntax::unsupported!("encrypted Parquet")),
+        _ => return Err(not_parquet()),
+    };
+    let start = tail_start.checked_sub(length.into()).ok_or_else(not_parquet)?;
+    input.get_bytes(start, length as usize).or_fail()
+}
+
+/// The footer without its chunks' statistics and indexes. Writers have put negative counts there,
+/// and fields of their own, and no value depends on any of it.
+fn without_hints(encoded: &[u8]) -> Option<Vec<u8>> {
+    let mut footer = Node::decode(encoded)?;
+    for group in footer.items_of(ids::FILE_ROW_GROUPS) {
+        for chunk in group.items_of(ids::GROUP_CHUNKS) {
+            chunk.retain_fields(|id| id <= ids::CHUNK_METADATA);
+            chunk.field(ids::CHUNK_METADATA)?.retain_fields(|id| id < ids::CHUNK_STATISTICS);
+        }
+    }
+    let mut plain = Vec::new();
+    footer.encode(&mut plain);
+    Some(plain)
+}
+
+/// Like Spark, this believes the row groups and not the total, and takes a dictionary's offset only
+/// if it lies between the magic number and the data.
+fn mended(metadata: ParquetMetaData) -> Result<ParquetMetaData> {
+    let file = metadata.file_metadata().clone();
+    let mut groups = metadata.into_builder().take_row_groups();
+    let mut rows = 0_i64;
+    for group in &mut groups {
+        rows = rows.saturating_add(group.num_rows());
+        let has_negative_size = group.num_rows() < 0
+            || group.columns().iter().any(|it| it.data_page_offset().min(it.compressed_size()) < 0);
+        if has_negative_size {
+            return Err(runtime!("", "Its footer is damaged: it has a negative size."));
+        }
+        for chunk in group.columns_mut() {
+            // A chunk with no values may have a dictionary, and 0 for the offset of its data.
+            let data = Some(chunk.data_page_offset()).filter(|it| *it > 0).unwrap_or(i64::MAX);
+            if chunk.dictionary_page_offset().is_some_and(|offset| offset <= 0 || offset >= data) {
+                let builder = chunk.clone().into_builder();
+                *chunk = builder.set_dictionary_page_offset(None).build().or_fail()?;
+            }
+        }
+    }
+    let file = FileMetaData::new(
+        file.version(),
+        rows,
+        file.created_by().map(str::to_owned),
+        file.key_value_metadata().cloned(),
+        file.schema_descr_ptr(),
+        file.column_orders().cloned(),
+    );
+    Ok(ParquetMetaData::new(file, groups))
+}
+
+/// An index that cannot be read only means that no page is skipped.
+fn with_page_index(metadata: ParquetMetaData, input: &Chunks) -> ParquetMetaData {
+    let mut reader = ParquetMetaDataReader::new_with_metadata(metadata.clone())
+        .with_page_index_policy(PageIndexPolicy::Optional);
+    reader.read_page_indexes(input).and_then(|()| reader.finish()).unwrap_or(metadata)
+}
+
+fn arrow_metadata(metadata: Arc<ParquetMetaData>) -> parquet::errors::Result<ArrowReaderMetadata> {
+    let options = || ArrowReaderOptions::new().with_skip_arrow_metadata(true);
+    let plain = ArrowReaderMetadata::try_new(metadata.clone(), options())?;
+    if plain.parquet_schema().columns().iter().all(|it| it.physical_type() != Physical::INT96) {
+        return Ok(plain);
+    }
+    let fields = Vec::from_iter(plain.schema().fields().iter().map(with_int96_in_micros));
+    ArrowReaderMetadata::try_new(metadata, options().with_schema(Schema::new(fields).into()))
+}
+
+/// In nanoseconds, an INT96 would overflow outside the years 1677 to 2262.
+fn with_int96_in_micros(field: &FieldRef) -> FieldRef {
+    let ty = match field.data_type() {
+        DataType::Struct(fields) => {
+            DataType::Struct(fields.iter().map(with_int96_in_micros).collect())
+        }
+        DataType::List(element) => DataType::List(with_int96_in_micros(element)),
+        DataType::Map(entry, is_sorted) => DataType::Map(with_int96_in_micros(entry), *is_sorted),
+        // Without annotations, nothing else is a timestamp.
+        DataType::Timestamp(..) => DataType::Timestamp(TimeUnit::Microsecond, None),
+        other => other.clone(),
+    };
+    Arc::new(field.as_ref().clone().with_data_type(ty))
+}

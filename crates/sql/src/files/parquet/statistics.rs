@@ -1,0 +1,196 @@
+//! Chooses row groups and pages by a Parquet file's statistics, where those can be trusted.
+//!
+//! A bound that is wrong loses rows in silence, and many writers have written wrong ones. So every
+//! doubt makes a bound unknown, which only costs time.
+
+use arrow::array::{ArrayRef, UInt64Array};
+use firesteel_scalar::formats::julian::START_OF_1900;
+use firesteel_scalar::{Attr, Expr, value_at};
+use firesteel_syntax::interval::DAY;
+use firesteel_syntax::{Type, Value};
+use foldhash::HashMap;
+use parquet::arrow::arrow_reader::statistics::StatisticsConverter;
+use parquet::arrow::arrow_reader::{RowSelection, RowSelector};
+use parquet::basic::{ColumnOrder, Type as Physical};
+
+use super::Settings;
+use super::calendars::RebaseMode;
+use super::decoding::Decoder;
+use super::footer::Footer;
+use super::layout::{Annotation, Layout, Leaf};
+use crate::files::skipping::{Statistics, may_pass};
+
+/// The statistics of one of a file's columns, in the type that a query wants.
+pub(super) struct Column<'a> {
+    pub(super) attr: &'a Attr,
+    footer: &'a Footer,
+    decoder: &'a Decoder,
+    leaf: &'a Leaf,
+    converter: StatisticsConverter<'a>,
+}
+
+impl<'a> Column<'a> {
+    /// None for a column whose statistics say nothing safe. `position` is its place in the file.
+    pub(super) fn new(
+        footer: &'a Footer,
+        decoder: &'a Decoder,
+        attr: &'a Attr,
+        position: usize,
+    ) -> Option<Self> {
+        let member = &footer.columns.members[position];
+        let Layout::Leaf(leaf) = &member.layout else { return None };
+        if !has_usable_order(footer, leaf) || !keeps_order(leaf, &attr.ty) {
+            return None;
+        }
+        let reader = &footer.reader;
+        let converter =
+            StatisticsConverter::try_new(&member.name, reader.schema(), reader.parquet_schema())
+                .ok()?
+                .with_missing_null_counts_as_zero(false);
+        Some(Self { attr, footer, decoder, leaf, converter })
+    }
+
+    pub(super) fn of_groups(&self) -> Option<Vec<Statistics>> {
+        let groups = self.footer.metadata().row_groups();
+        let converter = &self.converter;
+        let mut all = self.statistics(
+            [converter.row_group_mins(groups).ok()?, converter.row_group_maxes(groups).ok()?],
+            converter.row_group_null_counts(groups).ok()?,
+            converter.row_group_row_counts(groups).ok()??,
+        )?;
+        for (known, group) in all.iter_mut().zip(groups) {
+            // Writers of the deprecated fields compared everything as signed bytes or integers.
+            let stored = group.column(self.leaf.index).statistics();
+            if stored.is_some_and(|it| it.is_min_max_deprecated()) && !is_signed(self.leaf) {
+                known.forget_bounds();
+            }
+        }
+        Some(all)
+    }
+
+    fn of_pages(&self, groups: &[usize]) -> Option<Vec<Statistics>> {
+        let metadata = self.footer.metadata();
+        let index = &**metadata.page_index()?;
+        let converter = &self.converter;
+        self.statistics(
+            [
+                converter.data_page_mins(index, groups).ok()?,
+                converter.data_page_maxes(index, groups).ok()?,
+            ],
+            converter.data_page_null_counts(index, groups).ok()?,
+            converter.data_page_row_counts(index, metadata.row_groups(), groups).ok()??,
+        )
+    }
+
+    fn statistics(
+        &self,
+        [lows, highs]: [ArrayRef; 2],
+        nulls: UInt64Array,
+        rows: UInt64Array,
+    ) -> Option<Vec<Statistics>> {
+        if [lows.len(), highs.len(), nulls.len()].iter().any(|len| *len != rows.len()) {
+            return None;
+        }
+        let bounds = self.values(&lows)?.into_iter().zip(self.values(&highs)?);
+        let one = |((low, high), (nulls, rows)): (_, (Option<u64>, Option<u64>))| {
+            let rows = rows?;
+            let mut known = Statistics { low, high, nulls: nulls.filter(|it| *it <= rows), rows };
+            if known.low > known.high || self.is_reordered_by_rebasing(&known.low) {
+                known.forget_bounds();
+            }
+            Some(known)
+        };
+        bounds.zip(nulls.iter().zip(&rows)).map(one).collect()
+    }
+
+    /// A bound that was cut in the middle of a character is unknown.
+    fn values(&self, stored: &ArrayRef) -> Option<Vec<Value>> {
+        let is_text = self.attr.ty == Type::String;
+        let ty = if is_text { &Type::Binary } else { &self.attr.ty };
+        let values = self.decoder.leaf(stored, self.leaf, ty).ok()?;
+        let value = |at| match value_at(&values, at) {
+            Value::Bytes(bytes) if is_text => String::from_utf8(bytes).ok().into(),
+            other => other,
+        };
+        Some((0..values.len()).map(value).collect())
+    }
+
+    /// Rebasing moves the clock at the start of 1900, and folds the Julian leap days into March.
+    fn is_reordered_by_rebasing(&self, low: &Value) -> bool {
+        self.decoder.datetime.mode == RebaseMode::Legacy
+            && self.attr.ty == Type::Timestamp
+            && low.int().is_some_and(|micros| micros < START_OF_1900 + DAY)
+    }
+}
+
+fn is_signed(leaf: &Leaf) -> bool {
+    matches!(leaf.physical, Physical::BOOLEAN | Physical::INT32 | Physical::INT64)
+        && !matches!(leaf.annotation, Annotation::Unsigned { .. })
+}
+
+/// Whether the writer compared this column's values as SQL does.
+fn has_usable_order(footer: &Footer, leaf: &Leaf) -> bool {
+    let orders = footer.metadata().file_metadata().column_orders();
+    let is_declared = match orders.and_then(|all| all.get(leaf.index)) {
+        Some(order) => matches!(order, ColumnOrder::TYPE_DEFINED_ORDER(_)),
+        None => is_signed(leaf),
+    };
+    let is_decimal = matches!(leaf.annotation, Annotation::Decimal { .. });
+    match leaf.physical {
+        // Bounds leave out NaN, which SQL puts above every number, and INT96 has no order.
+        Physical::FLOAT | Physical::DOUBLE | Physical::INT96 => false,
+        // Several writers have compared decimals of different lengths wrongly.
+        Physical::BYTE_ARRAY if is_decimal => false,
+        Physical::FIXED_LEN_BYTE_ARRAY if is_decimal => {
+            is_declared && !miscompares_decimals(footer.writer())
+        }
+        _ => is_declared && !matches!(leaf.annotation, Annotation::Other(_)),
+    }
+}
+
+/// Arrow's C++ writer compared every byte of a decimal as signed, until version 4.
+fn miscompares_decimals(writer: &str) -> bool {
+    let Some((name, version)) = writer.split_once(" version ") else { return false };
+    let major = version.split('.').next().and_then(|it| it.parse::<u32>().ok());
+    name.starts_with("parquet-cpp") && major.is_none_or(|it| it < 4)
+}
+
+/// Whether reading it as `ty` keeps its values in order. Dropping high bits or a sign does not.
+fn keeps_order(leaf: &Leaf, ty: &Type) -> bool {
+    let Ok(stored) = leaf.inferred_type(&Settings::default()) else { return false };
+    match (ty, &leaf.annotation) {
+        (Type::Byte | Type::Short, _) => firesteel_scalar::cast::is_widening(&stored, ty),
+        (_, Annotation::Unsigned { bits: 32.. }) => stored == *ty,
+        _ => true,
+    }
+}
+
+/// Those of `groups` that may have a row that passes, and within them the pages.
+pub(super) fn choose(
+    footer: &Footer,
+    mut groups: Vec<usize>,
+    columns: &[Column<'_>],
+    filters: &[Expr],
+) -> (Vec<usize>, Option<RowSelection>) {
+    let known =
+        HashMap::from_iter(columns.iter().filter_map(|it| Some((it.attr, it.of_groups()?))));
+    groups.retain(|group| {
+        filters.iter().all(|it| may_pass(it, &|attr| known.get(attr)?.get(*group)))
+    });
+    let rows: i64 = groups.iter().map(|at| footer.metadata().row_group(*at).num_rows()).sum();
+    let selection = |column: &Column<'_>| {
+        let pages = column.of_pages(&groups)?;
+        if pages.iter().map(|it| i128::from(it.rows)).sum::<i128>() != rows.into() {
+            return None;
+        }
+        let selector = |page: &Statistics| {
+            let of_page = |attr: &Attr| (attr == column.attr).then_some(page);
+            let is_wanted = filters.iter().all(|it| may_pass(it, &of_page));
+            RowSelector { row_count: page.rows as usize, skip: !is_wanted }
+        };
+        let selection = RowSelection::from_iter(pages.iter().map(selector));
+        (selection.skipped_row_count() > 0).then_some(selection)
+    };
+    let selection = columns.iter().filter_map(selection).reduce(|a, b| a.intersection(&b));
+    (groups, selection)
+}

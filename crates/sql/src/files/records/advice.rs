@@ -1,0 +1,239 @@
+//! Names the likely cause when a CSV or JSON file is not what its options say.
+//!
+//! Nothing here changes a result. Each message follows a count of records, so it starts with a verb.
+
+use firesteel_scalar::formats::Chosen;
+use firesteel_scalar::formats::csv::{Cell, Cells, Csv, Flaw, Positions};
+use firesteel_scalar::formats::json::{Input, Json};
+use firesteel_syntax::{Field, Type};
+
+use super::spellings;
+use crate::files::Reading;
+
+pub(super) const INVALID_BYTES: &str = "had bytes that are not valid; set the option encoding";
+pub(super) const ANY_MISFIT: &str = "set the option mode=FAILFAST to stop at one";
+pub(super) const DATE_ADVICE: &str =
+    "set the option dateFormat or timestampFormat to the pattern, such as dd/MM/yyyy";
+pub(super) const NUMBER_ADVICE: &str =
+    "no option reads those, so read them as text and use try_to_number or regexp_replace";
+const SPACE_ADVICE: &str = "set the option ignoreLeadingWhiteSpace=true";
+/// Separators that files often have, with how each is written in Python.
+const COMMON_SEPARATORS: [(&str, &str); 4] =
+    [(";", "';'"), ("\t", "'\\t'"), ("|", "'|'"), (",", "','")];
+
+fn is_multiline(reading: &Reading) -> bool {
+    Chosen(&reading.options).flag("multiLine", false).unwrap_or(false)
+}
+
+/// The separator that a record which became one cell seems to have.
+fn other_separator(csv: &Csv, cells: &[Cell<'_>]) -> Option<&'static str> {
+    let [Some(only)] = cells else { return None };
+    let others = COMMON_SEPARATORS.iter().filter(|(mark, _)| *mark != csv.dialect.separator);
+    let counted = others.map(|(mark, spelled)| (only.matches(mark).count(), *spelled));
+    counted.filter(|(count, _)| *count > 0).max().map(|(_, spelled)| spelled)
+}
+
+fn has_space_after_separators(csv: &Csv, cells: &[Cell<'_>]) -> bool {
+    let is_padded = |cell: &Cell<'_>| cell.as_ref().is_some_and(|it| it.starts_with(' '));
+    !csv.dialect.trims_start && cells.len() > 1 && cells[1..].iter().all(is_padded)
+}
+
+/// What the first records of a file show about its layout, when its schema is being inferred.
+pub(super) fn layout(csv: &Csv, head: &[Vec<Cell<'_>>], is_misquoted: bool) -> Option<String> {
+    let first = head.first()?;
+    let filled = |cells: &Vec<Cell<'_>>| cells.iter().flatten().filter(|it| !it.is_empty()).count();
+    let own = filled(first);
+    let most = head.iter().map(filled).max().unwrap_or(0);
+    let is_sparse = csv.has_header && own <= 2 && most >= own + 2;
+    let is_separator_line = matches!(first.first(), Some(Some(cell)) if cell.starts_with("sep="));
+    let ends_empty =
+        |cells: &Vec<Cell<'_>>| cells.len() == first.len() && cells.last() == Some(&None);
+
+    Some(if is_separator_line {
+        "starts with Excel's sep= line. Remove that line, and set the option sep instead.".into()
+    } else if let Some(mark) =
+        other_separator(csv, first).filter(|mark| *mark != "','" || csv.has_header)
+    {
+        format!("was read as one column, but its first line has {mark}. Set the option sep={mark}.")
+    } else if is_misquoted {
+        // A row that a line break has split can look like any of the faults below.
+        return None;
+    } else if is_sparse || (first.len() == 1 && most > 1) || (csv.has_header && own == 0) {
+        let separator = head.get(1..)?.iter().rev().find_map(|it| other_separator(csv, it));
+        let more =
+            separator.map(|it| format!(" Its separator may also be {it}.")).unwrap_or_default();
+        format!(
+            "starts with {own} filled cells and goes on with {most}. If its first line is a title, \
+             remove that or set the option comment.{more}"
+        )
+    } else if let Some(mark) = other_separator(csv, head.last()?)
+        .filter(|_| first.len() == 1 && csv.has_header && is_regular(csv, &head[1..]))
+    {
+        format!(
+            "was read as one column, but its later lines have {mark}. If its first line is a title, \
+             remove that or set the option comment, and set the option sep={mark}."
+        )
+    } else if head.iter().all(|it| has_space_after_separators(csv, it)) {
+        format!(
+            "has a space after each separator, which is now in its names and values; {SPACE_ADVICE}."
+        )
+    } else if csv.has_header && first.len() > 1 && head.iter().all(ends_empty) {
+        format!(
+            "has a separator at the end of each line, which makes the empty column `_c{}`. No option \
+             removes it, so drop that column.",
+            first.len() - 1
+        )
+    } else {
+        return None;
+    })
+}
+
+/// Whether several records would all have the same width with another separator.
+fn is_regular(csv: &Csv, records: &[Vec<Cell<'_>>]) -> bool {
+    let width = |cells: &Vec<Cell<'_>>| {
+        let spelled = other_separator(csv, cells)?;
+        let (mark, _) = COMMON_SEPARATORS.iter().find(|it| it.1 == spelled && it.0 != ",")?;
+        Some(cells[0].as_ref()?.matches(mark).count())
+    };
+    records.len() > 1
+        && records.iter().all(|it| width(it).is_some() && width(it) == width(&records[0]))
+}
+
+/// What a file's first record shows, when its schema was given.
+pub(super) fn first_line(csv: &Csv, first: &Cells<'_>, width: usize) -> Option<String> {
+    if let Some(mark) = other_separator(csv, &first.cells).filter(|_| width > 1) {
+        return Some(format!(
+            "started a file and had one cell, but had {mark}; set the option sep={mark}"
+        ));
+    }
+    has_space_after_separators(csv, &first.cells)
+        .then(|| format!("started a file and had a space after each separator; {SPACE_ADVICE}"))
+}
+
+/// Cells are taken by position, so a file whose header differs may have its values in other columns.
+/// A schema that was given may rename columns on purpose, so then only a name that has moved counts.
+pub(super) fn other_header(
+    csv: &Csv,
+    header: &Cells<'_>,
+    stored: &[&str],
+    is_inferred: bool,
+) -> Option<String> {
+    if !csv.has_header {
+        return None;
+    }
+    let names = csv.names(&header.cells);
+    let is_in_place =
+        |at: usize| stored.get(at).is_some_and(|it| it.eq_ignore_ascii_case(&names[at]));
+    let is_elsewhere = |at: usize| stored.iter().any(|it| it.eq_ignore_ascii_case(&names[at]));
+    let differs = (0..names.len()).any(|at| !is_in_place(at) && (is_inferred || is_elsewhere(at)));
+    differs.then(|| {
+        "had a header that differs from the schema, and columns are matched by position; read such \
+         files apart, or set the option enforceSchema=false to stop at one"
+            .into()
+    })
+}
+
+/// None if the user has said how stray quotes are to be read.
+pub(super) fn quoting(csv: &Csv, reading: &Reading, flaw: Flaw, text: &str) -> Option<String> {
+    let quote = csv.dialect.quote?;
+    let other_escape = csv.dialect.escape.filter(|it| *it != quote);
+    let escape_advice = format!("set the option escape='{quote}'");
+    let escapes_quote = other_escape.is_some_and(|it| text.contains(&format!("{it}{quote}")));
+    let doubles_quote = other_escape.is_some() && text.contains(&format!("{quote}{quote}"));
+    let is_handled = Chosen(&reading.options).text("unescapedQuoteHandling").is_some();
+    Some(match flaw {
+        _ if escapes_quote && !doubles_quote => {
+            format!(
+                "had a quote after a backslash, which escaped it; if it should not, {escape_advice}"
+            )
+        }
+        Flaw::OpenQuote if is_multiline(reading) => {
+            "had a quote that is never closed; check the options quote and escape".into()
+        }
+        Flaw::OpenQuote => "ended inside quotes, so a line break in a cell has split its row; set \
+                            the option multiLine=true"
+            .into(),
+        _ if is_handled => return None,
+        _ if doubles_quote => {
+            format!(
+                "had doubled quotes, as spreadsheets write them, which came out wrong; {escape_advice}"
+            )
+        }
+        _ => {
+            "had a stray quote in a quoted cell; set the option quote='' to take quotes literally, \
+              or unescapedQuoteHandling"
+                .into()
+        }
+    })
+}
+
+/// Why a CSV record does not fit its schema.
+pub(super) fn csv_misfit(
+    csv: &Csv,
+    cells: &[Cell<'_>],
+    wanted: &[Field],
+    positions: &Positions,
+) -> String {
+    if cells.len() > positions.width && cells[positions.width..].iter().all(Option::is_none) {
+        return "there is a spare separator at the end, so add a column for it, or leave the option mode PERMISSIVE".into();
+    }
+    if cells.len() != positions.width {
+        return format!(
+            "the number of cells is not {}, so check the options sep and quote, or {ANY_MISFIT}",
+            positions.width
+        );
+    }
+    let misfit = wanted.iter().zip(&positions.cells).find_map(|(field, at)| {
+        let text = csv.present(&cells[(*at)?])?;
+        csv.convert(text, &field.ty).is_none().then_some((text, &field.ty))
+    });
+    match misfit {
+        Some((text, ty)) if csv.convert(text.trim(), ty).is_some() => {
+            format!("there are spaces around values, so {SPACE_ADVICE} and ignoreTrailingWhiteSpace=true")
+        }
+        Some((text, ty)) => misspelled(text, ty).unwrap_or_else(|| {
+            format!("values became null, so set the option nullValue if they stand for that, or {ANY_MISFIT}")
+        }),
+        None => ANY_MISFIT.into(),
+    }
+}
+
+fn misspelled(text: &str, ty: &Type) -> Option<String> {
+    if ty.is_datetime() && spellings::is_date(text) {
+        Some(format!("dates are spelled another way, so {DATE_ADVICE}"))
+    } else if ty.is_numeric() && spellings::is_formatted_number(text) {
+        Some(format!("numbers have separators or units, and {NUMBER_ADVICE}"))
+    } else {
+        None
+    }
+}
+
+/// What to do about text that is not JSON.
+pub(super) fn not_json(reading: &Reading) -> &'static str {
+    match is_multiline(reading) {
+        true => "check the syntax, or set an option such as allowComments",
+        false => "if a value spans lines, set the option multiLine=true",
+    }
+}
+
+pub(super) fn json_misfit(json: &Json, reading: &Reading, text: &str) -> String {
+    if matches!(json.record_type(text, Input::Bytes), Ok(None)) {
+        return format!("the text is not a JSON object, so {}, or {ANY_MISFIT}", not_json(reading));
+    }
+    let has_dates = reading.schema.holds(Type::is_datetime);
+    if has_dates && text.split('"').any(spellings::is_date) {
+        return format!("if dates are spelled another way, {DATE_ADVICE}");
+    }
+    format!("values became null, so {ANY_MISFIT}")
+}
+
+pub(super) fn unread_json(reading: &Reading) -> &'static str {
+    match is_multiline(reading) {
+        true => {
+            "went on after the first JSON value, and the rest was not read; for one value on each line, set the option multiLine=false"
+        }
+        false => {
+            "went on after the first JSON value, and the rest was not read; put each value on its own line, or set the option lineSep"
+        }
+    }
+}
