@@ -107,8 +107,8 @@ def test_a_date_pattern_that_cannot_read_is_refused_rather_than_giving_nulls(spa
 
 def test_an_option_that_is_not_implemented_is_refused(spark, tmp_path):
     (tmp_path / "a.json").write_text("{}")
-    with pytest.raises(PySparkException, match="modifiedBefore"):
-        spark.read.json(str(tmp_path), modifiedBefore="2020-01-01T00:00:00").collect()
+    with pytest.raises(PySparkException, match="locale"):
+        spark.read.json(str(tmp_path), locale="de-DE").collect()
 
 
 def test_a_function_whose_name_starts_with_grouping_is_not_an_aggregate(spark):
