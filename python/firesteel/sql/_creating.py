@@ -72,13 +72,12 @@ def _from_rows(session: Any, rows: list[Any], schema: Schema, verifies: bool) ->
         if not isinstance(rows[0], tuple | list | dict) and not hasattr(rows[0], "__dict__"):
             rows = [(value,) for value in rows]
         inferred = functools.reduce(types._merge_type, map(_inference(session, schema), rows))
-        schema, convert = _named(inferred, schema), types._create_converter(inferred)
+        layout, schema = inferred, _named(inferred, schema)
     else:
-        convert = types._create_converter(schema)
+        layout = schema
         if verifies:
             _rows.verify(rows, schema)
-    rows = list(map(convert, rows))
-    table = pa.Table.from_batches([_objects.batch_of(rows, schema)]) if rows else None
+    table = pa.Table.from_batches([_objects.batch_of(rows, layout, True)]) if rows else None
     return DataFrame(plans.LocalRelation(table, schema.json()), session)
 
 
@@ -89,9 +88,11 @@ def _from_rdd(
         schema, rdd = StructType().add("value", schema), rdd.map(lambda value: (value,))
     if not isinstance(schema, StructType):
         inferred = _schema_of_rdd(rdd, _inference(session, schema), sampling)
-        rdd = rdd.map(types._create_converter(inferred))
-        schema, verifies = _named(inferred, schema), False
-    streams = rdd._then(("partitions", _rows.streams_of_rows, [schema, verifies]))
+        conversion = [inferred, False, True]
+        schema = _named(inferred, schema)
+    else:
+        conversion = [schema, verifies, False]
+    streams = rdd._then(("partitions", _rows.streams_of_rows, conversion))
     held = session.client.native.adopt(streams._node_in(session.sparkContext), schema.json())
     try:
         return DataFrame(plans.CachedRemoteRelation(held, None), session)  # type: ignore[arg-type]
@@ -103,7 +104,7 @@ def _inference(session: Any, names: Sequence[str] | None) -> Callable[[Any], Str
     chosen = session.client.get_configs(*_INFERENCE.values())
     flags = {name: _is_true(value) for name, value in zip(_INFERENCE, chosen, strict=True)}
     # It pads the list of names that it is given, which is therefore a copy.
-    return functools.partial(types._infer_schema, names=names and list(names), **flags)
+    return functools.partial(types._infer_schema, names=list(names) if names else None, **flags)
 
 
 def _is_true(setting: str) -> bool:
@@ -148,7 +149,7 @@ def _from_pandas(session: Any, frame: pd.DataFrame, schema: Schema, verifies: bo
     uses_arrow, falls_back, has_maps = map(_is_true, settings)
     if uses_arrow and len(frame):
         try:
-            if schema is None and not has_maps:
+            if not isinstance(schema, DataType) and not has_maps:
                 _check_arrow_can_infer(frame)
             return _by_the_client(session, frame, schema)
         except (pa.ArrowException, TypeError, ValueError, OverflowError) as error:

@@ -5,10 +5,11 @@ type than its column's becomes null, an integer wraps around, and a decimal is r
 """
 
 import array
+import datetime
 import decimal
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -29,16 +30,39 @@ _COUNTS = (
 )
 
 
-def batch_of(rows: Sequence[Any], schema: StructType) -> pa.RecordBatch:
-    """Each row is a tuple, a dict or an object."""
-    internal = list(map(schema.toInternal, rows))
+def batch_of(rows: Sequence[Any], schema: StructType, prints_in_python: bool) -> pa.RecordBatch:
+    """Each row is a tuple, a dict or an object.
+
+    With `prints_in_python`, a value in a column of text is printed by Python's rules, not Java's.
+    """
     if not schema.fields:
         return pa.RecordBatch.from_struct_array(pa.array([{}] * len(rows), pa.struct([])))
-    return pa.record_batch(_fields(internal, schema), [str(at) for at in range(len(schema))])
+    if not _are_all(rows, tuple, list, types.Row):
+        rows = [_by_position(row, schema.names) for row in rows]
+    arrays = []
+    for values, field in zip(_columns(rows, schema), schema, strict=True):
+        kind = field.dataType
+        if prints_in_python and types._need_converter(kind) and not _are_all(values, str):
+            values = list(map(types._create_converter(kind), values))
+        arrays.append(array_of(values, kind))
+    return pa.record_batch(arrays, [str(at) for at in range(len(schema))])
 
 
 def array_of(values: Sequence[Any], kind: DataType) -> pa.Array:
+    if isinstance(kind, types.DateType) and _are_all(values, datetime.date):
+        return pa.array(values, pa.date32())
     return _array(list(map(kind.toInternal, values)) if kind.needConversion() else values, kind)
+
+
+def _by_position(row: Any, names: Sequence[str]) -> Any:
+    if row is None or isinstance(row, tuple | list):
+        return row
+    by_name = row if isinstance(row, dict) else getattr(row, "__dict__", None)
+    if by_name is None:
+        raise PySparkValueError(
+            errorClass="UNEXPECTED_TUPLE_WITH_STRUCT", messageParameters={"tuple": str(row)}
+        )
+    return [by_name.get(name) for name in names]
 
 
 def _array(values: Sequence[Any], kind: DataType) -> pa.Array:
@@ -61,7 +85,7 @@ def _array(values: Sequence[Any], kind: DataType) -> pa.Array:
     elif isinstance(kind, types.FloatType | types.DoubleType):
         values = _only(values, float)
     elif isinstance(kind, types.DecimalType):
-        values = [it if it is None else _rounded(it, kind) for it in _only(values, decimal.Decimal)]
+        values = [_rounded(it, kind) for it in _only(values, decimal.Decimal)]
     elif isinstance(kind, types.BinaryType):
         values = _only(values, bytes, bytearray, str)
     elif isinstance(kind, types.NullType):
@@ -105,7 +129,7 @@ def _integers(values: Sequence[Any], layout: pa.DataType) -> pa.Array:
     return longs.cast(f"int{layout.bit_width}", safe=False).view(layout)
 
 
-def _fields(rows: Sequence[Any], schema: StructType) -> list[pa.Array]:
+def _columns(rows: Sequence[Any], schema: StructType) -> Iterable[Sequence[Any]]:
     nothing = (None,) * len(schema)
     rows = [nothing if row is None else row for row in rows]
     for width in set(map(len, rows)) - {len(schema)}:
@@ -113,18 +137,20 @@ def _fields(rows: Sequence[Any], schema: StructType) -> list[pa.Array]:
             errorClass="AXIS_LENGTH_MISMATCH",
             messageParameters={"expected_length": str(len(schema)), "actual_length": str(width)},
         )
-    columns = zip(*rows, strict=True) if rows else [()] * len(schema)
-    return [_array(column, field.dataType) for column, field in zip(columns, schema, strict=True)]
+    return zip(*rows, strict=True) if rows else [()] * len(schema)
 
 
 def _structs(values: Sequence[Any], kind: StructType) -> pa.Array:
     rows = _only(values, tuple, list)
     if not kind.fields:
         return pa.array([row if row is None else {} for row in rows], pa.struct([]))
-    return pa.StructArray.from_arrays(_fields(rows, kind), kind.names, mask=_nulls(rows))
+    fields = list(map(_array, _columns(rows, kind), (field.dataType for field in kind)))
+    return pa.StructArray.from_arrays(fields, kind.names, mask=_nulls(rows))
 
 
-def _rounded(value: decimal.Decimal, kind: types.DecimalType) -> decimal.Decimal:
+def _rounded(value: decimal.Decimal | None, kind: types.DecimalType) -> decimal.Decimal | None:
+    if value is None or value.is_nan():
+        return None
     context = decimal.Context(kind.precision, decimal.ROUND_HALF_UP, traps=[])
     rounded = value.quantize(decimal.Decimal(1).scaleb(-kind.scale), context=context)
     if not rounded.is_finite():

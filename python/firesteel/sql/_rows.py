@@ -76,8 +76,10 @@ def verify(rows: Iterable[Any], schema: StructType) -> None:
         verifier(row)
 
 
-def streams_of_rows(rows: Iterable[Any], schema: StructType, verifies: bool) -> Iterator[bytes]:
+def streams_of_rows(
+    rows: Iterable[Any], schema: StructType, verifies: bool, prints_in_python: bool
+) -> Iterator[bytes]:
     for some in batched(rows, BATCH_ROWS):
         if verifies:
             verify(some, schema)
-        yield encode(_objects.batch_of(some, schema))
+        yield encode(_objects.batch_of(some, schema, prints_in_python))

@@ -5,7 +5,7 @@ from decimal import Decimal
 
 import numpy as np
 import pandas as pd
-from pyspark.sql import Observation, Row
+from pyspark.sql import Observation, Row, Window
 from pyspark.sql import functions as F
 from pyspark.sql.types import StructType
 
@@ -93,6 +93,16 @@ def self_joins_take_the_left_side_or_raise(spark, tmp):
     yield _or_raises(lambda: frame.join(child, frame.next == child.id))
     renamed = child.select(child.id.alias("k"))
     yield frame.join(renamed, frame.next == renamed.k).select(frame.id, renamed.k)
+
+
+def columns_that_spark_finds_again(spark, tmp):
+    frame = spark.createDataFrame([(1, 5), (1, 7), (2, 3)], "k int, x int")
+    top = frame.groupBy("k").agg(F.max("x").alias("top"))
+    joined = frame.join(top, frame.k == top.k)
+    yield joined.select((top.top - F.min(frame.x).over(Window.partitionBy(frame.k))).alias("span"))
+    yield frame.to(StructType().add("x", "integer").add("k", "long")).select(frame.x)
+    frame.write.option("path", str(tmp / "t")).saveAsTable("fv_table")
+    yield spark.table("fv_table").where(spark.table("fv_table").k == 2)
 
 
 def aggregate_takes_later_filters_and_sorts(spark, tmp):

@@ -1,6 +1,7 @@
 """The script that is submitted: runs each program of a file, and writes its answer to another."""
 
 import json
+import re
 import sys
 import tempfile
 from datetime import date
@@ -48,6 +49,8 @@ def answer(spark, program, tmp):
     finally:
         if "cache()" in program:
             spark.catalog.clearCache()
+        for table in re.findall(r"saveAsTable\('(\w+)'", program):
+            spark.sql(f"DROP TABLE IF EXISTS {table}")
 
 
 if __name__ == "__main__":

@@ -294,6 +294,40 @@ class Program:
         values = f"F.array_compact(F.array({a}, {self.value(frame, kind)[0]}))"
         return self.with_column(frame, (f"F.{function}({values})", kind))
 
+    def nest(self, frame):
+        """Packs columns into a struct, an array or a map, and takes one out again later."""
+        (name, kind), packed = self.random.choice(frame.columns), self.fresh("n")
+        reference = self.reference(frame, name)
+        pack, unpack = self.random.choice([
+            (f"F.struct({reference}.alias('v'), F.lit(1).alias('w'))", "['v']"),
+            (f"F.when({reference}.isNotNull(), F.array({reference}))", "[0]"),
+            (f"F.create_map(F.lit('k'), {reference})", "['k']"),
+        ])  # fmt: skip
+        nested = self.then(frame, f"withColumn('{packed}', {pack})")
+        moved = self.random.choice([self.where, self.top, self.missing])(nested)
+        self.frames = self.frames[: self.frames.index(nested)]
+        method = f"withColumn('{packed}', F.col('{packed}'){unpack})"
+        return self.add(f"{moved.variable}.{method}", [*frame.columns, (packed, kind)], frame)
+
+    def unpivot(self, frame):
+        key, kind = self.random.choice(frame.columns), self.random.choice(frame.columns)[1]
+        values = [it[0] for it in frame.unique([kind]) if it != key]
+        label, value = self.fresh("u"), self.fresh("u")
+        method = f"unpivot('{key[0]}', {values}, '{label}', '{value}')"
+        columns = [key, (label, "string"), (value, kind)]
+        return self.then(frame, method, columns) if values else frame
+
+    def table_of_the_catalog(self, frame):
+        """Saves the rows as a table, inserts some again, and reads it."""
+        name = self.fresh("t")
+        keys = self.some(frame.unique(["int"]), 0, 1) if len(frame.columns) > 1 else []
+        columns = [it for it in frame.columns if it not in keys] + keys
+        writer = f"write.partitionBy(*{[key for key, _ in keys]}).option('path', tmp + '/{name}')"
+        self.lines.append(f"{frame.variable}.{writer}.saveAsTable('{name}')")
+        more = f"{self.where(frame).variable}.select(*{[column for column, _ in columns]})"
+        self.lines.append(f"{more}.write.insertInto('{name}', {self.random.random() < 0.5})")
+        return self.add(f"spark.table('{name}')", columns)
+
     def udf(self, frame):
         """Its variable changes once it has been applied."""
         argument, _ = self.value(frame, "int")
@@ -373,7 +407,7 @@ STEPS = {
     Program.rename: 2, Program.drop: 3, Program.missing: 4, Program.distinct: 3, Program.top: 3,
     Program.layout: 4, Program.combine: 4, Program.join: 14, Program.group: 8, Program.pivot: 1,
     Program.window: 6, Program.explode: 2, Program.udf: 2, Program.sql: 8, Program.save: 2,
-    Program.observe: 1,
+    Program.observe: 1, Program.nest: 2, Program.unpivot: 1, Program.table_of_the_catalog: 1,
 }  # fmt: skip
 
 

@@ -27,6 +27,8 @@ pub(super) struct Context<'a> {
     pub(super) prefers_aliases: bool,
     pub(super) sees_dropped: bool,
     pub(super) is_join_condition: bool,
+    /// Whether a column that is on both sides of a self-join means the left side's.
+    pub(super) takes_the_left_side: bool,
     pub(super) lambda_parameters: Vec<(String, Expr)>,
     pub(super) windows: &'a [(String, ast::Window)],
     pub(super) hoisted: Hoisted,
@@ -75,6 +77,7 @@ impl<'a> Context<'a> {
             prefers_aliases: false,
             sees_dropped: false,
             is_join_condition: false,
+            takes_the_left_side: false,
             lambda_parameters,
             windows: &[],
             hoisted,

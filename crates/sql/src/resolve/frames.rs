@@ -19,6 +19,8 @@ use super::{Column, Relation, Resolver, Scope};
 
 /// How many steps a DataFrame may be from its furthest source.
 const LONGEST_CHAIN: usize = 25_000;
+/// A catalog, a database and a table.
+const TABLE_NAME_PARTS: usize = 3;
 
 pub(crate) struct Frame {
     id: PlanId,
@@ -114,6 +116,13 @@ impl Scope {
         })
     }
 
+    /// Every read of a table has the same columns, as in `table("t").where(table("t").a > 1)`.
+    fn same_in_table(&self, wanted: &Column) -> Option<&Column> {
+        let is_of_a_table = wanted.qualifier.len() == TABLE_NAME_PARTS;
+        let is_the_same = |it: &&Column| it.qualifier == wanted.qualifier && it.name == wanted.name;
+        self.columns.iter().filter(|_| is_of_a_table).find(is_the_same)
+    }
+
     fn with_identity(&self, identity: Id, sees_dropped: bool) -> Option<&Column> {
         let dropped = self.all_dropped().filter(|_| sees_dropped);
         self.columns.iter().chain(&self.hidden).chain(dropped).find(|it| it.identity == identity)
@@ -174,7 +183,7 @@ impl Resolver<'_> {
         {
             return Ok((copy.clone(), used));
         }
-        if cx.scope.shows_a_copy_of(wanted, frame.id) {
+        if !cx.takes_the_left_side && cx.scope.shows_a_copy_of(wanted, frame.id) {
             return Err(analysis!(
                 "AMBIGUOUS_COLUMN_REFERENCE",
                 "`{}` comes from a DataFrame that is on both sides of a join. Give each side an \
@@ -186,6 +195,13 @@ impl Resolver<'_> {
         Ok((self.same_column(cx, wanted)?, used))
     }
 
+    /// Spark does not look for ambiguous columns in an item with a window or a generator.
+    pub(super) fn escapes_ambiguity_check(&self, scope: &Scope, item: &ast::Expr) -> bool {
+        let is_special = |call: &ast::Call| call.over.is_some() || self.is_generator(call);
+        scope.columns.iter().any(|column| !column.formerly.is_empty())
+            && item.any(&mut |part| matches!(part, ast::Expr::Call(call) if is_special(call)))
+    }
+
     /// `df["*"]`, which in a self-join means the left side's columns.
     pub(super) fn columns_of_frame(&self, cx: &Context<'_>, frame: &Frame) -> Result<Vec<Column>> {
         frame.relation.scope.columns.iter().map(|column| self.same_column(cx, column)).collect()
@@ -194,6 +210,7 @@ impl Resolver<'_> {
     fn same_column(&self, cx: &Context<'_>, wanted: &Column) -> Result<Column> {
         let mut scopes = [cx.scope].into_iter().chain(self.outer.iter().rev());
         let found = scopes.find_map(|it| it.with_identity(wanted.identity, cx.sees_dropped));
+        let found = found.or_else(|| cx.scope.same_in_table(wanted));
         found.cloned().ok_or_else(|| self.missing_column(cx.scope, wanted))
     }
 

@@ -41,6 +41,7 @@ impl Resolver<'_> {
         }
         let mut columns = Vec::new();
         for item in &select.items {
+            cx.takes_the_left_side = self.escapes_ambiguity_check(cx.scope, item);
             for resolved in self.item(&mut cx, item)? {
                 let resolved = cx.nullable_if_rolled_up(resolved);
                 columns.push(cx.column(resolved));

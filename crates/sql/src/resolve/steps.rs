@@ -180,6 +180,7 @@ impl Resolver<'_> {
         }
         let mut cx = Context::new(&input.scope);
         for item in items {
+            cx.takes_the_left_side = self.escapes_ambiguity_check(cx.scope, item);
             let resolved = self.expr(&mut cx, item)?;
             let column = cx.column(resolved);
             cx.aliases.push(column);
@@ -245,7 +246,16 @@ impl Resolver<'_> {
             None => Err(self.unknown_column(&cx, std::slice::from_ref(&field.name))),
         };
         let values = schema.fields().iter().map(value).collect::<Result<Vec<_>>>()?;
-        input.scope.show(schema.fields().iter().map(Column::of).collect());
+        let column = |(field, value): (&Field, &Expr)| {
+            let new = Column::of(field);
+            let is_unchanged = |old: &&Column| old.name == new.name && old.expr() == *value;
+            match input.scope.columns.iter().find(is_unchanged) {
+                Some(old) => Column { identity: old.identity, origin: old.origin, ..new },
+                None => new,
+            }
+        };
+        let columns = schema.fields().iter().zip(&values).map(column).collect();
+        input.scope.show(columns);
         Ok(input.with_values(values))
     }
 
