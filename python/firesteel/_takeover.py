@@ -3,6 +3,7 @@
 The package `pyspark` stays Apache's, from `pyspark-client`. Its RDD modules are replaced by ours,
 and its top level is filled in as names are asked for, which keeps SQL out of an RDD program's
 start-up. A full PySpark is left alone unless `FIRESTEEL_PYSPARK` is 1, and 0 turns this off.
+The workers that Spark's JVM starts are always left alone.
 """
 
 from __future__ import annotations
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
     from types import ModuleType
 
 SETTING = "FIRESTEEL_PYSPARK"
+# A JVM tells its workers how to reach it in variables whose names start with this.
+_JVM_WORKER_PREFIX = "PYTHON_WORKER_FACTORY_"
 
 _NAMES_BY_MODULE = {
     "firesteel.broadcast": "Broadcast",
@@ -70,13 +73,20 @@ def _spec(name: str, fill: Callable[[ModuleType], object], is_package: bool = Fa
     return ModuleSpec(name, _Loader(fill), is_package=is_package)  # type: ignore[arg-type]
 
 
+def _has_module(package_path: Sequence[str], name: str) -> bool:
+    """Asks the import system, since the package may be in a zip file, as it is under a JVM."""
+    from importlib.machinery import PathFinder
+
+    spec = PathFinder.find_spec(name, package_path)
+    return spec is not None and spec.origin is not None
+
+
 def _fill_top_level(module: ModuleType) -> None:
     def find(name: str) -> object:
         if name in HOMES:
             return vars(module).setdefault(name, getattr(load(HOMES[name]), name))
-        path = os.path.join(module.__path__[0], name)
-        exists = os.path.isdir(path) or os.path.exists(path + ".py")
-        if not name.startswith("_") and (exists or name == "core" or name in _CORE):
+        is_ours = name == "core" or name in _CORE
+        if not name.startswith("_") and (is_ours or _has_module(module.__path__, name)):
             return load(f"pyspark.{name}")
         raise AttributeError(f"module 'pyspark' has no attribute {name!r}")
 
@@ -107,6 +117,15 @@ _ADAPTED: dict[str, Callable[[ModuleType], object]] = {
 }
 
 
+def _is_wanted(pyspark: ModuleSpec) -> bool:
+    if any(name.startswith(_JVM_WORKER_PREFIX) for name in os.environ):
+        return False
+    if SETTING in os.environ:
+        return os.environ[SETTING] == "1"
+    is_full = _has_module(pyspark.submodule_search_locations or [], "core")
+    return not is_full
+
+
 class Finder:
     """`home` is the folder that holds `pyspark`, for an interpreter whose path may not."""
 
@@ -133,13 +152,13 @@ class Finder:
         spec = PathFinder.find_spec("pyspark", [self.home] if self.home else None)
         if spec is None or spec.origin is None:
             return None
-        is_full = os.path.isdir(os.path.join(os.path.dirname(spec.origin), "core"))
-        self.is_active = bool(self.home) or os.environ.get(SETTING, str(int(not is_full))) == "1"
+        self.is_active = bool(self.home) or _is_wanted(spec)
         if self.is_active:
             spec.loader = _Loader(_fill_top_level)  # type: ignore[assignment]
         return spec
 
     def _adapted(self, name: str, path: Sequence[str] | None) -> ModuleSpec | None:
+        import copy
         from importlib.machinery import PathFinder
 
         spec = PathFinder.find_spec(name, path)
@@ -150,6 +169,8 @@ class Finder:
                 run(module)
                 _ADAPTED[name](module)
 
+            # A zip file's modules share one loader, which must not adapt them all.
+            spec.loader = copy.copy(spec.loader)
             spec.loader.exec_module = run_and_adapt  # type: ignore[method-assign]
         return spec
 
