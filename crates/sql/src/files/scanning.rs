@@ -57,7 +57,8 @@ impl Scanning {
             let own = own.clone();
             Ok(Box::new(stored.map(move |batch| own.completed(batch?, &piece))) as Batches)
         }));
-        let (mut conditions, place) = (Conditions::new(self.filters.len()), Place::default());
+        let mut conditions = Conditions::new(self.filters.len());
+        let place = Place::new(scope.partition(), crate::operators::batches::check_cancelled);
         Ok(coalesced(Box::new(batches.map(move |batch| {
             let batch = scope.task().check().or_fail().and(batch)?;
             scope.task().count_records(batch.num_rows());
