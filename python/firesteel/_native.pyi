@@ -1,4 +1,5 @@
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, Generic, NoReturn, TypeVar, final
 
 from firesteel.rdd._lineage import Definition, Place
@@ -33,11 +34,11 @@ class Lacking:
 
 @final
 class Server:
-    port: int | None
     @staticmethod
     def private(engine: Engine, socket: str) -> Server: ...
     @staticmethod
     def public(engine: Engine, host: str, port: int, token: str) -> Server: ...
+    def endpoint(self) -> tuple[str, int, bool, Path | None]: ...
     def session(self, user: str, id: str) -> Session: ...
     def stop(self) -> None: ...
 

@@ -56,13 +56,6 @@ def test_on_loopback_it_answers_only_to_its_own_name_and_pages(start):
     assert fetch(f"{url}/data/live/jobs/0/cancel", "POST")[0] == 403
 
 
-def test_beyond_loopback_it_asks_for_a_token(start):
-    sc = start(firesteel_ui_bindAddress="0.0.0.0", driver_host="localhost")
-    url, token = sc.uiWebUrl.split("/?token=")
-    assert fetch(url)[0] == fetch(url, Authorization="Bearer wrong")[0] == 401
-    assert fetch(url, Authorization=f"Bearer {token}")[0] == 200
-
-
 def test_a_busy_port_moves_it_on_and_old_jobs_are_forgotten(start):
     with socket.create_server(("127.0.0.1", 0)) as busy:
         port = busy.getsockname()[1]

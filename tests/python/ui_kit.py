@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import ssl
 import subprocess
 import urllib.error
 import urllib.request
@@ -9,10 +10,14 @@ import urllib.request
 from conftest import FIRESTEEL
 
 
-def fetch(url, method="GET", **headers):
-    """The status and the text."""
+def fetch(url, method="GET", trusting=None, **headers):
+    """The status and the text. `trusting` is a certificate's file."""
     names = {name.replace("_", "-"): value for name, value in headers.items()}
-    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    handlers = [urllib.request.ProxyHandler({})]
+    if trusting:
+        context = ssl.create_default_context(cafile=trusting)
+        handlers.append(urllib.request.HTTPSHandler(context=context))
+    opener = urllib.request.build_opener(*handlers)
     try:
         reply = opener.open(urllib.request.Request(url, method=method, headers=names), timeout=30)
     except urllib.error.HTTPError as refusal:
@@ -32,9 +37,9 @@ def findings(sc):
 
 
 @contextlib.contextmanager
-def history(folder):
+def history(folder, *flags):
     """The address of a history server."""
-    command = [FIRESTEEL, "history", "--port", "0", folder]
+    command = [FIRESTEEL, "history", "--port", "0", *flags, folder]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
             yield server.stdout.readline().split()[-1]

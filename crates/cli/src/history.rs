@@ -11,7 +11,7 @@ use crate::{Outcome, serve_until_stopped};
 pub(crate) struct Flags {
     /// A folder of event logs
     folder: PathBuf,
-    /// The address to listen on; beyond loopback needs a token
+    /// The address to listen on; beyond loopback it uses TLS and a token
     #[arg(long)]
     host: Option<String>,
     /// 0 picks a free one

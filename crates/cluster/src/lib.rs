@@ -11,6 +11,7 @@
 //! Invariant: no frame is read from a peer until it has proved the secret. Only the depot and a
 //! worker talk to another build. This crate never decides where a task runs.
 
+mod certificate;
 mod connection;
 mod courier;
 mod credentials;
@@ -37,6 +38,7 @@ use std::net::IpAddr;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 
+pub use certificate::Certificate;
 pub use connection::{Closer, Connection, resolve, route_to};
 pub use courier::Courier;
 pub use credentials::Credentials;

@@ -7,6 +7,7 @@
 
 mod analyse;
 mod client;
+mod connections;
 mod convert;
 mod execute;
 mod failure;
@@ -22,4 +23,4 @@ mod proto {
 
 pub use client::Client;
 pub use failure::error_metadata;
-pub use server::{Address, Server};
+pub use server::{Address, Endpoint, Server};

@@ -10,19 +10,25 @@ use std::time::{Duration, Instant};
 use firesteel_sql::Application;
 use parking_lot::Mutex;
 use subtle::ConstantTimeEq;
-use tokio::net::UnixListener;
+use tokio::net::{TcpListener, UnixListener};
 use tokio::runtime::{self, Runtime};
+use tokio_rustls::TlsAcceptor;
 use tokio_stream::wrappers::UnixListenerStream;
 use tonic::service::interceptor::InterceptedService;
-use tonic::transport::server::TcpIncoming;
 use tonic::{Request, Status};
 
-use crate::Client;
 use crate::client::Properties;
+use crate::operation::Operation;
 use crate::proto::spark_connect_service_server::SparkConnectServiceServer;
+use crate::{Client, connections};
 
 const LARGEST_REMOTE_REQUEST: usize = 128 << 20;
 const LONGEST_SILENCE: Duration = Duration::from_secs(3600);
+/// How often it looks for clients that have gone.
+const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
+/// A machine that dies closes no connection. These make that show within five minutes.
+const PING_INTERVAL: Duration = Duration::from_secs(60);
+const PING_TIMEOUT: Duration = Duration::from_secs(240);
 /// Decoding a plan recurses along it. Only the pages that are touched cost memory.
 const STACK_BYTES: usize = 512 << 20;
 
@@ -31,14 +37,26 @@ pub enum Address {
     Private(PathBuf),
     Public {
         address: SocketAddr,
+        /// The name that `address` was given as.
+        host: String,
         token: String,
     },
+}
+
+/// How a remote client reaches the server.
+#[derive(Clone)]
+pub struct Endpoint {
+    pub host: String,
+    pub port: u16,
+    pub has_tls: bool,
+    /// The certificate, if it is one that clients must be told to trust.
+    pub file_to_trust: Option<PathBuf>,
 }
 
 pub struct Server {
     runtime: Mutex<Option<Runtime>>,
     clients: Arc<Clients>,
-    pub port: Option<u16>,
+    pub endpoint: Option<Endpoint>,
 }
 
 pub(crate) struct Clients {
@@ -83,8 +101,8 @@ impl Server {
         let clients =
             Arc::new(Clients { application, is_private, properties, known: Mutex::default() });
         let service = SparkConnectServiceServer::new(crate::service::Service(clients.clone()));
-        let (mut server, entered) = (tonic::transport::Server::builder(), runtime.enter());
-        let port = match address {
+        let (server, entered) = (tonic::transport::Server::builder(), runtime.enter());
+        let endpoint = match address {
             Address::Private(path) => {
                 let router = server
                     .http2_max_header_list_size(16 << 20)
@@ -94,9 +112,9 @@ impl Server {
                 );
                 None
             }
-            Address::Public { address, token } => {
-                let incoming = TcpIncoming::bind(address)?.with_nodelay(Some(true));
-                let (port, wanted) = (incoming.local_addr()?.port(), format!("Bearer {token}"));
+            Address::Public { address, host, token } => {
+                let (listener, tls, endpoint) = listen(&clients.application, address, host)?;
+                let wanted = format!("Bearer {token}");
                 let guard = move |request: Request<()>| match request
                     .metadata()
                     .get("authorization")
@@ -106,17 +124,20 @@ impl Server {
                         "This server needs its token: add /;token=… to the sc:// address.",
                     )),
                 };
-                let router = server.add_service(InterceptedService::new(
-                    service.max_decoding_message_size(LARGEST_REMOTE_REQUEST),
-                    guard,
-                ));
-                runtime.spawn(router.serve_with_incoming(incoming));
-                runtime.spawn(forget_the_silent(clients.clone()));
-                Some(port)
+                let router = server
+                    .http2_keepalive_interval(Some(PING_INTERVAL))
+                    .http2_keepalive_timeout(Some(PING_TIMEOUT))
+                    .add_service(InterceptedService::new(
+                        service.max_decoding_message_size(LARGEST_REMOTE_REQUEST),
+                        guard,
+                    ));
+                runtime.spawn(router.serve_with_incoming(connections::accept(listener, tls)));
+                runtime.spawn(sweep(clients.clone()));
+                Some(endpoint)
             }
         };
         drop(entered);
-        Ok(Self { runtime: Some(runtime).into(), clients, port })
+        Ok(Self { runtime: Some(runtime).into(), clients, endpoint })
     }
 
     pub fn client(&self, user: &str, id: &str) -> Arc<Client> {
@@ -135,12 +156,38 @@ impl Drop for Server {
     }
 }
 
-async fn forget_the_silent(clients: Arc<Clients>) {
+fn listen(
+    application: &Application,
+    address: SocketAddr,
+    host: String,
+) -> io::Result<(TcpListener, Option<TlsAcceptor>, Endpoint)> {
+    let config = application.driver.config();
+    let host = if address.ip().is_unspecified() { config.public_name() } else { host };
+    let certificate = config.certificate(address.ip(), &host).map_err(io::Error::other)?;
+    let listener = std::net::TcpListener::bind(address)?;
+    listener.set_nonblocking(true)?;
+    let tls = certificate.as_ref().map(|it| TlsAcceptor::from(it.server_config("h2")));
+    let endpoint = Endpoint {
+        // Spark's clients send a token without TLS only to this name.
+        host: if tls.is_some() { host } else { "localhost".into() },
+        port: listener.local_addr()?.port(),
+        has_tls: tls.is_some(),
+        file_to_trust: certificate.and_then(|it| it.file_to_trust),
+    };
+    Ok((TcpListener::from_std(listener)?, tls, endpoint))
+}
+
+/// Stops the queries of clients that have gone, and in the end forgets their sessions.
+async fn sweep(clients: Arc<Clients>) {
     loop {
-        tokio::time::sleep(LONGEST_SILENCE / 60).await;
+        tokio::time::sleep(SWEEP_INTERVAL).await;
+        let known = Vec::from_iter(clients.known.lock().values().cloned());
+        for client in known {
+            client.interrupt(Operation::give_up_if_abandoned);
+        }
         clients.end(|_, client| {
             client.last_heard.lock().elapsed() > LONGEST_SILENCE
-                && !client.operations.lock().values().any(|it| it.is_awaited())
+                && !client.operations.lock().values().any(|it| it.has_a_reader())
         });
     }
 }

@@ -9,6 +9,7 @@ use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Request, Response, Status, Streaming};
 
 use crate::client::{Client, Properties, new_id};
+use crate::connections::Origin;
 use crate::execute::Execution;
 use crate::operation::Operation;
 use crate::proto::execute_plan_request::request_option::RequestOption;
@@ -65,8 +66,14 @@ fn check_session(client: &Client, observed: &Option<String>) -> Result<(), Statu
     })
 }
 
-fn responses(client: Arc<Client>, operation: Arc<Operation>, first: usize) -> Reply<Responses> {
+fn responses(
+    client: Arc<Client>,
+    operation: Arc<Operation>,
+    first: usize,
+    origin: Option<Origin>,
+) -> Reply<Responses> {
     let (sender, receiver) = mpsc::channel(1);
+    let attachment = operation.attach(origin);
     tokio::spawn(async move {
         for number in first.. {
             let next = tokio::select! { next = operation.response(number) => next, () = sender.closed() => None };
@@ -78,6 +85,7 @@ fn responses(client: Arc<Client>, operation: Arc<Operation>, first: usize) -> Re
                 break;
             }
         }
+        drop(attachment);
         if !operation.is_reattachable {
             client.forget(&operation.id);
         }
@@ -91,6 +99,7 @@ impl SparkConnectService for Service {
     type ReattachExecuteStream = Responses;
 
     async fn execute_plan(&self, request: Request<ExecutePlanRequest>) -> Reply<Responses> {
+        let origin = request.extensions().get().cloned();
         let (properties, request) = (self.properties(&request), request.into_inner());
         let client = client!(self, request);
         check_session(&client, &request.client_observed_server_side_session_id)?;
@@ -110,7 +119,7 @@ impl SparkConnectService for Service {
                 operation.id
             )));
         }
-        let reply = responses(client.clone(), operation.clone(), 0);
+        let reply = responses(client.clone(), operation.clone(), 0, origin);
         spawn_blocking(move || {
             operation.finish(client.work(properties, Some(&operation), |run| {
                 Execution { client: &client, operation: &operation, run }.plan(&request.plan)
@@ -120,6 +129,7 @@ impl SparkConnectService for Service {
     }
 
     async fn reattach_execute(&self, request: Request<ReattachExecuteRequest>) -> Reply<Responses> {
+        let origin = request.extensions().get().cloned();
         let (request, client) = (request.get_ref(), client!(self, request.get_ref()));
         check_session(&client, &request.client_observed_server_side_session_id)?;
         let operation = client.operations.lock().get(&request.operation_id).cloned();
@@ -134,6 +144,7 @@ impl SparkConnectService for Service {
             client,
             operation,
             request.last_response_id().parse().map_or(0, |last: usize| last.saturating_add(1)),
+            origin,
         )
     }
 

@@ -81,6 +81,8 @@ pub struct Call {
 pub struct PythonFunction {
     pub name: String,
     pub pickle: Bytes,
+    /// Of the client that pickled it, such as `3.12`.
+    pub python_version: String,
     /// PySpark's number for how it is called.
     pub convention: i32,
     pub returns: Type,

@@ -32,6 +32,7 @@ pub(crate) fn function(
     Ok(Arc::new(PythonFunction {
         name,
         pickle: python.command.clone(),
+        python_version: python.python_ver.clone(),
         convention: python.eval_type,
         returns,
         is_deterministic: function.deterministic,
@@ -49,6 +50,7 @@ pub(crate) fn table_function(
     Ok(Arc::new(PythonFunction {
         name,
         pickle: python.command.clone(),
+        python_version: python.python_ver.clone(),
         convention: python.eval_type,
         returns,
         is_deterministic: function.deterministic,

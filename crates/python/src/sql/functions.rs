@@ -6,7 +6,8 @@ use std::sync::Arc;
 use bytes::Bytes;
 use firesteel_engine::{Driver, Error, Input, Mapping, Node, NodeBuilder, Result, Site};
 use firesteel_sql::PythonCall;
-use firesteel_syntax::{Field, Type};
+use firesteel_syntax::ast::PythonFunction;
+use firesteel_syntax::{Field, Type, runtime};
 use pyo3::prelude::*;
 
 use super::frames::cross;
@@ -35,6 +36,7 @@ impl firesteel_sql::Interpreter for Workers {
                     .map(|(ty, at)| Field::new(format!("_{at}"), ty.clone(), true)),
             ),
         );
+        check_python_version(function)?;
         let pickle = Python::attach(|py| {
             let types = (schema.to_json(), function.returns.to_json());
             let fields = (
@@ -66,4 +68,20 @@ impl firesteel_sql::Interpreter for Workers {
             false,
         ))
     }
+}
+
+/// A pickled function holds bytecode, which would crash a worker of another minor version.
+fn check_python_version(function: &PythonFunction) -> Result<()> {
+    let own = Python::attach(|py| {
+        let version = py.version_info();
+        format!("{}.{}", version.major, version.minor)
+    });
+    let PythonFunction { name, python_version, .. } = function;
+    if *python_version == own {
+        return Ok(());
+    }
+    Err(Error::other(runtime!(
+        "PYTHON_VERSION_MISMATCH",
+        "The function `{name}` comes from a client with Python {python_version}, and the server's workers have Python {own}. Run the client with Python {own}."
+    )))
 }

@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use firesteel_connect::{Address, Client, error_metadata};
+use firesteel_connect::{Address, Client, Endpoint, error_metadata};
 use firesteel_sql::{Application, Run};
 use firesteel_syntax::ast::Query;
 use firesteel_syntax::{Result, Type};
@@ -61,12 +61,14 @@ impl Server {
             .to_socket_addrs()?
             .next()
             .ok_or_else(|| PyValueError::new_err(format!("{host} has no address")))?;
-        Self::start(engine, Address::Public { address, token })
+        Self::start(engine, Address::Public { address, host: host.to_owned(), token })
     }
 
-    #[getter]
-    fn port(&self) -> Option<u16> {
-        self.0.port
+    /// A public server's host, its port, whether it has TLS, and any certificate to trust.
+    fn endpoint(&self) -> PyResult<(String, u16, bool, Option<PathBuf>)> {
+        let Endpoint { host, port, has_tls, file_to_trust } =
+            self.0.endpoint.clone().ok_or_else(|| PyValueError::new_err("it is private"))?;
+        Ok((host, port, has_tls, file_to_trust))
     }
 
     fn session(&self, user: &str, id: &str) -> Session {

@@ -1,5 +1,7 @@
 //! Who may see the UI, and who may cancel a job.
 //!
+//! With a token, whoever shows it. Without one, which is only on loopback, the UI's own user.
+//!
 //! A page of another site can make a browser send requests here. It cannot read the answers unless
 //! it points its own name at this machine, and it cannot add a header of its own without asking.
 
@@ -11,8 +13,8 @@ use hyper::http::request::Parts;
 use hyper::{Method, StatusCode};
 use subtle::ConstantTimeEq;
 
-use super::Refusal;
 use super::routes::{self, Response};
+use super::{Refusal, peer};
 
 /// Our pages send it with whatever changes something.
 const OWN_HEADER: &str = "x-firesteel";
@@ -22,11 +24,16 @@ pub(super) struct Access {
     token: Option<String>,
     /// Cookies do not tell ports apart.
     cookie: String,
+    has_tls: bool,
 }
 
 impl Access {
-    pub(super) fn new(address: SocketAddr, mut token: Option<String>) -> io::Result<Self> {
-        if token.is_none() && !address.ip().is_loopback() {
+    pub(super) fn new(
+        address: SocketAddr,
+        mut token: Option<String>,
+        has_tls: bool,
+    ) -> io::Result<Self> {
+        if token.is_none() && !(address.ip().is_loopback() && peer::can_be_identified(address)) {
             let mut bytes = [0; 24];
             getrandom::fill(&mut bytes)?;
             token = Some(hex::encode(bytes));
@@ -39,7 +46,12 @@ impl Access {
                 "its token must be {LEAST_TOKEN_BYTES} or more letters, digits, - and _"
             )));
         }
-        Ok(Self { token, cookie: format!("firesteel-{}", address.port()) })
+        Ok(Self { token, cookie: format!("firesteel-{}", address.port()), has_tls })
+    }
+
+    /// Whether it must be told which user a connection is from.
+    pub(super) fn goes_by_user(&self) -> bool {
+        self.token.is_none()
     }
 
     pub(super) fn query(&self) -> String {
@@ -47,7 +59,7 @@ impl Access {
     }
 
     /// The answer to a request that goes no further.
-    pub(super) fn intercept(&self, request: &Parts) -> Option<Response> {
+    pub(super) fn intercept(&self, request: &Parts, is_from_the_owner: bool) -> Option<Response> {
         let text = |name: &str| {
             request.headers.get(name).and_then(|it| it.to_str().ok()).unwrap_or_default()
         };
@@ -62,6 +74,12 @@ impl Access {
             );
         }
         let Some(token) = &self.token else {
+            if !is_from_the_owner {
+                return refuse(
+                    StatusCode::UNAUTHORIZED,
+                    "this UI is another user's; they can share it by setting spark.firesteel.ui.tokenFile",
+                );
+            }
             return match is_loopback(text("host")) {
                 true => None,
                 false => refuse(
@@ -87,7 +105,9 @@ impl Access {
         }
         // So that the token does not stay in the address bar.
         let mut response = routes::refusal(Refusal(StatusCode::SEE_OTHER, String::new()));
-        let cookie = format!("{}={token}; HttpOnly; SameSite=Lax; Path=/", self.cookie);
+        // A browser would otherwise send the cookie to this host's plain HTTP ports too.
+        let only_tls = if self.has_tls { "; Secure" } else { "" };
+        let cookie = format!("{}={token}; HttpOnly; SameSite=Lax; Path=/{only_tls}", self.cookie);
         response
             .headers_mut()
             .insert(header::SET_COOKIE, HeaderValue::from_str(&cookie).expect("a token is plain"));
