@@ -91,8 +91,13 @@ fn sample<K: SortKey, V: Record>(
     partitions: Vec<usize>,
     sizes: Vec<usize>,
 ) -> Result<Vec<Sample<K>>> {
-    pairs.job(site.clone()).on(partitions).run(sizes, |sizes, scope, input: Stream<(K, V)>| {
-        draw(input, sizes[scope.partition()], scope.partition() as u64)
+    // A `map` that adds to an accumulator must run on all records, as in Spark. Running it on
+    // just the sampled ones would add an amount that means nothing.
+    let may_skip = !pairs.context().driver().has_accumulators();
+    let job = pairs.job(site.clone()).on(partitions);
+    job.run((sizes, may_skip), |state, scope, input: Stream<(K, V)>| {
+        let (sizes, may_skip) = &**state;
+        draw(input, sizes[scope.partition()], scope.partition() as u64, *may_skip)
     })
 }
 
@@ -102,11 +107,12 @@ fn draw<K: Record, V: Record>(
     mut input: Stream<(K, V)>,
     size: usize,
     seed: u64,
+    may_skip: bool,
 ) -> Result<Sample<K>> {
     let mut random = Xoshiro256PlusPlus::seed_from_u64(seed);
     let (mut keys, mut seen, mut gap, mut chance) = (Vec::new(), 0, 0, 1.0_f64);
     loop {
-        let skipped = if gap > 0 { input.skip(gap)? } else { 0 };
+        let skipped = if gap > 0 && may_skip { input.skip(gap)? } else { 0 };
         (seen, gap) = (seen + skipped as u64, gap - skipped);
         if skipped > 0 {
             continue;

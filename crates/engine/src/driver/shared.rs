@@ -88,4 +88,9 @@ impl Driver {
         cells.insert(id, cell);
         id
     }
+
+    /// Whether any accumulator is alive, so that a task might add to it.
+    pub fn has_accumulators(&self) -> bool {
+        self.core.accumulators.0.lock().values().any(|cell| cell.strong_count() > 0)
+    }
 }

@@ -46,7 +46,8 @@ impl<K: SortKey, V: Record> Rdd<(K, V)> {
     /// Sorts by key, across partitions. Equal keys keep their order.
     ///
     /// The first job reads the input twice, once to sample its keys. That pass may run a `map` on
-    /// only the records that it samples.
+    /// only the records that it samples, unless the program has an accumulator. As in Spark, one
+    /// in an uncached input then counts both passes.
     ///
     /// ```
     /// # let cx = firesteel::Context::local(2)?;

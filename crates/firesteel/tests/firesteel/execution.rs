@@ -1,6 +1,7 @@
 //! What runs, and what does not need to.
 
 use std::collections::HashSet;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::thread;
 
 use firesteel::{Partitioner, TaskContext};
@@ -190,21 +191,39 @@ fn text_keys_sort_stably_both_ways_whatever_they_share_and_however_long_their_va
 
 #[test]
 fn a_sort_of_ordered_lines_gives_even_partitions_and_maps_few_for_its_sample() {
+    static CALLS: AtomicU64 = AtomicU64::new(0);
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("lines");
     std::fs::write(&path, String::from_iter((0..200_000).map(|n| format!("{n:07}\r\n")))).unwrap();
     let cx = start("local[4]", &[]);
     let lines = cx.text_file(&path).unwrap();
     for lines in [lines.map_ref(String::clone).cache(), lines] {
-        let calls = cx.accumulator(0_u64);
-        let keyed = lines.with(calls.clone()).map_ref(|calls, line| {
-            calls.add(1);
+        CALLS.store(0, Ordering::Relaxed);
+        let keyed = lines.map_ref(|line| {
+            CALLS.fetch_add(1, Ordering::Relaxed);
             (line.clone(), ())
         });
         let sizes = keyed.sort_by_key().glom().map(|part| part.len()).collect().unwrap();
         assert_eq!(sizes.iter().sum::<usize>(), 200_000);
         assert!(sizes.iter().all(|size| size.abs_diff(50_000) < 7500), "{sizes:?}");
-        assert!(calls.value() < 230_000, "{}", calls.value());
+        assert!(CALLS.load(Ordering::Relaxed) < 230_000, "{CALLS:?}");
+    }
+}
+
+#[test]
+fn an_accumulator_before_a_sort_counts_whole_passes() {
+    let cx = start("local[2]", &[]);
+    let numbers = cx.range(0..20_000, 2).cache();
+    numbers.count().unwrap();
+    for (is_cached, passes) in [(false, 2), (true, 1)] {
+        let calls = cx.accumulator(0);
+        let keyed = numbers.with(calls.clone()).map_ref(|calls, number| {
+            calls.add(1);
+            (*number, ())
+        });
+        let keyed = if is_cached { keyed.cache() } else { keyed };
+        keyed.sort_by_key().count().unwrap();
+        assert_eq!(calls.value(), passes * 20_000);
     }
 }
 
