@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
 use firesteel_syntax::ast::{self, Mode};
-use firesteel_syntax::{Error, Result, Type, Value, analysis, nearest, parse_expression};
+use firesteel_syntax::{Error, Result, Type, Value, analysis, nearest, parse_expression, quote};
 
 use crate::coercion::{Text, common};
 use crate::registry::{self, Body, FunctionId, Role};
@@ -286,7 +286,9 @@ impl Builder {
                 "FIELD_NOT_FOUND",
                 "The struct has no field `{name}`.{}",
                 nearest(&name, fields.iter().map(|it| &it.name))
-            )),
+            )
+            .with("fieldName", quote(&name))
+            .with("fields", Vec::from_iter(fields.iter().map(|it| quote(&it.name))).join(", "))),
         }
     }
 

@@ -144,7 +144,8 @@ impl Settings {
             Some(name) => Err(analysis!(
                 "COLUMN_ALREADY_EXISTS",
                 "Two columns are called `{name}`. Rename one."
-            )),
+            )
+            .with("columnName", firesteel_syntax::quote(name))),
             None => Ok(()),
         }
     }

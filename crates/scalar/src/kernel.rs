@@ -96,7 +96,7 @@ impl Call<'_> {
             _ if is_too_large(&error) => Err(error),
             (Mode::Try, ErrorKind::Runtime | ErrorKind::Invalid)
             | (Mode::Legacy, ErrorKind::Invalid) => Ok(()),
-            _ => Err(error),
+            _ => Err(with_ansi_setting(error)),
         }
     }
 
@@ -161,6 +161,19 @@ impl Call<'_> {
         let mut inner = frame.select(rows, lambda)?;
         own.iter().zip(parameters).for_each(|(attr, column)| inner.insert(attr, column.clone()));
         inner.column(&lambda.args[0])
+    }
+}
+
+/// Names the setting that turns an error into a null, in the parameter that Spark has for that.
+/// It is added only to errors that are raised, since a forgiven one should cost little.
+fn with_ansi_setting(error: Error) -> Error {
+    const SETTING: &str = "\"spark.sql.ansi.enabled\"";
+    match error.class() {
+        "DIVIDE_BY_ZERO" | "REMAINDER_BY_ZERO" | "ARITHMETIC_OVERFLOW" => {
+            error.with("config", SETTING)
+        }
+        "CAST_INVALID_INPUT" | "CAST_OVERFLOW" => error.with("ansiConfig", SETTING),
+        _ => error,
     }
 }
 

@@ -3,6 +3,8 @@
 pub(crate) mod parse;
 mod print;
 
+use std::fmt::Display;
+
 use arrow::array::{Array, ArrayRef};
 use firesteel_syntax::ast::Mode;
 use firesteel_syntax::interval::{DAY_TIME_SIZES, SECOND};
@@ -131,7 +133,11 @@ pub fn cast(array: &ArrayRef, from: &Type, to: &Type, env: &Env) -> Result<Array
         }
         (Type::String, _) => {
             let zone = env.zone()?;
-            call.map(|text: &str| parse::parse(text, to, &zone, call.is_legacy()))
+            call.map(|text: &str| {
+                parse::parse(text, to, &zone, call.is_legacy()).map_err(|error| {
+                    with_parameters(&call, error, "expression", format_args!("'{text}'"))
+                })
+            })
         }
         _ if from.is_datetime() && to.is_datetime() => {
             let (before, after) = (call.zone_for(from)?, call.zone_for(to)?);
@@ -186,13 +192,38 @@ fn unit(ty: &Type) -> i64 {
     }
 }
 
+/// Adds Spark's message parameters, unless the error is about to become a null.
 #[cold]
-fn too_wide(call: &Call<'_>, value: impl std::fmt::Display) -> Error {
+fn with_parameters(
+    call: &Call<'_>,
+    error: Error,
+    name: &'static str,
+    value: impl Display,
+) -> Error {
+    if call.env.mode != Mode::Ansi || !error.class().starts_with("CAST_") {
+        return error;
+    }
+    error
+        .with(name, value)
+        .with("sourceType", format_args!("\"{}\"", call.types[0].sql()))
+        .with("targetType", format_args!("\"{}\"", call.ty.sql()))
+}
+
+#[cold]
+fn too_wide(call: &Call<'_>, value: impl Display) -> Error {
     let (from, to) = (call.types[0].sql(), call.ty.sql());
-    invalid!(
+    let error = invalid!(
         "CAST_OVERFLOW",
         "The {from} value {value} does not fit {to}. Use try_cast to get null instead."
-    )
+    );
+    let literal_suffix = match call.types[0] {
+        Type::Short => "S",
+        Type::Long => "L",
+        Type::Double => "D",
+        Type::Decimal(..) => "BD",
+        _ => "",
+    };
+    with_parameters(call, error, "value", format_args!("{value}{literal_suffix}"))
 }
 
 /// Keeps the low bits if ANSI mode is off.
@@ -301,6 +332,9 @@ fn from_decimal(call: &Call<'_>, own: u8) -> Result<ArrayRef> {
             };
             narrow(call, stored.unwrap_or(i128::MAX), false)
         }),
-        _ => call.map(|number: i128| narrow(call, number / decimal::power(own), call.is_legacy())),
+        _ => call.map(|number: i128| {
+            narrow(call, number / decimal::power(own), call.is_legacy())
+                .map_err(|_| too_wide(call, decimal::plain_text(number, own)))
+        }),
     }
 }

@@ -175,6 +175,24 @@ pub(super) fn overflow(ty: &Type) -> Error {
     }
 }
 
+/// The same, with the message parameters that Spark gives an operator's overflow.
+#[cold]
+fn operator_overflow(c: &Call<'_>) -> Error {
+    let error = overflow(c.ty);
+    if c.env.mode != Mode::Ansi || error.class() != "ARITHMETIC_OVERFLOW" {
+        return error;
+    }
+    let tolerant = match c.site.map(|(call, _)| call.function()) {
+        Some("__+" | "__total") => "try_add",
+        Some("__-") => "try_subtract",
+        Some("__*") => "try_multiply",
+        Some("__div") => "try_divide",
+        _ => return error.with("message", "overflow").with("alternative", ""),
+    };
+    let alternative = format_args!(" `{tolerant}` gives null instead.");
+    error.with("message", "overflow").with("alternative", alternative)
+}
+
 #[cold]
 pub(super) fn divided_by_zero() -> Error {
     invalid!("DIVIDE_BY_ZERO", "Division by zero. Use try_divide to get null instead.")
@@ -189,7 +207,7 @@ pub(super) fn fitter<'a>(c: &'a Call<'_>) -> impl Fn(i128) -> Result<i64> + 'a {
     move |number| match number {
         _ if (-most - 1..=most).contains(&number) => Ok(number as i64),
         _ if wraps => Ok((number << spare >> spare) as i64),
-        _ => Err(overflow(c.ty)),
+        _ => Err(operator_overflow(c)),
     }
 }
 

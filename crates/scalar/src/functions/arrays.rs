@@ -6,7 +6,8 @@ use arrow::array::{Array, ArrayRef, AsArray, UInt32Array};
 use arrow::buffer::OffsetBuffer;
 use arrow::compute::{interleave, take};
 use arrow::datatypes::DataType;
-use firesteel_syntax::{Error, Field, Result, Type, Value, invalid, runtime};
+use firesteel_syntax::ast::Mode;
+use firesteel_syntax::{Error, ErrorKind, Field, Result, Type, Value, invalid, runtime};
 use foldhash::HashSet;
 
 use super::bad_argument;
@@ -57,9 +58,7 @@ pub(super) fn register(r: &mut Registry) {
         })
     });
     r.define("get", "array<any>, int", "__try_element(a, b)");
-    r.rule("__try_element", "any, any", |b, args| {
-        b.with_mode(firesteel_syntax::ast::Mode::Try).call("__element", args)
-    });
+    r.rule("__try_element", "any, any", |b, args| b.with_mode(Mode::Try).call("__element", args));
     r.add("element_at", "array<T>, int -> T?", |c| {
         pick(c, |at, length| match at {
             0 => Err(index_of_zero()),
@@ -68,7 +67,7 @@ pub(super) fn register(r: &mut Registry) {
         })
     });
     r.rule("try_element_at", "any, any", |b, args| {
-        b.with_mode(firesteel_syntax::ast::Mode::Legacy).call("element_at", args)
+        b.with_mode(Mode::Legacy).call("element_at", args)
     });
 
     r.add("array_contains", "array<T>, T -> boolean?", |c| {
@@ -250,10 +249,14 @@ fn pick(c: &Call<'_>, position: fn(i64, i64) -> Result<i64>) -> Result<ArrayRef>
                 wanted.get(row)?,
                 Some(row.min(lists.len() - 1)).filter(|row| lists.is_valid(*row))?,
             );
-            Some(
-                position(at, lists.value_length(row).into())
-                    .map(|at| i64::from(lists.value_offsets()[row]) + at),
-            )
+            let length = lists.value_length(row);
+            Some(match position(at, length.into()) {
+                Ok(at) => Ok(i64::from(lists.value_offsets()[row]) + at),
+                Err(error) if c.env.mode == Mode::Ansi && error.kind() == ErrorKind::Invalid => {
+                    Err(error.with("indexValue", at).with("arraySize", length))
+                }
+                Err(error) => Err(error),
+            })
         })?;
     if lists.values().is_empty() {
         Ok(nulls(c.ty, c.rows))

@@ -26,7 +26,8 @@ pub(super) fn register(r: &mut Registry) {
 
     r.add("raise_error", "string -> void?", |c| {
         c.map(|text: Option<&str>| {
-            Err::<bool, _>(runtime!("USER_RAISED_EXCEPTION", "{}", text.unwrap_or("null")))
+            let text = text.unwrap_or("null");
+            Err::<bool, _>(runtime!("USER_RAISED_EXCEPTION", "{text}").with("errorMessage", text))
         })
     });
     r.define(

@@ -4,7 +4,7 @@ use firesteel_scalar::registry::{self, Role};
 use firesteel_scalar::{Attr, Expr, Kind, lambda_parameters};
 use firesteel_syntax::ast::{self, Call};
 use firesteel_syntax::{
-    Error, Field, Result, Type, Value, analysis, nearest, parse_type, unsupported,
+    Error, Field, Result, Type, Value, analysis, nearest, parse_type, quote, unsupported,
 };
 
 use super::expressions::{Context, Resolved};
@@ -411,12 +411,17 @@ impl Resolver<'_> {
                     .map(|(name, _)| name.to_owned())
                     .chain(OF_THE_SESSION.map(str::to_owned))
                     .chain(self.run.session.function_names());
+                let database = quote(&self.run.session.database());
+                let path =
+                    format!("[`system`.`builtin`, `system`.`session`, `spark_catalog`.{database}]");
                 return Err(analysis!(
                     "UNRESOLVED_ROUTINE",
                     "There is no function called `{}`.{}",
                     call.name,
                     nearest(name, known)
-                ));
+                )
+                .with("routineName", quote(&call.name))
+                .with("searchPath", path));
             }
         };
         Ok(Resolved::new(expr, names::call(name, &[], false)))
