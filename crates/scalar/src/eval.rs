@@ -2,6 +2,7 @@
 //!
 //! A result has a row for each of the frame's, or one row if it is the same for all.
 
+use std::borrow::Cow;
 use std::cell::RefCell;
 use std::sync::Arc;
 
@@ -14,6 +15,9 @@ use foldhash::HashMap;
 use crate::kernel::Call;
 use crate::random::XorShift;
 use crate::{Attr, Expr, Id, Kind, build, cast, nulls, repeat, sizes, value_at};
+
+/// Copying a failed column into its readers could double an expression at each step of a chain.
+const LARGEST_RECOMPUTED: usize = 10_000;
 
 /// A partition, and how far each volatile call in it has got.
 #[derive(Default)]
@@ -65,6 +69,38 @@ impl<'a> Frame<'a> {
 
     pub fn insert(&mut self, attr: &Attr, column: ArrayRef) {
         self.columns.insert(attr.id, column);
+    }
+
+    /// Computes columns, each of which may read those before it.
+    ///
+    /// One that fails is forgiven if it is not among the `results`, and is then computed again
+    /// wherever it is read. So `CASE WHEN is_number THEN n END` guards a column `n` that is a cast,
+    /// as it does once Spark has merged the two projections.
+    pub fn extend(&mut self, columns: &[(Attr, Expr)], results: &[Attr]) -> Result<()> {
+        let mut failed = HashMap::<Id, (Expr, Error)>::default();
+        for (attr, written) in columns {
+            let mut expr = Cow::Borrowed(written);
+            if !failed.is_empty() && written.reads(|it| failed.contains_key(&it.id)) {
+                let mut cause = None;
+                expr.to_mut().replace(&mut |part| {
+                    let (definition, error) = failed.get(&part.attr()?.id)?;
+                    cause = Some(error.clone());
+                    Some(definition.clone())
+                });
+                // A random function's state goes by its address, which a copy does not share.
+                if expr.is_volatile() || expr.size() > LARGEST_RECOMPUTED {
+                    return Err(cause.expect("it reads a column that failed"));
+                }
+            }
+            match self.column(&expr) {
+                Ok(column) => self.insert(attr, column),
+                Err(error) if results.contains(attr) || sizes::is_too_large(&error) => {
+                    return Err(error);
+                }
+                Err(error) => _ = failed.insert(attr.id, (expr.into_owned(), error)),
+            }
+        }
+        Ok(())
     }
 
     pub fn get(&self, attr: &Attr) -> &ArrayRef {
@@ -180,6 +216,10 @@ impl<'a> Frame<'a> {
         error: Error,
     ) -> Result<ArrayRef> {
         let deciding = match expr.function() {
+            "__field" if expr.args[0].function() == "named_struct" => {
+                let at = expr.args[1].value().and_then(Value::int).ok_or(error)?;
+                return self.evaluate(&expr.args[0].args[at as usize]);
+            }
             // The divisor comes first.
             "__/" | "__%" | "__div" | "__pmod" if args.is_empty() => {
                 vec![self.evaluate(&expr.args[1])?]
@@ -216,6 +256,9 @@ impl<'a> Frame<'a> {
     /// A condition runs on all rows, which is quicker. Only if that fails does it skip the rows that
     /// are decided already.
     fn logic(&self, conditions: &[Expr], decisive: bool) -> Result<ArrayRef> {
+        if conditions.iter().any(|it| it.value() == Some(&Value::Bool(decisive))) {
+            return Ok(Arc::new(BooleanArray::from(vec![decisive])));
+        }
         let mut outcome = self.column(&conditions[0])?.as_boolean().clone();
         for condition in &conditions[1..] {
             let open = !&rows_with(&outcome, decisive);

@@ -190,6 +190,8 @@ pub enum Grouping {
     All,
     Keys(Vec<Expr>),
     Sets(Vec<Vec<Expr>>),
+    /// Sets, after a list of all their keys. That may have more, and its order is `grouping_id`'s.
+    KeysAndSets(Vec<Expr>, Vec<Vec<Expr>>),
 }
 
 #[derive(Clone, Debug)]
@@ -447,6 +449,10 @@ impl Select {
 }
 
 impl Grouping {
+    pub fn has_sets(&self) -> bool {
+        matches!(self, Self::Sets(_) | Self::KeysAndSets(..))
+    }
+
     /// The most grouping sets that a query may have.
     const MOST_SETS: usize = 4096;
 

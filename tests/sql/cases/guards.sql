@@ -25,3 +25,16 @@ SELECT count(*) n FROM answers a JOIN wanted w ON a.id = w.k WHERE CAST(a.s AS I
 SELECT a.id FROM answers a JOIN wanted w ON a.id = w.k WHERE a.id * 2 > 3;
 SELECT a.id, w.k FROM answers a LEFT JOIN wanted w ON a.id = w.k AND w.k * 2 > 3 WHERE a.id * 2 < 9;
 SELECT a.id FROM answers a LEFT ANTI JOIN wanted w ON a.id = w.k AND w.k * 2 > 3 WHERE a.id * 2 < 9;
+
+-- case: case_guards_a_column_of_a_subquery
+SELECT id, CASE WHEN s <> 'n/a' THEN m END m FROM (SELECT id, s, n + 1 m FROM (SELECT *, CAST(s AS INT) n FROM answers) WHERE id < 3);
+
+-- case: unguarded_column_of_a_subquery_fails
+SELECT sum(IF(id > 0, n, 0)) total FROM (SELECT id, CAST(s AS INT) n FROM answers);
+
+-- case: columns_wait_for_filters_that_cannot_move
+SELECT sum(n) total FROM (SELECT id, CAST(s AS INT) n FROM answers) a LEFT ANTI JOIN (SELECT id FROM range(1, 2)) b USING (id);
+SELECT n FROM (SELECT s, CAST(s AS INT) n, rand() r FROM answers) WHERE s = '7' AND r < 2;
+
+-- case: parts_that_cannot_matter_are_not_computed
+SELECT CAST(s AS INT) > 0 AND false a, CAST(s AS INT) > 0 OR true b, named_struct('x', id, 'y', CAST(s AS INT)).x c FROM answers WHERE id = 1;

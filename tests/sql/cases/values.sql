@@ -80,3 +80,14 @@ WITH RECURSIVE r(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM r) SELECT n * 2 m F
 -- case: rolled_up_keys_are_null_inside_other_values
 SELECT id + 1 a, array(id) b, struct(id) c FROM range(2) GROUP BY ROLLUP (id);
 SELECT struct(id, id + 1 AS n) s, id FROM range(2) GROUP BY ROLLUP (struct(id, id + 1 AS n), id);
+
+-- case: listed_keys_order_the_grouping_id
+SELECT a, b, grouping_id() g, count(*) n FROM pairs GROUP BY a, b GROUPING SETS ((b), (a));
+SELECT a, grouping_id() g, count(*) n FROM pairs GROUP BY a GROUPING SETS (());
+
+-- case: keys_may_have_lambdas
+SELECT exists(array(a), x -> x > 1) k, count(*) n FROM pairs GROUP BY 1;
+SELECT transform(array(a), x -> filter(array(b), y -> y > x * 15)) k, count(*) n FROM pairs GROUP BY ALL;
+
+-- case: null_step_gives_a_null_sequence
+SELECT sequence(1, 3, NULL) a, sequence(3, 1) b, sequence(2, 2, 0) c, sequence(DATE'2020-01-02', DATE'2020-01-01') d;

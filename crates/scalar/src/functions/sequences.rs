@@ -19,9 +19,11 @@ use crate::{Builder, Expr, physical};
 
 pub(super) fn register(r: &mut Registry) {
     r.add("array_repeat", "T, int -> array<T>", repeat);
-    r.typed("sequence", "any, any, any~null", sequence_type, |c| {
-        if c.types[0].is_integral() { integers(c) } else { times(c) }
-    });
+    for signature in ["any, any", "any, any, any"] {
+        r.typed("sequence", signature, sequence_type, |c| {
+            if c.types[0].is_integral() { integers(c) } else { times(c) }
+        });
+    }
 }
 
 /// Lists of `values`, with a null list wherever there is no length.
@@ -52,15 +54,13 @@ fn repeat(c: &Call<'_>) -> Result<ArrayRef> {
     Ok(lists(&lengths, sizes::take(items, &indices, c.rows)?))
 }
 
-/// A step that was left out becomes a constant zero, which stands for the default.
 #[expect(clippy::ptr_arg, reason = "it is a typing rule")]
 fn sequence_type(b: &Builder, args: &mut Vec<Expr>) -> Result<Type> {
     let is_numeric = args[0].ty.is_numeric() || args[1].ty.is_numeric();
-    let ty = b.unify("sequence", &mut args[..2 + usize::from(is_numeric)], Text::Refused)?;
-    if args[2].value().is_some_and(Value::is_null) {
-        args[2] = Expr::literal(0, if is_numeric { ty.clone() } else { Type::DayTime(0, 0) });
-    }
-    let steps_by_interval = args[2].ty.is_span() || args[2].ty == Type::Interval;
+    let alike = if is_numeric { args.len() } else { 2 };
+    let ty = b.unify("sequence", &mut args[..alike], Text::Refused)?;
+    let is_interval = |ty: &Type| ty.is_span() || matches!(ty, Type::Interval | Type::Null);
+    let steps_by_interval = args.get(2).is_none_or(|step| is_interval(&step.ty));
     if ty.is_integral() || (ty.is_datetime() && steps_by_interval) {
         return Ok(Type::array(ty, false));
     }
@@ -87,18 +87,20 @@ fn length_of(start: i64, stop: i64, step: i128) -> Result<usize> {
 }
 
 fn integers(c: &Call<'_>) -> Result<ArrayRef> {
-    let [starts, stops, steps] = [0, 1, 2].map(|at| Reader::<i64>::new(&c.args[at]));
-    let has_constant_step = c.args[2].len() == 1;
+    let [starts, stops] = [0, 1].map(|at| Reader::<i64>::new(&c.args[at]));
+    let steps = c.args.get(2).map(Reader::<i64>::new);
+    let bounds_and_step = |row: usize| {
+        let (start, stop) = (starts.get(row)?, stops.get(row)?);
+        let step = steps.as_ref().map_or(Some(direction(start, stop)), |steps| steps.get(row))?;
+        Some((start, stop, step))
+    };
     let mut numbers = Vec::new();
     let mut lengths = Vec::with_capacity(c.rows);
     for row in 0..c.rows {
-        let (Some(start), Some(stop), Some(step)) =
-            (starts.get(row), stops.get(row), steps.get(row))
-        else {
+        let Some((start, stop, step)) = bounds_and_step(row) else {
             lengths.push(None);
             continue;
         };
-        let step = if step == 0 && has_constant_step { direction(start, stop) } else { step };
         let length = length_of(start, stop, step.into())?;
         check_column((numbers.len() + length) * size_of::<i64>(), c.rows)?;
         numbers.extend((0..length as i64).map(|n| start.wrapping_add(n.wrapping_mul(step))));
@@ -114,12 +116,8 @@ fn times(c: &Call<'_>) -> Result<ArrayRef> {
     let ty = c.types[0];
     let zone = if *ty == Type::Timestamp { c.env.zone()? } else { Zone::UTC };
     let unit = if *ty == Type::Date { DAY } else { 1 };
-    c.map(|start: i64, stop: i64, step: Value| {
+    let sequence = |start: i64, stop: i64, [months, days, micros]: [i64; 3]| {
         let sign = direction(start, stop);
-        let [months, days, micros] = match step_parts(&step, c.types[2]) {
-            [0, 0, 0] if c.args[2].len() == 1 => [0, sign, 0],
-            given => given,
-        };
         let (start, stop) = (start.saturating_mul(unit), stop.saturating_mul(unit));
         let least_days = months * DAYS_IN_THE_SHORTEST_MONTH + days;
         let least_step = i128::from(least_days) * i128::from(DAY) + i128::from(micros);
@@ -129,5 +127,13 @@ fn times(c: &Call<'_>) -> Result<ArrayRef> {
         let is_within = |instant: &i64| if sign > 0 { *instant <= stop } else { *instant >= stop };
         let within = instants.map_while(Result::ok).take_while(is_within);
         Ok(Value::from_iter(within.map(|instant| instant.div_euclid(unit))))
-    })
+    };
+    match c.types.get(2) {
+        Some(step_type) => c.map(|start: i64, stop: i64, step: Value| {
+            sequence(start, stop, step_parts(&step, step_type))
+        }),
+        None => {
+            c.map(|start: i64, stop: i64| sequence(start, stop, [0, direction(start, stop), 0]))
+        }
+    }
 }

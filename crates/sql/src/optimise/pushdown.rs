@@ -4,11 +4,14 @@
 //! it was written: an earlier condition or a join may be there to keep them from it. It stays behind
 //! such a guard, and an advisory copy, which cannot fail, goes on to skip partitions and rows early.
 
+mod defer;
+
 use firesteel_scalar::{Attr, Expr, Kind};
 use firesteel_syntax::ast::JoinKind;
 use firesteel_syntax::with_stack;
 use foldhash::HashMap;
 
+use self::defer::take_fallible_columns;
 use crate::plan::{Ids, JoinKey, Op, Plan, Spread, ids, renumber};
 
 /// A condition stays above a computed column rather than grow past this.
@@ -124,7 +127,23 @@ fn push(mut plan: Plan, mut conditions: Vec<Expr>) -> Plan {
         | Op::Broadcast => pass(&without(defined)),
         _ => {}
     }
-    push_into_inputs(plan, passed).then(Op::Filter(conditions))
+    let mut plan = push_into_inputs(plan, passed);
+    if conditions.is_empty() {
+        return merge_projections(plan);
+    }
+    let deferred = take_fallible_columns(&mut plan, &conditions);
+    plan.then(Op::Filter(conditions)).then(Op::Extend(deferred))
+}
+
+/// Joins two projections that a filter has left, so that a CASE in one can guard the other.
+fn merge_projections(mut plan: Plan) -> Plan {
+    if let Op::Extend(later) = &mut plan.op
+        && let Op::Extend(earlier) = &mut plan.inputs[0].op
+    {
+        earlier.append(later);
+        return plan.into_input();
+    }
+    plan
 }
 
 fn push_into_inputs(mut plan: Plan, passed: impl IntoIterator<Item = Vec<Expr>>) -> Plan {
@@ -234,6 +253,14 @@ fn push_into_join(mut plan: Plan, mut above: Vec<Expr>) -> Plan {
             }
         }
     }
-    *conditions = own;
-    push_into_inputs(plan, passed).then(Op::Filter(above))
+    let is_a_filter = matches!(kind, JoinKind::Semi | JoinKind::Anti) && mark.is_none();
+    let mut plan = push_into_inputs(plan, passed);
+    let mut deferred = Vec::new();
+    if is_a_filter {
+        deferred = take_fallible_columns(&mut plan.inputs[0], &[&own[..], &above].concat());
+    }
+    if let Op::Join { conditions, .. } = &mut plan.op {
+        *conditions = own;
+    }
+    plan.then(Op::Filter(above)).then(Op::Extend(deferred))
 }

@@ -16,7 +16,7 @@ use super::exchange::Shuffled;
 use super::{Dataset, Planner, Purpose, Step, only_wanted};
 use crate::files::Part;
 use crate::operators::{Algorithm, Joining, Route, Share, Work};
-use crate::optimise::{estimate, push_down, row_bytes};
+use crate::optimise::{Rewrite, estimate, push_down, row_bytes};
 use crate::plan::{Ids, JoinKey, Op, Plan, ids, listed};
 use crate::{OrFail, encode};
 
@@ -79,7 +79,8 @@ impl Planner<'_> {
         let is_broadcast =
             joining.can_repeat(first) && self.fits_a_broadcast(&small, sides[first].is_hinted);
         let batches = is_broadcast.then(|| self.gather(self.read_merged(&small))).transpose()?;
-        let is_worth_a_filter = small.rows <= MOST_FILTER_KEYS
+        let is_worth_a_filter = self.run.uses(Rewrite::RuntimeFilters)
+            && small.rows <= MOST_FILTER_KEYS
             && (is_broadcast || (is_repeatable && (small.rows as f64) < sides[1 - first].rows));
         if joining.can_filter(1 - first) && is_worth_a_filter && self.purpose != Purpose::Explaining
         {

@@ -7,7 +7,7 @@ use firesteel_syntax::{Result, Type, analysis, with_stack};
 use super::expressions::{Context, Resolved};
 use super::hoist::Hoisted;
 use super::{Column, Relation, Resolver, Scope, names};
-use crate::plan::{AggregateCall, Ids, Op, Plan, ids};
+use crate::plan::{AggregateCall, Ids, Op, Plan, ids, renumber};
 
 #[derive(Default)]
 pub(super) struct Aggregation {
@@ -57,8 +57,15 @@ impl Context<'_> {
     }
 }
 
-/// Whether `expr` computes `key`. Its type may allow more nulls, if it reads another key.
+/// Whether `expr` computes `key`. Its type may allow more nulls, if it reads another key, and its
+/// lambdas have parameters of their own.
 fn is_same_key(key: &Expr, expr: &Expr) -> bool {
+    if let (Kind::Lambda(ours), Kind::Lambda(theirs)) = (&key.kind, &expr.kind) {
+        let new_ids = theirs.iter().zip(ours).map(|(old, new)| (old.id, new.id)).collect();
+        let mut body = expr.args[0].clone();
+        body.rename(&mut |attr| renumber(attr, &new_ids));
+        return ours.len() == theirs.len() && is_same_key(&key.args[0], &body);
+    }
     key.kind == expr.kind
         && key.args.len() == expr.args.len()
         && (key.ty == expr.ty || key.ty.relaxed() == expr.ty.relaxed())
@@ -76,6 +83,8 @@ impl Resolver<'_> {
             }
             Some(Grouping::Keys(keys)) => vec![keys.clone()],
             Some(Grouping::Sets(sets)) => sets.clone(),
+            // The keys are resolved first, as a set of their own, so that they keep their order.
+            Some(Grouping::KeysAndSets(keys, sets)) => [std::slice::from_ref(keys), sets].concat(),
         };
         let (mut keys, mut positions) = (Vec::<(Expr, Attr)>::new(), Vec::new());
         let mut written_keys = Vec::new();
@@ -86,7 +95,7 @@ impl Resolver<'_> {
                 written_keys.push(key.without_alias().clone());
                 cx.is_below = true;
                 for resolved in self.item(cx, key)? {
-                    let known = keys.iter().position(|(expr, _)| *expr == resolved.expr);
+                    let known = keys.iter().position(|(key, _)| is_same_key(key, &resolved.expr));
                     own.push(known.unwrap_or(keys.len()));
                     if known.is_none() {
                         // The likes of `window(…)` make a column that the items may name.
@@ -101,7 +110,10 @@ impl Resolver<'_> {
             positions.push(own);
         }
         let aggregation = cx.aggregation.get_or_insert_default();
-        if matches!(select.grouping, Some(Grouping::Sets(_))) {
+        if matches!(select.grouping, Some(Grouping::KeysAndSets(..))) {
+            positions.remove(0);
+        }
+        if select.grouping.as_ref().is_some_and(Grouping::has_sets) {
             (keys.len() <= 64).then_some(()).ok_or_else(|| {
                 analysis!("GROUPING_SIZE_LIMIT_EXCEEDED", "Grouping sets may have at most 64 keys.")
             })?;
@@ -169,7 +181,8 @@ impl Resolver<'_> {
             ));
         };
         let positions = Vec::from_iter(
-            args.iter().filter_map(|arg| keys.iter().position(|(key, _)| *key == arg.expr)),
+            args.iter()
+                .filter_map(|arg| keys.iter().position(|(key, _)| is_same_key(key, &arg.expr))),
         );
         let expr = match (name, &positions[..]) {
             ("grouping", [at]) => self

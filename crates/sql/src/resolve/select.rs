@@ -35,7 +35,7 @@ impl Resolver<'_> {
             ..Context::new(&scope)
         };
         self.group_by(&mut cx, select)?;
-        if matches!(select.grouping, Some(Grouping::Sets(_))) {
+        if select.grouping.as_ref().is_some_and(Grouping::has_sets) {
             rolled_up = cx.scope_with_nullable_keys();
             cx.scope = &rolled_up;
         }
@@ -83,7 +83,7 @@ impl Resolver<'_> {
             plan = self.place(plan, std::mem::take(&mut hoisted))?;
             plan = self.filtered(plan, &mut hoisted, qualify)?;
         }
-        if matches!(select.grouping, Some(Grouping::Sets(_))) {
+        if select.grouping.as_ref().is_some_and(Grouping::has_sets) {
             // A key that is rolled up is no longer the column that a DataFrame had.
             columns.iter_mut().filter(|it| it.origin.is_some()).for_each(Column::renew);
         }

@@ -245,7 +245,10 @@ impl Parser<'_> {
         } else if self.eat("with cube") {
             Grouping::Sets(Grouping::cube(&keys)?)
         } else {
-            self.grouping_sets()?.map_or_else(|| Grouping::Keys(keys.concat()), Grouping::Sets)
+            match self.grouping_sets()? {
+                Some(sets) => Grouping::KeysAndSets(keys.concat(), sets),
+                None => Grouping::Keys(keys.concat()),
+            }
         })
     }
 

@@ -187,9 +187,7 @@ impl Projection {
                 batch.columns().iter().cloned().map(Ok).chain(added).collect::<Result<_>>()?
             }
             Work::Compute(computed, output) => {
-                for (attr, expr) in computed {
-                    frame.insert(attr, frame.column(expr)?);
-                }
+                frame.extend(computed, output)?;
                 output.iter().map(|attr| frame.get(attr).clone()).collect()
             }
             _ => unreachable!("it has expressions"),
