@@ -112,7 +112,7 @@ ENDLESS = {
 def test_a_cancelled_query_frees_its_core(run, query):
     run(
         f"""
-        import os, threading, time
+        import threading, time
         from pyspark.sql import SparkSession
 
         spark = SparkSession.builder.getOrCreate()
@@ -120,11 +120,10 @@ def test_a_cancelled_query_frees_its_core(run, query):
 
         def cancel_once_it_is_busy():
             start = time.process_time()
-            while time.process_time() < start + BUSY_SECONDS:
+            while time.process_time() < start + 1:
                 time.sleep(0.05)
             spark.interruptAll()
 
-        BUSY_SECONDS = 1
         threading.Thread(target=cancel_once_it_is_busy).start()
         try:
             frame.collect()
@@ -132,11 +131,14 @@ def test_a_cancelled_query_frees_its_core(run, query):
             assert "cancel" in str(error).lower(), error
         else:
             raise AssertionError("it ended by itself")
-        # The only slot must come free for this.
-        watchdog = threading.Timer(30, os._exit, [3])
-        watchdog.start()
-        assert spark.range(5).count() == 5
-        watchdog.cancel()
+
+        # The scheduler gives up on a task that does not stop, so a free slot would prove nothing.
+        def is_idle():
+            before = time.process_time()
+            time.sleep(0.5)
+            return time.process_time() - before < 0.01
+
+        assert any(is_idle() for _ in range(10)), "a thread is still computing"
         """,
         "--master=local[1]",
     )
