@@ -62,6 +62,9 @@ def verdict(wanted, found):
             return "same" if json.dumps(wanted) == json.dumps(found) else "WRONG"
         case (False, True):
             return "REFUSED"
+        case (True, False) if "java.util.NoSuchElementException" in wanted.get("message", ""):
+            # Spark's optimiser loses a column in some correlated subqueries over a union.
+            return "crash Spark"
         case (True, False):
             return "ACCEPTED"
     return "both fail"

@@ -363,7 +363,8 @@ impl Converter<'_> {
             GroupType::Groupby | GroupType::Unspecified => Grouping::Keys(plain().collect()),
             GroupType::Rollup => Grouping::Sets(Grouping::rollup(&singles())),
             GroupType::Cube => Grouping::Sets(Grouping::cube(&singles())?),
-            GroupType::GroupingSets => Grouping::Sets(
+            GroupType::GroupingSets => Grouping::KeysAndSets(
+                plain().collect(),
                 it.grouping_sets
                     .iter()
                     .map(|set| self.exprs(&set.grouping_set))

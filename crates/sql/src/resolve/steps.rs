@@ -18,18 +18,23 @@ impl Resolver<'_> {
             Step::Sort { order, .. } => order.iter().any(|it| self.has_aggregate(&it.expr)),
             _ => return self.after(input, step),
         };
-        if has_aggregate && let Some(merged) = self.within_aggregate(input, step) {
+        if has_aggregate && let Some(merged) = self.within_aggregate(input, step, true) {
             return merged;
         }
         // The step may repeat a key's expression, whose columns are below the aggregate.
-        self.after(input, step).or_else(|error| match self.within_aggregate(input, step) {
+        self.after(input, step).or_else(|error| match self.within_aggregate(input, step, false) {
             Some(Ok(merged)) => Ok(merged),
             _ => Err(error),
         })
     }
 
     /// If `input` is an aggregate, resolves it again with `step` as a clause.
-    fn within_aggregate(&mut self, input: &Query, step: &Step) -> Option<Result<Relation>> {
+    fn within_aggregate(
+        &mut self,
+        input: &Query,
+        step: &Step,
+        allows_sets: bool,
+    ) -> Option<Result<Relation>> {
         let Rel::Frame(id, inner) = &**input else { return None };
         let frame = self.run.session.frame(*id);
         let mut query = match &frame {
@@ -40,7 +45,10 @@ impl Resolver<'_> {
             query = inner;
         }
         let Rel::Select(select) = &**query else { return None };
-        select.grouping.as_ref().filter(|_| select.having.is_none() && select.order.is_empty())?;
+        let is_plain = matches!(select.grouping.as_ref()?, ast::Grouping::Keys(_));
+        if !(is_plain || allows_sets) || select.having.is_some() || !select.order.is_empty() {
+            return None;
+        }
         let select = match step {
             Step::Filter(condition) => {
                 Select { having: Some(condition.clone()), ..*select.clone() }
