@@ -100,7 +100,9 @@ impl Rules {
     fn bases(&self, snapshot: &Snapshot<'_>, roots: &[Entry]) -> Result<Vec<PathBuf>> {
         let Some(base) = &self.base else {
             let folder_of = |root: &Entry| match root {
-                Entry::File(file) => file.path.parent().map(Path::to_owned),
+                Entry::File(file) => {
+                    file.path.parent().filter(|_| is_data(file)).map(Path::to_owned)
+                }
                 Entry::Folder(folder) => Some(folder.clone()),
             };
             return Ok(roots.iter().filter_map(folder_of).collect());
