@@ -52,6 +52,8 @@ DOUBTFUL = {
     "leading zeros": ("zip\n01234\n99999\n", CSV, ["`zip`", "01234", "schema"]),
     "spaces": ("n, s\n1, a\n", CSV, ["space", "ignoreLeadingWhiteSpace"]),
     "spaces, given": ("n, x\n1, 2\n", with_schema("n int, x int"), ["ignoreLeadingWhiteSpace"]),
+    "spaces after names": ("n ,s \n1,a\n", CSV, ["'n '", "ignoreTrailingWhiteSpace"]),
+    "empty rows": (f"n,s,x\n{ROWS},,\n,,\n", CSV, ["2 records", "dropna"]),
     "trailing separator": ("n,s,\n1,a,\n", CSV, ["end of each line", "`_c2`"]),
     "trailing separator in rows": ("n,s\n1,a,\n", CSV, ["spare separator"]),
     "semicolons": ("n;x\n1;2,5\n", CSV, ["sep=';'"]),
@@ -67,6 +69,7 @@ DOUBTFUL = {
     "JSON run together": ('{"a": 1}{"a": 2}\n', JSON, ["not read", "own line"]),
     "JSON in Latin-1": (b'{"a": "x"}\n{"a": "\xe9t\xe9"}\n', JSON, ["encoding"]),
     "JSON bad value": ('{"a": 1}\n{"a": 2}\n{"a": "n/a"}\n', JSON, ["`a`", "n/a", "schema"]),
+    "JSON bad value in an array": ('[{"a": 1}, {"a": "n/a"}]', JSON, ["`a`", "'n/a'"]),
     "JSON dates": ('{"d": "31/12/2024"}', JSON | {"schema": "d date"}, ["dateFormat"]),
 }
 
@@ -82,7 +85,7 @@ CLEAN = {
     "no header": (ROWS, CSV | {"header": False}),
     "quotes": ('n,s\n1,"a, \\"b\\""\n2,""\n3,12" pipe\n', CSV),
     "quotes as declared": ('n,s\n1,"a ""b""\nc"\n', CSV | {"escape": '"', "multiLine": True}),
-    "nulls": ("n,s,x\n1,,\n2,b,\n,,\n", CSV),
+    "nulls": ("n,s,x\n1,,\n2,b,\n,,3\n", CSV),
     "declared nulls": (f"n,s,x\n{ROWS}4,Di,NA\n", CSV | {"nullValue": "NA"}),
     "codes": ("v,ip,part\n1.2.10,10.0.0.1,7\n2.0.1,192.168.100.200,A7\n3.1.4,8.8.8.8,B2\n", CSV),
     "dates": ("d,t\n2024-01-05,2024-01-05 06:07:08\n", CSV),

@@ -12,15 +12,19 @@ use crate::splits::Split;
 
 const BUFFER_BYTES: usize = 128 * 1024;
 
-/// The whole of `file` as UTF-8, decompressed. A byte-order mark overrides `encoding`, and is dropped.
+/// The whole of `file` as UTF-8, decompressed. A byte-order mark overrides `encoding`.
 ///
 /// If the file is UTF-8 already, its bytes are passed on unchecked.
-pub fn transcode(file: &InputFile, encoding: &'static Encoding) -> Result<Box<dyn BufRead>, Error> {
+pub fn transcode(
+    file: &InputFile,
+    encoding: &'static Encoding,
+    keeps_mark: bool,
+) -> Result<Box<dyn BufRead>, Error> {
     let transcoded = DecodeReaderBytesBuilder::new()
         .encoding(Some(encoding).filter(|it| *it != UTF_8))
         .bom_override(true)
         .utf8_passthru(true)
-        .strip_bom(true)
+        .strip_bom(!keeps_mark)
         .build(decompress(file)?);
     Ok(Box::new(BufReader::with_capacity(BUFFER_BYTES, transcoded)))
 }
@@ -53,7 +57,7 @@ impl DelimitedReader {
         let start = split.start.saturating_sub(separator.len() as u64);
         let input: Box<dyn BufRead> =
             if is_whole || Compression::of(&file.path)? != Compression::None {
-                transcode(file, encoding)?
+                transcode(file, encoding, false)?
             } else {
                 let part = ListedFile::open(file, start)?.until(split.end);
                 Box::new(BufReader::with_capacity(BUFFER_BYTES, part))

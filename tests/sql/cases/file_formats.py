@@ -281,6 +281,6 @@ def documents_in_a_column(spark, tmp):
     for schema in ("a string, b struct<x int>, c int", "array<struct<a int>>", "map<string, string>"):
         yield frame.select("s", F.from_json("s", schema).cast("string").alias("v"))
     yield spark.read.json(spark.sparkContext.parallelize(texts), "a string, b struct<x int>")
-    lines = spark.createDataFrame([(it,) for it in ['1,"a""b"', '"2" ,"x"y,z', "", " 4,"]], "s string")
+    lines = spark.createDataFrame([(it,) for it in ['1,"a""b"', '"2" ,"x"y,z', "", " 4,", "5,two\nlines"]], "s string")
     for options in ({}, {"escape": '"', "ignoreLeadingWhiteSpace": "true"}, {"unescapedQuoteHandling": "SKIP_VALUE"}):
         yield lines.select("s", F.from_csv("s", "n int, t string", options).alias("v"))

@@ -44,7 +44,10 @@ pub(super) fn register(r: &mut Registry) {
         })
     });
     r.typed("from_csv", READER, schema, |c| {
-        let (csv, fields) = (Csv::new(&options(c, 2), c.env)?, c.ty.fields());
+        let mut csv = Csv::new(&options(c, 2), c.env)?;
+        // The whole text is one record, so Spark gives it a line end that no text has.
+        csv.line_end = Some("\u{ffff}".into());
+        let fields = c.ty.fields();
         let positions = csv.positions(fields, fields);
         c.map(|text: &str| {
             let parsed = csv.read(&csv.split(text)?.cells, fields, &positions);

@@ -18,6 +18,8 @@ pub struct Csv {
     pub conventions: Conventions,
     pub dialect: Dialect,
     pub has_header: bool,
+    /// The option `lineSep`.
+    pub line_end: Option<String>,
     null: String,
     /// How NaN and the two infinities are written.
     non_numbers: [String; 3],
@@ -106,6 +108,7 @@ impl Csv {
             conventions,
             dialect: dialect(options)?,
             has_header: options.flag("header", false)?,
+            line_end: options.text("lineSep").filter(|it| !it.is_empty()).map(str::to_owned),
             null: text("nullValue", ""),
             non_numbers: [
                 text("nanValue", "NaN"),
@@ -138,7 +141,8 @@ impl Csv {
         if self.is_comment(line) {
             return Ok(Cells::default());
         }
-        let record = self.dialect.split(line, LineEnd::PLAIN)?;
+        let line_end = self.line_end.as_deref().map_or(LineEnd::PLAIN, LineEnd::only);
+        let record = self.dialect.split(line, line_end)?;
         self.check_limits(&record.cells)?;
         Ok(record)
     }

@@ -34,12 +34,14 @@ pub struct Dialect {
     pub(super) empty: String,
 }
 
-/// What ends a record, besides `\n`.
+/// What ends a record.
 #[derive(Clone, Copy)]
 pub struct LineEnd<'a> {
     pub text: &'a str,
     /// Whether it becomes `\n` inside quotes.
-    pub is_normalised: bool,
+    pub(super) is_normalised: bool,
+    /// Whether a `\n` that is no part of it ends a record too.
+    pub(super) includes_line_feed: bool,
 }
 
 /// A sign that the file's quoting is not what the options say.
@@ -79,7 +81,7 @@ pub(super) struct Tokenizer<'a, 'd> {
 }
 
 impl LineEnd<'static> {
-    pub const PLAIN: Self = Self { text: "\n", is_normalised: true };
+    pub const PLAIN: Self = Self { text: "\n", is_normalised: true, includes_line_feed: true };
 
     /// The first line end in `text`, which Spark takes for that of the whole file.
     pub fn detect(text: &str) -> Self {
@@ -88,7 +90,19 @@ impl LineEnd<'static> {
             Some([b'\r', ..]) => "\r",
             _ => "\n",
         };
-        Self { text, is_normalised: true }
+        Self { text, ..Self::PLAIN }
+    }
+}
+
+impl<'a> LineEnd<'a> {
+    /// The option `lineSep`, for records that may span lines.
+    pub fn chosen(text: &'a str) -> Self {
+        Self { text, is_normalised: false, includes_line_feed: text.chars().count() > 1 }
+    }
+
+    /// The same, for a record that has been cut out at it already.
+    pub(super) fn only(text: &'a str) -> Self {
+        Self { text, is_normalised: false, includes_line_feed: false }
     }
 }
 
@@ -129,7 +143,7 @@ impl<'a> Tokenizer<'a, '_> {
         } else if starts_with(self.line_end.text) {
             Some((Boundary::Line, self.line_end.text.len()))
         } else {
-            (*first == b'\n').then_some((Boundary::Line, 1))
+            (*first == b'\n' && self.line_end.includes_line_feed).then_some((Boundary::Line, 1))
         }
     }
 
@@ -178,8 +192,9 @@ impl<'a> Tokenizer<'a, '_> {
 
     fn unquoted(&mut self) -> Boundary {
         let mut length = self.find_boundary(self.rest);
-        if self.line_end.text != "\n" && self.rest[length..].starts_with('\n') {
-            length += self.past_bare_line_feeds(&self.rest[length..]);
+        let rest = &self.rest[length..];
+        if rest.starts_with('\n') && !rest.starts_with(self.line_end.text) {
+            length += self.past_bare_line_feeds(rest);
         }
         let (mut text, rest) = self.rest.split_at(length);
         self.rest = rest;
@@ -191,6 +206,11 @@ impl<'a> Tokenizer<'a, '_> {
         }
         match text {
             "" if is_simple && boundary != Boundary::Text => self.record.cells.push(None),
+            // It also repeats a quote that such a cell ends with.
+            _ if !is_simple && boundary == Boundary::Text => match self.dialect.quote {
+                Some(quote) if text.ends_with(quote) => self.push(format!("{text}{quote}").into()),
+                _ => self.push(text.into()),
+            },
             _ => self.push(text.into()),
         }
         boundary
@@ -223,7 +243,10 @@ impl<'a> Tokenizer<'a, '_> {
             && dialect.escape.is_some()
             && (dialect.escape_escape.is_none() || dialect.escape_escape == dialect.escape);
         let is_followed_plainly = dialect.has_simple_separator()
-            && (boundary == Boundary::Separator || after.starts_with('\n'));
+            && (boundary == Boundary::Separator
+                || (boundary == Boundary::Line
+                    && length == 1
+                    && (after.starts_with('\n') || !self.line_end.includes_line_feed)));
         let line_end = self.line_end.text.as_bytes()[0];
         let has_line_end = self.line_end.is_normalised
             && memchr::memchr(line_end, content.as_bytes()).is_some()

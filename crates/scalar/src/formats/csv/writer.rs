@@ -79,7 +79,7 @@ impl Csv {
     fn write_quoted(&self, line: &mut String, text: &str, quote: char) {
         line.push(quote);
         for character in text.chars() {
-            if character == '\n' {
+            if character == '\n' && self.style.line_end.chars().count() > 1 {
                 *line += &self.style.line_end;
                 continue;
             }

@@ -51,13 +51,32 @@ impl Json {
 
     /// A struct, whose fields that were null have the type `Null`. None if the record is neither
     /// an object nor an array of them.
-    pub fn record_type(&self, text: &str, input: Input) -> Result<Option<Type>> {
+    ///
+    /// `on_scalar` hears of each top-level number, Boolean or string: its name, and a string's text.
+    pub fn record_type(
+        &self,
+        text: &str,
+        input: Input,
+        on_scalar: &mut dyn FnMut(&str, Option<&str>),
+    ) -> Result<Option<Type>> {
         let mut tokens = Tokens::new(text, self.allows, input);
         let value = tokens.advance().and_then(|first| match first {
             Some(_) => Tree::read(&mut tokens),
             None => Ok(Tree::Null),
         });
         let Ok(value) = value else { return Ok(None) };
+        let objects =
+            if let Tree::Array(items) = &value { items } else { std::slice::from_ref(&value) };
+        for object in objects {
+            let Tree::Object(fields) = object else { continue };
+            for (name, field) in fields {
+                match field {
+                    Tree::Text(text) if !text.is_empty() => on_scalar(name, Some(text)),
+                    Tree::Number(_) | Tree::Bool(_) => on_scalar(name, None),
+                    _ => {}
+                }
+            }
+        }
         let mut ty = self.type_of(&value)?;
         while let Type::Array(..) = ty {
             ty = ty.element();

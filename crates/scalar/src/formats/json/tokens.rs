@@ -7,6 +7,7 @@
 use std::borrow::Cow;
 
 pub(crate) const DEEPEST: usize = 1000;
+const BYTE_ORDER_MARK: char = '\u{feff}';
 const REPLACEMENT_CHARACTER: &[u8] = "\u{fffd}".as_bytes();
 
 #[derive(Clone, Copy, Default)]
@@ -86,11 +87,12 @@ fn is_word_part(character: char) -> bool {
 
 impl<'a> Tokens<'a> {
     pub(crate) fn new(source: &'a str, allows: Leniency, input: Input) -> Self {
+        let has_mark = input != Input::Characters && source.starts_with(BYTE_ORDER_MARK);
         Self {
             source,
             allows,
             input,
-            at: 0,
+            at: if has_mark { BYTE_ORDER_MARK.len_utf8() } else { 0 },
             scopes: Vec::new(),
             current: None,
             after_name: None,

@@ -11,6 +11,7 @@ use super::spellings;
 use crate::files::Reading;
 
 pub(super) const INVALID_BYTES: &str = "had bytes that are not valid; set the option encoding";
+pub(super) const EMPTY_SHEET_ROWS: &str = "had only separators, as a spreadsheet's empty rows do, and gave nothing but nulls; no option skips those, so use dropna(how='all')";
 pub(super) const ANY_MISFIT: &str = "set the option mode=FAILFAST to stop at one";
 pub(super) const DATE_ADVICE: &str =
     "set the option dateFormat or timestampFormat to the pattern, such as dd/MM/yyyy";
@@ -36,6 +37,11 @@ fn other_separator(csv: &Csv, cells: &[Cell<'_>]) -> Option<&'static str> {
 fn has_space_after_separators(csv: &Csv, cells: &[Cell<'_>]) -> bool {
     let is_padded = |cell: &Cell<'_>| cell.as_ref().is_some_and(|it| it.starts_with(' '));
     !csv.dialect.trims_start && cells.len() > 1 && cells[1..].iter().all(is_padded)
+}
+
+/// In a narrow table, or one without a header, a row of nulls is too likely to be meant.
+pub(super) fn is_empty_sheet_row(csv: &Csv, cells: &[Cell<'_>]) -> bool {
+    csv.has_header && cells.len() > 2 && cells.iter().all(Option::is_none)
 }
 
 /// What the first records of a file show about its layout, when its schema is being inferred.
@@ -73,9 +79,14 @@ pub(super) fn layout(csv: &Csv, head: &[Vec<Cell<'_>>], is_misquoted: bool) -> O
             "was read as one column, but its later lines have {mark}. If its first line is a title, \
              remove that or set the option comment, and set the option sep={mark}."
         )
-    } else if head.iter().all(|it| has_space_after_separators(csv, it)) {
+    } else if has_space_after_separators(csv, first) {
         format!(
             "has a space after each separator, which is now in its names and values; {SPACE_ADVICE}."
+        )
+    } else if let Some(name) = first.iter().flatten().find(|it| csv.has_header && it.trim() != **it)
+    {
+        format!(
+            "has spaces around names such as '{name}'; {SPACE_ADVICE} and ignoreTrailingWhiteSpace=true."
         )
     } else if csv.has_header && first.len() > 1 && head.iter().all(ends_empty) {
         format!(
@@ -217,7 +228,7 @@ pub(super) fn not_json(reading: &Reading) -> &'static str {
 }
 
 pub(super) fn json_misfit(json: &Json, reading: &Reading, text: &str) -> String {
-    if matches!(json.record_type(text, Input::Bytes), Ok(None)) {
+    if matches!(json.record_type(text, Input::Bytes, &mut |_, _| {}), Ok(None)) {
         return format!("the text is not a JSON object, so {}, or {ANY_MISFIT}", not_json(reading));
     }
     let has_dates = reading.schema.holds(Type::is_datetime);

@@ -74,8 +74,13 @@ impl Evidence {
         self.leading_zero = self.leading_zero.take().or(later.leading_zero);
     }
 
+    /// JSON marks its strings, so any mixture is worth a mention.
+    pub(super) fn string_among_others(&self) -> Option<&str> {
+        self.first_string.as_deref().filter(|_| self.typed > 0)
+    }
+
     /// A string among values that are mostly typed.
-    pub(super) fn odd_string(&self) -> Option<&str> {
+    fn odd_string(&self) -> Option<&str> {
         let are_few = !self.has_stopped && self.strings * TYPED_PER_STRING <= self.typed;
         let is_one_word = !self.has_different_strings && self.typed >= 2;
         self.first_string.as_deref().filter(|_| are_few || is_one_word)

@@ -15,6 +15,7 @@ use firesteel_scalar::formats::json::Input;
 use firesteel_scalar::formats::{Chosen, Parsed, settled};
 use firesteel_scalar::random::XorShift;
 use firesteel_scalar::{Attr, build, nulls};
+use firesteel_syntax::ast::Options;
 use firesteel_syntax::{Field, Result, Type, Value, analysis, on_large_stack, unsupported};
 use serde::{Deserialize, Serialize};
 
@@ -82,6 +83,19 @@ impl Findings {
         });
     }
 
+    /// `text` is None for a JSON value that is not a string.
+    fn add_scalar(&mut self, name: &str, text: Option<&str>) {
+        let evidence = match self.fields.get_mut(name) {
+            Some(known) => known,
+            None => self.fields.entry(name.to_owned()).or_default(),
+        };
+        match text {
+            Some(_) if evidence.has_stopped() => {}
+            Some(text) => evidence.add_string(text),
+            None => evidence.add_typed(""),
+        }
+    }
+
     fn widen_to(&mut self, width: usize) {
         self.columns.resize(self.columns.len().max(width), (Type::Null, Evidence::default()));
     }
@@ -142,9 +156,12 @@ impl Inference {
                 }
                 return Ok(());
             }
-            Parser::Json(json) if record.is_valid => {
-                (json.record_type(text, Input::Bytes)?, &json.conventions)
-            }
+            Parser::Json(json) if record.is_valid => (
+                json.record_type(text, Input::Bytes, &mut |name, text| {
+                    self.findings.add_scalar(name, text)
+                })?,
+                &json.conventions,
+            ),
             Parser::Json(json) => (None, &json.conventions),
             Parser::Xml(xml) => (xml.record_type(text)?, &xml.conventions),
             Parser::Plain => return Ok(()),
@@ -180,25 +197,8 @@ impl Inference {
                 Type::record([Field::new(name, Type::String, true)])
             }
         };
-        if self.reading.format == Format::Json {
-            self.add_json_fields(&ty, text);
-        }
         self.findings.add_schema(&self.parser, ty);
         Ok(())
-    }
-
-    fn add_json_fields(&mut self, ty: &Type, record: &str) {
-        for field in ty.fields().iter().filter(|it| it.ty != Type::Null && !it.ty.is_nested()) {
-            if !self.findings.fields.contains_key(&field.name) {
-                self.findings.fields.insert(field.name.clone(), Evidence::default());
-            }
-            let Some(evidence) = self.findings.fields.get_mut(&field.name) else { continue };
-            match field.ty {
-                Type::String if evidence.has_stopped() => {}
-                Type::String => evidence.add_string(record),
-                _ => evidence.add_typed(""),
-            }
-        }
     }
 }
 
@@ -455,8 +455,8 @@ impl Reading {
         let quoting = head.quoting.as_ref().map(|it| format!("In {}, a record {it}.", head.place));
         let cause = layout.or(fault).or(quoting);
         self.provenance.is_explained = cause.is_some();
-        if let Some(message) =
-            cause.or_else(|| column_doubts(&parser, &self.schema, &findings, &head.place))
+        if let Some(message) = cause
+            .or_else(|| column_doubts(&parser, &self.schema, &findings, &head.place, &self.options))
         {
             run.warn(&message);
         }
@@ -484,16 +484,18 @@ fn column_doubts(
     schema: &Type,
     findings: &Findings,
     place: &str,
+    options: &Options,
 ) -> Option<String> {
     let doubt = |(at, field): (usize, &Field)| match parser {
         Parser::Csv(csv) => {
             findings.columns.get(at)?.1.doubt(&field.name, &field.ty, csv.has_header)
         }
+        _ if Chosen(options).flag("primitivesAsString", false).unwrap_or(false) => None,
         _ => {
-            let record = findings.fields.get(&field.name)?.odd_string()?;
+            let example = findings.fields.get(&field.name)?.string_among_others()?;
             Some(format!(
-                "`{}` became text because a few records have a string for it, such as {record}; to \
-                 get null for those, give a schema, or set mode=DROPMALFORMED with one.",
+                "`{}` became text because it has the string '{example}' among other values; to \
+                 get null for strings, give a schema, or set mode=DROPMALFORMED with one.",
                 field.name
             ))
         }

@@ -44,6 +44,10 @@ pub(super) struct RowParser {
     finished: VecDeque<RecordBatch>,
 }
 
+fn without_line_end(text: &str) -> &str {
+    text.strip_suffix("\r\n").or(text.strip_suffix(['\n', '\r'])).unwrap_or(text)
+}
+
 impl RowParser {
     pub(super) fn new(
         reading: &Reading,
@@ -98,7 +102,10 @@ impl RowParser {
     }
 
     pub(super) fn add(&mut self, mut record: Record<'_>) -> Result<()> {
-        let text = record.text;
+        let text = match self.parser {
+            Parser::Csv(_) => without_line_end(record.text),
+            _ => record.text,
+        };
         let parsed = match &self.parser {
             Parser::Csv(csv) => {
                 let Some(cells) = record.take_cells(csv)? else { return Ok(()) };
@@ -244,6 +251,8 @@ impl RowParser {
             && csv.conventions.on_malformed == OnMalformed::Keep;
         if parsed.is_malformed || loses_cells {
             self.note_malformed(&csv.conventions, cause, text);
+        } else if !self.is_explained && advice::is_empty_sheet_row(csv, &cells.cells) {
+            self.note(advice::EMPTY_SHEET_ROWS, text);
         }
         false
     }

@@ -6,6 +6,7 @@ use std::io::{BufRead, Read};
 use firesteel_files::{DelimitedReader, LineReader, Split, decode_utf8, transcode};
 use firesteel_scalar::formats::Chosen;
 use firesteel_scalar::formats::csv::{Cells, Csv, LineEnd};
+use firesteel_scalar::formats::json::Input;
 use firesteel_scalar::formats::xml::Xml;
 use firesteel_syntax::{Result, analysis};
 
@@ -63,13 +64,17 @@ pub(super) fn open(reading: &Reading, parser: &Parser, split: &Split) -> Result<
             }
         });
     }
-    let input = transcode(&split.file, charset.encoding).or_fail()?;
+    // Spark leaves the mark in a whole text, and in the text of a corrupt JSON document.
+    let keeps_mark = match parser {
+        Parser::Json(_) => reading.json_input(split)? == Input::Bytes,
+        other => matches!(other, Parser::Plain),
+    };
+    let input = transcode(&split.file, charset.encoding, keeps_mark).or_fail()?;
     Ok(match parser {
         Parser::Csv(csv) => Box::new(MultilineCsv {
             csv: csv.clone(),
             input: Some(input),
             charset,
-            chosen_line_end: line_end.map(str::to_owned),
             detected_line_end: None,
             pending: String::new(),
         }),
@@ -148,7 +153,6 @@ struct MultilineCsv {
     /// None once all of it has been read.
     input: Option<Box<dyn BufRead>>,
     charset: Charset,
-    chosen_line_end: Option<String>,
     detected_line_end: Option<LineEnd<'static>>,
     /// Text that starts with the next record.
     pending: String,
@@ -183,8 +187,8 @@ impl Records for MultilineCsv {
     fn read(&mut self, visit: Visit<'_>) -> Result<bool> {
         self.fill()?;
         let has_more = self.input.is_some();
-        let line_end = match &self.chosen_line_end {
-            Some(text) => LineEnd { text, is_normalised: false },
+        let line_end = match &self.csv.line_end {
+            Some(text) => LineEnd::chosen(text),
             None if has_more
                 && self.detected_line_end.is_none()
                 && !self.pending.contains(['\n', '\r']) =>
@@ -211,8 +215,7 @@ impl Records for MultilineCsv {
             rest = after;
             if !record.cells.is_empty() {
                 self.csv.check_limits(&record.cells)?;
-                let text =
-                    text.strip_suffix("\r\n").or(text.strip_suffix(['\n', '\r'])).unwrap_or(text);
+
                 visit(Record { text, is_valid: true, cells: Some(record) })?;
             }
         }
