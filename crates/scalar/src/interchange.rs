@@ -11,7 +11,6 @@ use arrow::datatypes::{
 use firesteel_syntax::{Field, Result, Type, Value, runtime, unsupported};
 
 use crate::arrays::{DECIMAL, child, record};
-use crate::formats::shredding;
 use crate::{Flat, build, nulls, physical, value_at};
 
 const VARIANT_PARTS: [&str; 2] = ["value", "metadata"];
@@ -188,46 +187,34 @@ fn export(array: &ArrayRef, ty: &Type) -> Result<ArrayRef> {
     })
 }
 
-type SameName<'a> = &'a dyn Fn(&str, &str) -> bool;
-
-/// Reads `array` as `ty`, which may be wider. Fields match by position or, given a way to compare
-/// names, by name, and are null if there is none.
-pub fn import(array: &ArrayRef, ty: &Type, same_name: Option<SameName<'_>>) -> Result<ArrayRef> {
+/// Reads `array` as `ty`, which may be wider. Fields match by position, and are null if there is none.
+pub fn import(array: &ArrayRef, ty: &Type) -> Result<ArrayRef> {
     let lists = |offsets: &arrow::buffer::OffsetBuffer<i32>, values: ArrayRef| {
         crate::arrays::list(offsets.clone(), values, array.nulls().cloned())
     };
     Ok(match (array.data_type(), ty) {
         (DataType::Null, _) | (_, Type::Null) => nulls(ty, array.len()),
-        (DataType::Dictionary(_, values), _) => import(&convert(array, values)?, ty, same_name)?,
+        (DataType::Dictionary(_, values), _) => import(&convert(array, values)?, ty)?,
         (DataType::LargeList(item) | DataType::FixedSizeList(item, _), _) => {
-            import(&convert(array, &DataType::List(item.clone()))?, ty, same_name)?
+            import(&convert(array, &DataType::List(item.clone()))?, ty)?
         }
         (DataType::List(_), Type::Array(element, _)) => {
             let list = array.as_list::<i32>();
-            lists(list.offsets(), import(list.values(), element, same_name)?)
+            lists(list.offsets(), import(list.values(), element)?)
         }
         (DataType::Map(..), Type::Map(key, value, _)) => {
             let map = array.as_map();
-            let entry =
-                vec![import(map.keys(), key, same_name)?, import(map.values(), value, same_name)?];
+            let entry = vec![import(map.keys(), key)?, import(map.values(), value)?];
             lists(map.offsets(), record(entry, None, map.keys().len())?)
-        }
-        (DataType::Struct(found), Type::Variant) if found.find(shredding::TYPED).is_some() => {
-            let layout = spark_type(array.data_type())?;
-            let groups = import(array, &layout, None)?;
-            let variant = |row| shredding::reassembled(&value_at(&groups, row), &layout);
-            build(ty, (0..array.len()).map(variant).collect::<Result<_>>()?)?
         }
         (DataType::Struct(found), Type::Struct(_) | Type::Variant) => {
             let variant = VARIANT_PARTS.map(|name| Field::new(name, Type::Binary, false));
             let wanted = if *ty == Type::Variant { &variant[..] } else { ty.fields() };
             let column = |(at, field): (usize, &Field)| {
-                let at = same_name.map_or(Some(at), |same| {
-                    found.iter().position(|it| same(it.name(), &field.name))
-                });
-                match at.filter(|at| *at < found.len()) {
-                    Some(at) => import(&child(array, at)?, &field.ty, same_name),
-                    None => Ok(nulls(&field.ty, array.len())),
+                if at < found.len() {
+                    import(&child(array, at)?, &field.ty)
+                } else {
+                    Ok(nulls(&field.ty, array.len()))
                 }
             };
             record(

@@ -24,11 +24,8 @@ pub(super) fn import(input: Frames, types: Vec<Type>) -> Batches {
                 types.len()
             ));
         }
-        let columns = batch
-            .columns()
-            .iter()
-            .zip(&types)
-            .map(|(column, ty)| interchange::import(column, ty, None));
+        let columns =
+            batch.columns().iter().zip(&types).map(|(column, ty)| interchange::import(column, ty));
         Ok(new_batch(columns.collect::<Result<_>>()?, batch.num_rows()))
     };
     coalesced(flattened(input.map(move |frame| {

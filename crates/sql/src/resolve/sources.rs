@@ -118,7 +118,7 @@ impl Resolver<'_> {
         let column = |(at, field): (usize, &Field)| {
             let parts = batches
                 .iter()
-                .map(|it| import(it.column(at), &field.ty, None))
+                .map(|it| import(it.column(at), &field.ty))
                 .collect::<Result<Vec<_>>>()?;
             if parts.is_empty() {
                 Ok(nulls(&field.ty, 0))

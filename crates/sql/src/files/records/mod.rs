@@ -3,6 +3,7 @@
 mod advice;
 mod charset;
 mod evidence;
+mod findings;
 mod inference;
 mod rows;
 mod sources;
