@@ -162,6 +162,16 @@ def test_strings_that_differ_only_in_invalid_bytes_are_not_made_equal(spark, tmp
     assert spark.read.schema("s binary").parquet(str(tmp_path)).distinct().count() == 2
 
 
+def test_strings_of_different_files_are_not_made_equal_either(spark, tmp_path):
+    (tmp_path / "in").mkdir()
+    for number, value in enumerate([b"caf\xe9", b"caf\xe8"]):
+        text = pa.array([value]).view(pa.string())
+        pq.write_table(pa.table({"s": text}), tmp_path / f"in/{number}.parquet")
+    with pytest.raises(PySparkException, match=r"not UTF-8.*binary"):
+        spark.read.parquet(str(tmp_path / "in")).distinct().write.json(str(tmp_path / "out"))
+    assert not (tmp_path / "out").exists()
+
+
 def test_a_long_string_in_a_dictionary_does_not_overflow_a_batch(spark, tmp_path):
     text = pa.DictionaryArray.from_arrays([0] * 9000, ["x" * 300_000])
     pq.write_table(pa.table({"s": text}), tmp_path / "f.parquet", store_schema=False)

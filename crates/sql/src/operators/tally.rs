@@ -1,10 +1,13 @@
 //! What tasks report to the driver besides their results. A partition counts once.
 
+use std::collections::BTreeMap;
+use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use bytes::Bytes;
 use firesteel_engine::{AccumulatorCell, Driver, Result, Task, Update};
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 
 /// Numbers that are added up place by place.
 pub(crate) struct Tally {
@@ -22,8 +25,14 @@ pub(crate) struct Notes {
 struct Shared<T>(Mutex<T>);
 #[derive(Default)]
 struct Counts(Vec<u64>);
-#[derive(Default)]
-struct Remarks(Vec<(String, u64, String)>);
+#[derive(Default, Serialize, Deserialize)]
+struct Remarks {
+    counted: Vec<(String, u64, String)>,
+    /// For each text in which invalid bytes became U+FFFD, its hash and that of its bytes.
+    repaired: BTreeMap<u64, u64>,
+    /// Whether two different values have become the same text.
+    has_merged_values: bool,
+}
 
 impl Counts {
     fn add(&mut self, more: impl IntoIterator<Item = u64>) {
@@ -36,10 +45,14 @@ impl Counts {
 
 impl Remarks {
     fn add(&mut self, what: &str, count: u64, first: impl FnOnce() -> String) {
-        match self.0.iter_mut().find(|(known, ..)| known == what) {
+        match self.counted.iter_mut().find(|(known, ..)| known == what) {
             Some((_, total, _)) => *total += count,
-            None => self.0.push((what.to_owned(), count, first())),
+            None => self.counted.push((what.to_owned(), count, first())),
         }
+    }
+
+    fn add_repair(&mut self, text: u64, bytes: u64) {
+        self.has_merged_values |= *self.repaired.entry(text).or_insert(bytes) != bytes;
     }
 }
 
@@ -51,7 +64,7 @@ impl Update for Counts {
 
 impl Update for Remarks {
     fn encode(&self) -> Result<Bytes> {
-        Ok(firesteel_codec::encode(&self.0)?.into())
+        Ok(firesteel_codec::encode(self)?.into())
     }
 }
 
@@ -64,10 +77,15 @@ impl AccumulatorCell for Shared<Counts> {
 
 impl AccumulatorCell for Shared<Remarks> {
     fn merge(&self, update: &[u8]) -> Result<()> {
-        let remarks: Vec<(String, u64, String)> = firesteel_codec::decode(update)?;
-        remarks
-            .into_iter()
-            .for_each(|(what, count, first)| self.0.lock().add(&what, count, || first));
+        let more: Remarks = firesteel_codec::decode(update)?;
+        let mut remarks = self.0.lock();
+        for (what, count, first) in more.counted {
+            remarks.add(&what, count, || first);
+        }
+        for (text, bytes) in more.repaired {
+            remarks.add_repair(text, bytes);
+        }
+        remarks.has_merged_values |= more.has_merged_values;
         Ok(())
     }
 }
@@ -97,6 +115,24 @@ impl Notes {
         Task::update_accumulator(id, |remarks: &mut Remarks| remarks.add(what, 1, first));
     }
 
+    /// Records that these bytes are read as `text`, which has U+FFFD in it.
+    pub(crate) fn add_repair(id: u64, text: &str, bytes: &[u8]) {
+        let hash = |bytes: &[u8]| foldhash::quality::FixedState::default().hash_one(bytes);
+        let (text, bytes) = (hash(text.as_bytes()), hash(bytes));
+        Task::update_accumulator(id, |remarks: &mut Remarks| remarks.add_repair(text, bytes));
+    }
+
+    /// Fails if values that differ, perhaps in different files, have been read as the same text.
+    pub(crate) fn check_repairs(&self) -> firesteel_syntax::Result<()> {
+        if self.total.0.lock().has_merged_values {
+            return Err(firesteel_syntax::unsupported!(
+                "strings that are told apart only by bytes that are not UTF-8. Give a schema that \
+                 reads their column as binary, and decode() it"
+            ));
+        }
+        Ok(())
+    }
+
     /// The sentences that the user reads.
     pub(crate) fn remark(what: &str, count: u64, first: &str) -> String {
         match count {
@@ -106,6 +142,6 @@ impl Notes {
     }
 
     pub(crate) fn take(&self) -> Vec<(String, u64, String)> {
-        std::mem::take(&mut self.total.0.lock().0)
+        std::mem::take(&mut self.total.0.lock().counted)
     }
 }

@@ -92,7 +92,9 @@ impl<'a> Run<'a> {
 
     pub(crate) fn job(&self, job: Job) -> Result<JobResults> {
         self.check_cancelled()?;
-        self.driver().run(job).or_fail()
+        let results = self.driver().run(job).or_fail()?;
+        self.notes.check_repairs()?;
+        Ok(results)
     }
 
     /// A command in it is carried out.

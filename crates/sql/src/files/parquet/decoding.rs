@@ -47,6 +47,8 @@ struct InvalidText {
     bytes: usize,
     /// Those that the user has not been told of.
     unreported: Vec<String>,
+    /// The texts and their bytes that have not been compared with those of other splits.
+    unshared: Vec<(String, Vec<u8>)>,
 }
 
 impl Decoder {
@@ -71,6 +73,11 @@ impl Decoder {
     /// The strings that were repaired since the last call.
     pub(super) fn take_invalid_text(&self) -> Vec<String> {
         std::mem::take(&mut self.invalid_text.borrow_mut().unreported)
+    }
+
+    /// Each new text with U+FFFD since the last call, and the bytes behind it.
+    pub(super) fn take_repairs(&self) -> Vec<(String, Vec<u8>)> {
+        std::mem::take(&mut self.invalid_text.borrow_mut().unshared)
     }
 
     /// Which member of `group` holds `field`, if any does.
@@ -226,6 +233,7 @@ impl InvalidText {
         }
         let original = self.originals.entry((leaf.index, text.clone())).or_insert_with(|| {
             self.bytes += bytes.len() + text.len();
+            self.unshared.push((text.clone(), bytes.to_vec()));
             bytes.to_vec()
         });
         if original != bytes || self.bytes > REMEMBERED_TEXT_BYTES {

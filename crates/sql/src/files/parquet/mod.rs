@@ -182,6 +182,9 @@ impl SplitReader {
             self.decoder.column(array, &self.footer.columns.members[*position].layout, ty)
         };
         let columns = self.columns.iter().map(column).collect::<Result<_>>()?;
+        for (text, bytes) in self.decoder.take_repairs() {
+            Notes::add_repair(self.notes, &text, &bytes);
+        }
         for example in self.decoder.take_invalid_text() {
             Notes::add(
                 self.notes,
