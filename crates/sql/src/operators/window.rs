@@ -99,7 +99,8 @@ impl<'a> Rows<'a> {
         let calls = self.window.calls.iter();
         let results = calls.map(|call| self.compute(call)).collect::<Result<Vec<_>>>()?;
         let most_rows = rows_of_width(results.iter().map(Results::widest_copy).sum());
-        let pieces = self.batches.to_vec().into_iter().flat_map(move |it| slices(it, most_rows));
+        let batches = self.batches.to_vec();
+        let pieces = batches.into_iter().flat_map(move |it| slices(it, most_rows));
         let mut start = 0;
         Ok(Box::new(pieces.map(move |batch| {
             let mut columns = batch.columns().to_vec();

@@ -28,7 +28,6 @@ use crate::OrFail;
 use crate::operators::batches::{Batches, listed, new_batch};
 
 #[derive(Clone)]
-#[expect(clippy::large_enum_variant, reason = "there is one for each split")]
 pub(super) enum Parser {
     Csv(Csv),
     Json(Json),
