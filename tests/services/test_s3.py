@@ -4,7 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import boto3
 import pytest
-from kit import HERE, TRIAL, Place, local_storage_answer, until
+from kit import HERE, LOCAL, TRIAL, Place, local_storage_answer, until
+from stalling_proxy import StallingProxy
 
 # Each task writes more than one part of an upload, and then waits until it is told to go on.
 SLOW_SAVE = """if True:
@@ -138,6 +139,36 @@ def test_of_two_saves_to_one_new_path_one_is_refused_and_the_other_is_whole(plac
     for upload in uploads(s3, "raced"):
         with pytest.raises(s3.exceptions.NoSuchUpload):
             s3.list_parts(Bucket="test", Key=upload["Key"], UploadId=upload["UploadId"])
+
+
+def test_a_slow_commit_and_a_second_writer_leave_one_whole_save(minio, tmp_path):
+    overwrite = """if True:
+        import sys
+        from pyspark.sql import SparkSession
+        spark = SparkSession.builder.getOrCreate()
+        spark.range(0, int(sys.argv[1]), 1, 2).write.mode("overwrite").csv("s3a://test/slow")
+        print(spark.read.csv("s3a://test/slow").count())
+    """
+    script, place = program(tmp_path, overwrite), LOCAL.having(**minio)
+    # The first such request claims the folder, and the second would store the plan.
+    storing_the_plan = rb"PUT /test/slow/\S*(firesteel-commit|verdict)"
+    with (
+        StallingProxy(minio["AWS_ENDPOINT_URL"], storing_the_plan, 2) as proxy,
+        place.having(AWS_ENDPOINT_URL=proxy.url).start(script, 10) as slow,
+    ):
+        assert proxy.stalled.wait(60)
+        assert place.answer(script, 7) == 7
+        proxy.released.set()
+        if slow.wait() == 0:
+            wanted = 10
+        else:
+            assert "another save" in slow.errors()
+            wanted = 7
+    counting = """if True:
+        import pyspark
+        print(pyspark.SparkContext().textFile("s3a://test/slow").count())
+    """
+    assert place.answer(program(tmp_path, counting)) == wanted
 
 
 def test_a_commit_that_was_cut_short_is_finished_before_it_is_read(place, s3):

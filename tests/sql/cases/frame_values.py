@@ -91,6 +91,7 @@ def self_joins_take_the_left_side_or_raise(spark, tmp):
     yield frame.join(frame, frame.id != frame.id).count()
     yield frame.join(frame, frame.id == 1).count()
     yield _or_raises(lambda: frame.join(child, frame.next == child.id))
+    yield _with_setting(spark, "spark.sql.analyzer.failAmbiguousSelfJoin", "false", lambda: frame.join(child, "id").select(child.next))
     renamed = child.select(child.id.alias("k"))
     yield frame.join(renamed, frame.next == renamed.k).select(frame.id, renamed.k)
 

@@ -148,3 +148,20 @@ def nested_chars_are_padded_on_read(spark, tmp):
     spark.sql(f"CREATE TABLE padded (s STRUCT<c: CHAR(2)>, a ARRAY<CHAR(2)>, v VARCHAR(2)) USING json LOCATION '{tmp}'")
     yield spark.table("padded")
     spark.sql("DROP TABLE padded")
+
+
+def dynamic_overwrite_of_an_external_table_keeps_its_other_partitions(spark, tmp):
+    old, new = (spark.createDataFrame(rows, "id int, k string") for rows in ([(1, "a"), (2, "b")], [(9, "b")]))
+    old.write.partitionBy("k").parquet(str(tmp / "t"))
+    for frame in (new, new.selectExpr("id + 1 id", "'c' k")):
+        frame.write.mode("overwrite").partitionBy("k").options(path=str(tmp / "t"), partitionOverwriteMode="dynamic").saveAsTable("nightly")
+        yield spark.table("nightly")
+    spark.sql("DROP TABLE nightly")
+
+
+def writers_option_does_not_make_a_dynamic_insert_delete(spark, tmp):
+    spark.sql("SELECT * FROM VALUES (1, 'a'), (2, 'b') t(id, k)").write.partitionBy("k").option("path", str(tmp / "t")).saveAsTable("hourly")
+    spark.conf.set("spark.sql.sources.partitionOverwriteMode", "dynamic")
+    spark.sql("SELECT 9, 'b'").write.option("partitionOverwriteMode", "static").insertInto("hourly", True)
+    yield spark.table("hourly")
+    spark.sql("DROP TABLE hourly")

@@ -264,7 +264,9 @@ impl Reading {
             return Err(failure);
         }
         if let Some(notes) = notes {
-            let what = format!("could not be read, so {option} skipped the rest of the file");
+            let what = format!(
+                "could not be read, so {option} skipped every record from there to the end of the file"
+            );
             Notes::add(notes, &what, || format!("{path}: {}", error.message()));
         }
         Ok(())

@@ -183,7 +183,10 @@ impl Resolver<'_> {
         {
             return Ok((copy.clone(), used));
         }
-        if !cx.takes_the_left_side && cx.scope.shows_a_copy_of(wanted, frame.id) {
+        if !cx.takes_the_left_side
+            && cx.scope.shows_a_copy_of(wanted, frame.id)
+            && self.run.session.flag("spark.sql.analyzer.failAmbiguousSelfJoin")?
+        {
             return Err(analysis!(
                 "AMBIGUOUS_COLUMN_REFERENCE",
                 "`{}` comes from a DataFrame that is on both sides of a join. Give each side an \

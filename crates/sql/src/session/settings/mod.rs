@@ -44,7 +44,8 @@ fn parse_bytes(text: &str) -> Option<Option<u64>> {
 /// Fails for a value that is malformed, or that would change answers and is not implemented.
 pub(crate) fn check(key: &str, value: &str) -> Result<()> {
     let is = |wanted: &str| value.trim().eq_ignore_ascii_case(wanted);
-    let refusal = || unsupported!("the setting {key}={value}");
+    let refusal =
+        || unsupported!("the setting {key}={value}, which changes answers. Leave it unset");
     if firesteel_engine::config::is_refused(key, value) {
         return Err(refusal());
     }

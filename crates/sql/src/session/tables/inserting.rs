@@ -104,11 +104,15 @@ impl Run<'_> {
         };
         let values = table.fields.iter().enumerate().map(value).collect::<Result<_>>()?;
         rows.scope.columns = table.fields.iter().map(Column::of).collect();
+        // Spark ignores the writer's own option here. It may still keep partitions, but not delete them.
+        let is_dynamic = self.overwrites_dynamically(&files.options)
+            || insert
+                .options
+                .get("partitionoverwritemode")
+                .is_some_and(|it| it.eq_ignore_ascii_case("dynamic"));
         files.options.extend(insert.options.clone());
         let publication = match insert.overwrite {
-            true if fixed.len() < files.partition_count
-                && self.overwrites_dynamically(&files.options) =>
-            {
+            true if fixed.len() < files.partition_count && is_dynamic => {
                 Publication::ReplaceWritten
             }
             true => {

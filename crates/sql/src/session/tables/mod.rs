@@ -144,7 +144,16 @@ impl Run<'_> {
 
         match rows {
             Some(rows) => {
+                let was_managed = old_files.is_some_and(|old| {
+                    old.is_managed && is_same_place(&old.location, &site.location)
+                });
+                // An external table's other partitions outlive it, and the new table has them too.
+                let keeps_other_partitions = !site.is_managed
+                    && !was_managed
+                    && !partitions.is_empty()
+                    && self.overwrites_dynamically(&files.options);
                 let publication = match create.mode {
+                    _ if site.is_replaced && keeps_other_partitions => Publication::ReplaceWritten,
                     _ if site.is_replaced => Publication::replace_whole(),
                     SaveMode::Append => Publication::Append,
                     // Of two that race to create the table, only one may leave its rows.
@@ -152,7 +161,8 @@ impl Run<'_> {
                     _ => Publication::Append,
                 };
                 self.write(rows, &files, &partitions, publication)?;
-                if create.mode == SaveMode::Append && !partitions.is_empty() {
+                let is_an_append = create.mode == SaveMode::Append && !partitions.is_empty();
+                if is_an_append || keeps_other_partitions {
                     files
                         .partitions
                         .add(self.partition_folders(&site.location, partition_columns)?);
