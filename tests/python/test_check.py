@@ -47,9 +47,9 @@ LACKING = {
             reader.format("CSV").load("in")
             reader.jdbc(url, "orders")  # lacks: JDBC
             session.read.load("in", format="avro")  # lacks: the format avro
-            session.read.option("ignoreCorruptFiles", True)  # lacks: ignoreCorruptFiles=true
-            session.read.option("ignoreCorruptFiles", False)
-            session.read.csv("in", modifiedAfter="2020-01-01")  # lacks: modifiedAfter
+            session.read.option("ignoredPathSegmentRegex", "^x")  # lacks: ignoredPathSegmentRegex=^x
+            session.read.option("ignoredPathSegmentRegex", "^[._]")
+            session.read.csv("in", ignoredPathSegmentRegex="^x")  # lacks: ignoredPath
             frame.write.mode("append").format("jdbc").save()  # lacks: foreachPartition
             frame.write.orc("out")  # lacks: Parquet
             frame.write.bucketBy(4, "id").saveAsTable("t")  # lacks: partitionBy
