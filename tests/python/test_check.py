@@ -47,7 +47,7 @@ LACKING = {
             reader.format("CSV").load("in")
             reader.jdbc(url, "orders")  # lacks: JDBC
             session.read.load("in", format="avro")  # lacks: the format avro
-            session.read.option("ignoredPathSegmentRegex", "^x")  # lacks: ignoredPathSegmentRegex=^x
+            session.read.option("ignoredPathSegmentRegex", "^x")  # lacks: SegmentRegex=^x
             session.read.option("ignoredPathSegmentRegex", "^[._]")
             session.read.csv("in", ignoredPathSegmentRegex="^x")  # lacks: ignoredPath
             frame.write.mode("append").format("jdbc").save()  # lacks: foreachPartition
