@@ -44,6 +44,23 @@ def test_a_frame_that_a_query_reads_twice_is_observed_once(spark):
     assert seen.get == {"total": 4950}
 
 
+def test_the_state_of_metrics_does_not_grow_with_the_rows(start):
+    spark, seen = SparkSession(start(driver_maxResultSize="1m")), Observation()
+    key = F.col("id") % 1000
+    metrics = [F.size(F.collect_set(key)).alias("keys"), F.sum("id").alias("sum")]
+    metrics += [F.min(key.cast("string")).alias("least"), F.avg(key).alias("mean")]
+    observed = spark.range(0, 2_000_000, 1, 2).observe(seen, *metrics)
+    observed.write.format("noop").mode("append").save()
+    assert seen.get == {"keys": 1000, "sum": 1_999_999_000_000, "least": "0", "mean": 499.5}
+
+
+def test_metrics_without_keys_are_merged_as_well(start):
+    spark, seen = SparkSession(start()), Observation()
+    metrics = [F.size(F.collect_list("id")).alias("n"), F.last("id").alias("last")]
+    spark.range(0, 300_000, 1, 2).observe(seen, *metrics, F.var_pop("id").alias("v")).count()
+    assert seen.get == {"n": 300_000, "last": 299_999, "v": pytest.approx((300_000**2 - 1) / 12)}
+
+
 @pytest.mark.parametrize("letter", ["x", "é", "語", "\n"])
 @pytest.mark.parametrize("length", [400, 100_000])
 def test_a_long_error_arrives_whole(start, letter, length):

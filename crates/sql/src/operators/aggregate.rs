@@ -27,6 +27,8 @@ pub(crate) enum AggregateMode {
     /// Each key's rows are all in one partition.
     Single,
     Partial,
+    /// From partial states to fewer of them.
+    Merge,
     Final,
 }
 
@@ -89,12 +91,13 @@ pub(super) fn run(
     };
     let functions = calls.iter().zip(0..).map(built).collect::<Result<Vec<_>>>()?;
     let exec = |mode: Theirs, input: Arc<dyn ExecutionPlan>| {
-        let is_final = mode == Theirs::Final;
-        let key =
-            |(key, at)| (if is_final { column_at(at) } else { column(raw, key) }, format!("{at}"));
+        let reads_states = matches!(mode, Theirs::PartialReduce | Theirs::Final);
+        let key = |(key, at)| {
+            (if reads_states { column_at(at) } else { column(raw, key) }, format!("{at}"))
+        };
         let filters = calls
             .iter()
-            .map(|call| call.filter.as_ref().filter(|_| !is_final).map(|it| column(raw, it)))
+            .map(|call| call.filter.as_ref().filter(|_| !reads_states).map(|it| column(raw, it)))
             .collect();
         AggregateExec::try_new(
             mode,
@@ -109,11 +112,13 @@ pub(super) fn run(
     let plan = match mode {
         AggregateMode::Single => exec(Theirs::Single, datafusion::input(input, schema.clone())?)?,
         AggregateMode::Partial => exec(Theirs::Partial, datafusion::input(input, schema.clone())?)?,
-        AggregateMode::Final => {
+        AggregateMode::Merge | AggregateMode::Final => {
             let states =
                 exec(Theirs::Partial, datafusion::input(listed(Vec::new()), schema.clone())?)?
                     .schema();
-            exec(Theirs::Final, datafusion::input(input, states)?)?
+            let is_final = mode == AggregateMode::Final;
+            let theirs = if is_final { Theirs::Final } else { Theirs::PartialReduce };
+            exec(theirs, datafusion::input(input, states)?)?
         }
     };
     let (scope, can_spill) = (scope.clone(), !keys.is_empty());

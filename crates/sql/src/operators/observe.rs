@@ -17,6 +17,9 @@ use super::batches::{self, Batches, decode, encode, listed};
 use crate::OrFail;
 use crate::plan::AggregateCall;
 
+/// A pass's states are merged whenever they have doubled, and grown by this much besides.
+const UNMERGED_BYTES: usize = 256 << 10;
+
 /// The first aggregate of some metrics.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Observing {
@@ -54,27 +57,46 @@ impl Observing {
             place = passes.0.len();
             passes.0.push(Pass { partition: scope.partition(), ..Pass::default() });
         });
-        let mut bytes = 0;
+        let (mut bytes, mut merged_bytes) = (0, 0);
         Box::new(input.map(move |batch| {
             let batch = batch?;
-            let states = observing.states_of(&scope, &batch)?;
+            let arguments =
+                batches::picked(listed(vec![batch.clone()]), observing.positions.clone());
+            let mut states = observing.aggregate(&scope, arguments, AggregateMode::Partial)?;
             bytes += states.iter().map(batches::size).sum::<usize>();
-            scope.task().check_result_size(bytes).or_fail()?;
+            let needs_merging = bytes > 2 * merged_bytes + UNMERGED_BYTES;
             Task::update_accumulator(observing.accumulator, |passes: &mut Passes| {
-                passes.0[place].rows += batch.num_rows() as u64;
-                passes.0[place].states.extend(states);
+                let pass = &mut passes.0[place];
+                pass.rows += batch.num_rows() as u64;
+                pass.states.append(&mut states);
+                if needs_merging {
+                    states = std::mem::take(&mut pass.states);
+                }
             });
+            if needs_merging {
+                let unmerged = listed(states);
+                let merged = observing.aggregate(&scope, unmerged, AggregateMode::Merge)?;
+                merged_bytes = merged.iter().map(batches::size).sum();
+                bytes = merged_bytes;
+                scope.task().check_result_size(bytes).or_fail()?;
+                Task::update_accumulator(observing.accumulator, |passes: &mut Passes| {
+                    passes.0[place].states = merged;
+                });
+            }
             Ok(batch)
         }))
     }
 
-    fn states_of(&self, scope: &Scope, batch: &RecordBatch) -> Result<Vec<RecordBatch>> {
+    fn aggregate(
+        &self,
+        scope: &Scope,
+        input: Batches,
+        mode: AggregateMode,
+    ) -> Result<Vec<RecordBatch>> {
         if self.keys.is_empty() && self.calls.is_empty() {
             return Ok(Vec::new());
         }
-        let arguments = batches::picked(listed(vec![batch.clone()]), self.positions.clone());
-        let mode = AggregateMode::Partial;
-        aggregate::run(scope, arguments, mode, &self.arguments, &self.keys, &self.calls)?.collect()
+        aggregate::run(scope, input, mode, &self.arguments, &self.keys, &self.calls)?.collect()
     }
 }
 
