@@ -26,6 +26,8 @@ pub(super) struct Evidence {
     has_stopped: bool,
     /// An integer such as a postcode, which loses a digit.
     leading_zero: Option<String>,
+    /// Whether a typed value could not be a spreadsheet's number for a date.
+    has_other_than_serials: bool,
 }
 
 impl Evidence {
@@ -35,6 +37,8 @@ impl Evidence {
 
     pub(super) fn add_typed(&mut self, text: &str) {
         self.typed += 1;
+        // Five digits from 20000 to 59999 are the days from 1954 to 2064.
+        self.has_other_than_serials |= !matches!(text.as_bytes(), [b'2'..=b'5', _, _, _, _]);
         if matches!(text.as_bytes(), [b'0', b'0'..=b'9', ..]) && self.leading_zero.is_none() {
             self.leading_zero = Some(text.to_owned());
         }
@@ -70,6 +74,7 @@ impl Evidence {
         self.has_different_strings |=
             later.has_different_strings || firsts.is_some_and(|(a, b)| a != b);
         self.has_stopped |= later.has_stopped;
+        self.has_other_than_serials |= later.has_other_than_serials;
         self.first_string = self.first_string.take().or(later.first_string);
         self.leading_zero = self.leading_zero.take().or(later.leading_zero);
     }
@@ -88,6 +93,11 @@ impl Evidence {
 
     /// A sentence about a CSV column that was inferred to be `ty`.
     pub(super) fn doubt(&self, name: &str, ty: &Type, has_header: bool) -> Option<String> {
+        if ty.is_integral() && !self.has_other_than_serials && names_a_date(name) {
+            return Some(format!(
+                "`{name}` is a number, but looks like a spreadsheet's serial dates; no option reads those, so use date_add(DATE'1899-12-30', `{name}`)."
+            ));
+        }
         if ty.is_integral() || ty.is_decimal() {
             let example = self.leading_zero.as_ref()?;
             return Some(format!(
@@ -114,4 +124,11 @@ impl Evidence {
         };
         Some(format!("`{name}` became text because {cause}."))
     }
+}
+
+/// Such as `date`, `order_date`, `Due Day` and `OrderDate`, but not `candidate`.
+fn names_a_date(name: &str) -> bool {
+    let mut words = name.split(|it: char| !it.is_alphabetic());
+    let is_the_word = |word: &str| ["date", "day"].iter().any(|it| word.eq_ignore_ascii_case(it));
+    name.contains("Date") || words.any(is_the_word)
 }
