@@ -32,7 +32,7 @@ def spark():
 def declared_options():
     """For each format and option in lower case, its treatment and the values that follow that."""
     declared, section = {}, None
-    for line in (ROOT / "crates/scalar/src/formats/options.txt").read_text().splitlines():
+    for line in (ROOT / "crates/sql/functions/src/formats/options.txt").read_text().splitlines():
         words = line.partition("#")[0].split()
         if len(words) == 1:
             section = words[0].strip("[]")

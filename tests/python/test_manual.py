@@ -107,7 +107,7 @@ def each(pages):
 
 @each([page for page in PAGES if blocks(page, *LANGUAGES)])
 def test_a_pages_blocks_run_in_order_and_print_what_it_says(page, tmp_path):
-    for folder in ("docs", "examples", "crates/firesteel/src"):
+    for folder in ("docs", "examples", "crates/api/firesteel/src"):
         shutil.copytree(ROOT / folder, tmp_path / folder)
     (tmp_path / "jobs").mkdir()
     (tmp_path / "jobs/orders.py").write_text(ORDERS)
@@ -131,8 +131,9 @@ def test_no_block_is_passed_over(page):
     assert not re.search(r"(?m)^\s*(```|~~~)", rest), "a fence needs a language alone, no indent"
     for language, source, printed in blocks(page):
         if language == "rust":
-            included = f'#[doc = include_str!("../../../{page.relative_to(ROOT)}")]'
-            assert any(included in it.read_text() for it in ROOT.glob("crates/*/src/lib.rs"))
+            included = rf'#\[doc = include_str!\("(\.\./)+{page.relative_to(ROOT)}"\)\]'
+            crate_roots = [*ROOT.glob("crates/*/*/src/lib.rs"), *ROOT.glob("tests/*/src/lib.rs")]
+            assert any(re.search(included, it.read_text()) for it in crate_roots)
             assert not printed, "a doctest's output is not compared"
         elif language not in LANGUAGES:
             assert source.strip().startswith(PICTURES), f"nothing runs this:\n{source}"

@@ -1,6 +1,6 @@
 """The graph and ML libraries against NetworkX and scikit-learn, on their data and on random data.
 
-`cargo test` builds the program that these drive, `crates/models/examples/answer`.
+`cargo test` builds the program that these drive, `tests/models/examples/answer`.
 """
 
 import json

@@ -47,7 +47,7 @@ def test_the_protocol_files_are_the_installed_clients():
     }:
         if not file.name.startswith("spark/"):
             continue
-        text = " ".join((ROOT / "crates/connect/proto" / file.name).read_text().split())
+        text = " ".join((ROOT / "crates/api/connect/proto" / file.name).read_text().split())
         messages = list(file.message_types_by_name.values())
         while messages:
             message = messages.pop()

@@ -4,7 +4,7 @@ use std::{env, fs};
 
 use firesteel_engine::config::{KEYS, Key};
 
-const MANUAL: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/configuration.md");
+const MANUAL: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../../docs/configuration.md");
 
 #[test]
 fn the_manual_ends_with_every_setting_its_default_and_its_meaning() {

@@ -70,8 +70,8 @@ pub use stream::Records;
 /// The manual's Rust programs run from this crate's folder.
 #[cfg(all(doctest, feature = "sql"))]
 mod manual {
-    #[doc = include_str!("../../../docs/rust.md")]
+    #[doc = include_str!("../../../../docs/rust.md")]
     struct Guide;
-    #[doc = include_str!("../../../docs/configuration.md")]
+    #[doc = include_str!("../../../../docs/configuration.md")]
     struct Configuration;
 }
