@@ -1,23 +1,25 @@
 //! Questions about a plan that need no rows.
 
-use firesteel_sql::Run;
-use firesteel_syntax::ast::Query;
-use firesteel_syntax::command::{ExplainMode, StorageLevel};
-use firesteel_syntax::{Result, SPARK_VERSION, Type, parse_type_or_schema};
+use firesteel_parser::ast::Query;
+use firesteel_parser::command::{ExplainMode, StorageLevel};
+use firesteel_parser::parse_type_or_schema;
+use firesteel_session::Request;
+use firesteel_types::{Result, SPARK_VERSION};
 
 use crate::convert::{self, incomplete, required, types};
 use crate::proto::analyze_plan_request::{Analyze, explain};
 use crate::proto::analyze_plan_response::{self as reply, Result as Answer};
-use crate::proto::{self, Plan, plan::OpType};
+use crate::proto::plan::OpType;
+use crate::proto::{self, Plan};
 
-fn query(run: &Run<'_>, plan: &Option<Plan>) -> Result<Query> {
+fn query(run: &Request<'_>, plan: &Option<Plan>) -> Result<Query> {
     match &required::<Plan, _>(plan)?.op_type {
         Some(OpType::Root(relation)) => convert::query(run, relation),
         _ => Err(incomplete()),
     }
 }
 
-pub(crate) fn answer(run: &Run<'_>, question: &Option<Analyze>) -> Result<Answer> {
+pub(crate) fn answer(run: &Request<'_>, question: &Option<Analyze>) -> Result<Answer> {
     let resolved = |plan| run.resolve(&query(run, plan)?);
     let relation = |relation: &Option<proto::Relation>| {
         run.resolve(&convert::query(run, required(relation)?)?)
@@ -63,7 +65,7 @@ pub(crate) fn answer(run: &Run<'_>, question: &Option<Analyze>) -> Result<Answer
             parsed: Some(types::write(&parse_type_or_schema(&it.ddl_string)?)),
         }),
         Analyze::JsonToDdl(it) => Answer::JsonToDdl(reply::JsonToDdl {
-            ddl_string: Type::from_json(&it.json_string)?.ddl(),
+            ddl_string: firesteel_parser::parse_type_json(&it.json_string)?.ddl(),
         }),
         Analyze::SameSemantics(it) => Answer::SameSemantics(reply::SameSemantics {
             result: resolved(&it.target_plan)?.same_semantics(&resolved(&it.other_plan)?),

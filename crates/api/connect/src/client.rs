@@ -7,9 +7,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
 use bytes::Bytes;
-use firesteel_sql::{OrFail, Run, Session};
-use firesteel_syntax::ast::Query;
-use firesteel_syntax::{Error, Result, on_large_stack, runtime};
+use firesteel_parser::ast::Query;
+use firesteel_session::{Request, Session};
+use firesteel_types::{Error, OrFail, Result, on_large_stack, runtime};
 use parking_lot::Mutex;
 use prost::Message;
 use tonic::Status;
@@ -54,7 +54,7 @@ impl Client {
     pub fn with_query<T>(
         &self,
         relation: Bytes,
-        work: impl FnOnce(&Run<'_>, Query) -> Result<T>,
+        work: impl FnOnce(&Request<'_>, Query) -> Result<T>,
     ) -> Result<T> {
         self.session.run(&AtomicBool::new(false), |run| {
             work(run, convert::query(run, &proto::Relation::decode(relation).or_fail()?)?)
@@ -65,7 +65,10 @@ impl Client {
         on_large_stack(|| self.session.release(id));
     }
 
-    pub(crate) fn hold(&self, relation: firesteel_sql::Relation) -> proto::CachedRemoteRelation {
+    pub(crate) fn hold(
+        &self,
+        relation: firesteel_session::Relation,
+    ) -> proto::CachedRemoteRelation {
         proto::CachedRemoteRelation { relation_id: self.session.hold(relation.into()) }
     }
 
@@ -74,7 +77,7 @@ impl Client {
         &self,
         mut properties: Properties,
         operation: Option<&Operation>,
-        work: impl FnOnce(&Run<'_>) -> Result<T>,
+        work: impl FnOnce(&Request<'_>) -> Result<T>,
     ) -> Result<T, Status> {
         let (driver, never) = (&self.session.application.driver, AtomicBool::new(false));
         properties.extend(operation.map(|it| (OPERATION_PROPERTY.into(), self.label(it))));

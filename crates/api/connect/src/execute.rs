@@ -3,10 +3,10 @@
 use std::ops::ControlFlow;
 
 use arrow::array::RecordBatch;
-use firesteel_scalar::interchange::{arrow_schema, export_batch};
-use firesteel_sql::{Observed, Relation, Run, encode};
-use firesteel_syntax::ast::Rel;
-use firesteel_syntax::{Result, analysis};
+use firesteel_functions::interchange::{arrow_schema, export_batch};
+use firesteel_parser::ast::Rel;
+use firesteel_session::{Observed, Relation, Request, encode};
+use firesteel_types::{Result, analysis};
 
 use crate::convert::{self, incomplete, refusal, required, types};
 use crate::operation::Operation;
@@ -25,7 +25,7 @@ const LARGEST_BATCH: usize = 16 << 20;
 pub(crate) struct Execution<'a> {
     pub(crate) client: &'a Client,
     pub(crate) operation: &'a Operation,
-    pub(crate) run: &'a Run<'a>,
+    pub(crate) run: &'a Request<'a>,
 }
 
 fn is_command(query: &Rel) -> bool {

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use firesteel_syntax::{Error, ErrorKind};
+use firesteel_types::{Error, ErrorKind};
 use serde_json::json;
 use tonic::{Code, Status};
 use tonic_types::{ErrorDetails, StatusExt};

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use firesteel_syntax::{Error, Result, runtime};
+use firesteel_types::{Error, Result, runtime};
 use parking_lot::{Condvar, Mutex};
 use prost::Message;
 use tokio::sync::watch;

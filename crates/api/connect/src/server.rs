@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use firesteel_sql::Application;
+use firesteel_session::Application;
 use parking_lot::Mutex;
 use subtle::ConstantTimeEq;
 use tokio::net::{TcpListener, UnixListener};

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use firesteel_syntax::{runtime, unsupported};
+use firesteel_types::{runtime, unsupported};
 use tokio::sync::mpsc;
 use tokio::task::spawn_blocking;
 use tokio_stream::wrappers::ReceiverStream;

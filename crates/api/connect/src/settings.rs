@@ -1,7 +1,7 @@
 //! `spark.conf`.
 
-use firesteel_sql::Session;
-use firesteel_syntax::{Result, runtime};
+use firesteel_session::Session;
+use firesteel_types::{Result, runtime};
 
 use crate::convert::incomplete;
 use crate::proto::KeyValue;

@@ -12,7 +12,7 @@ use arrow::compute::take;
 use arrow::datatypes::{
     DataType, Decimal128Type, Field, FieldRef, Float64Type, Int32Type, Int64Type,
 };
-use firesteel_syntax::{Result, Type, Value};
+use firesteel_types::{Result, Type, Value};
 
 use crate::sizes::too_large;
 

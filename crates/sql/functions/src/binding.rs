@@ -1,12 +1,12 @@
 //! Expressions that need a name for a value of their own.
 
-use firesteel_syntax::{Field, Result, Type, analysis};
+use firesteel_types::{Field, Result, Type, analysis};
 
-use crate::{Attr, Builder, Expr, Kind};
+use crate::{Attribute, Builder, Expr, ExprKind};
 
-fn lambda(parameters: Vec<Attr>, body: Expr) -> Expr {
+fn lambda(parameters: Vec<Attribute>, body: Expr) -> Expr {
     let (ty, nullable) = (body.ty.clone(), body.nullable);
-    Expr::new(Kind::Lambda(parameters), vec![body], ty).nullable(nullable)
+    Expr::new(ExprKind::Lambda(parameters), vec![body], ty).nullable(nullable)
 }
 
 impl Builder {
@@ -18,9 +18,9 @@ impl Builder {
     ) -> Result<Expr> {
         let mut drawn = Vec::new();
         for arg in
-            args.iter_mut().filter(|it| !matches!(it.kind, Kind::Lambda(_)) && it.is_volatile())
+            args.iter_mut().filter(|it| !matches!(it.kind, ExprKind::Lambda(_)) && it.is_volatile())
         {
-            let name = Attr::new("drawn", arg.ty.clone());
+            let name = Attribute::new("drawn", arg.ty.clone());
             let stand_in = name.expr().nullable(arg.nullable);
             drawn.push((name, std::mem::replace(arg, stand_in)));
         }
@@ -34,7 +34,8 @@ impl Builder {
     /// null. The types of their values stay as they are.
     pub fn rearranged(&self, value: Expr, ty: &Type, drops_others: bool) -> Result<Expr> {
         let within = |function, parameters: &[&Type], ty| {
-            let own = Vec::from_iter(parameters.iter().map(|it| Attr::new("item", (*it).clone())));
+            let own =
+                Vec::from_iter(parameters.iter().map(|it| Attribute::new("item", (*it).clone())));
             let body = self.rearranged(own[own.len() - 1].expr(), ty, drops_others)?;
             self.call(function, [value.clone(), lambda(own, body)])
         };
@@ -81,7 +82,8 @@ impl Builder {
     ) -> Result<Expr> {
         // The lambda has `parameters`, and changes the one at the position `changed`.
         let mut within = |function, whole: Expr, parameters: &[&Type], changed: usize| {
-            let own = Vec::from_iter(parameters.iter().map(|it| Attr::new("item", (*it).clone())));
+            let own =
+                Vec::from_iter(parameters.iter().map(|it| Attribute::new("item", (*it).clone())));
             let body = self.map_texts(own[changed].expr(), change)?;
             if body == own[changed].expr() {
                 return Ok(whole);

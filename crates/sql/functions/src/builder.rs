@@ -1,14 +1,16 @@
 //! Makes typed expressions: picks a function's overload, and casts its arguments.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
+use std::sync::atomic::AtomicI64;
+use std::sync::atomic::Ordering::Relaxed;
 
-use firesteel_syntax::ast::{self, Mode};
-use firesteel_syntax::{Error, Result, Type, Value, analysis, nearest, parse_expression, quote};
+use firesteel_parser::ast::{self, Mode};
+use firesteel_parser::parse_expression;
+use firesteel_types::{Error, Result, Type, Value, analysis, nearest, quote};
 
 use crate::coercion::{Text, common};
 use crate::registry::{self, Body, FunctionId, Role};
-use crate::{Env, Expr, Kind, Settings, cast};
+use crate::{Env, Expr, ExprKind, Settings, cast};
 
 /// These give null for bad arguments when ANSI mode is off, and otherwise only for null ones.
 const NULL_WITHOUT_ANSI: [&str; 5] =
@@ -102,7 +104,7 @@ impl Builder {
                     Mode::Try => true,
                 };
                 let nullable = makes_nulls || args.iter().any(|arg| arg.nullable);
-                Expr { kind: Kind::Call(id, self.env.clone()), args, ty, nullable }
+                Expr { kind: ExprKind::Call(id, self.env.clone()), args, ty, nullable }
             }
             Body::Template(template) if overload.role == Role::Scalar => {
                 self.drawing_once(args, |args| self.expand(template, &args))?
@@ -154,7 +156,7 @@ impl Builder {
         if value.is_null() {
             let message = format!("'{text}' is not a valid {}.", ty.sql());
             return Err(Error::new(
-                firesteel_syntax::ErrorKind::Parse,
+                firesteel_types::ErrorKind::Parse,
                 "INVALID_TYPED_LITERAL",
                 message,
             ));
@@ -189,7 +191,12 @@ impl Builder {
         }
         let can_fail = self.env.mode == Mode::Try && !cast::is_widening(&expr.ty, to);
         let nullable = expr.nullable || can_fail || cast::gives_nulls(&expr.ty, to, self.env.mode);
-        Ok(Expr { kind: Kind::Cast(self.env.clone()), args: vec![expr], ty: to.clone(), nullable })
+        Ok(Expr {
+            kind: ExprKind::Cast(self.env.clone()),
+            args: vec![expr],
+            ty: to.clone(),
+            nullable,
+        })
     }
 
     /// Text comes last, so that it meets the common type of the others.
@@ -321,12 +328,12 @@ impl Expr {
     /// The binary value that it casts to text. What needs only the bytes can skip that cast, which
     /// fails unless they are valid UTF-8.
     pub(crate) fn original_bytes(&self) -> Option<&Self> {
-        let is_cast_to_text = matches!(self.kind, Kind::Cast(_)) && self.ty == Type::String;
+        let is_cast_to_text = matches!(self.kind, ExprKind::Cast(_)) && self.ty == Type::String;
         self.args.first().filter(|arg| is_cast_to_text && arg.ty == Type::Binary)
     }
 
     fn make_distinct(&mut self, distinct: bool) {
-        if let Kind::Aggregate { is_distinct, .. } = &mut self.kind {
+        if let ExprKind::Aggregate { is_distinct, .. } = &mut self.kind {
             *is_distinct |= distinct;
         }
     }

@@ -1,7 +1,7 @@
 //! The proleptic Gregorian calendar, over the whole range of Spark's dates, and time zones.
 
-use firesteel_syntax::interval::{DAY, HOUR, MINUTE, SECOND};
-use firesteel_syntax::{Error, Result, runtime};
+use firesteel_types::interval::{DAY, HOUR, MINUTE, SECOND};
+use firesteel_types::{Error, Result, runtime};
 use jiff::tz::{AmbiguousOffset, TimeZone};
 
 pub(crate) const MONTHS: [&str; 12] = [

@@ -1,6 +1,6 @@
 //! Which type two values meet in, and which casts happen unasked.
 
-use firesteel_syntax::{Field, MAX_PRECISION, Type};
+use firesteel_types::{Field, MAX_PRECISION, Type};
 
 use crate::Settings;
 

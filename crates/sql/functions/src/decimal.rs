@@ -1,7 +1,7 @@
 //! Unscaled decimals: their precision, rounding and text.
 
 use arrow::datatypes::i256;
-use firesteel_syntax::{Error, MAX_PRECISION, Type, invalid};
+use firesteel_types::{Error, MAX_PRECISION, Type, invalid};
 
 /// Whatever else is lost, a result keeps this many digits after its point.
 const LEAST_SCALE: u8 = 6;

@@ -9,12 +9,12 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, UInt32Array};
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::{and_kleene, interleave, or_kleene, take};
-use firesteel_syntax::{Error, Result, Value, with_stack};
+use firesteel_types::{Error, Result, Value, with_stack};
 use foldhash::HashMap;
 
 use crate::kernel::Call;
 use crate::random::XorShift;
-use crate::{Attr, Expr, Id, Kind, build, cast, nulls, repeat, sizes, value_at};
+use crate::{Attribute, ColumnId, Expr, ExprKind, build, cast, nulls, repeat, sizes, value_at};
 
 /// Copying a failed column into its readers could double an expression at each step of a chain.
 const LARGEST_RECOMPUTED: usize = 10_000;
@@ -41,7 +41,7 @@ impl Place {
 }
 
 pub struct Frame<'a> {
-    columns: HashMap<Id, ArrayRef>,
+    columns: HashMap<ColumnId, ArrayRef>,
     pub(crate) rows: usize,
     pub(crate) place: &'a Place,
 }
@@ -59,7 +59,7 @@ impl Expr {
 }
 
 impl<'a> Frame<'a> {
-    pub fn new(attrs: &[Attr], columns: &[ArrayRef], rows: usize, place: &'a Place) -> Self {
+    pub fn new(attrs: &[Attribute], columns: &[ArrayRef], rows: usize, place: &'a Place) -> Self {
         Self {
             columns: attrs.iter().map(|attr| attr.id).zip(columns.iter().cloned()).collect(),
             rows,
@@ -67,7 +67,7 @@ impl<'a> Frame<'a> {
         }
     }
 
-    pub fn insert(&mut self, attr: &Attr, column: ArrayRef) {
+    pub fn insert(&mut self, attr: &Attribute, column: ArrayRef) {
         self.columns.insert(attr.id, column);
     }
 
@@ -76,8 +76,8 @@ impl<'a> Frame<'a> {
     /// One that fails is forgiven if it is not among the `results`, and is then computed again
     /// wherever it is read. So `CASE WHEN is_number THEN n END` guards a column `n` that is a cast,
     /// as it does once Spark has merged the two projections.
-    pub fn extend(&mut self, columns: &[(Attr, Expr)], results: &[Attr]) -> Result<()> {
-        let mut failed = HashMap::<Id, (Expr, Error)>::default();
+    pub fn extend(&mut self, columns: &[(Attribute, Expr)], results: &[Attribute]) -> Result<()> {
+        let mut failed = HashMap::<ColumnId, (Expr, Error)>::default();
         for (attr, written) in columns {
             let mut expr = Cow::Borrowed(written);
             if !failed.is_empty() && written.reads(|it| failed.contains_key(&it.id)) {
@@ -103,7 +103,7 @@ impl<'a> Frame<'a> {
         Ok(())
     }
 
-    pub fn get(&self, attr: &Attr) -> &ArrayRef {
+    pub fn get(&self, attr: &Attribute) -> &ArrayRef {
         self.columns.get(&attr.id).unwrap_or_else(|| panic!("the plan has lost its column {attr}"))
     }
 
@@ -140,7 +140,7 @@ impl<'a> Frame<'a> {
 
     /// Some of its rows, with the columns that `expr` reads.
     pub(crate) fn select(&self, rows: &UInt32Array, expr: &Expr) -> Result<Self> {
-        let column = |attr: &Attr| {
+        let column = |attr: &Attribute| {
             let all = self.columns.get(&attr.id)?;
             Some(sizes::take(all, rows, rows.len()).map(|some| (attr.id, some)))
         };
@@ -160,9 +160,9 @@ impl<'a> Frame<'a> {
             return Ok(nulls(&expr.ty, 0));
         }
         with_stack(|| match &expr.kind {
-            Kind::Column(attr) => Ok(self.get(attr).clone()),
-            Kind::Literal(value) => build(&expr.ty, vec![value.clone()]),
-            Kind::Call(..) => {
+            ExprKind::Column(attr) => Ok(self.get(attr).clone()),
+            ExprKind::Literal(value) => build(&expr.ty, vec![value.clone()]),
+            ExprKind::Call(..) => {
                 let mut args = Vec::with_capacity(expr.args.len());
                 for arg in &expr.args {
                     match self.evaluate(arg) {
@@ -175,27 +175,27 @@ impl<'a> Frame<'a> {
                 }
                 self.call(expr, args)
             }
-            Kind::Cast(env) => {
+            ExprKind::Cast(env) => {
                 cast::cast(&self.evaluate(&expr.args[0])?, &expr.args[0].ty, &expr.ty, env)
             }
-            Kind::And | Kind::Or => self.logic(&expr.args, expr.kind == Kind::Or),
-            Kind::Case | Kind::Coalesce => self.choose(expr),
-            Kind::In(keys) => match self.evaluate(&expr.args[0]) {
+            ExprKind::And | ExprKind::Or => self.logic(&expr.args, expr.kind == ExprKind::Or),
+            ExprKind::Case | ExprKind::Coalesce => self.choose(expr),
+            ExprKind::In(keys) => match self.evaluate(&expr.args[0]) {
                 Ok(values) => Ok(Arc::new(keys.test(&values)?) as ArrayRef),
                 Err(_) if keys.is_optional => Ok(all_true()),
                 Err(error) => Err(error),
             },
-            Kind::Advisory => Ok(self.evaluate(&expr.args[0]).unwrap_or_else(|_| all_true())),
-            Kind::Lambda(_) => Ok(nulls(&expr.ty, 1)),
-            Kind::Aggregate { .. } | Kind::Window(_) => {
+            ExprKind::Advisory => Ok(self.evaluate(&expr.args[0]).unwrap_or_else(|_| all_true())),
+            ExprKind::Lambda(_) => Ok(nulls(&expr.ty, 1)),
+            ExprKind::Aggregate { .. } | ExprKind::Window(_) => {
                 unreachable!("{expr} should have become an operator")
             }
         })
     }
 
     fn call(&self, expr: &Expr, args: Vec<ArrayRef>) -> Result<ArrayRef> {
-        let Kind::Call(function, env) = &expr.kind else { unreachable!("{expr} is no call") };
-        let has_lambda = expr.args.iter().any(|arg| matches!(arg.kind, Kind::Lambda(_)));
+        let ExprKind::Call(function, env) = &expr.kind else { unreachable!("{expr} is no call") };
+        let has_lambda = expr.args.iter().any(|arg| matches!(arg.kind, ExprKind::Lambda(_)));
         let varies = has_lambda || function.is_volatile() || args.iter().any(|arg| arg.len() > 1);
         let types = expr.args.iter().map(|arg| &arg.ty).collect();
         let rows = if varies { self.rows } else { 1 };
@@ -279,7 +279,7 @@ impl<'a> Frame<'a> {
     fn choose(&self, expr: &Expr) -> Result<ArrayRef> {
         let mut open: Vec<u32> = (0..self.rows as u32).collect();
         let (mut values, mut sources) = (Vec::<ArrayRef>::new(), vec![(0, 0); self.rows]);
-        let branches = expr.args.chunks(if expr.kind == Kind::Case { 2 } else { 1 });
+        let branches = expr.args.chunks(if expr.kind == ExprKind::Case { 2 } else { 1 });
         let last = branches.len() - 1;
         for (number, branch) in branches.enumerate() {
             let (mut chosen, mut left) = (Vec::new(), Vec::new());

@@ -5,27 +5,27 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use firesteel_syntax::ast::Mode;
-use firesteel_syntax::{Result, Type, Value, analysis, with_stack};
+use firesteel_parser::ast::Mode;
+use firesteel_types::{Result, Type, Value, analysis, with_stack};
 use serde::{Deserialize, Serialize};
 
 use crate::KeySet;
 use crate::calendar::Zone;
 use crate::registry::FunctionId;
 
-pub type Id = u64;
+pub type ColumnId = u64;
 
 /// A column of a plan. Its id says which; its name is only for people.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Attr {
-    pub id: Id,
+pub struct Attribute {
+    pub id: ColumnId,
     pub name: Arc<str>,
     pub ty: Type,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Expr {
-    pub kind: Kind,
+    pub kind: ExprKind,
     pub args: Vec<Expr>,
     pub ty: Type,
     /// What a schema reports. It is not kept true as the expression moves about a plan.
@@ -33,8 +33,8 @@ pub struct Expr {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum Kind {
-    Column(Attr),
+pub enum ExprKind {
+    Column(Attribute),
     Literal(Value),
     Call(FunctionId, Env),
     Cast(Env),
@@ -47,7 +47,7 @@ pub enum Kind {
     /// A copy of a condition that runs ahead of its guards, to drop rows early. Where it fails it
     /// is true, and the original, which stayed behind the guards, decides.
     Advisory,
-    Lambda(Vec<Attr>),
+    Lambda(Vec<Attribute>),
     /// This and the next are never evaluated: the resolver makes operators of them.
     Aggregate {
         primitive: Primitive,
@@ -145,7 +145,7 @@ impl Settings {
                 "COLUMN_ALREADY_EXISTS",
                 "Two columns are called `{name}`. Rename one."
             )
-            .with("columnName", firesteel_syntax::quote(name))),
+            .with("columnName", firesteel_types::quote(name))),
             None => Ok(()),
         }
     }
@@ -168,12 +168,12 @@ impl Env {
     }
 }
 
-impl Attr {
+impl Attribute {
     pub fn new(name: &str, ty: Type) -> Self {
         Self { id: Self::new_id(), name: name.into(), ty }
     }
 
-    pub fn new_id() -> Id {
+    pub fn new_id() -> ColumnId {
         static NEXT: AtomicU64 = AtomicU64::new(0);
         NEXT.fetch_add(1, Ordering::Relaxed)
     }
@@ -184,19 +184,19 @@ impl Attr {
     }
 
     pub fn expr(&self) -> Expr {
-        Expr::new(Kind::Column(self.clone()), Vec::new(), self.ty.clone())
+        Expr::new(ExprKind::Column(self.clone()), Vec::new(), self.ty.clone())
     }
 }
 
-impl PartialEq for Attr {
+impl PartialEq for Attribute {
     fn eq(&self, other: &Self) -> bool {
         self.id == other.id
     }
 }
 
-impl Eq for Attr {}
+impl Eq for Attribute {}
 
-impl Hash for Attr {
+impl Hash for Attribute {
     fn hash<H: Hasher>(&self, state: &mut H) {
         self.id.hash(state);
     }
@@ -217,13 +217,13 @@ impl Hash for Expr {
 }
 
 impl Expr {
-    pub fn new(kind: Kind, args: Vec<Self>, ty: Type) -> Self {
+    pub fn new(kind: ExprKind, args: Vec<Self>, ty: Type) -> Self {
         Self { nullable: args.is_empty() || args.iter().any(|arg| arg.nullable), kind, args, ty }
     }
 
     pub fn literal(value: impl Into<Value>, ty: Type) -> Self {
         let value = value.into();
-        Self { nullable: value.is_null(), kind: Kind::Literal(value), args: Vec::new(), ty }
+        Self { nullable: value.is_null(), kind: ExprKind::Literal(value), args: Vec::new(), ty }
     }
 
     pub fn null(ty: Type) -> Self {
@@ -248,14 +248,14 @@ impl Expr {
 
     /// True if there are none.
     pub fn all(conditions: impl IntoIterator<Item = Self>) -> Self {
-        Self::joined(Kind::And, conditions)
+        Self::joined(ExprKind::And, conditions)
     }
 
     pub fn any(conditions: impl IntoIterator<Item = Self>) -> Self {
-        Self::joined(Kind::Or, conditions)
+        Self::joined(ExprKind::Or, conditions)
     }
 
-    fn joined(kind: Kind, conditions: impl IntoIterator<Item = Self>) -> Self {
+    fn joined(kind: ExprKind, conditions: impl IntoIterator<Item = Self>) -> Self {
         let mut parts = Vec::new();
         for mut condition in conditions {
             match (condition.kind == kind, parts.is_empty()) {
@@ -265,7 +265,7 @@ impl Expr {
             }
         }
         match parts.len() {
-            0 => Self::boolean(kind == Kind::And),
+            0 => Self::boolean(kind == ExprKind::And),
             1 => parts.remove(0),
             _ => Self::new(kind, parts, Type::Boolean),
         }
@@ -274,23 +274,23 @@ impl Expr {
     /// The conditions that must all be true for it to be.
     pub fn conjuncts(self) -> Vec<Self> {
         match self.kind {
-            Kind::And => self.args.into_iter().flat_map(Self::conjuncts).collect(),
-            Kind::Literal(Value::Bool(true)) => Vec::new(),
+            ExprKind::And => self.args.into_iter().flat_map(Self::conjuncts).collect(),
+            ExprKind::Literal(Value::Bool(true)) => Vec::new(),
             _ => vec![self],
         }
     }
 
-    pub fn attr(&self) -> Option<&Attr> {
-        if let Kind::Column(attr) = &self.kind { Some(attr) } else { None }
+    pub fn attr(&self) -> Option<&Attribute> {
+        if let ExprKind::Column(attr) = &self.kind { Some(attr) } else { None }
     }
 
     pub fn value(&self) -> Option<&Value> {
-        if let Kind::Literal(value) = &self.kind { Some(value) } else { None }
+        if let ExprKind::Literal(value) = &self.kind { Some(value) } else { None }
     }
 
     /// Empty unless it is a call.
     pub fn function(&self) -> &'static str {
-        if let Kind::Call(function, _) = &self.kind { function.name() } else { "" }
+        if let ExprKind::Call(function, _) = &self.kind { function.name() } else { "" }
     }
 
     /// Whether it or a part of it passes `test`.
@@ -299,10 +299,10 @@ impl Expr {
     }
 
     /// Visits the columns that it reads, which a lambda's parameters are not.
-    pub fn each_attr(&self, visit: &mut dyn FnMut(&Attr)) {
+    pub fn each_attr(&self, visit: &mut dyn FnMut(&Attribute)) {
         match &self.kind {
-            Kind::Column(attr) => visit(attr),
-            Kind::Lambda(own) => self.args[0].each_attr(&mut |attr| {
+            ExprKind::Column(attr) => visit(attr),
+            ExprKind::Lambda(own) => self.args[0].each_attr(&mut |attr| {
                 if !own.contains(attr) {
                     visit(attr);
                 }
@@ -311,13 +311,13 @@ impl Expr {
         }
     }
 
-    pub fn attrs(&self) -> Vec<Attr> {
+    pub fn attrs(&self) -> Vec<Attribute> {
         let (mut attrs, mut seen) = (Vec::new(), foldhash::HashSet::default());
         self.each_attr(&mut |attr| attrs.extend(seen.insert(attr.id).then(|| attr.clone())));
         attrs
     }
 
-    pub fn reads(&self, test: impl Fn(&Attr) -> bool) -> bool {
+    pub fn reads(&self, test: impl Fn(&Attribute) -> bool) -> bool {
         let mut is_found = false;
         self.each_attr(&mut |attr| is_found |= test(attr));
         is_found
@@ -332,10 +332,10 @@ impl Expr {
     }
 
     /// Changes every column that it names, a lambda's parameters included.
-    pub fn rename(&mut self, change: &mut impl FnMut(&mut Attr)) {
+    pub fn rename(&mut self, change: &mut impl FnMut(&mut Attribute)) {
         match &mut self.kind {
-            Kind::Column(attr) => change(attr),
-            Kind::Lambda(own) => own.iter_mut().for_each(&mut *change),
+            ExprKind::Column(attr) => change(attr),
+            ExprKind::Lambda(own) => own.iter_mut().for_each(&mut *change),
             _ => {}
         }
         with_stack(|| self.args.iter_mut().for_each(|arg| arg.rename(change)));
@@ -348,26 +348,28 @@ impl Expr {
     /// Whether it depends on where a row is, and not only on its values.
     pub fn is_volatile(&self) -> bool {
         self.has(
-            &mut |part| matches!(&part.kind, Kind::Call(function, _) if function.is_volatile()),
+            &mut |part| matches!(&part.kind, ExprKind::Call(function, _) if function.is_volatile()),
         )
     }
 
     pub fn is_constant(&self) -> bool {
         !self.reads(|_| true)
             && !self.is_volatile()
-            && !self.has(&mut |part| matches!(part.kind, Kind::Aggregate { .. } | Kind::Window(_)))
+            && !self.has(&mut |part| {
+                matches!(part.kind, ExprKind::Aggregate { .. } | ExprKind::Window(_))
+            })
     }
 
-    /// See [`Kind::Advisory`].
+    /// See [`ExprKind::Advisory`].
     pub fn advisory(self) -> Self {
-        Self::new(Kind::Advisory, vec![self], Type::Boolean)
+        Self::new(ExprKind::Advisory, vec![self], Type::Boolean)
     }
 
     /// Whether it only saves work, so that the result is the same without it.
     pub fn is_advisory(&self) -> bool {
         match &self.kind {
-            Kind::In(keys) => keys.is_optional,
-            other => *other == Kind::Advisory,
+            ExprKind::In(keys) => keys.is_optional,
+            other => *other == ExprKind::Advisory,
         }
     }
 
@@ -376,8 +378,9 @@ impl Expr {
         // A partition adds its number to the seed. Spark adds the level too, so that two levels
         // can draw the same. That is kept for numbers, which then match, but not for unique ids.
         let shift = if self.function() == "uuid" { level << 32 } else { level };
-        if matches!(&self.kind, Kind::Call(function, _) if function.is_volatile())
-            && let Some(Self { kind: Kind::Literal(Value::Int(seed)), .. }) = self.args.last_mut()
+        if matches!(&self.kind, ExprKind::Call(function, _) if function.is_volatile())
+            && let Some(Self { kind: ExprKind::Literal(Value::Int(seed)), .. }) =
+                self.args.last_mut()
         {
             *seed = seed.wrapping_add(shift);
         }
@@ -392,20 +395,20 @@ impl Expr {
         const ARITHMETIC: [&str; 3] = ["__+", "__-", "__*"];
         let fails_itself = match &self.kind {
             _ if self.is_advisory() => return false,
-            Kind::Call(function, _) => match function.name() {
+            ExprKind::Call(function, _) => match function.name() {
                 // Only a malformed pattern fails, and a constant one does so for every row.
                 "like" => self.args[1].value().is_none(),
                 name if ARITHMETIC.contains(&name) => !self.ty.is_floating(),
                 name => !INFALLIBLE.split_whitespace().any(|known| known == name),
             },
-            Kind::Cast(env) => crate::cast::may_fail(&self.args[0].ty, &self.ty, env.mode),
+            ExprKind::Cast(env) => crate::cast::may_fail(&self.args[0].ty, &self.ty, env.mode),
             _ => false,
         };
         fails_itself || with_stack(|| self.args.iter().any(Self::may_fail))
     }
 }
 
-impl fmt::Display for Attr {
+impl fmt::Display for Attribute {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(out, "{:.60}#{}", self.name, self.id)
     }
@@ -416,22 +419,22 @@ impl fmt::Display for Expr {
         let args: Vec<_> = with_stack(|| self.args.iter().map(Self::to_string).collect());
         let name = self.function().trim_start_matches('_');
         match &self.kind {
-            Kind::Column(attr) => attr.fmt(out),
-            Kind::Literal(value) => {
+            ExprKind::Column(attr) => attr.fmt(out),
+            ExprKind::Literal(value) => {
                 write!(out, "{:.80}", crate::cast::Printer::new(Zone::UTC).shown(value, &self.ty))
             }
-            Kind::Call(..) if args.len() == 2 && !name.starts_with(char::is_alphabetic) => {
+            ExprKind::Call(..) if args.len() == 2 && !name.starts_with(char::is_alphabetic) => {
                 write!(out, "({} {name} {})", args[0], args[1])
             }
-            Kind::Call(..) => write!(out, "{name}({})", args.join(", ")),
-            Kind::Cast(_) => write!(out, "cast({} as {})", args[0], self.ty),
-            Kind::And => write!(out, "({})", args.join(" AND ")),
-            Kind::Or => write!(out, "({})", args.join(" OR ")),
-            Kind::In(keys) => write!(out, "{} IN {}", args[0], keys.describe(&self.args[0].ty)),
-            Kind::Advisory => write!(out, "advisory({})", args[0]),
-            Kind::Lambda(_) => write!(out, "lambda({})", args[0]),
-            Kind::Case => write!(out, "case({})", args.join(", ")),
-            Kind::Coalesce => write!(out, "coalesce({})", args.join(", ")),
+            ExprKind::Call(..) => write!(out, "{name}({})", args.join(", ")),
+            ExprKind::Cast(_) => write!(out, "cast({} as {})", args[0], self.ty),
+            ExprKind::And => write!(out, "({})", args.join(" AND ")),
+            ExprKind::Or => write!(out, "({})", args.join(" OR ")),
+            ExprKind::In(keys) => write!(out, "{} IN {}", args[0], keys.describe(&self.args[0].ty)),
+            ExprKind::Advisory => write!(out, "advisory({})", args[0]),
+            ExprKind::Lambda(_) => write!(out, "lambda({})", args[0]),
+            ExprKind::Case => write!(out, "case({})", args.join(", ")),
+            ExprKind::Coalesce => write!(out, "coalesce({})", args.join(", ")),
             other => write!(out, "{other:?}({})", args.join(", ")),
         }
     }

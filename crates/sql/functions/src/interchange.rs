@@ -8,7 +8,7 @@ use arrow::datatypes::{
     self as arrow_types, DataType, Decimal128Type, IntervalMonthDayNano, IntervalUnit, Schema,
     TimeUnit,
 };
-use firesteel_syntax::{Field, Result, Type, Value, runtime, unsupported};
+use firesteel_types::{Field, Result, Type, Value, runtime, unsupported};
 
 use crate::arrays::{DECIMAL, child, record};
 use crate::{Flat, build, nulls, physical, value_at};

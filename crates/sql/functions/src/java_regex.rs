@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use fancy_regex::{Regex, RegexBuilder};
-use firesteel_syntax::{Error, Result, runtime};
+use firesteel_types::{Error, Result, runtime};
 use foldhash::HashMap;
 
 const MOST_KEPT: usize = 256;

@@ -5,13 +5,13 @@ use std::sync::Arc;
 use arrow::array::*;
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::datatypes::{DataType, Decimal128Type, Float64Type, Int32Type, Int64Type};
-use firesteel_syntax::ast::Mode;
-use firesteel_syntax::{Error, ErrorKind, Result, Type, Value};
+use firesteel_parser::ast::Mode;
+use firesteel_types::{Error, ErrorKind, Result, Type, Value};
 
 use crate::arrays::DECIMAL;
 use crate::calendar::Zone;
 use crate::sizes::{self, is_too_large, too_large};
-use crate::{Env, Expr, Frame, Kind, build, physical, repeat, value_at};
+use crate::{Env, Expr, ExprKind, Frame, build, physical, repeat, value_at};
 
 /// A row of text or arrays can take long, so a loop over such rows is cancelled this finely.
 const ROWS_BETWEEN_CHECKS: usize = 64;
@@ -155,7 +155,7 @@ impl Call<'_> {
         self.check_cancelled()?;
         let (expr, frame) = self.site();
         let lambda = &expr.args[at];
-        let Kind::Lambda(own) = &lambda.kind else {
+        let ExprKind::Lambda(own) = &lambda.kind else {
             unreachable!("the signature demands a lambda")
         };
         let mut inner = frame.select(rows, lambda)?;

@@ -3,7 +3,7 @@
 use arrow::array::{Array, ArrayRef, AsArray, BooleanArray};
 use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::{DataType, Int32Type, Int64Type};
-use firesteel_syntax::{Result, Type, Value};
+use firesteel_types::{Result, Type, Value};
 use serde::{Deserialize, Serialize};
 
 use crate::calendar::Zone;

@@ -32,7 +32,7 @@ pub mod sizes;
 pub use arrays::{Flat, build, child, nulls, physical, repeat, value_at};
 pub use builder::Builder;
 pub use eval::{Frame, Place};
-pub use expr::{Attr, Env, Expr, Id, Kind, Primitive, Ranking, Settings};
+pub use expr::{Attribute, ColumnId, Env, Expr, ExprKind, Primitive, Ranking, Settings};
 pub use functions::lambda_parameters;
 pub use java_regex::compile as compile_regex;
 pub use key_set::KeySet;

@@ -2,8 +2,8 @@
 
 use std::fmt::Write;
 
-use firesteel_syntax::interval::{DAY, HOUR, MINUTE, SECOND};
-use firesteel_syntax::{Error, ErrorKind, Result, analysis};
+use firesteel_types::interval::{DAY, HOUR, MINUTE, SECOND};
+use firesteel_types::{Error, ErrorKind, Result, analysis};
 
 use crate::calendar::{Date, MONTHS, WEEKDAYS, Zone, weekday};
 
@@ -84,7 +84,7 @@ impl Pattern {
                         ));
                     }
                     if (letter, count) == ('z', 4) {
-                        return Err(firesteel_syntax::unsupported!(
+                        return Err(firesteel_types::unsupported!(
                             "full names of time zones in date patterns"
                         ));
                     }

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
-use firesteel_syntax::{Result, Type, ast};
+use firesteel_parser::ast;
+use firesteel_types::{Result, Type};
 use serde::{Deserialize, Serialize};
 
 use crate::kernel::Kernel;

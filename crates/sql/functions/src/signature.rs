@@ -5,7 +5,8 @@
 //! parameter with `...` repeats. `T`, `K` and `V` are each the common type of their arguments, and
 //! `$0` is the first argument's type.
 
-use firesteel_syntax::{Type, ast, parse_expression, parse_type};
+use firesteel_parser::{ast, parse_expression, parse_type};
+use firesteel_types::Type;
 
 use crate::coercion::{Text, common, is_implicit};
 use crate::{Expr, Settings};
@@ -200,7 +201,7 @@ impl Signature {
         let mut bindings: Bindings = std::array::from_fn(|_| (Type::Null, false));
         let pattern = |at: usize| &self.parameters[at.min(self.parameters.len() - 1)];
         for (at, arg) in args.iter().enumerate() {
-            let is_lambda = matches!(arg.kind, crate::Kind::Lambda(_));
+            let is_lambda = matches!(arg.kind, crate::ExprKind::Lambda(_));
             (is_lambda == matches!(pattern(at), Pattern::Class("lambda"))).then_some(())?;
             pattern(at).bind(&arg.ty, arg.nullable, &mut bindings, settings)?;
         }

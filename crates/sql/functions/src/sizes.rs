@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use arrow::array::{Array, ArrayRef, AsArray, UInt32Array};
 use arrow::datatypes::DataType;
-use firesteel_syntax::{Error, Result, Value, runtime};
+use firesteel_types::{Error, Result, Value, runtime};
 
 /// The most that an expression makes for several rows at once.
 const MOST_BATCH_BYTES: usize = 128 << 20;

@@ -5,9 +5,9 @@
 
 use std::collections::BTreeMap;
 
-use firesteel_scalar::registry::{self, Role};
-use firesteel_scalar::{Builder, Env, Expr, Kind, Settings};
-use firesteel_syntax::{Type, Value};
+use firesteel_functions::registry::{self, Role};
+use firesteel_functions::{Builder, Env, Expr, ExprKind, Settings};
+use firesteel_types::{Type, Value};
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
@@ -77,7 +77,7 @@ fn has_forbidden_null(value: &Value, ty: &Type, nullable: bool) -> bool {
 fn breaks_its_promise(mut call: Expr) -> bool {
     let (ty, nullable) = (call.ty.clone(), call.nullable);
     call.replace(&mut |part| {
-        matches!(part.kind, Kind::Aggregate { .. }).then(|| Expr::null(part.ty.clone()))
+        matches!(part.kind, ExprKind::Aggregate { .. }).then(|| Expr::null(part.ty.clone()))
     });
     call.evaluate_once().is_ok_and(|value| has_forbidden_null(&value, &ty, nullable))
 }
@@ -126,7 +126,7 @@ fn no_cast_gives_a_null_that_its_schema_forbids() {
         for sql in CONSTANTS {
             let value = builder.expand(sql, &[]).unwrap();
             for name in types.split_whitespace() {
-                let ty = firesteel_syntax::parse_type(name).unwrap();
+                let ty = firesteel_parser::parse_type(name).unwrap();
                 if builder.cast(value.clone(), &ty).is_ok_and(breaks_its_promise) {
                     broken.push((sql, name, ansi));
                 }

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use firesteel_types::{Type, Value};
 use serde::{Deserialize, Serialize};
 
 use crate::command::Command;
-use crate::{Type, Value};
 
 /// The parts of a dotted name.
 pub type Name = Vec<String>;
@@ -388,7 +388,7 @@ impl Expr {
     /// Whether it or a part of it passes `test`. Subqueries are not entered.
     pub fn any(&self, test: &mut impl FnMut(&Self) -> bool) -> bool {
         test(self)
-            || crate::with_stack(|| match self {
+            || firesteel_types::with_stack(|| match self {
                 Self::Call(call) => {
                     let ordered =
                         call.over.iter().flat_map(|it| &it.order).chain(&call.within_group);
@@ -460,18 +460,21 @@ impl Grouping {
         (0..=groups.len()).rev().map(|kept| groups[..kept].concat()).collect()
     }
 
-    pub fn cube(groups: &[Vec<Expr>]) -> crate::Result<Vec<Vec<Expr>>> {
+    pub fn cube(groups: &[Vec<Expr>]) -> firesteel_types::Result<Vec<Vec<Expr>>> {
         Self::product(groups.iter().map(|group| vec![group.clone(), Vec::new()]))
     }
 
     /// Every way to take one set from each factor.
     pub(crate) fn product(
         factors: impl Iterator<Item = Vec<Vec<Expr>>>,
-    ) -> crate::Result<Vec<Vec<Expr>>> {
+    ) -> firesteel_types::Result<Vec<Vec<Expr>>> {
         let mut sets = vec![Vec::new()];
         for factor in factors {
             if sets.len() * factor.len() > Self::MOST_SETS {
-                return Err(crate::unsupported!("more than {} grouping sets", Self::MOST_SETS));
+                return Err(firesteel_types::unsupported!(
+                    "more than {} grouping sets",
+                    Self::MOST_SETS
+                ));
             }
             sets = sets
                 .iter()

@@ -1,7 +1,8 @@
 //! Statements that change or describe a session and its catalogue.
 
+use firesteel_types::{Field, Type};
+
 use crate::ast::{Expr, Name, Options, Query};
-use crate::{Field, Type};
 
 #[derive(Clone, Debug)]
 pub enum Command {

@@ -1,6 +1,6 @@
 //! Cuts SQL text into tokens.
 
-use crate::{Error, ErrorKind, Result};
+use firesteel_types::{Error, ErrorKind, Result};
 
 /// Longer ones come first.
 const SYMBOLS: &[&str] = &[

@@ -10,7 +10,7 @@ impl Rel {
         };
         match self {
             Self::Frame(_, inner) | Self::Naming(_, inner) | Self::Parameters(_, inner) => {
-                crate::with_stack(|| inner.outline())
+                firesteel_types::with_stack(|| inner.outline())
             }
             Self::Table(name) => (format!("'UnresolvedRelation [{}]", name.join(", ")), Vec::new()),
             Self::Read(read) => (format!("'Read [{}]", read.paths.join(", ")), Vec::new()),
@@ -51,7 +51,7 @@ fn all(exprs: &[Expr]) -> String {
 }
 
 fn brief(expr: &Expr) -> String {
-    crate::with_stack(|| match expr {
+    firesteel_types::with_stack(|| match expr {
         Expr::Literal(value, _) => value
             .text()
             .map(str::to_owned)

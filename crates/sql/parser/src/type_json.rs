@@ -1,37 +1,16 @@
-//! Types in the JSON form that PySpark sends and that Spark stores in Parquet files.
+//! Reads types from the JSON form that PySpark sends and that Spark stores in Parquet files.
 
-use serde_json::{Map, Value as Json, json};
+use serde_json::Value as Json;
 
-use crate::{Field, Result, Type, analysis, parse_type, unsupported};
+use firesteel_types::{Field, Result, Type, analysis, unsupported};
 
-impl Type {
-    pub fn from_json(text: &str) -> Result<Self> {
-        let json = serde_json::from_str(text);
-        read(&json.map_err(|error| {
-            analysis!("INVALID_JSON_DATA_TYPE", "The schema is not JSON: {error}.")
-        })?)
-    }
+use crate::parse_type;
 
-    pub fn to_json(&self) -> String {
-        write(self).to_string()
-    }
-}
-
-impl Field {
-    /// The text that its metadata has under `key`.
-    pub fn note(&self, key: &str) -> Option<String> {
-        notes(self).get(key)?.as_str().map(str::to_owned)
-    }
-
-    pub(crate) fn set_note(&mut self, key: &str, text: &str) {
-        let mut notes = notes(self);
-        notes.insert(key.to_owned(), text.into());
-        self.metadata = Some(Json::Object(notes).to_string().into());
-    }
-}
-
-fn notes(field: &Field) -> Map<String, Json> {
-    field.metadata.as_ref().and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default()
+/// Reads what [`Type::to_json`] writes.
+pub fn parse_type_json(text: &str) -> Result<Type> {
+    let json = serde_json::from_str(text)
+        .map_err(|error| analysis!("INVALID_JSON_DATA_TYPE", "The schema is not JSON: {error}."))?;
+    read(&json)
 }
 
 fn read(json: &Json) -> Result<Type> {
@@ -66,21 +45,5 @@ fn read(json: &Json) -> Result<Type> {
         }
         (Some("udt"), _) => Err(unsupported!("user-defined types")),
         _ => Err(analysis!("INVALID_JSON_DATA_TYPE", "{json} does not describe a type.")),
-    }
-}
-
-fn write(ty: &Type) -> Json {
-    let field = |it: &Field| json!({"name": it.name, "type": write(&it.ty), "nullable": it.nullable, "metadata": notes(it)});
-    match ty {
-        Type::Array(element, nulls) => {
-            json!({"type": "array", "elementType": write(element), "containsNull": nulls})
-        }
-        Type::Map(key, value, nulls) => {
-            json!({"type": "map", "keyType": write(key), "valueType": write(value), "valueContainsNull": nulls})
-        }
-        Type::Struct(fields) => {
-            json!({"type": "struct", "fields": Vec::from_iter(fields.iter().map(field))})
-        }
-        other => other.type_name().into(),
     }
 }

@@ -1,6 +1,6 @@
 //! The parser answers any text with a tree or an error, and never panics.
 
-use firesteel_syntax::{
+use firesteel_parser::{
     DEEPEST_NESTING, parse_expression, parse_statement, parse_type_or_schema, split_statements,
 };
 use rand::rngs::Xoshiro256PlusPlus;

@@ -2,11 +2,12 @@
 //!
 //! `firesteel check` asks here, so that it gives the refusals that a run would.
 
-use firesteel_scalar::formats::check_options;
-use firesteel_scalar::registry;
-use firesteel_syntax::ast::Rel;
-use firesteel_syntax::command::Command;
-use firesteel_syntax::{Error, ErrorKind, calls_in_expression, calls_in_statement};
+use firesteel_functions::formats::check_options;
+use firesteel_functions::registry;
+use firesteel_parser::ast::Rel;
+use firesteel_parser::command::Command;
+use firesteel_parser::{calls_in_expression, calls_in_statement};
+use firesteel_types::{Error, ErrorKind};
 
 use crate::files::Format;
 use crate::resolve::missing_function;

@@ -22,20 +22,9 @@ mod planner;
 mod resolve;
 mod session;
 
-pub use firesteel_scalar::registry::functions;
+pub use firesteel_functions::registry::functions;
 pub use operators::batches::{Frames, decode, encode};
 pub use operators::for_the_engine;
 pub use planner::Observed;
 pub use resolve::Relation;
-pub use session::{Application, Interpreter, PythonCall, Run, Session};
-
-/// For errors that have no class of their own, or that carry it in their text.
-pub trait OrFail<T> {
-    fn or_fail(self) -> firesteel_syntax::Result<T>;
-}
-
-impl<T, E: std::fmt::Display> OrFail<T> for Result<T, E> {
-    fn or_fail(self) -> firesteel_syntax::Result<T> {
-        self.map_err(|error| firesteel_syntax::Error::from_text(&error.to_string()))
-    }
-}
+pub use session::{Application, Interpreter, PythonCall, Request, Session};

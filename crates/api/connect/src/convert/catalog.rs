@@ -2,11 +2,12 @@
 
 use std::collections::HashMap;
 
-use firesteel_syntax::ast::{Name, Query};
-use firesteel_syntax::command::{
+use firesteel_parser::ast::{Name, Query};
+use firesteel_parser::command::{
     Analysis, Command, CreateTable, Lifetime, Listing, Measured, Question, Repair, SaveMode,
 };
-use firesteel_syntax::{Result, parse_name, unsupported};
+use firesteel_parser::parse_name;
+use firesteel_types::{Result, unsupported};
 
 use super::{command, incomplete, options, storage_level, types};
 use crate::proto::catalog::CatType;

@@ -1,10 +1,11 @@
 //! Writing a DataFrame, or making a view of it.
 
-use firesteel_syntax::ast::{Expr, Query};
-use firesteel_syntax::command::{
+use firesteel_parser::ast::{Expr, Query};
+use firesteel_parser::command::{
     Command, CreateTable, CreateView, Insert, Lifetime, Save, SaveMode,
 };
-use firesteel_syntax::{Result, analysis, parse_name, unsupported};
+use firesteel_parser::parse_name;
+use firesteel_types::{Result, analysis, unsupported};
 
 use super::{Converter, command, incomplete, options};
 use crate::proto::write_operation::save_table::TableSaveMethod;

@@ -3,12 +3,11 @@
 use std::borrow::Borrow;
 use std::sync::Arc;
 
-use firesteel_syntax::ast::{
+use firesteel_parser::ast::{
     Bound, Call, Direction, Expr, Frame, Mode, Order, PythonFunction, Subquery, Window,
 };
-use firesteel_syntax::{
-    Result, Type, parse_expression, parse_name, parse_type_or_schema, unsupported, with_stack,
-};
+use firesteel_parser::{parse_expression, parse_name, parse_type_or_schema};
+use firesteel_types::{Result, Type, unsupported, with_stack};
 
 use super::literals::literal;
 use super::{Converter, incomplete, refusal, required, types};
@@ -203,7 +202,7 @@ impl Converter<'_> {
 
     fn window(&mut self, window: &message::Window) -> Result<Expr> {
         let Expr::Call(mut call) = self.part(&window.window_function)? else {
-            return Err(firesteel_syntax::analysis!(
+            return Err(firesteel_types::analysis!(
                 "UNSUPPORTED_EXPR_FOR_WINDOW",
                 "Only an aggregate or a window function can be over a window."
             ));

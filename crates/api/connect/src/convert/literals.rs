@@ -1,9 +1,9 @@
 //! Literals, in both directions.
 
-use firesteel_scalar::calendar::Zone;
-use firesteel_scalar::cast::Printer;
-use firesteel_syntax::ast::Expr;
-use firesteel_syntax::{Result, Type, Value, analysis, unsupported};
+use firesteel_functions::calendar::Zone;
+use firesteel_functions::cast::Printer;
+use firesteel_parser::ast::Expr;
+use firesteel_types::{Result, Type, Value, analysis, unsupported};
 
 use super::{incomplete, refusal, types};
 use crate::proto::expression::Literal;

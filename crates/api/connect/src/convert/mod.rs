@@ -12,10 +12,10 @@ use std::borrow::{Borrow, Cow};
 use std::collections::{BTreeSet, HashMap};
 use std::fmt::Debug;
 
-use firesteel_sql::{Run, Session};
-use firesteel_syntax::ast::{Options, PlanId, Query, Rel};
-use firesteel_syntax::command::{Command, StorageLevel};
-use firesteel_syntax::{Error, Result, analysis, unsupported};
+use firesteel_parser::ast::{Options, PlanId, Query, Rel};
+use firesteel_parser::command::{Command, StorageLevel};
+use firesteel_session::{Request, Session};
+use firesteel_types::{Error, Result, analysis, unsupported};
 
 pub(crate) use self::expressions::{function, table_function};
 pub(crate) use self::literals::to_literal;
@@ -23,7 +23,7 @@ use crate::proto;
 
 pub(crate) struct Converter<'a> {
     session: &'a Session,
-    run: &'a Run<'a>,
+    run: &'a Request<'a>,
     /// The columns that are named through their DataFrames.
     named: BTreeSet<(PlanId, Option<String>)>,
     /// The DataFrames that are used as subqueries.
@@ -32,12 +32,12 @@ pub(crate) struct Converter<'a> {
     numbers_rows: bool,
 }
 
-pub(crate) fn query(run: &Run<'_>, relation: &proto::Relation) -> Result<Query> {
+pub(crate) fn query(run: &Request<'_>, relation: &proto::Relation) -> Result<Query> {
     whole(run, |converter| converter.relation(relation))
 }
 
 pub(crate) fn whole(
-    run: &Run<'_>,
+    run: &Request<'_>,
     convert: impl FnOnce(&mut Converter<'_>) -> Result<Query>,
 ) -> Result<Query> {
     let (named, references) = Default::default();

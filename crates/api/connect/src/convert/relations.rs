@@ -2,13 +2,12 @@
 
 use std::borrow::Borrow;
 
-use firesteel_syntax::ast::{
+use firesteel_parser::ast::{
     Call, Expr, Grouping, Join, JoinKind, JoinOn, Layout, Pivot, Query, Read, Rel, Sample, Select,
     SetOperator, Step, Unpivot,
 };
-use firesteel_syntax::{
-    Result, parse_name, parse_statement, parse_type_or_schema, unsupported, with_stack,
-};
+use firesteel_parser::{parse_name, parse_statement, parse_type_or_schema};
+use firesteel_types::{Result, unsupported, with_stack};
 
 use super::literals::literal;
 use super::{

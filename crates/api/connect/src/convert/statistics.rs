@@ -1,7 +1,8 @@
 //! `df.stat`, `describe` and `summary`.
 
-use firesteel_syntax::ast::{Expr, Query, Rel, Select, Statistic, Step};
-use firesteel_syntax::{Result, Type, parse_name};
+use firesteel_parser::ast::{Expr, Query, Rel, Select, Statistic, Step};
+use firesteel_parser::parse_name;
+use firesteel_types::{Result, Type};
 
 use super::literals::literal;
 use super::{Converter, required};

@@ -2,9 +2,8 @@
 
 use std::borrow::Borrow;
 
-use firesteel_syntax::{
-    Field, MAX_PRECISION, Result, Type, analysis, parse_type_or_schema, unsupported,
-};
+use firesteel_parser::parse_type_or_schema;
+use firesteel_types::{Field, MAX_PRECISION, Result, Type, analysis, unsupported};
 
 use super::{incomplete, refusal, required};
 use crate::proto::DataType;

@@ -1,8 +1,8 @@
 //! Reading and writing DataFrames.
 
-use firesteel_syntax::ast::{Options, Read, Rel};
-use firesteel_syntax::command::{Command, Save, SaveMode};
-use firesteel_syntax::parse_type_or_schema;
+use firesteel_parser::ast::{Options, Read, Rel};
+use firesteel_parser::command::{Command, Save, SaveMode};
+use firesteel_parser::parse_type_or_schema;
 
 use super::{DataFrame, Session};
 use crate::Result;

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use firesteel_sql::Relation;
-use firesteel_syntax::ast::{Expr, Grouping, Layout, Query, Rel, Select, Step};
-use firesteel_syntax::command::{
+use firesteel_parser::ast::{Expr, Grouping, Layout, Query, Rel, Select, Step};
+use firesteel_parser::command::{
     Command, CreateView, ExplainMode, Lifetime, SaveMode, StorageLevel,
 };
-use firesteel_syntax::{Value, parse_expression, parse_statement};
+use firesteel_parser::{parse_expression, parse_statement};
+use firesteel_session::Relation;
+use firesteel_types::Value;
 
 use super::Session;
 use crate::Result;
@@ -29,7 +30,7 @@ impl Drop for Handle {
     }
 }
 
-fn parsed(expressions: &[&str]) -> firesteel_syntax::Result<Vec<Expr>> {
+fn parsed(expressions: &[&str]) -> firesteel_types::Result<Vec<Expr>> {
     expressions.iter().map(|text| parse_expression(text)).collect()
 }
 
@@ -55,7 +56,7 @@ impl DataFrame {
         Relation::clone(&self.0.relation)
     }
 
-    fn then(&self, step: impl FnOnce() -> firesteel_syntax::Result<Step>) -> Result<Self> {
+    fn then(&self, step: impl FnOnce() -> firesteel_types::Result<Step>) -> Result<Self> {
         self.session().frame(|| Ok(Rel::then(self.query(), step()?)))
     }
 

@@ -26,9 +26,9 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use firesteel_engine::{SITE_PROPERTY, Site};
-use firesteel_sql::{Application, Run};
-use firesteel_syntax::ast::{Query, Rel};
-use firesteel_syntax::{parse_name, parse_statement};
+use firesteel_parser::ast::{Query, Rel};
+use firesteel_parser::{parse_name, parse_statement};
+use firesteel_session::{Application, Request};
 
 pub use self::files::{Reader, Writer};
 pub use self::frame::DataFrame;
@@ -38,7 +38,7 @@ use crate::{Context, Error, ErrorKind, Result};
 #[derive(Clone)]
 pub struct Session {
     cx: Context,
-    inner: Arc<firesteel_sql::Session>,
+    inner: Arc<firesteel_session::Session>,
 }
 
 impl Session {
@@ -68,20 +68,20 @@ impl Session {
     }
 
     #[track_caller]
-    fn frame(&self, query: impl FnOnce() -> firesteel_syntax::Result<Query>) -> Result<DataFrame> {
+    fn frame(&self, query: impl FnOnce() -> firesteel_types::Result<Query>) -> Result<DataFrame> {
         self.run(|run| run.resolve(&query()?)).map(|relation| DataFrame::new(self, relation))
     }
 
     #[track_caller]
-    fn run<T>(&self, work: impl FnOnce(&Run<'_>) -> firesteel_syntax::Result<T>) -> Result<T> {
+    fn run<T>(&self, work: impl FnOnce(&Request<'_>) -> firesteel_types::Result<T>) -> Result<T> {
         self.cx.set_local_property(SITE_PROPERTY, Some(&Site::here("query").to_string()));
         self.inner.run(&AtomicBool::new(false), work).map_err(converted)
     }
 }
 
 /// The message starts with Spark's error class.
-fn converted(error: firesteel_syntax::Error) -> Error {
-    use firesteel_syntax::ErrorKind::{Analysis, Parse, Unsupported};
+fn converted(error: firesteel_types::Error) -> Error {
+    use firesteel_types::ErrorKind::{Analysis, Parse, Unsupported};
     let is_the_querys = matches!(error.kind(), Parse | Analysis | Unsupported);
     Error::new(
         if is_the_querys { ErrorKind::InvalidArgument } else { ErrorKind::TaskFailed },

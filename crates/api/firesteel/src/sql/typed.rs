@@ -6,8 +6,9 @@ use arrow::array::RecordBatch;
 use arrow::compute::{CastOptions, cast_with_options};
 use arrow::datatypes::{DataType, FieldRef};
 use firesteel_engine::{Computed, NodeBuilder, Scope, Site};
-use firesteel_scalar::interchange::{export_batch, spark_type};
-use firesteel_sql::{Frames, OrFail, decode, encode, for_the_engine};
+use firesteel_functions::interchange::{export_batch, spark_type};
+use firesteel_session::{Frames, decode, encode, for_the_engine};
+use firesteel_types::OrFail;
 use serde_arrow::schema::{SchemaLike, TracingOptions};
 
 use super::{DataFrame, Session, converted};

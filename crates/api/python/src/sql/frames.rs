@@ -5,7 +5,8 @@ use std::sync::Arc;
 use firesteel_engine::{
     Computed, Driver, Input, Mapping, Node, NodeBuilder, Operator, Result, Scope, Shipped, Site,
 };
-use firesteel_sql::{Frames, OrFail, for_the_engine};
+use firesteel_session::{Frames, for_the_engine};
+use firesteel_types::OrFail;
 
 use crate::chunk::{of_bytes, to_bytes};
 use crate::executor::Feed;

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use firesteel_engine::{Driver, Error, Input, Mapping, Node, NodeBuilder, Result, Site};
-use firesteel_sql::PythonCall;
-use firesteel_syntax::ast::PythonFunction;
-use firesteel_syntax::{Field, Type, runtime};
+use firesteel_parser::ast::PythonFunction;
+use firesteel_session::PythonCall;
+use firesteel_types::{Field, Type, runtime};
 use pyo3::prelude::*;
 
 use super::frames::cross;
@@ -18,7 +18,7 @@ pub(super) struct Workers {
     pub(super) interpreter: Arc<Interpreter>,
 }
 
-impl firesteel_sql::Interpreter for Workers {
+impl firesteel_session::Interpreter for Workers {
     fn call(
         &self,
         input: &Arc<Node>,

@@ -1,7 +1,7 @@
 //! What `firesteel check` asks about SQL.
 
-use firesteel_sql::lacking;
-use firesteel_syntax::{Error, ErrorKind};
+use firesteel_session::lacking;
+use firesteel_types::{Error, ErrorKind};
 use pyo3::prelude::*;
 
 /// Each method gives the messages with which a run would refuse its arguments.
@@ -41,11 +41,11 @@ impl Lacking {
 
     #[staticmethod]
     fn statement(sql: &str, is_whole: bool, own: Vec<String>) -> Vec<String> {
-        of_text(firesteel_syntax::on_large_stack(|| lacking::statement(sql, &own)), is_whole)
+        of_text(firesteel_types::on_large_stack(|| lacking::statement(sql, &own)), is_whole)
     }
 
     #[staticmethod]
     fn expression(sql: &str, is_whole: bool, own: Vec<String>) -> Vec<String> {
-        of_text(firesteel_syntax::on_large_stack(|| lacking::expression(sql, &own)), is_whole)
+        of_text(firesteel_types::on_large_stack(|| lacking::expression(sql, &own)), is_whole)
     }
 }

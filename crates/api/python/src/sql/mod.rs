@@ -11,9 +11,9 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use firesteel_connect::{Address, Client, Endpoint, error_metadata};
-use firesteel_sql::{Application, Run};
-use firesteel_syntax::ast::Query;
-use firesteel_syntax::{Result, Type};
+use firesteel_parser::ast::Query;
+use firesteel_session::{Application, Request};
+use firesteel_types::Result;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
@@ -39,13 +39,13 @@ fn raising<T: Send>(py: Python<'_>, work: impl FnOnce() -> Result<T> + Send) -> 
 
 #[pyfunction]
 pub fn split_statements(sql: &str) -> (Vec<&str>, &str) {
-    firesteel_syntax::split_statements(sql)
+    firesteel_parser::split_statements(sql)
 }
 
 /// Each built-in function's name and family.
 #[pyfunction]
 pub fn sql_functions() -> Vec<(&'static str, &'static str)> {
-    firesteel_sql::functions().collect()
+    firesteel_session::functions().collect()
 }
 
 #[pymethods]
@@ -98,7 +98,7 @@ impl Session {
         &self,
         py: Python<'_>,
         relation: &[u8],
-        work: impl FnOnce(&Run<'_>, Query) -> Result<T> + Send,
+        work: impl FnOnce(&Request<'_>, Query) -> Result<T> + Send,
     ) -> PyResult<T> {
         raising(py, || self.0.with_query(Bytes::copy_from_slice(relation), work))
     }
@@ -139,7 +139,10 @@ impl Session {
         let frames = cross(&session.application.driver, node.0.clone(), false);
         raising(py, || {
             session.run(&false.into(), |run| {
-                Ok(session.hold(run.of_node(frames, Type::from_json(schema)?.fields())?.into()))
+                Ok(session.hold(
+                    run.of_node(frames, firesteel_parser::parse_type_json(schema)?.fields())?
+                        .into(),
+                ))
             })
         })
     }

@@ -6,9 +6,9 @@ mod print;
 use std::fmt::Display;
 
 use arrow::array::{Array, ArrayRef};
-use firesteel_syntax::ast::Mode;
-use firesteel_syntax::interval::{DAY_TIME_SIZES, SECOND};
-use firesteel_syntax::{Error, ErrorKind, Result, Type, Value, invalid};
+use firesteel_parser::ast::Mode;
+use firesteel_types::interval::{DAY_TIME_SIZES, SECOND};
+use firesteel_types::{Error, ErrorKind, Result, Type, Value, invalid};
 
 pub use self::print::Printer;
 pub(crate) use self::print::double_text;

@@ -1,7 +1,8 @@
 //! Text into other types, as leniently as Spark's casts read it.
 
-use firesteel_syntax::interval::{DAY, HOUR, MINUTE, SECOND, Units, parse_span};
-use firesteel_syntax::{Error, Result, Type, Value, ast, invalid, parse_expression};
+use firesteel_parser::{ast, parse_expression};
+use firesteel_types::interval::{DAY, HOUR, MINUTE, SECOND, Units, parse_span};
+use firesteel_types::{Error, Result, Type, Value, invalid};
 
 use crate::calendar::{Date, Zone};
 use crate::decimal::{self, Rounding};

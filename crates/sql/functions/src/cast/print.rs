@@ -1,8 +1,8 @@
 //! Values into text.
 
-use firesteel_syntax::ast::Mode;
-use firesteel_syntax::interval::{DAY_TIME_SIZES, HOUR, MINUTE, SECOND};
-use firesteel_syntax::{Type, Value};
+use firesteel_parser::ast::Mode;
+use firesteel_types::interval::{DAY_TIME_SIZES, HOUR, MINUTE, SECOND};
+use firesteel_types::{Type, Value};
 
 use crate::calendar::{Zone, date_text, fraction_text, local_text};
 use crate::decimal;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use firesteel_syntax::{Field, MAX_PRECISION, Type, with_stack};
+use firesteel_types::{Field, MAX_PRECISION, Type, with_stack};
 
 /// A type for values of both. Where there is none it is `otherwise`, and fields are in name order.
 pub fn merge_types(a: &Type, b: &Type, otherwise: &Type) -> Type {

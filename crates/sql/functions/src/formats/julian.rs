@@ -2,7 +2,7 @@
 //!
 //! A value that is converted keeps its year, month, day and time, and so changes its number.
 
-use firesteel_syntax::interval::{DAY, SECOND};
+use firesteel_types::interval::{DAY, SECOND};
 
 use crate::calendar::{Date, Zone};
 

@@ -11,9 +11,9 @@ pub(crate) mod tree;
 pub(crate) mod variant;
 pub mod xml;
 
-use firesteel_syntax::ast::Options;
-use firesteel_syntax::interval::DAY;
-use firesteel_syntax::{Field, Result, Type, Value, analysis, runtime};
+use firesteel_parser::ast::Options;
+use firesteel_types::interval::DAY;
+use firesteel_types::{Field, Result, Type, Value, analysis, runtime};
 
 pub use self::inference::{merge_types, settled};
 pub use self::options::check_options;

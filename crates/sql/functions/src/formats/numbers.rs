@@ -1,6 +1,6 @@
 //! Numbers in records, which Spark reads by Java's rules and not by those of its own casts.
 
-use firesteel_syntax::{MAX_PRECISION, Type};
+use firesteel_types::{MAX_PRECISION, Type};
 
 use crate::cast::parse;
 use crate::decimal::{self, Rounding};

@@ -2,8 +2,8 @@
 
 use std::sync::LazyLock;
 
-use firesteel_syntax::ast::Options;
-use firesteel_syntax::{Result, unsupported};
+use firesteel_parser::ast::Options;
+use firesteel_types::{Result, unsupported};
 
 /// The section whose options every format has.
 const EVERY_FORMAT: &str = "files";

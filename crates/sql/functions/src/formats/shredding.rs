@@ -1,6 +1,6 @@
 //! Variants that a Parquet writer has split into typed columns, as Spark does by default.
 
-use firesteel_syntax::{Result, Type, Value, with_stack};
+use firesteel_types::{Result, Type, Value, with_stack};
 
 use super::tree::Tree;
 use super::variant::{decode, encode, from_typed};

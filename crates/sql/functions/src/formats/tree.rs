@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use firesteel_syntax::{Result, Type, Value, runtime, with_stack};
+use firesteel_types::{Result, Type, Value, runtime, with_stack};
 
 pub(crate) use super::json::tokens::Leniency;
 use super::json::tokens::{DEEPEST, Input, Lexed, SyntaxError, Token, Tokens};

@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 
 use data_encoding::BASE64;
-use firesteel_syntax::ast::{self, Mode};
-use firesteel_syntax::{Result, Type, Value, runtime, with_stack};
+use firesteel_parser::ast::{self, Mode};
+use firesteel_types::{Result, Type, Value, runtime, with_stack};
 use foldhash::HashMap;
 
 use super::inference::sorted_struct;

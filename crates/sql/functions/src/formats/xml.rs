@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use firesteel_syntax::ast::Options;
-use firesteel_syntax::{Field, Result, Type, Value, on_large_stack, runtime, with_stack};
+use firesteel_parser::ast::Options;
+use firesteel_types::{Field, Result, Type, Value, on_large_stack, runtime, with_stack};
 use roxmltree::{Document, Node};
 
 use super::{Chosen, Conventions, Parsed, check_options, merge_types};

@@ -1,18 +1,18 @@
 //! Aggregates, as expressions over the few [`Primitive`]s that operators compute.
 
-use firesteel_syntax::ast::{Direction, Mode};
-use firesteel_syntax::{Result, Type, Value, analysis, invalid, normal};
+use firesteel_parser::ast::{Direction, Mode};
+use firesteel_types::{Result, Type, Value, analysis, invalid, normal};
 
 use super::arithmetic::{fitter, overflow};
 use super::intervals::whole_span;
 use crate::decimal::{self, bounded};
 use crate::registry::{Registry, Role};
-use crate::{Builder, Expr, Kind, Primitive};
+use crate::{Builder, Expr, ExprKind, Primitive};
 
 const BITMAP_BYTES: usize = 4096;
 
 pub(super) fn primitive(primitive: Primitive, args: Vec<Expr>, ty: Type) -> Result<Expr> {
-    Ok(Expr::new(Kind::Aggregate { primitive, is_distinct: false }, args, ty).nullable(true))
+    Ok(Expr::new(ExprKind::Aggregate { primitive, is_distinct: false }, args, ty).nullable(true))
 }
 
 fn like_its_argument(kind: Primitive, args: Vec<Expr>) -> Result<Expr> {
@@ -180,7 +180,7 @@ fn register_finishes(r: &mut Registry) {
             let mut bitmap = vec![0_u8; BITMAP_BYTES];
             for at in positions.iter().filter_map(Value::int) {
                 *bitmap.get_mut(at as usize / 8).ok_or_else(|| {
-                    firesteel_syntax::runtime!(
+                    firesteel_types::runtime!(
                         "INVALID_BITMAP_POSITION",
                         "A bitmap has no position {at}."
                     )

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray, Decimal128Array};
 use arrow::buffer::NullBuffer;
 use arrow::datatypes::{Decimal128Type, i256};
-use firesteel_syntax::ast::Mode;
-use firesteel_syntax::{Error, MAX_PRECISION, Result, Type, Value, analysis, invalid, runtime};
+use firesteel_parser::ast::Mode;
+use firesteel_types::{Error, MAX_PRECISION, Result, Type, Value, analysis, invalid, runtime};
 
 use crate::arrays::DECIMAL;
 use crate::coercion::Text;

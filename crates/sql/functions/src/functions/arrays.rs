@@ -6,8 +6,8 @@ use arrow::array::{Array, ArrayRef, AsArray, UInt32Array};
 use arrow::buffer::OffsetBuffer;
 use arrow::compute::{interleave, take};
 use arrow::datatypes::DataType;
-use firesteel_syntax::ast::Mode;
-use firesteel_syntax::{Error, ErrorKind, Field, Result, Type, Value, invalid, runtime};
+use firesteel_parser::ast::Mode;
+use firesteel_types::{Error, ErrorKind, Field, Result, Type, Value, invalid, runtime};
 use foldhash::HashSet;
 
 use super::bad_argument;

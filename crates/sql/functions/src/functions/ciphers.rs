@@ -6,7 +6,7 @@ use aes::{Aes128, Aes192, Aes256};
 use aes_gcm::AesGcm;
 use aes_gcm::aead::consts::U12;
 use aes_gcm::aead::{Aead, Payload};
-use firesteel_syntax::{Result, runtime};
+use firesteel_types::{Result, runtime};
 
 use crate::registry::{Registry, Role};
 
@@ -55,7 +55,7 @@ pub(super) fn register(r: &mut Registry) {
     );
 }
 
-fn failed() -> firesteel_syntax::Error {
+fn failed() -> firesteel_types::Error {
     runtime!(
         "INVALID_PARAMETER_VALUE.AES_CRYPTO_ERROR",
         "A value cannot be decrypted with this key and mode."

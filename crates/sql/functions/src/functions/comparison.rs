@@ -6,13 +6,13 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, AsArray, BinaryArray, Datum, Scalar};
 use arrow::compute::kernels::cmp;
 use arrow::row::{RowConverter, SortField};
-use firesteel_syntax::{Result, Type, Value, analysis, compare_floats, normal};
+use firesteel_types::{Result, Type, Value, analysis, compare_floats, normal};
 
 use super::arithmetic::{mismatch, own_decimal};
 use crate::coercion::Text;
 use crate::kernel::Call;
 use crate::registry::Registry;
-use crate::{Builder, Expr, KeySet, Kind, nulls, physical};
+use crate::{Builder, Expr, ExprKind, KeySet, nulls, physical};
 
 type ArrowComparison =
     fn(&dyn Datum, &dyn Datum) -> Result<arrow::array::BooleanArray, arrow::error::ArrowError>;
@@ -176,7 +176,7 @@ fn is_in(b: &Builder, mut args: Vec<Expr>) -> Result<Expr> {
         }
     }
     let listed = (!constants.is_empty()).then(|| {
-        Expr::new(Kind::In(Arc::new(KeySet::exact(constants))), vec![value], Type::Boolean)
+        Expr::new(ExprKind::In(Arc::new(KeySet::exact(constants))), vec![value], Type::Boolean)
     });
     Ok(Expr::any(listed.into_iter().chain(tests)))
 }

@@ -1,10 +1,10 @@
 //! Choices between values, errors on request, and casts by name.
 
-use firesteel_syntax::{Error, ErrorKind, Result, SPARK_VERSION, Type, Value, analysis, runtime};
+use firesteel_types::{Error, ErrorKind, Result, SPARK_VERSION, Type, Value, analysis, runtime};
 
 use crate::coercion::Text;
 use crate::registry::Registry;
-use crate::{Builder, Expr, Kind};
+use crate::{Builder, Expr, ExprKind};
 
 pub(super) fn register(r: &mut Registry) {
     r.rule("when", "any, any, any...", case);
@@ -78,7 +78,7 @@ fn case(b: &Builder, mut args: Vec<Expr>) -> Result<Expr> {
     }
     let ty = b.unify("CASE", values, Text::Promoted)?;
     let nullable = args.chunks(2).any(|branch| branch[branch.len() - 1].nullable);
-    Ok(Expr { kind: Kind::Case, args, ty, nullable })
+    Ok(Expr { kind: ExprKind::Case, args, ty, nullable })
 }
 
 fn coalesce(b: &Builder, mut args: Vec<Expr>) -> Result<Expr> {
@@ -87,5 +87,5 @@ fn coalesce(b: &Builder, mut args: Vec<Expr>) -> Result<Expr> {
     if args.len() <= 1 {
         return Ok(args.pop().unwrap_or(Expr::null(ty)));
     }
-    Ok(Expr { kind: Kind::Coalesce, nullable: args.iter().all(|arg| arg.nullable), args, ty })
+    Ok(Expr { kind: ExprKind::Coalesce, nullable: args.iter().all(|arg| arg.nullable), args, ty })
 }

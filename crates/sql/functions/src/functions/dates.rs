@@ -1,7 +1,7 @@
 //! Dates and their fields.
 
-use firesteel_syntax::interval::{DAY, HOUR, MINUTE, SECOND};
-use firesteel_syntax::{Result, Type, Value, analysis, invalid};
+use firesteel_types::interval::{DAY, HOUR, MINUTE, SECOND};
+use firesteel_types::{Result, Type, Value, analysis, invalid};
 
 use crate::calendar::{Date, MONTHS, WEEKDAYS, add_months, overflow, weekday};
 use crate::registry::Registry;

@@ -4,7 +4,7 @@
 
 use std::sync::LazyLock;
 
-use firesteel_syntax::{Result, Type, Value, analysis};
+use firesteel_types::{Result, Type, Value, analysis};
 
 use crate::registry::{Registry, Role};
 use crate::{Builder, Expr};

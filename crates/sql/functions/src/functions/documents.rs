@@ -1,10 +1,9 @@
 //! JSON, CSV and XML in columns of text.
 
 use arrow::array::ArrayRef;
-use firesteel_syntax::ast::Options;
-use firesteel_syntax::{
-    Field, Result, Type, Value, analysis, on_large_stack, parse_type_or_schema, runtime,
-};
+use firesteel_parser::ast::Options;
+use firesteel_parser::parse_type_or_schema;
+use firesteel_types::{Field, Result, Type, Value, analysis, on_large_stack, runtime};
 
 use crate::formats::csv::Csv;
 use crate::formats::json::Json;

@@ -1,7 +1,7 @@
 //! Bytes as text, and text as bytes.
 
 use data_encoding::{BASE32, BASE64, BASE64_NOPAD, HEXUPPER, HEXUPPER_PERMISSIVE};
-use firesteel_syntax::{Result, analysis, runtime};
+use firesteel_types::{Result, analysis, runtime};
 
 use super::arithmetic::overflow;
 use crate::registry::Registry;
@@ -71,7 +71,7 @@ pub(super) fn register(r: &mut Registry) {
     r.tries("try_to_binary try_validate_utf8");
 }
 
-fn unreadable(text: &str, format: &str) -> firesteel_syntax::Error {
+fn unreadable(text: &str, format: &str) -> firesteel_types::Error {
     runtime!(
         "CONVERSION_INVALID_INPUT",
         "'{text:.200}' is not valid {format}. Use try_to_binary to get null instead."
@@ -109,7 +109,7 @@ fn convert_base(text: &str, from: i64, to: i64, saturates: bool) -> Result<Optio
     });
     let number = number
         .or(saturates.then_some(u64::MAX))
-        .ok_or_else(|| overflow(&firesteel_syntax::Type::Long))?;
+        .ok_or_else(|| overflow(&firesteel_types::Type::Long))?;
     let (mut rest, has_sign) = match (to > 0, (number as i64) < 0) {
         (true, is_large) if is_negative => {
             (if is_large { u64::MAX } else { number.wrapping_neg() }, false)
@@ -127,7 +127,7 @@ fn convert_base(text: &str, from: i64, to: i64, saturates: bool) -> Result<Optio
     ))
 }
 
-fn unknown_charset(charset: &str) -> firesteel_syntax::Error {
+fn unknown_charset(charset: &str) -> firesteel_types::Error {
     runtime!(
         "INVALID_PARAMETER_VALUE.CHARSET",
         "The charset must be US-ASCII, ISO-8859-1, UTF-8, UTF-16BE, UTF-16LE, UTF-16 or UTF-32, not {charset}."

@@ -1,7 +1,7 @@
 //! Functions that make rows. Each gives an array of structs, whose fields name the new columns.
 
-use firesteel_syntax::interval::Units;
-use firesteel_syntax::{Field, Result, Type, Value, analysis};
+use firesteel_types::interval::Units;
+use firesteel_types::{Field, Result, Type, Value, analysis};
 
 use super::arrays::positions;
 use crate::arrays::{child, record};

@@ -2,7 +2,7 @@
 
 use arrow::array::ArrayRef;
 use data_encoding::HEXLOWER;
-use firesteel_syntax::{Result, Type, Value, analysis, normal};
+use firesteel_types::{Result, Type, Value, analysis, normal};
 use hmac::{Hmac, Mac};
 use md5::{Digest, Md5};
 use sha1::Sha1;

@@ -1,13 +1,12 @@
 //! Intervals, and arithmetic with them and with dates and timestamps.
 
-use firesteel_syntax::interval::{DAY, HOUR, MINUTE};
-use firesteel_syntax::{Error, Result, Type, Value, invalid, runtime};
+use firesteel_types::interval::{DAY, HOUR, MINUTE};
+use firesteel_types::{Error, Result, Type, Value, invalid, runtime};
 
 use super::arithmetic::{divided_by_zero, fitter, mismatch, overflow};
-use crate::calendar;
 use crate::coercion::Text;
 use crate::registry::Registry;
-use crate::{Builder, Expr};
+use crate::{Builder, Expr, calendar};
 
 pub(super) fn register(r: &mut Registry) {
     r.add("make_ym_interval", "int=0, int=0 -> interval year to month", |c| {

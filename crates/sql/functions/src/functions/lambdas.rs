@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, UInt32Array};
 use arrow::buffer::OffsetBuffer;
 use arrow::compute::{filter, interleave, take};
-use firesteel_syntax::{Result, Type, Value, analysis, runtime};
+use firesteel_types::{Result, Type, Value, analysis, runtime};
 use foldhash::HashMap;
 
 use super::arrays::{all_rows, positions};
@@ -201,7 +201,7 @@ fn over_tuples(c: &Call<'_>, tuples: fn(&[Value], &[Value]) -> Value) -> Result<
         (x, y) => vec![x.element(), y.element()],
     };
     let ty = Type::array(
-        Type::record(types.into_iter().map(|ty| firesteel_syntax::Field::new("", ty, true))),
+        Type::record(types.into_iter().map(|ty| firesteel_types::Field::new("", ty, true))),
         false,
     );
     let zipped = Call { args: c.args.clone(), types: Vec::new(), ty: &ty, ..*c }

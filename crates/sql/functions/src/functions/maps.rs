@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use firesteel_syntax::{Result, Type, Value, analysis, runtime};
+use firesteel_types::{Result, Type, Value, analysis, runtime};
 use foldhash::HashMap;
 
 use super::patterns::split;

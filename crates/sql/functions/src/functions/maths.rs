@@ -2,7 +2,7 @@
 
 use std::f64::consts::{E, LN_2, PI};
 
-use firesteel_syntax::{Result, Type, Value, runtime};
+use firesteel_types::{Result, Type, Value, runtime};
 // Its last digits are those of Java's StrictMath, and the system library's are not.
 use libm::log;
 

@@ -74,6 +74,6 @@ pub(crate) fn all() -> Registry {
     registry
 }
 
-fn bad_argument(function: &str, what: impl std::fmt::Display) -> firesteel_syntax::Error {
-    firesteel_syntax::runtime!("INVALID_PARAMETER_VALUE", "In `{function}`, {what}.")
+fn bad_argument(function: &str, what: impl std::fmt::Display) -> firesteel_types::Error {
+    firesteel_types::runtime!("INVALID_PARAMETER_VALUE", "In `{function}`, {what}.")
 }

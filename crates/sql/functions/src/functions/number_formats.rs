@@ -1,6 +1,6 @@
 //! `to_char` and `to_number`, whose formats look like `$999,990.00`.
 
-use firesteel_syntax::{MAX_PRECISION, Result, Type, analysis, runtime};
+use firesteel_types::{MAX_PRECISION, Result, Type, analysis, runtime};
 
 use crate::decimal::{self, Rounding};
 use crate::kernel::Memo;

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use arrow::array::ArrayRef;
 use fancy_regex::{Captures, Regex};
-use firesteel_syntax::{Result, Value, analysis, invalid, runtime};
+use firesteel_types::{Result, Value, analysis, invalid, runtime};
 
 use super::comparison::with_arrow;
 use super::strings::{count, substring};

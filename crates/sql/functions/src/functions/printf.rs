@@ -1,6 +1,6 @@
 //! `format_string` and `format_number`, by Java's rules.
 
-use firesteel_syntax::{Result, Type, Value, unsupported};
+use firesteel_types::{Result, Type, Value, unsupported};
 
 use super::bad_argument;
 use crate::cast::Printer;

@@ -1,7 +1,7 @@
 //! `round`, `bround`, `ceil` and `floor`.
 
 use arrow::array::ArrayRef;
-use firesteel_syntax::{Result, Type, runtime};
+use firesteel_types::{Result, Type, runtime};
 
 use super::arithmetic::{fitter, overflow};
 use crate::decimal::{self, Rounding, bounded};

@@ -4,8 +4,8 @@ use std::iter;
 
 use arrow::array::{ArrayRef, Int64Array, UInt32Array};
 use arrow::buffer::{NullBuffer, OffsetBuffer};
-use firesteel_syntax::interval::DAY;
-use firesteel_syntax::{Result, Type, Value, analysis};
+use firesteel_types::interval::DAY;
+use firesteel_types::{Result, Type, Value, analysis};
 
 use super::bad_argument;
 use super::intervals::step_parts;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use arrow::array::ArrayRef;
-use firesteel_syntax::{Result, Type, Value, analysis, runtime};
+use firesteel_types::{Result, Type, Value, analysis, runtime};
 
 use super::aggregates::primitive;
 use super::maths::{check_dimensions, vector};

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use arrow::compute::kernels::comparison::{contains, ends_with, starts_with};
-use firesteel_syntax::{Result, Type, Value, invalid, runtime};
+use firesteel_types::{Result, Type, Value, invalid, runtime};
 
 use super::bad_argument;
 use super::comparison::with_arrow;

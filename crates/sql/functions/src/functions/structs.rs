@@ -1,7 +1,7 @@
 //! Structs.
 
 use arrow::array::{Array, AsArray};
-use firesteel_syntax::{Field, Result, Type, analysis};
+use firesteel_types::{Field, Result, Type, analysis};
 
 use crate::arrays::{child, parts, record};
 use crate::registry::Registry;

@@ -1,9 +1,9 @@
 //! Timestamps, with and without a zone.
 
 use arrow::array::ArrayRef;
-use firesteel_syntax::ast::Mode;
-use firesteel_syntax::interval::{DAY, HOUR, MINUTE, SECOND};
-use firesteel_syntax::{Result, Type, Value, invalid, runtime};
+use firesteel_parser::ast::Mode;
+use firesteel_types::interval::{DAY, HOUR, MINUTE, SECOND};
+use firesteel_types::{Result, Type, Value, invalid, runtime};
 
 use super::bad_argument;
 use super::dates::{make_date, truncated};

@@ -1,8 +1,9 @@
 //! Variants: reading, taking apart and editing.
 
 use arrow::array::ArrayRef;
-use firesteel_syntax::ast::Mode;
-use firesteel_syntax::{Result, Type, Value, parse_type_or_schema, runtime};
+use firesteel_parser::ast::Mode;
+use firesteel_parser::parse_type_or_schema;
+use firesteel_types::{Result, Type, Value, runtime};
 
 use crate::formats::tree::{Leniency, PathStep, Tree, parse_path};
 use crate::formats::variant::{decode, encode, from_typed, to_typed, type_of};
@@ -100,7 +101,7 @@ fn described(ty: &Type) -> String {
     ty.sql().replace("STRUCT<", "OBJECT<")
 }
 
-fn wrong_shape(path: &str) -> firesteel_syntax::Error {
+fn wrong_shape(path: &str) -> firesteel_types::Error {
     runtime!(
         "VARIANT_PATH_TYPE_MISMATCH",
         "A variant cannot be changed at {path}: something else is there."
@@ -170,7 +171,7 @@ fn place<'a>(tree: &mut Tree<'a>, steps: &[PathStep], value: Tree<'a>, inserts: 
 }
 
 fn without_nulls(tree: Tree<'_>, in_arrays: bool) -> Tree<'_> {
-    firesteel_syntax::with_stack(|| match tree {
+    firesteel_types::with_stack(|| match tree {
         Tree::Array(items) => Tree::Array(
             items
                 .into_iter()

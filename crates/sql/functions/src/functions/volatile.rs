@@ -1,7 +1,7 @@
 //! Functions of a row's place. A seed is fixed when the query is resolved, so a rerun draws the same.
 
 use arrow::array::ArrayRef;
-use firesteel_syntax::{Result, Type, Value};
+use firesteel_types::{Result, Type, Value};
 
 use crate::kernel::{Call, Output, Reader};
 use crate::random::XorShift;

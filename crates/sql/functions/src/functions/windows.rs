@@ -1,9 +1,9 @@
 //! Functions that need a window.
 
-use firesteel_syntax::{Result, Type, analysis};
+use firesteel_types::{Result, Type, analysis};
 
 use crate::registry::Registry;
-use crate::{Builder, Expr, Kind, Ranking};
+use crate::{Builder, Expr, ExprKind, Ranking};
 
 pub(super) fn register(r: &mut Registry) {
     r.rule("row_number", "", |_, _| ranking(Ranking::RowNumber, Type::Int));
@@ -19,12 +19,12 @@ pub(super) fn register(r: &mut Registry) {
             at: positive(b, &args[1])?,
             skips_nulls: b.constant("Whether to ignore nulls", &args[2])?.is_true(),
         };
-        Ok(Expr::new(Kind::Window(nth), args[..1].to_vec(), args[0].ty.clone()).nullable(true))
+        Ok(Expr::new(ExprKind::Window(nth), args[..1].to_vec(), args[0].ty.clone()).nullable(true))
     });
 }
 
 fn ranking(ranking: Ranking, ty: Type) -> Result<Expr> {
-    Ok(Expr::new(Kind::Window(ranking), Vec::new(), ty).nullable(false))
+    Ok(Expr::new(ExprKind::Window(ranking), Vec::new(), ty).nullable(false))
 }
 
 fn positive(b: &Builder, count: &Expr) -> Result<i64> {
@@ -36,7 +36,7 @@ fn positive(b: &Builder, count: &Expr) -> Result<i64> {
 fn shift(b: &Builder, args: Vec<Expr>, direction: i64) -> Result<Expr> {
     let by = direction * b.constant("The offset", &args[1])?.int().unwrap_or(0);
     let (kind, ty) = (
-        Kind::Window(Ranking::Shift {
+        ExprKind::Window(Ranking::Shift {
             by,
             skips_nulls: b.constant("Whether to ignore nulls", &args[3])?.is_true(),
         }),

@@ -2,8 +2,9 @@
 //!
 //! As in Spark, they are in a note on the column, which holds its whole type as it was declared.
 
+use firesteel_types::{Field, Type, quote};
+
 use crate::lexer::{Lexeme, Token, lex};
-use crate::{Field, Type, quote};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TextBound {
@@ -11,22 +12,17 @@ pub enum TextBound {
     Varchar(u32),
 }
 
-impl Field {
-    /// The note in which Spark keeps a type such as `char(3)` or `array<varchar(5)>`.
-    pub const BOUNDED_TEXT: &str = "__CHAR_VARCHAR_TYPE_STRING";
+/// The bound of each string in a field's type, from left to right. Nothing, if none has a bound.
+pub fn text_bounds(field: &Field) -> Vec<Option<TextBound>> {
+    let lexemes = field.note(Field::BOUNDED_TEXT).and_then(|declared| lex(&declared).ok());
+    lexemes.as_deref().map(bounds_in).unwrap_or_default()
+}
 
-    /// The bound of each string in its type, from left to right. Nothing, if none has a bound.
-    pub fn text_bounds(&self) -> Vec<Option<TextBound>> {
-        let lexemes = self.note(Self::BOUNDED_TEXT).and_then(|declared| lex(&declared).ok());
-        lexemes.as_deref().map(bounds_in).unwrap_or_default()
-    }
-
-    /// Notes the bounds among `declared`, from which its type was parsed.
-    pub(super) fn note_bounds(&mut self, declared: &[Lexeme]) {
-        let bounds = bounds_in(declared);
-        if bounds.iter().any(Option::is_some) {
-            self.set_note(Self::BOUNDED_TEXT, &describe(&self.ty, &mut bounds.into_iter()));
-        }
+/// Notes the bounds among `declared`, from which the field's type was parsed.
+pub(super) fn note_bounds(field: &mut Field, declared: &[Lexeme]) {
+    let bounds = bounds_in(declared);
+    if bounds.iter().any(Option::is_some) {
+        field.set_note(Field::BOUNDED_TEXT, &describe(&field.ty, &mut bounds.into_iter()));
     }
 }
 

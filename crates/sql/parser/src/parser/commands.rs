@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
+use firesteel_types::{Result, analysis, unsupported};
+
 use super::Parser;
 use super::queries::with;
 use crate::ast::{Query, Rel};
 use crate::command::{Command, ExplainMode, Listing, StorageLevel};
 use crate::lexer::Token;
-use crate::{Result, analysis, unsupported};
 
 const ONLY_CATALOG: &str = "spark_catalog";
 const DATABASE: &str = "database schema namespace";

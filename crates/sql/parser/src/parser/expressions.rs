@@ -1,9 +1,10 @@
 //! Operators and predicates.
 
+use firesteel_types::{Result, Type, unsupported};
+
 use super::Parser;
 use crate::ast::{Direction, Expr, Order, Subquery};
 use crate::lexer::Token;
-use crate::{Result, Type, unsupported};
 
 /// From the loosest to the tightest.
 const OPERATORS: [&str; 7] =

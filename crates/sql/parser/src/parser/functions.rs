@@ -1,8 +1,9 @@
 //! Calls, with the words that some functions have between their arguments, and windows.
 
+use firesteel_types::{Result, unsupported};
+
 use super::Parser;
 use crate::ast::{Bound, Call, Expr, Frame, Mode, Name, Rel, Subquery, Window};
-use crate::{Result, unsupported};
 
 impl Parser<'_> {
     pub(super) fn call(&mut self, name: Name) -> Result<Expr> {
@@ -135,7 +136,7 @@ impl Parser<'_> {
         if !self.eat("respect nulls") {
             call.ignore_nulls |= self.eat("ignore nulls") && !always_skips_nulls;
         } else if always_skips_nulls {
-            return Err(crate::unsupported!(
+            return Err(firesteel_types::unsupported!(
                 "RESPECT NULLS in `{name}`; collect a struct of the value instead"
             ));
         }

@@ -1,10 +1,11 @@
 //! Numbers, intervals, and text with a type before it.
 
+use firesteel_types::interval::{Units, parse_span};
+use firesteel_types::{MAX_PRECISION, Result, Type, Value};
+
 use super::Parser;
 use crate::ast::Expr;
-use crate::interval::{Units, parse_span};
 use crate::lexer::Token;
-use crate::{MAX_PRECISION, Result, Type, Value};
 
 impl Parser<'_> {
     pub(super) fn literal(&mut self) -> Result<Option<Expr>> {

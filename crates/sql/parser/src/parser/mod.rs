@@ -10,10 +10,11 @@ mod relations;
 mod tables;
 mod types;
 
-pub use self::bounded_text::TextBound;
+use firesteel_types::{Error, Result, Type};
+
+pub use self::bounded_text::{TextBound, text_bounds};
 use crate::ast::{Expr, Name, Query};
 use crate::lexer::{Lexeme, Token, error_at, lex};
-use crate::{Error, Result, Type};
 
 /// How deep brackets, subqueries and calls may be nested.
 pub const DEEPEST_NESTING: usize = 500;
@@ -67,12 +68,16 @@ pub fn parse_type(sql: &str) -> Result<Type> {
 /// A type, a list of columns, or either in JSON.
 pub fn parse_type_or_schema(text: &str) -> Result<Type> {
     if text.trim_start().starts_with(['{', '"']) {
-        return Type::from_json(text);
+        return crate::parse_type_json(text);
     }
     parse_type(text).or_else(|as_a_type| {
         let schema = parse(text, |parser| parser.list(Parser::field).map(Type::record));
         schema.map_err(|error| {
-            if as_a_type.kind() == crate::ErrorKind::Unsupported { as_a_type } else { error }
+            if as_a_type.kind() == firesteel_types::ErrorKind::Unsupported {
+                as_a_type
+            } else {
+                error
+            }
         })
     })
 }
@@ -90,7 +95,7 @@ pub fn parse_name(text: &str) -> Result<Name> {
         }
     }
     if is_quoted || (!parts.is_empty() && text.ends_with('.')) {
-        return Err(crate::analysis!(
+        return Err(firesteel_types::analysis!(
             "INVALID_ATTRIBUTE_NAME_SYNTAX",
             "{text} is not a valid name. Put backticks around a part with a dot, and double a backtick inside it."
         ));
@@ -191,7 +196,7 @@ impl Parser<'_> {
         }
         let chained = self.chained;
         self.depth += 1;
-        let parsed = crate::with_stack(|| rule(self));
+        let parsed = firesteel_types::with_stack(|| rule(self));
         (self.depth, self.chained) = (self.depth - 1, chained);
         parsed
     }

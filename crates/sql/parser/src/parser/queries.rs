@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use firesteel_types::Result;
+
 use super::Parser;
-use crate::Result;
 use crate::ast::{Expr, Grouping, Query, Rel, Select, SetOperator, Step};
 use crate::lexer::Token;
 

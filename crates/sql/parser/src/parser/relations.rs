@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
+use firesteel_types::{Result, unsupported};
+
 use super::Parser;
 use super::queries::renamed;
 use crate::ast::{Expr, Join, JoinKind, JoinOn, Pivot, Query, Rel, Sample, Step, Unpivot};
 use crate::lexer::Token;
-use crate::{Result, unsupported};
 
 fn join(left: Query, right: Query, kind: JoinKind, on: JoinOn, is_lateral: bool) -> Query {
     Arc::new(Rel::Join(Box::new(Join { left, right, kind, on, is_lateral })))

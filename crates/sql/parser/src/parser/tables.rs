@@ -1,5 +1,7 @@
 //! The commands that create, change and fill tables and views.
 
+use firesteel_types::{Result, Type, analysis, unsupported};
+
 use super::Parser;
 use crate::ast::{Expr, Options};
 use crate::command::{
@@ -7,7 +9,6 @@ use crate::command::{
     PartitionSpec, Repair, SaveMode,
 };
 use crate::lexer::Token;
-use crate::{Result, Type, analysis, unsupported};
 
 /// Spark sets these itself, from other clauses.
 const RESERVED_PROPERTIES: [&str; 4] = ["external", "location", "owner", "provider"];

@@ -1,9 +1,10 @@
 //! Types and column definitions.
 
+use firesteel_types::interval::span_type;
+use firesteel_types::{Field, MAX_PRECISION, Result, Type, unsupported};
+
 use super::Parser;
-use crate::interval::span_type;
 use crate::lexer::Token;
-use crate::{Field, MAX_PRECISION, Result, Type, unsupported};
 
 impl Parser<'_> {
     pub(super) fn data_type(&mut self) -> Result<Type> {
@@ -109,7 +110,7 @@ impl Parser<'_> {
     pub(super) fn typed_field(&mut self, name: String) -> Result<Field> {
         let start = self.at;
         let mut field = Field::new(name, self.data_type()?, true);
-        field.note_bounds(&self.lexemes[start..self.at]);
+        super::bounded_text::note_bounds(&mut field, &self.lexemes[start..self.at]);
         self.constraints(field)
     }
 

@@ -7,14 +7,14 @@ use std::sync::Arc;
 
 use arrow::array::ArrayRef;
 use firesteel_files::{Entry, Glob, InputFile, Snapshot};
-use firesteel_scalar::Env;
-use firesteel_scalar::formats::Chosen;
-use firesteel_syntax::ast::Options;
-use firesteel_syntax::{Field, Result, Type, Value, analysis, runtime};
+use firesteel_functions::Env;
+use firesteel_functions::formats::Chosen;
+use firesteel_parser::ast::Options;
+use firesteel_types::{Field, Result, Type, Value, analysis, runtime};
 
 use super::classed;
 use super::partitions::{self, Segment};
-use crate::Run;
+use crate::Request;
 
 /// Folders are listed this many at a time, and a cancelled query stops in between.
 const FOLDERS_IN_A_STEP: usize = 4096;
@@ -59,7 +59,7 @@ pub(super) fn is_visible(name: &OsStr) -> bool {
 }
 
 impl Rules {
-    pub(super) fn new(run: &Run<'_>, options: &Options) -> Result<Self> {
+    pub(super) fn new(run: &Request<'_>, options: &Options) -> Result<Self> {
         let (options, session) = (Chosen(options), run.session);
         let instant = |name: &str| {
             let Some(text) = options.text(name) else { return Ok(None) };

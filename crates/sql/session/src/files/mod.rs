@@ -13,7 +13,7 @@ mod skipping;
 mod source;
 mod writing;
 
-use firesteel_syntax::{Error, Field, Result, Type, analysis, unsupported};
+use firesteel_types::{Error, Field, OrFail, Result, Type, analysis, unsupported};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::partitions::{Segment, folder_name};
@@ -22,7 +22,6 @@ pub(crate) use self::registry::{PartitionRegistry, find_partition_folders};
 pub(crate) use self::scanning::Scanning;
 pub(crate) use self::source::Source;
 pub(crate) use self::writing::Writing;
-use crate::OrFail;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Format {
@@ -84,9 +83,5 @@ pub(crate) fn classed<T>(outcome: Result<T, firesteel_files::Error>) -> Result<T
 }
 
 fn unreadable(path: &std::path::Path, cause: impl std::fmt::Display) -> Error {
-    firesteel_syntax::runtime!(
-        "FAILED_READ_FILE.NO_HINT",
-        "Cannot read {}: {cause}",
-        path.display()
-    )
+    firesteel_types::runtime!("FAILED_READ_FILE.NO_HINT", "Cannot read {}: {cause}", path.display())
 }

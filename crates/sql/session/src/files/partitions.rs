@@ -5,10 +5,10 @@ use std::path::Path;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, StringArray};
-use firesteel_scalar::Env;
-use firesteel_scalar::cast::cast;
-use firesteel_syntax::ast::{self, Mode};
-use firesteel_syntax::{Field, Result, Type, runtime};
+use firesteel_functions::Env;
+use firesteel_functions::cast::cast;
+use firesteel_parser::ast::{self, Mode};
+use firesteel_types::{Field, Result, Type, runtime};
 
 const NULL: &str = "__HIVE_DEFAULT_PARTITION__";
 const ESCAPED: &str = "\"#%'*/:=?\\{[]^";
@@ -92,9 +92,9 @@ pub(super) fn values<'a>(
     let plain = texts.map(|text| (text != NULL).then(|| unescape(text)));
     let plain: ArrayRef = Arc::new(StringArray::from_iter(plain));
     if column.ty == Type::Null {
-        return firesteel_scalar::build(
+        return firesteel_functions::build(
             &Type::Null,
-            vec![firesteel_syntax::Value::Null; plain.len()],
+            vec![firesteel_types::Value::Null; plain.len()],
         );
     }
     cast(&plain, &Type::String, &column.ty, &env.with_mode(Mode::Ansi)).map_err(|error| {
@@ -173,6 +173,6 @@ fn merge(a: &Type, b: &Type) -> Type {
     match (a, b) {
         (Type::Double, Type::Long | Type::Decimal(..))
         | (Type::Long | Type::Decimal(..), Type::Double) => Type::String,
-        _ => firesteel_scalar::formats::merge_types(a, b, &Type::String),
+        _ => firesteel_functions::formats::merge_types(a, b, &Type::String),
     }
 }

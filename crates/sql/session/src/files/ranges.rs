@@ -8,11 +8,9 @@ use std::sync::Arc;
 
 use bytes::{Buf, Bytes};
 use firesteel_files::{InputFile, Opened, RemoteFile};
-use firesteel_syntax::Result;
+use firesteel_types::{OrFail, Result};
 use parking_lot::Mutex;
 use parquet::file::reader::{ChunkReader, Length};
-
-use crate::OrFail;
 
 /// Shared among the columns that are read.
 const WINDOWS_BYTES: u64 = 32 << 20;

@@ -3,17 +3,17 @@
 use std::sync::Arc;
 
 use firesteel_files::{Compression, DelimitedReader, InputFile};
-use firesteel_scalar::formats::{Chosen, check_options};
-use firesteel_scalar::{Env, Settings};
-use firesteel_syntax::ast::{Options, Read};
-use firesteel_syntax::{Error, Field, Result, Type, analysis, runtime};
+use firesteel_functions::formats::{Chosen, check_options};
+use firesteel_functions::{Env, Settings};
+use firesteel_parser::ast::{Options, Read};
+use firesteel_types::{Error, Field, OrFail, Result, Type, analysis, runtime};
 use serde::{Deserialize, Serialize};
 
 use super::records::{Charset, Parser};
 use super::{Format, Source, parquet, unreadable};
 use crate::operators::Notes;
 use crate::operators::batches::{Batches, listed};
-use crate::{OrFail, Relation, Run, Session};
+use crate::{Relation, Request, Session};
 
 /// Options whose defaults are a session's settings.
 const DEFAULTS_FROM_SETTINGS: [(&str, &str); 3] = [
@@ -48,7 +48,7 @@ pub(super) struct Provenance {
 
 impl Reading {
     pub(crate) fn new(
-        run: &Run<'_>,
+        run: &Request<'_>,
         format: Format,
         options: &Options,
         schema: Type,
@@ -156,7 +156,7 @@ impl Reading {
     }
 
     /// This reading, with the schema of the files of `source`.
-    pub(super) fn infer(&self, run: &Run<'_>, source: &Source) -> Result<Self> {
+    pub(super) fn infer(&self, run: &Request<'_>, source: &Source) -> Result<Self> {
         let field = |name: &str, ty| Field::new(name, ty, true);
         let schema = match self.format {
             Format::Text => Type::record([field("value", Type::String)]),
@@ -178,7 +178,7 @@ impl Reading {
         Ok(Self { schema, ..self.clone() })
     }
 
-    fn parquet_schema(&self, run: &Run<'_>, source: &Source) -> Result<Type> {
+    fn parquet_schema(&self, run: &Request<'_>, source: &Source) -> Result<Type> {
         let options = Chosen(&self.options);
         let merges =
             options.flag("mergeSchema", run.session.flag("spark.sql.parquet.mergeSchema")?)?;
@@ -212,7 +212,7 @@ impl Reading {
     }
 
     /// For records that are a column of text.
-    pub(crate) fn of_text(run: &Run<'_>, read: &Read, input: &Relation) -> Result<Self> {
+    pub(crate) fn of_text(run: &Request<'_>, read: &Read, input: &Relation) -> Result<Self> {
         let format = Format::named(read.format.as_deref().unwrap_or_default())?;
         let mut options = read.options.clone();
         // Each value is one record, whatever it holds.

@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 use arrow::array::ArrayRef;
 use firesteel_files::{Entry, Storage};
-use firesteel_scalar::Env;
-use firesteel_syntax::{Field, Result};
+use firesteel_functions::Env;
+use firesteel_types::{Field, Result};
 use parking_lot::{Mutex, MutexGuard};
 
 use super::classed;

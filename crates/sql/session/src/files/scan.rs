@@ -2,8 +2,8 @@
 
 use arrow::array::ArrayRef;
 use firesteel_files::{InputFile, Split, preferred_hosts};
-use firesteel_scalar::{Attr, Expr, Frame, Kind, Place};
-use firesteel_syntax::{Result, Value, analysis};
+use firesteel_functions::{Attribute, Expr, ExprKind, Frame, Place};
+use firesteel_types::{Result, Value, analysis};
 
 use super::source::Selection;
 use super::{Format, Part, Scanning, parquet};
@@ -17,14 +17,16 @@ const BYTES_IN_A_CELL: f64 = 6.0;
 /// A part of a file, with its partition's values.
 pub(crate) type Piece = (Split, Vec<Value>);
 /// Each column's least and greatest value.
-pub(super) type Ranges = Vec<(Attr, Value, Value)>;
+pub(super) type Ranges = Vec<(Attribute, Value, Value)>;
 
 /// What `condition` demands of `columns` alone, if anything.
-fn demand(condition: &Expr, columns: &[Attr]) -> Option<Expr> {
+fn demand(condition: &Expr, columns: &[Attribute]) -> Option<Expr> {
     match condition.kind {
         _ if !condition.reads(|attr| !columns.contains(attr)) => Some(condition.clone()),
-        Kind::And => Some(Expr::all(condition.args.iter().filter_map(|it| demand(it, columns)))),
-        Kind::Or => condition
+        ExprKind::And => {
+            Some(Expr::all(condition.args.iter().filter_map(|it| demand(it, columns))))
+        }
+        ExprKind::Or => condition
             .args
             .iter()
             .map(|it| demand(it, columns))
@@ -52,10 +54,13 @@ fn cut(file: &InputFile, size: u64) -> Vec<Split> {
 }
 
 impl Scan {
-    fn partition_columns(&self) -> Vec<Attr> {
-        let column = |(field, at): (&firesteel_syntax::Field, usize)| {
+    fn partition_columns(&self) -> Vec<Attribute> {
+        let column = |(field, at): (&firesteel_types::Field, usize)| {
             let read = self.columns.iter().find(|(_, part)| *part == Part::Partition(at));
-            read.map_or_else(|| Attr::new(&field.name, field.ty.clone()), |(attr, _)| attr.clone())
+            read.map_or_else(
+                || Attribute::new(&field.name, field.ty.clone()),
+                |(attr, _)| attr.clone(),
+            )
         };
         self.source.partitions.iter().zip(0..).map(column).collect()
     }
@@ -207,7 +212,7 @@ impl Scan {
         Ok(())
     }
 
-    pub(crate) fn work(&self, kept: Vec<Attr>, notes: u64) -> Scanning {
+    pub(crate) fn work(&self, kept: Vec<Attribute>, notes: u64) -> Scanning {
         Scanning {
             reading: self.source.reading.clone(),
             columns: self.columns.clone(),

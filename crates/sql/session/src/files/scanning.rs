@@ -5,29 +5,28 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use firesteel_engine::Scope;
-use firesteel_scalar::{Attr, Expr, Place, build, repeat};
-use firesteel_syntax::{Field, Result, Value};
+use firesteel_functions::{Attribute, Expr, Place, build, repeat};
+use firesteel_types::{Field, OrFail, Result, Value};
 use serde::{Deserialize, Serialize};
 
 use super::scan::Piece;
 use super::{Format, Part, Reading, parquet};
-use crate::OrFail;
 use crate::operators::Conditions;
 use crate::operators::batches::{Batches, coalesced, flattened, new_batch};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Scanning {
     pub(super) reading: Arc<Reading>,
-    pub(super) columns: Vec<(Attr, Part)>,
+    pub(super) columns: Vec<(Attribute, Part)>,
     pub(super) filters: Vec<Expr>,
-    pub(super) kept: Vec<Attr>,
+    pub(super) kept: Vec<Attribute>,
     pub(super) notes: u64,
 }
 
 impl Scanning {
     /// The columns that come from within a file.
-    pub(super) fn stored(&self) -> Vec<(Attr, Field)> {
-        let field = |(attr, part): &(Attr, Part)| {
+    pub(super) fn stored(&self) -> Vec<(Attribute, Field)> {
+        let field = |(attr, part): &(Attribute, Part)| {
             if let Part::Data(at) = part {
                 Some((attr.clone(), self.reading.schema.fields()[*at].clone()))
             } else {
@@ -68,7 +67,7 @@ impl Scanning {
 
     fn completed(&self, stored: RecordBatch, (split, values): &Piece) -> Result<RecordBatch> {
         let mut arrays = stored.columns().iter();
-        let column = |(attr, part): &(Attr, Part)| {
+        let column = |(attr, part): &(Attribute, Part)| {
             let value = match part {
                 Part::Data(_) | Part::Record => {
                     return Ok(arrays.next().expect("it was read").clone());

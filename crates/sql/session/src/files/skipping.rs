@@ -1,7 +1,7 @@
 //! Tells from a row group's or page's statistics that no row of it can pass a condition.
 
-use firesteel_scalar::{Attr, Expr, Kind};
-use firesteel_syntax::Value;
+use firesteel_functions::{Attribute, Expr, ExprKind};
+use firesteel_types::Value;
 
 /// Of one column. A null or `None` is not known.
 #[derive(Clone, Default)]
@@ -19,13 +19,16 @@ impl Statistics {
     }
 }
 
-pub(super) fn may_pass<'a>(condition: &Expr, of: &dyn Fn(&Attr) -> Option<&'a Statistics>) -> bool {
+pub(super) fn may_pass<'a>(
+    condition: &Expr,
+    of: &dyn Fn(&Attribute) -> Option<&'a Statistics>,
+) -> bool {
     let column = condition.args.iter().position(|arg| arg.attr().is_some());
     let known = column.and_then(|at| of(condition.args[at].attr()?));
     let (column, known) = match (&condition.kind, column.zip(known)) {
-        (Kind::Literal(constant), _) => return constant.is_true(),
-        (Kind::And, _) => return condition.args.iter().all(|it| may_pass(it, of)),
-        (Kind::Or, _) => return condition.args.iter().any(|it| may_pass(it, of)),
+        (ExprKind::Literal(constant), _) => return constant.is_true(),
+        (ExprKind::And, _) => return condition.args.iter().all(|it| may_pass(it, of)),
+        (ExprKind::Or, _) => return condition.args.iter().any(|it| may_pass(it, of)),
         (_, Some(found)) => found,
         (_, None) => return true,
     };
@@ -36,7 +39,7 @@ pub(super) fn may_pass<'a>(condition: &Expr, of: &dyn Fn(&Attr) -> Option<&'a St
     let constant =
         condition.args.get(1 - column.min(1)).and_then(Expr::value).filter(|it| !it.is_null());
     match (&condition.kind, condition.function(), column, constant) {
-        (Kind::In(keys), ..) => within(&|| keys.overlaps(low, high)),
+        (ExprKind::In(keys), ..) => within(&|| keys.overlaps(low, high)),
         (_, "isnull", ..) => *nulls != Some(0),
         (_, "isnotnull", ..) => has_values,
         (_, "=" | "<=>", _, Some(it)) => within(&|| low <= it && it <= high),

@@ -5,15 +5,15 @@ use std::sync::Arc;
 
 use arrow::array::ArrayRef;
 use firesteel_files::{Entry, InputFile, Snapshot, Storage, is_remote, may_overlap};
-use firesteel_scalar::formats::Chosen;
-use firesteel_scalar::value_at;
-use firesteel_syntax::ast::Read;
-use firesteel_syntax::{Error, Field, Result, Type, Value, runtime};
+use firesteel_functions::formats::Chosen;
+use firesteel_functions::value_at;
+use firesteel_parser::ast::Read;
+use firesteel_types::{Error, Field, Result, Type, Value, runtime};
 use parking_lot::Mutex;
 
 use super::listing::{Listing, Rules, is_visible};
 use super::{Format, PartitionRegistry, Reading, classed};
-use crate::Run;
+use crate::Request;
 
 #[derive(Clone)]
 pub(crate) struct Source {
@@ -63,7 +63,7 @@ pub(super) struct Selection {
 
 impl Source {
     pub(crate) fn of_table(
-        run: &Run<'_>,
+        run: &Request<'_>,
         reading: Reading,
         location: PathBuf,
         partitions: Vec<Field>,
@@ -79,7 +79,7 @@ impl Source {
         })
     }
 
-    pub(crate) fn open(run: &Run<'_>, read: &Read) -> Result<Self> {
+    pub(crate) fn open(run: &Request<'_>, read: &Read) -> Result<Self> {
         let options = Chosen(&read.options);
         let format = Format::named(
             &read.format.clone().unwrap_or(run.session.text("spark.sql.sources.default")),

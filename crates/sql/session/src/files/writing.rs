@@ -9,15 +9,14 @@ use arrow::compute::partition;
 use bytes::Bytes;
 use firesteel_engine::Scope;
 use firesteel_files::{Compression, Encoder, StagedFile, StagedWriter, Staging};
-use firesteel_scalar::cast::Printer;
-use firesteel_scalar::formats::Chosen;
-use firesteel_scalar::{Attr, value_at};
-use firesteel_syntax::{Field, Result, Type, Value, analysis, unsupported};
+use firesteel_functions::cast::Printer;
+use firesteel_functions::formats::Chosen;
+use firesteel_functions::{Attribute, value_at};
+use firesteel_types::{Field, OrFail, Result, Type, Value, analysis, unsupported};
 use serde::{Deserialize, Serialize};
 
 use super::records::{Charset, Parser};
 use super::{Format, Reading, folder_name, parquet};
-use crate::OrFail;
 use crate::operators::batches::Batches;
 
 #[derive(Serialize, Deserialize)]
@@ -102,7 +101,12 @@ impl Writing {
     }
 
     /// Gives the list of its files. As in Spark, a result with no rows still has a file.
-    pub(crate) fn run(&self, scope: &Scope, input: Batches, columns: &[Attr]) -> Result<Bytes> {
+    pub(crate) fn run(
+        &self,
+        scope: &Scope,
+        input: Batches,
+        columns: &[Attribute],
+    ) -> Result<Bytes> {
         let (parser, printer) =
             (Parser::new(&self.reading)?, Printer::new(self.reading.env.zone()?));
         let mut files = Vec::new();

@@ -12,8 +12,8 @@ use datafusion_physical_plan::aggregates::{
     AggregateExec, AggregateMode as Theirs, PhysicalGroupBy,
 };
 use firesteel_engine::Scope;
-use firesteel_scalar::{Attr, Primitive};
-use firesteel_syntax::Result;
+use firesteel_functions::{Attribute, Primitive};
+use firesteel_types::Result;
 use serde::{Deserialize, Serialize};
 
 use super::batches::widths::{MeasuredInput, rows_of_width};
@@ -73,8 +73,8 @@ pub(super) fn run(
     scope: &Scope,
     input: Batches,
     mode: AggregateMode,
-    raw: &[Attr],
-    keys: &[Attr],
+    raw: &[Attribute],
+    keys: &[Attribute],
     calls: &[AggregateCall],
 ) -> Result<Batches> {
     let measured = MeasuredInput::new(input);

@@ -20,9 +20,9 @@ use datafusion_physical_plan::ExecutionPlan;
 use datafusion_physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion_physical_plan::streaming::{PartitionStream, StreamingTableExec};
 use firesteel_engine::{Scope, Task};
-use firesteel_scalar::{Attr, physical};
+use firesteel_functions::{Attribute, physical};
 use firesteel_store::{Extent, Reservation};
-use firesteel_syntax::{Error, Result, runtime};
+use firesteel_types::{Error, Result, runtime};
 use futures::{Stream, StreamExt};
 use parking_lot::Mutex;
 use send_wrapper::SendWrapper;
@@ -35,11 +35,11 @@ const LEAST_MEMORY: usize = 16 << 20;
 const MOST_MEMORY: usize = 1800 << 20;
 const SPILL_CHUNK_BYTES: usize = 256 << 10;
 
-pub(super) fn schema(columns: &[Attr]) -> SchemaRef {
+pub(super) fn schema(columns: &[Attribute]) -> SchemaRef {
     schema_of(columns.iter().map(|attr| physical(&attr.ty)))
 }
 
-pub(super) fn column(columns: &[Attr], attr: &Attr) -> Arc<dyn PhysicalExpr> {
+pub(super) fn column(columns: &[Attribute], attr: &Attribute) -> Arc<dyn PhysicalExpr> {
     column_at(
         columns
             .iter()

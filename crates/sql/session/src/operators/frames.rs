@@ -1,7 +1,7 @@
 //! Batches on their way to and from Python.
 
-use firesteel_scalar::interchange;
-use firesteel_syntax::{Field, Result, Type, runtime};
+use firesteel_functions::interchange;
+use firesteel_types::{Field, Result, Type, runtime};
 
 use super::batches::{Batches, Frames, coalesced, decode, encode, flattened, listed, new_batch};
 

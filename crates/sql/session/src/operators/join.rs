@@ -16,10 +16,10 @@ use datafusion_physical_plan::joins::{
     HashJoinExec, NestedLoopJoinExec, PartitionMode, SortMergeJoinExec,
 };
 use firesteel_engine::Scope;
-use firesteel_scalar::sizes::is_variable;
-use firesteel_scalar::{Attr, Expr, Frame, Place, physical};
-use firesteel_syntax::Result;
-use firesteel_syntax::ast::{Direction, JoinKind};
+use firesteel_functions::sizes::is_variable;
+use firesteel_functions::{Attribute, Expr, Frame, Place, physical};
+use firesteel_parser::ast::{Direction, JoinKind};
+use firesteel_types::Result;
 use serde::{Deserialize, Serialize};
 
 use super::batches::widths::{MeasuredInput, rows_of_width, slices, widest_row};
@@ -36,15 +36,15 @@ type Operator = Arc<dyn ExecutionPlan>;
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Joining {
     pub(crate) kind: JoinKind,
-    pub(crate) mark: Option<Attr>,
-    pub(crate) keys: [Vec<Attr>; 2],
+    pub(crate) mark: Option<Attribute>,
+    pub(crate) keys: [Vec<Attribute>; 2],
     pub(crate) matches_nulls: bool,
     /// What else a pair must pass.
     pub(crate) residual: Option<Expr>,
     /// The side that is held in memory, which is DataFusion's left.
     pub(crate) build: usize,
     pub(crate) algorithm: Algorithm,
-    pub(crate) output: Vec<Attr>,
+    pub(crate) output: Vec<Attribute>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -72,7 +72,7 @@ impl Joining {
         &self,
         scope: &Scope,
         mut inputs: [Batches; 2],
-        columns: &[Vec<Attr>],
+        columns: &[Vec<Attribute>],
     ) -> Result<Batches> {
         inputs.rotate_left(self.build);
         let [build, probe] = inputs;
@@ -90,7 +90,7 @@ impl Joining {
     }
 
     /// Where its output's columns are among those that DataFusion gives.
-    fn output_positions(&self, columns: &[Vec<Attr>]) -> Vec<usize> {
+    fn output_positions(&self, columns: &[Vec<Attribute>]) -> Vec<usize> {
         let all = match self.kind {
             JoinKind::Semi | JoinKind::Anti => Vec::from_iter(columns[0].iter().chain(&self.mark)),
             _ => columns[self.build].iter().chain(&columns[1 - self.build]).collect(),
@@ -104,8 +104,8 @@ impl Joining {
 struct Join {
     joining: Joining,
     scope: Scope,
-    build_columns: Vec<Attr>,
-    probe_columns: Vec<Attr>,
+    build_columns: Vec<Attribute>,
+    probe_columns: Vec<Attribute>,
     kept: Vec<usize>,
 }
 
@@ -197,7 +197,7 @@ impl Join {
 
     fn filter(&self, condition: &Expr) -> JoinFilter {
         let read = condition.attrs();
-        let locate = |attr: &Attr| match self.build_columns.iter().position(|it| it == attr) {
+        let locate = |attr: &Attribute| match self.build_columns.iter().position(|it| it == attr) {
             Some(index) => ColumnIndex { index, side: JoinSide::Left },
             None => ColumnIndex {
                 index: self
@@ -221,7 +221,7 @@ fn batch_length(width: usize) -> usize {
 
 /// One of our conditions, and the columns that it is given.
 #[derive(Debug, PartialEq, Eq, Hash)]
-struct Condition(Expr, Vec<Attr>);
+struct Condition(Expr, Vec<Attribute>);
 
 impl fmt::Display for Condition {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {

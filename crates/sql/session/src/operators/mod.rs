@@ -22,9 +22,9 @@ use bytes::Bytes;
 use firesteel_engine::{
     BroadcastData, BroadcastReader, Computed, ErrorKind, Operator, Scope, Shipped,
 };
-use firesteel_scalar::{Attr, Expr};
-use firesteel_syntax::ast::Sample;
-use firesteel_syntax::{Error, Result, Type, on_large_stack};
+use firesteel_functions::{Attribute, Expr};
+use firesteel_parser::ast::Sample;
+use firesteel_types::{Error, OrFail, Result, Type, on_large_stack};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::aggregate::AggregateMode;
@@ -33,8 +33,7 @@ pub(crate) use self::join::{Algorithm, Joining};
 pub(crate) use self::observe::{Observing, PartialMetrics};
 pub(crate) use self::rows::Conditions;
 pub(crate) use self::shuffle::{Route, Share, range_bounds};
-pub(crate) use self::tally::{Notes, Tally};
-use crate::OrFail;
+pub(crate) use self::tally::{Counters, Notes};
 use crate::files::{Reading, Scanning, Writing};
 use crate::plan::{AggregateCall, SortKey, Window};
 
@@ -42,7 +41,7 @@ use crate::plan::{AggregateCall, SortKey, Window};
 pub(crate) struct Operation {
     pub(crate) work: Work,
     /// Each input's columns.
-    pub(crate) inputs: Vec<Vec<Attr>>,
+    pub(crate) inputs: Vec<Vec<Attribute>>,
     /// Which of the work's columns go on, if not all.
     pub(crate) kept: Option<Vec<usize>>,
     pub(crate) meter: Option<u64>,
@@ -62,8 +61,8 @@ pub(crate) enum Work {
     Broadcast(Retained),
     Pick(Vec<usize>),
     /// With the columns that it gives.
-    Compute(Vec<(Attr, Expr)>, Vec<Attr>),
-    Filter(Vec<Expr>, Vec<Attr>),
+    Compute(Vec<(Attribute, Expr)>, Vec<Attribute>),
+    Filter(Vec<Expr>, Vec<Attribute>),
     Expand(Vec<Vec<Expr>>),
     Unnest {
         list: usize,
@@ -87,8 +86,8 @@ pub(crate) enum Work {
     /// `raw` is the partial aggregate's input.
     Aggregate {
         mode: AggregateMode,
-        raw: Vec<Attr>,
-        keys: Vec<Attr>,
+        raw: Vec<Attribute>,
+        keys: Vec<Attribute>,
         calls: Vec<AggregateCall>,
     },
     Sort {
@@ -250,7 +249,7 @@ impl Operation {
         } else {
             batches
         };
-        self.meter.inspect(|meter| Tally::add(*meter, [0, started.elapsed().as_nanos() as u64]));
+        self.meter.inspect(|meter| Counters::add(*meter, [0, started.elapsed().as_nanos() as u64]));
         Ok(Computed::Records(Box::new(watched(scope.clone(), batches, self.meter))))
     }
 
@@ -272,7 +271,7 @@ fn watched(scope: Scope, mut batches: Batches, meter: Option<u64>) -> Batches {
         if let Some(meter) = meter {
             let rows =
                 next.as_ref().and_then(|it| it.as_ref().ok()).map_or(0, |batch| batch.num_rows());
-            Tally::add(meter, [rows as u64, started.elapsed().as_nanos() as u64]);
+            Counters::add(meter, [rows as u64, started.elapsed().as_nanos() as u64]);
         }
         next
     });

@@ -7,14 +7,13 @@ use arrow::array::RecordBatch;
 use arrow::compute::concat_batches;
 use bytes::Bytes;
 use firesteel_engine::{AccumulatorCell, Driver, Error, Scope, Task, Update};
-use firesteel_scalar::Attr;
-use firesteel_syntax::Result;
+use firesteel_functions::Attribute;
+use firesteel_types::{OrFail, Result};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use super::aggregate::{self, AggregateMode};
 use super::batches::{self, Batches, decode, encode, listed};
-use crate::OrFail;
 use crate::plan::AggregateCall;
 
 /// A pass's states are merged whenever they have doubled, and grown by this much besides.
@@ -26,8 +25,8 @@ pub(crate) struct Observing {
     pub(crate) accumulator: u64,
     /// Where the input has each of `arguments`.
     pub(crate) positions: Vec<usize>,
-    pub(crate) arguments: Vec<Attr>,
-    pub(crate) keys: Vec<Attr>,
+    pub(crate) arguments: Vec<Attribute>,
+    pub(crate) keys: Vec<Attribute>,
     pub(crate) calls: Vec<AggregateCall>,
 }
 

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Int32Array, RecordBatch};
 use arrow::compute::partition;
-use firesteel_scalar::{Attr, Ranking, value_at};
-use firesteel_syntax::{Result, Value, runtime};
+use firesteel_functions::{Attribute, Ranking, value_at};
+use firesteel_types::{Result, Value, runtime};
 
 use super::batches::{Batches, new_batch};
 use crate::plan::{Window, WindowFunction};
@@ -40,11 +40,11 @@ pub(super) fn counts_of(window: &Window) -> Option<Vec<usize>> {
 
 pub(super) fn run(
     input: Batches,
-    columns: &[Attr],
+    columns: &[Attribute],
     window: &Window,
     wanted: Vec<usize>,
 ) -> Batches {
-    let changes = |keys: &mut dyn Iterator<Item = &Attr>| Changes {
+    let changes = |keys: &mut dyn Iterator<Item = &Attribute>| Changes {
         positions: keys.filter_map(|key| columns.iter().position(|it| it == key)).collect(),
         last: None,
     };

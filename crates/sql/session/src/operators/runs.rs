@@ -12,12 +12,11 @@ use datafusion_physical_plan::sorts::sort::SortExec;
 use datafusion_physical_plan::sorts::sort_preserving_merge::SortPreservingMergeExec;
 use firesteel_engine::Scope;
 use firesteel_store::{Extent, SpillFile};
-use firesteel_syntax::Result;
+use firesteel_types::{OrFail, Result};
 
 use super::batches::widths::{rows_of_width, widest_row};
 use super::batches::{BATCH_BYTES, Batches, decode, encode, flattened, listed, size};
 use super::datafusion::{self, Pool};
-use crate::OrFail;
 
 /// A merge holds a piece of each run.
 const PIECE_BYTES: usize = 256 << 10;

@@ -6,18 +6,17 @@ use arrow::datatypes::Int32Type;
 use arrow::row::{RowConverter, SortField};
 use datafusion_common::hash_utils::{RandomState, create_hashes};
 use firesteel_engine::Scope;
-use firesteel_scalar::physical;
+use firesteel_functions::physical;
 use firesteel_store::OutputWriter;
-use firesteel_syntax::Result;
+use firesteel_types::{OrFail, Result};
 use serde::{Deserialize, Serialize};
 
-use super::Tally;
+use super::Counters;
 use super::batches::{
     self, BATCH_BYTES, BATCH_ROWS, Batches, Frames, coalesced, decode, encode_to_vec, flattened,
     listed, size,
 };
 use super::sort::options;
-use crate::OrFail;
 use crate::plan::SortKey;
 
 /// Not the seed of DataFusion's own tables, whose slots one bucket's keys would otherwise crowd.
@@ -185,7 +184,7 @@ pub(super) fn write(
             )?;
         }
     }
-    Tally::add(tally, counts);
+    Counters::add(tally, counts);
     Ok(output)
 }
 

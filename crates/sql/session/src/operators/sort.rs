@@ -7,9 +7,9 @@ use arrow::compute::SortOptions;
 use datafusion_physical_expr::{LexOrdering, PhysicalSortExpr};
 use datafusion_physical_plan::sorts::sort::SortExec;
 use firesteel_engine::Scope;
-use firesteel_scalar::Attr;
-use firesteel_syntax::ast::Direction;
-use firesteel_syntax::{Result, Type};
+use firesteel_functions::Attribute;
+use firesteel_parser::ast::Direction;
+use firesteel_types::{Result, Type};
 
 use super::batches::widths::MeasuredInput;
 use super::batches::{BATCH_ROWS, Batches, lazily, listed, new_batch, picked};
@@ -28,14 +28,14 @@ pub(super) fn options(direction: Direction) -> SortOptions {
 pub(super) fn run(
     scope: &Scope,
     mut input: Batches,
-    columns: &[Attr],
+    columns: &[Attribute],
     keys: &[SortKey],
     limit: Option<usize>,
     is_stable: bool,
 ) -> Result<Batches> {
     let (mut all, mut keys) = (columns.to_vec(), keys.to_vec());
     if is_stable {
-        all.push(Attr { id: u64::MAX, name: "number".into(), ty: Type::Long });
+        all.push(Attribute { id: u64::MAX, name: "number".into(), ty: Type::Long });
         keys.push(SortKey::ascending(all[columns.len()].clone()));
         let mut seen = 0;
         input = Box::new(input.map(move |batch| {

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 /// Numbers that are added up place by place.
-pub(crate) struct Tally {
+pub(crate) struct Counters {
     pub(crate) id: u64,
     total: Arc<Shared<Counts>>,
 }
@@ -90,7 +90,7 @@ impl AccumulatorCell for Shared<Remarks> {
     }
 }
 
-impl Tally {
+impl Counters {
     pub(crate) fn new(driver: &Driver) -> Self {
         let total = Arc::<Shared<Counts>>::default();
         Self { id: driver.register_accumulator(Arc::downgrade(&total) as _), total }
@@ -123,9 +123,9 @@ impl Notes {
     }
 
     /// Fails if values that differ, perhaps in different files, have been read as the same text.
-    pub(crate) fn check_repairs(&self) -> firesteel_syntax::Result<()> {
+    pub(crate) fn check_repairs(&self) -> firesteel_types::Result<()> {
         if self.total.0.lock().has_merged_values {
-            return Err(firesteel_syntax::unsupported!(
+            return Err(firesteel_types::unsupported!(
                 "strings that are told apart only by bytes that are not UTF-8. Give a schema that \
                  reads their column as binary, and decode() it"
             ));

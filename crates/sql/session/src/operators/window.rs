@@ -9,9 +9,9 @@ use arrow::array::{
 };
 use arrow::compute::{concat, interleave, partition};
 use datafusion_common::ScalarValue;
-use firesteel_scalar::sizes::widest_value;
-use firesteel_scalar::{Attr, Primitive, Ranking, value_at};
-use firesteel_syntax::Result;
+use firesteel_functions::sizes::widest_value;
+use firesteel_functions::{Attribute, Primitive, Ranking, value_at};
+use firesteel_types::Result;
 
 use super::batches::widths::{rows_of_width, slices};
 use super::batches::{Batches, check_cancelled, flattened, new_batch, schema_of};
@@ -21,13 +21,13 @@ use crate::plan::{Bound, Window, WindowCall, WindowFunction};
 /// Some whole keys' rows.
 struct Rows<'a> {
     batches: &'a [RecordBatch],
-    columns: &'a [Attr],
+    columns: &'a [Attribute],
     window: &'a Window,
     /// For each row, its key's rows and those of them that sort the same.
     places: Vec<(Range<usize>, Range<usize>)>,
 }
 
-pub(super) fn run(input: Batches, columns: Vec<Attr>, window: Window) -> Batches {
+pub(super) fn run(input: Batches, columns: Vec<Attribute>, window: Window) -> Batches {
     let (mut input, mut held) = (input.fuse(), Vec::<RecordBatch>::new());
     let positions = Vec::from_iter(
         window.partition.iter().filter_map(|key| columns.iter().position(|it| it == key)),
@@ -63,7 +63,11 @@ pub(super) fn run(input: Batches, columns: Vec<Attr>, window: Window) -> Batches
 }
 
 impl<'a> Rows<'a> {
-    fn new(batches: &'a [RecordBatch], columns: &'a [Attr], window: &'a Window) -> Result<Self> {
+    fn new(
+        batches: &'a [RecordBatch],
+        columns: &'a [Attribute],
+        window: &'a Window,
+    ) -> Result<Self> {
         let (mut rows, count) = (
             Self { batches, columns, window, places: Vec::new() },
             batches.iter().map(RecordBatch::num_rows).sum(),
@@ -90,7 +94,7 @@ impl<'a> Rows<'a> {
         Ok(rows)
     }
 
-    fn column(&self, attr: &Attr) -> Result<ArrayRef> {
+    fn column(&self, attr: &Attribute) -> Result<ArrayRef> {
         let at = self.columns.iter().position(|it| it == attr).expect("the input has it");
         Ok(concat(&Vec::from_iter(self.batches.iter().map(|batch| &**batch.column(at))))?)
     }

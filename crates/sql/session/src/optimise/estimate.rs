@@ -1,11 +1,11 @@
 //! Guesses at sizes, from files' footers. They choose an order of work, and never an answer.
 
-use firesteel_scalar::{Attr, Expr, Id, Kind, physical};
-use firesteel_syntax::ast::JoinKind;
-use firesteel_syntax::{Value, with_stack};
+use firesteel_functions::{Attribute, ColumnId, Expr, ExprKind, physical};
+use firesteel_parser::ast::JoinKind;
+use firesteel_types::{Value, with_stack};
 use foldhash::HashMap;
 
-use crate::plan::{Op, Plan, Stored};
+use crate::plan::{Operator, Plan, Stored};
 
 /// For an RDD, of which nothing is known.
 const ROWS_IN_A_PARTITION: f64 = 1e6;
@@ -17,7 +17,7 @@ pub(crate) struct Estimate {
     pub(crate) rows: f64,
     /// The rows of the largest table behind it, before any filter.
     table_rows: f64,
-    columns: HashMap<Id, Values>,
+    columns: HashMap<ColumnId, Values>,
 }
 
 #[derive(Clone, Copy)]
@@ -26,7 +26,7 @@ struct Values {
     range: Option<(f64, f64)>,
 }
 
-pub(crate) fn row_bytes<'a>(columns: impl IntoIterator<Item = &'a Attr>) -> f64 {
+pub(crate) fn row_bytes<'a>(columns: impl IntoIterator<Item = &'a Attribute>) -> f64 {
     columns
         .into_iter()
         .map(|attr| physical(&attr.ty).primitive_width().unwrap_or(VARYING_BYTES))
@@ -48,19 +48,19 @@ pub(crate) fn estimate(plan: &Plan) -> Estimate {
     let mut first = inputs.first_mut().map(std::mem::take).unwrap_or_default();
     let table = |rows: f64| Estimate { rows, table_rows: rows, ..Estimate::default() };
     first.rows = match &plan.op {
-        Op::Range { start, end, step, .. } => {
+        Operator::Range { start, end, step, .. } => {
             return table(((*end as f64 - *start as f64) / *step as f64).max(1.0));
         }
-        Op::Stored(stored, _) => {
+        Operator::Stored(stored, _) => {
             return table(match &**stored {
                 Stored::Local(batch) => batch.num_rows() as f64,
                 Stored::Node(node) => node.partitions() as f64 * ROWS_IN_A_PARTITION,
                 Stored::Cached { plan, .. } => estimate(plan).rows,
             });
         }
-        Op::Scan(scan) => {
+        Operator::Scan(scan) => {
             let (rows, ranges) = scan.measure();
-            let values = |(attr, low, high): (Attr, Value, Value)| {
+            let values = |(attr, low, high): (Attribute, Value, Value)| {
                 let range = number(&low).zip(number(&high))?;
                 Some((
                     attr.id,
@@ -82,8 +82,8 @@ pub(crate) fn estimate(plan: &Plan) -> Estimate {
             return whole
                 .filtered(scan.filters.iter().filter(|it| !partition_filters.contains(it)));
         }
-        Op::Filter(conditions) => return first.filtered(conditions),
-        Op::Join { kind, conditions, mark } => {
+        Operator::Filter(conditions) => return first.filtered(conditions),
+        Operator::Join { kind, conditions, mark } => {
             let inner = first.clone().joined(&inputs[1], conditions.iter());
             match kind {
                 JoinKind::Inner => return inner,
@@ -101,20 +101,20 @@ pub(crate) fn estimate(plan: &Plan) -> Estimate {
                 }
             }
         }
-        Op::Extend(columns) => {
+        Operator::Project(columns) => {
             for (attr, expr) in columns {
                 first.columns.extend(first.values(expr).map(|it| (attr.id, it)));
             }
             first.rows
         }
-        Op::Aggregate { keys, .. } => {
+        Operator::Aggregate { keys, .. } => {
             keys.iter().map(|key| first.distinct(&key.expr())).product::<f64>().min(first.rows)
         }
-        Op::Union(..) | Op::Recursive { .. } => return table(total),
-        Op::Expand(_, rows) => first.rows * rows.len() as f64,
-        Op::Unnest { .. } => first.rows * 4.0,
-        Op::Limit { count: Some(count), .. } => first.rows.min(*count as f64),
-        Op::Sample(sample) => first.rows * (sample.high - sample.low),
+        Operator::Union(..) | Operator::Recursive { .. } => return table(total),
+        Operator::Expand(_, rows) => first.rows * rows.len() as f64,
+        Operator::Unnest { .. } => first.rows * 4.0,
+        Operator::Limit { count: Some(count), .. } => first.rows.min(*count as f64),
+        Operator::Sample(sample) => first.rows * (sample.high - sample.low),
         _ => first.rows,
     }
     .max(1.0);
@@ -124,7 +124,7 @@ pub(crate) fn estimate(plan: &Plan) -> Estimate {
 impl Estimate {
     fn values(&self, expr: &Expr) -> Option<Values> {
         match &expr.kind {
-            Kind::Cast(_) => self.values(&expr.args[0]).map(|it| Values { range: None, ..it }),
+            ExprKind::Cast(_) => self.values(&expr.args[0]).map(|it| Values { range: None, ..it }),
             _ => self.columns.get(&expr.attr()?.id).copied(),
         }
     }
@@ -145,7 +145,7 @@ impl Estimate {
             {
                 *if is_upper { high } else { low } = limit;
             }
-            if let (Kind::In(keys), Some(attr)) =
+            if let (ExprKind::In(keys), Some(attr)) =
                 (&condition.kind, condition.args.first().and_then(Expr::attr))
             {
                 self.columns.insert(
@@ -165,10 +165,10 @@ impl Estimate {
             self.values(expr).map_or(self.table_rows.min(20.0), |it| it.distinct).max(1.0).recip()
         };
         let share = match (&condition.kind, condition.function(), limit_of(condition)) {
-            (Kind::Advisory, ..) => self.share(&condition.args[0]),
-            (Kind::And, ..) => condition.args.iter().map(|it| self.share(it)).product(),
-            (Kind::Or, ..) => condition.args.iter().map(|it| self.share(it)).sum(),
-            (Kind::In(keys), ..) => keys.count as f64 * of_one_value(&condition.args[0]),
+            (ExprKind::Advisory, ..) => self.share(&condition.args[0]),
+            (ExprKind::And, ..) => condition.args.iter().map(|it| self.share(it)).product(),
+            (ExprKind::Or, ..) => condition.args.iter().map(|it| self.share(it)).sum(),
+            (ExprKind::In(keys), ..) => keys.count as f64 * of_one_value(&condition.args[0]),
             (_, "not", _) => 1.0 - self.share(&condition.args[0]),
             (_, "isnotnull", _) => 1.0,
             (_, "=" | "<=>", _) => {
@@ -224,7 +224,7 @@ impl Estimate {
 }
 
 /// A column, the constant that it is compared with, and whether that is its upper limit.
-fn limit_of(condition: &Expr) -> Option<(&Attr, f64, bool)> {
+fn limit_of(condition: &Expr) -> Option<(&Attribute, f64, bool)> {
     let is_less = ["<", "<=", ">", ">="].iter().position(|name| *name == condition.function())? < 2;
     let side = |column: usize| {
         Some((

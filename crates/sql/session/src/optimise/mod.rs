@@ -5,13 +5,13 @@ mod pushdown;
 mod reorder;
 mod simplify;
 
-use firesteel_scalar::Attr;
-use firesteel_syntax::{Result, with_stack};
+use firesteel_functions::Attribute;
+use firesteel_types::{Result, with_stack};
 
 pub(crate) use self::estimate::{estimate, row_bytes};
 pub(crate) use self::pushdown::push_down;
-use crate::Run;
-use crate::plan::{Ids, Plan, ids};
+use crate::Request;
+use crate::plan::{ColumnSet, Plan, ids};
 use crate::session::Lookup;
 
 /// A comma list of rewrites to leave out, or `all`. It is for finding one that changes an answer.
@@ -25,7 +25,7 @@ pub(crate) enum Rewrite {
     RuntimeFilters,
 }
 
-impl Run<'_> {
+impl Request<'_> {
     pub(crate) fn uses(&self, rewrite: Rewrite) -> bool {
         let Some(excluded) = self.session.chosen(EXCLUDED_REWRITES) else { return true };
         let name = format!("{rewrite:?}");
@@ -34,9 +34,9 @@ impl Run<'_> {
 }
 
 pub(crate) fn optimise(
-    run: &Run<'_>,
+    run: &Request<'_>,
     mut plan: Plan,
-    output: &[Attr],
+    output: &[Attribute],
     caches: &Lookup,
 ) -> Result<Plan> {
     prune(&mut plan, ids(output), caches);
@@ -54,7 +54,7 @@ pub(crate) fn optimise(
 }
 
 /// Drops what nothing reads, and reads from a cache wherever one has all that is wanted.
-fn prune(plan: &mut Plan, wanted: Ids, caches: &Lookup) {
+fn prune(plan: &mut Plan, wanted: ColumnSet, caches: &Lookup) {
     loop {
         if let Some(cached) = caches.substitute(plan, &wanted) {
             *plan = cached;

@@ -6,24 +6,24 @@
 
 mod defer;
 
-use firesteel_scalar::{Attr, Expr, Kind};
-use firesteel_syntax::ast::JoinKind;
-use firesteel_syntax::with_stack;
+use firesteel_functions::{Attribute, Expr, ExprKind};
+use firesteel_parser::ast::JoinKind;
+use firesteel_types::with_stack;
 use foldhash::HashMap;
 
 use self::defer::take_fallible_columns;
-use crate::plan::{Ids, JoinKey, Op, Plan, Spread, ids, renumber};
+use crate::plan::{ColumnSet, Distribution, JoinKey, Operator, Plan, ids, renumber};
 
 /// A condition stays above a computed column rather than grow past this.
 const LARGEST_INLINED: usize = 100;
 /// Past this, carrying each condition through each step of a long chain would cost more than it saves.
 const MOST_CARRIED: usize = 64;
 
-fn is_within(condition: &Expr, columns: &Ids) -> bool {
+fn is_within(condition: &Expr, columns: &ColumnSet) -> bool {
     !condition.reads(|attr| !columns.contains(&attr.id))
 }
 
-fn substituted(condition: &Expr, values: &HashMap<&Attr, &Expr>) -> Option<Expr> {
+fn substituted(condition: &Expr, values: &HashMap<&Attribute, &Expr>) -> Option<Expr> {
     let mut condition = condition.clone();
     while condition.reads(|attr| values.contains_key(attr)) {
         condition.replace(&mut |part| values.get(part.attr()?).map(|it| (*it).clone()));
@@ -62,7 +62,7 @@ fn take_movable(
 /// A plan may be pushed into several times, and each time makes the same advisory copies.
 fn add_conditions(known: &mut Vec<Expr>, more: Vec<Expr>) {
     for condition in more {
-        if condition.kind != Kind::Advisory || !known.contains(&condition) {
+        if condition.kind != ExprKind::Advisory || !known.contains(&condition) {
             known.push(condition);
         }
     }
@@ -75,30 +75,30 @@ pub(crate) fn push_down(plan: Plan, conditions: Vec<Expr>) -> Plan {
 
 fn push(mut plan: Plan, mut conditions: Vec<Expr>) -> Plan {
     let (mut passed, carried) = (vec![Vec::new(); plan.inputs.len()], conditions.len());
-    let drops_rows = matches!(plan.op, Op::Unnest { keeps_empty: false, .. });
+    let drops_rows = matches!(plan.op, Operator::Unnest { keeps_empty: false, .. });
     let mut pass = |through: &dyn Fn(&Expr) -> Option<Expr>| {
         passed[0] = take_movable(&mut conditions, drops_rows, through);
     };
-    let without = |columns: Ids| {
+    let without = |columns: ColumnSet| {
         move |it: &Expr| (!it.reads(|attr| columns.contains(&attr.id))).then(|| it.clone())
     };
-    let only = |columns: Ids| move |it: &Expr| is_within(it, &columns).then(|| it.clone());
+    let only = |columns: ColumnSet| move |it: &Expr| is_within(it, &columns).then(|| it.clone());
     let (is_volatile, defined) = (plan.op.is_volatile(), ids(plan.op.defined()));
     match &mut plan.op {
         _ if is_volatile => {}
-        Op::Filter(own) if carried <= MOST_CARRIED => {
+        Operator::Filter(own) if carried <= MOST_CARRIED => {
             let mut all = std::mem::take(own).into_iter().flat_map(factored).collect();
             add_conditions(&mut all, conditions);
             return push_down(plan.into_input(), all);
         }
-        Op::Scan(scan) => add_conditions(&mut scan.filters, std::mem::take(&mut conditions)),
-        Op::Join { .. } => return push_into_join(plan, conditions),
-        Op::Extend(columns) => {
+        Operator::Scan(scan) => add_conditions(&mut scan.filters, std::mem::take(&mut conditions)),
+        Operator::Join { .. } => return push_into_join(plan, conditions),
+        Operator::Project(columns) => {
             let values = HashMap::from_iter(columns.iter().map(|(attr, expr)| (attr, expr)));
             pass(&|condition| substituted(condition, &values));
         }
-        Op::Union(output, sources) => {
-            let renamed = |source: &Vec<Attr>| {
+        Operator::Union(output, sources) => {
+            let renamed = |source: &Vec<Attribute>| {
                 let (new_ids, mut own) = (
                     HashMap::from_iter(
                         output.iter().zip(source).map(|(old, new)| (old.id, new.id)),
@@ -111,20 +111,20 @@ fn push(mut plan: Plan, mut conditions: Vec<Expr>) -> Plan {
             passed = sources.iter().map(renamed).collect();
             conditions.clear();
         }
-        Op::Aggregate { keys, .. } if !keys.is_empty() => pass(&only(ids(&*keys))),
-        Op::Window(window) => pass(&only(ids(&window.partition))),
-        Op::Python { call, keeps_input: true, .. }
+        Operator::Aggregate { keys, .. } if !keys.is_empty() => pass(&only(ids(&*keys))),
+        Operator::Window(window) => pass(&only(ids(&window.partition))),
+        Operator::Python { call, keeps_input: true, .. }
             if call.keeps_rows() && call.shape != "window" =>
         {
             pass(&without(defined))
         }
-        Op::Repartition(_, Spread::Evenly | Spread::Ranges(_)) => {}
-        Op::Expand(..)
-        | Op::Unnest { .. }
-        | Op::Sort { .. }
-        | Op::Repartition(..)
-        | Op::Coalesce(_)
-        | Op::Broadcast => pass(&without(defined)),
+        Operator::Repartition(_, Distribution::Evenly | Distribution::Ranges(_)) => {}
+        Operator::Expand(..)
+        | Operator::Unnest { .. }
+        | Operator::Sort { .. }
+        | Operator::Repartition(..)
+        | Operator::Coalesce(_)
+        | Operator::Broadcast => pass(&without(defined)),
         _ => {}
     }
     let mut plan = push_into_inputs(plan, passed);
@@ -132,13 +132,13 @@ fn push(mut plan: Plan, mut conditions: Vec<Expr>) -> Plan {
         return merge_projections(plan);
     }
     let deferred = take_fallible_columns(&mut plan, &conditions);
-    plan.then(Op::Filter(conditions)).then(Op::Extend(deferred))
+    plan.then(Operator::Filter(conditions)).then(Operator::Project(deferred))
 }
 
 /// Joins two projections that a filter has left, so that a CASE in one can guard the other.
 fn merge_projections(mut plan: Plan) -> Plan {
-    if let Op::Extend(later) = &mut plan.op
-        && let Op::Extend(earlier) = &mut plan.inputs[0].op
+    if let Operator::Project(later) = &mut plan.op
+        && let Operator::Project(earlier) = &mut plan.inputs[0].op
     {
         earlier.append(later);
         return plan.into_input();
@@ -154,7 +154,7 @@ fn push_into_inputs(mut plan: Plan, passed: impl IntoIterator<Item = Vec<Expr>>)
 
 /// Takes what all the alternatives of an `OR` demand out of it.
 fn factored(condition: Expr) -> Vec<Expr> {
-    if condition.kind != Kind::Or {
+    if condition.kind != ExprKind::Or {
         return condition.conjuncts();
     }
     let mut alternatives = Vec::from_iter(condition.args.into_iter().map(Expr::conjuncts));
@@ -169,7 +169,7 @@ fn factored(condition: Expr) -> Vec<Expr> {
 }
 
 /// What an `OR` demands of one side, whichever alternative holds.
-fn implied(condition: &Expr, side: &Ids) -> Option<Expr> {
+fn implied(condition: &Expr, side: &ColumnSet) -> Option<Expr> {
     let demands = |alternative: &Expr| {
         let own = Vec::from_iter(
             alternative
@@ -180,18 +180,20 @@ fn implied(condition: &Expr, side: &Ids) -> Option<Expr> {
         );
         (!own.is_empty()).then(|| Expr::all(own))
     };
-    (condition.kind == Kind::Or)
+    (condition.kind == ExprKind::Or)
         .then(|| condition.args.iter().map(demands).collect::<Option<Vec<_>>>())
         .flatten()
         .map(Expr::any)
 }
 
 /// Whether it is null when all the columns of `side` are.
-fn is_nulled_by(expr: &Expr, side: &Ids) -> bool {
+fn is_nulled_by(expr: &Expr, side: &ColumnSet) -> bool {
     const STRICT: &str = "= < <= > >= not like __+ __- __* __/ __total";
     match &expr.kind {
-        Kind::Column(attr) => side.contains(&attr.id),
-        Kind::Cast(_) | Kind::In(_) | Kind::Advisory => is_nulled_by(&expr.args[0], side),
+        ExprKind::Column(attr) => side.contains(&attr.id),
+        ExprKind::Cast(_) | ExprKind::In(_) | ExprKind::Advisory => {
+            is_nulled_by(&expr.args[0], side)
+        }
         _ if expr.function() == "__mean" => is_nulled_by(&expr.args[0], side),
         _ => {
             STRICT.split(' ').any(|name| name == expr.function())
@@ -200,7 +202,7 @@ fn is_nulled_by(expr: &Expr, side: &Ids) -> bool {
     }
 }
 
-fn rejects_nulls(condition: &Expr, side: &Ids) -> bool {
+fn rejects_nulls(condition: &Expr, side: &ColumnSet) -> bool {
     is_nulled_by(
         if condition.function() == "isnotnull" { &condition.args[0] } else { condition },
         side,
@@ -209,7 +211,9 @@ fn rejects_nulls(condition: &Expr, side: &Ids) -> bool {
 
 fn push_into_join(mut plan: Plan, mut above: Vec<Expr>) -> Plan {
     let sides = [plan.inputs[0].output(), plan.inputs[1].output()];
-    let Op::Join { kind, conditions, mark } = &mut plan.op else { unreachable!("it is a join") };
+    let Operator::Join { kind, conditions, mark } = &mut plan.op else {
+        unreachable!("it is a join")
+    };
     if *kind == JoinKind::Left && above.iter().any(|it| rejects_nulls(it, &sides[1])) {
         *kind = JoinKind::Inner;
     }
@@ -242,7 +246,7 @@ fn push_into_join(mut plan: Plan, mut above: Vec<Expr>) -> Plan {
                 };
                 let is_about_the_key = |it: &&Expr| {
                     !it.may_fail()
-                        && !known.ty.holds(firesteel_syntax::Type::is_floating)
+                        && !known.ty.holds(firesteel_types::Type::is_floating)
                         && it.attrs() == [known.clone()]
                 };
                 let copies = passed[from].iter().filter(is_about_the_key).filter_map(|it| {
@@ -259,8 +263,8 @@ fn push_into_join(mut plan: Plan, mut above: Vec<Expr>) -> Plan {
     if is_a_filter {
         deferred = take_fallible_columns(&mut plan.inputs[0], &[&own[..], &above].concat());
     }
-    if let Op::Join { conditions, .. } = &mut plan.op {
+    if let Operator::Join { conditions, .. } = &mut plan.op {
         *conditions = own;
     }
-    plan.then(Op::Filter(above)).then(Op::Extend(deferred))
+    plan.then(Operator::Filter(above)).then(Operator::Project(deferred))
 }

@@ -2,26 +2,26 @@
 //!
 //! A condition that may fail waits for the joins that were written before it, which may guard it.
 
-use firesteel_scalar::Expr;
-use firesteel_syntax::ast::JoinKind;
-use firesteel_syntax::with_stack;
+use firesteel_functions::Expr;
+use firesteel_parser::ast::JoinKind;
+use firesteel_types::with_stack;
 
 use super::estimate::{Estimate, estimate};
-use crate::plan::{Ids, Op, Plan, ids};
+use crate::plan::{ColumnSet, Operator, Plan, ids};
 
 /// More inputs than this keep the order that they were written in.
 const MOST_ORDERED: usize = 32;
 
 struct Input {
     plan: Plan,
-    columns: Ids,
+    columns: ColumnSet,
     estimate: Estimate,
 }
 
 struct Condition {
     expr: Expr,
     /// It can be applied once these columns have been joined.
-    needs: Ids,
+    needs: ColumnSet,
 }
 
 /// Finds what each condition needs: its own columns and, if it may fail, those of every earlier
@@ -33,7 +33,7 @@ fn with_needs(exprs: Vec<Expr>, inputs: &[Input]) -> Vec<Condition> {
     for expr in exprs {
         let mut needs = ids(&expr.attrs());
         let touched = groups.extract_if(.., |group| !group.is_disjoint(&needs));
-        let linked: Ids = touched.flatten().collect();
+        let linked: ColumnSet = touched.flatten().collect();
         if expr.may_fail() {
             needs.extend(&linked);
         }
@@ -44,7 +44,7 @@ fn with_needs(exprs: Vec<Expr>, inputs: &[Input]) -> Vec<Condition> {
 }
 
 fn is_movable(plan: &Plan) -> bool {
-    matches!(&plan.op, Op::Join { kind: JoinKind::Inner, conditions, .. } if !conditions.iter().any(|it| it.is_volatile()))
+    matches!(&plan.op, Operator::Join { kind: JoinKind::Inner, conditions, .. } if !conditions.iter().any(|it| it.is_volatile()))
 }
 
 fn count_inputs(plan: &Plan) -> usize {
@@ -57,7 +57,7 @@ fn count_inputs(plan: &Plan) -> usize {
 
 fn gather(mut plan: Plan, inputs: &mut Vec<Input>, all: &mut Vec<Expr>) {
     match (is_movable(&plan), &mut plan.op) {
-        (true, Op::Join { conditions, .. }) => {
+        (true, Operator::Join { conditions, .. }) => {
             std::mem::take(&mut plan.inputs)
                 .into_iter()
                 .for_each(|input| gather(input, inputs, all));
@@ -111,6 +111,8 @@ pub(super) fn reorder(plan: &mut Plan) {
             },
         );
     }
-    *plan =
-        inputs.remove(0).plan.then(Op::Filter(conditions.into_iter().map(|it| it.expr).collect()));
+    *plan = inputs
+        .remove(0)
+        .plan
+        .then(Operator::Filter(conditions.into_iter().map(|it| it.expr).collect()));
 }

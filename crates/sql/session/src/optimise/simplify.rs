@@ -1,10 +1,10 @@
 //! Computes constants, and joins neighbouring operators of one kind.
 
-use firesteel_scalar::sizes::bytes_in;
-use firesteel_scalar::{Expr, Kind, value_at};
-use firesteel_syntax::{Value, with_stack};
+use firesteel_functions::sizes::bytes_in;
+use firesteel_functions::{Expr, ExprKind, value_at};
+use firesteel_types::{Value, with_stack};
 
-use crate::plan::{Op, Plan};
+use crate::plan::{Operator, Plan};
 
 /// A larger constant is cheaper to compute in each task than to copy with the plan.
 const LARGEST_FOLDED_BYTES: usize = 8 << 20;
@@ -24,15 +24,16 @@ pub(super) fn simplify(plan: &mut Plan) {
     plan.inputs.iter_mut().for_each(|input| with_stack(|| simplify(input)));
     plan.op.exprs_mut().into_iter().for_each(fold);
     match (&mut plan.op, &mut plan.inputs[..]) {
-        (Op::Extend(later), [Plan { op: Op::Extend(earlier), .. }]) => {
+        (Operator::Project(later), [Plan { op: Operator::Project(earlier), .. }]) => {
             earlier.append(later);
             *plan = plan.take().into_input();
         }
-        (Op::Union(..), _) => flatten(plan),
+        (Operator::Union(..), _) => flatten(plan),
         // Only the last sort shows.
-        (Op::Sort { is_global: true, .. }, [input @ Plan { op: Op::Sort { .. }, .. }]) => {
-            *input = input.take().into_input()
-        }
+        (
+            Operator::Sort { is_global: true, .. },
+            [input @ Plan { op: Operator::Sort { .. }, .. }],
+        ) => *input = input.take().into_input(),
         _ => {}
     }
 }
@@ -41,7 +42,7 @@ pub(super) fn simplify(plan: &mut Plan) {
 fn fold(expr: &mut Expr) {
     expr.args.iter_mut().for_each(|arg| with_stack(|| fold(arg)));
     match &expr.kind {
-        Kind::Column(_) | Kind::Literal(_) | Kind::Lambda(_) => {}
+        ExprKind::Column(_) | ExprKind::Literal(_) | ExprKind::Lambda(_) => {}
         _ if expr.args.iter().all(|arg| arg.value().is_some()) && expr.is_constant() => {
             if let Ok(result) = expr.evaluate_to_array()
                 && bytes_in(&result, 0..1) <= LARGEST_FOLDED_BYTES
@@ -54,12 +55,14 @@ fn fold(expr: &mut Expr) {
 }
 
 fn flatten(plan: &mut Plan) {
-    let Op::Union(_, sources) = &mut plan.op else { return };
+    let Operator::Union(_, sources) = &mut plan.op else { return };
     for (mut input, source) in
         std::mem::take(&mut plan.inputs).into_iter().zip(std::mem::take(sources))
     {
         let (mut inputs, mut columns) = match &mut input.op {
-            Op::Union(output, inner) if *output == source => (input.inputs, std::mem::take(inner)),
+            Operator::Union(output, inner) if *output == source => {
+                (input.inputs, std::mem::take(inner))
+            }
             _ => (vec![input].into(), vec![source]),
         };
         // A chain of unions grows at its left, which is then not copied.

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display};
 
-use super::{AggregateCall, Op, Scan, SortKey, Spread, Stored};
+use super::{AggregateCall, Distribution, Operator, Scan, SortKey, Stored};
 use crate::files::Part;
 
 const MOST_LISTED: usize = 25;
@@ -68,7 +68,7 @@ impl Display for Scan {
     }
 }
 
-impl Display for Op {
+impl Display for Operator {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let defined = listed(self.defined());
         match self {
@@ -81,7 +81,7 @@ impl Display for Op {
                 Stored::Node(_) => write!(out, "Scan ExistingRDD {defined}"),
                 Stored::Cached { .. } => write!(out, "InMemoryTableScan {defined}"),
             },
-            Self::Extend(columns) => write!(
+            Self::Project(columns) => write!(
                 out,
                 "Project {}",
                 listed(columns.iter().map(|(attr, expr)| format!("{expr} AS {attr}")))
@@ -127,10 +127,10 @@ impl Display for Op {
             Self::Limit { skip, count: None } => write!(out, "Offset {skip}"),
             Self::Repartition(count, spread) => {
                 let by = match spread {
-                    Spread::Evenly => "evenly".to_owned(),
-                    Spread::To(attr) => format!("to {attr}"),
-                    Spread::Keys(keys) => format!("by {}", listed(keys)),
-                    Spread::Ranges(keys) => format!("by ranges of {}", listed(keys)),
+                    Distribution::Evenly => "evenly".to_owned(),
+                    Distribution::To(attr) => format!("to {attr}"),
+                    Distribution::Keys(keys) => format!("by {}", listed(keys)),
+                    Distribution::Ranges(keys) => format!("by ranges of {}", listed(keys)),
                 };
                 write!(
                     out,

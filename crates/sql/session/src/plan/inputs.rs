@@ -6,7 +6,7 @@
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
-use firesteel_syntax::with_stack;
+use firesteel_types::with_stack;
 
 use super::Plan;
 

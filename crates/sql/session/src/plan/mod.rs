@@ -11,9 +11,9 @@ mod stored;
 
 use std::sync::Arc;
 
-use firesteel_scalar::{Attr, Expr, Id, Primitive, Ranking};
-use firesteel_syntax::ast::{Direction, JoinKind, PlanId, Sample};
-use firesteel_syntax::{Value, with_stack};
+use firesteel_functions::{Attribute, ColumnId, Expr, Primitive, Ranking};
+use firesteel_parser::ast::{Direction, JoinKind, PlanId, Sample};
+use firesteel_types::{Origin, Value, with_stack};
 use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 
@@ -23,20 +23,22 @@ pub(crate) use self::stored::Stored;
 use crate::PythonCall;
 use crate::files::{Part, Reading, Source};
 
-pub(crate) type Ids = HashSet<Id>;
+pub(crate) type ColumnSet = HashSet<ColumnId>;
 
 #[derive(Clone, PartialEq)]
 pub(crate) struct Plan {
-    pub(crate) op: Op,
+    pub(crate) op: Operator,
     pub(crate) inputs: Inputs,
     /// How many operators it had when it was made.
     pub(crate) size: usize,
+    /// The call in the user's program that made it.
+    pub(crate) origin: Origin,
 }
 
 #[derive(Clone, PartialEq)]
-pub(crate) enum Op {
+pub(crate) enum Operator {
     Range {
-        id: Attr,
+        id: Attribute,
         start: i64,
         end: i64,
         step: i64,
@@ -44,40 +46,40 @@ pub(crate) enum Op {
     },
     Scan(Scan),
     /// With each column's position in the data.
-    Stored(Arc<Stored>, Vec<(Attr, usize)>),
+    Stored(Arc<Stored>, Vec<(Attribute, usize)>),
     /// Each may read those before it. Above an aggregate, one may define a key's column anew.
-    Extend(Vec<(Attr, Expr)>),
+    Project(Vec<(Attribute, Expr)>),
     /// A condition may count on those before it.
     Filter(Vec<Expr>),
     Aggregate {
-        keys: Vec<Attr>,
+        keys: Vec<Attribute>,
         calls: Vec<AggregateCall>,
     },
     /// Repeats each row, with each list of values for the new columns.
-    Expand(Vec<Attr>, Vec<Vec<Expr>>),
+    Expand(Vec<Attribute>, Vec<Vec<Expr>>),
     Window(Window),
     /// Repeats each row for each struct in its list, with that struct's fields.
     Unnest {
-        list: Attr,
-        fields: Vec<Attr>,
+        list: Attribute,
+        fields: Vec<Attribute>,
         keeps_empty: bool,
     },
     /// Never a right join. With a mark, a semi join keeps every row and says which had a match.
     Join {
         kind: JoinKind,
         conditions: Vec<Expr>,
-        mark: Option<Attr>,
+        mark: Option<Attribute>,
     },
     /// With each input's columns.
-    Union(Vec<Attr>, Vec<Vec<Attr>>),
+    Union(Vec<Attribute>, Vec<Vec<Attribute>>),
     /// The first input, then the second again and again on the rows that came last.
     Recursive {
-        output: Vec<Attr>,
-        sources: [Vec<Attr>; 2],
+        output: Vec<Attribute>,
+        sources: [Vec<Attribute>; 2],
         is_distinct: bool,
     },
     /// Those rows, with the first column of their recursion.
-    Working(Attr, Vec<Attr>),
+    Working(Attribute, Vec<Attribute>),
     Sort {
         keys: Vec<SortKey>,
         is_global: bool,
@@ -86,7 +88,7 @@ pub(crate) enum Op {
         skip: usize,
         count: Option<usize>,
     },
-    Repartition(Option<usize>, Spread),
+    Repartition(Option<usize>, Distribution),
     Coalesce(usize),
     Sample(Sample),
     /// Passes its rows on, and measures them.
@@ -95,15 +97,15 @@ pub(crate) enum Op {
     Broadcast,
     Python {
         call: PythonCall,
-        arguments: Vec<Attr>,
-        output: Vec<Attr>,
+        arguments: Vec<Attribute>,
+        output: Vec<Attribute>,
         keeps_input: bool,
     },
     /// Reads records of a text format. With `infers`, it gives each partition's schema instead.
     Parse {
         reading: Arc<Reading>,
-        text: Attr,
-        output: Vec<Attr>,
+        text: Attribute,
+        output: Vec<Attribute>,
         infers: bool,
     },
 }
@@ -111,7 +113,7 @@ pub(crate) enum Op {
 #[derive(Clone, PartialEq)]
 pub(crate) struct Scan {
     pub(crate) source: Arc<Source>,
-    pub(crate) columns: Vec<(Attr, Part)>,
+    pub(crate) columns: Vec<(Attribute, Part)>,
     pub(crate) filters: Vec<Expr>,
 }
 
@@ -119,7 +121,7 @@ pub(crate) struct Scan {
 #[derive(Clone)]
 pub(crate) struct Observation {
     /// The columns that the first aggregate reads, which it knows as `metrics.arguments`.
-    pub(crate) arguments: Vec<Attr>,
+    pub(crate) arguments: Vec<Attribute>,
     pub(crate) metrics: Arc<Metrics>,
 }
 
@@ -127,11 +129,11 @@ pub(crate) struct Observation {
 pub(crate) struct Metrics {
     pub(crate) name: String,
     pub(crate) frame: Option<PlanId>,
-    pub(crate) arguments: Vec<Attr>,
-    pub(crate) keys: Vec<Attr>,
+    pub(crate) arguments: Vec<Attribute>,
+    pub(crate) keys: Vec<Attribute>,
     pub(crate) calls: Vec<AggregateCall>,
     /// What turns that aggregate's result into the metrics, from the lowest operator up.
-    pub(crate) finish: Vec<Op>,
+    pub(crate) finish: Vec<Operator>,
     pub(crate) columns: Vec<crate::resolve::Column>,
 }
 
@@ -143,40 +145,40 @@ impl PartialEq for Observation {
 }
 
 #[derive(Clone, PartialEq)]
-pub(crate) enum Spread {
+pub(crate) enum Distribution {
     Evenly,
     /// To the partition that this column has the number of.
-    To(Attr),
-    Keys(Vec<Attr>),
+    To(Attribute),
+    Keys(Vec<Attribute>),
     Ranges(Vec<SortKey>),
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct SortKey {
-    pub(crate) attr: Attr,
+    pub(crate) attr: Attribute,
     pub(crate) direction: Direction,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct AggregateCall {
-    pub(crate) output: Attr,
+    pub(crate) output: Attribute,
     pub(crate) primitive: Primitive,
-    pub(crate) args: Vec<Attr>,
-    pub(crate) filter: Option<Attr>,
+    pub(crate) args: Vec<Attribute>,
+    pub(crate) filter: Option<Attribute>,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Window {
-    pub(crate) partition: Vec<Attr>,
+    pub(crate) partition: Vec<Attribute>,
     pub(crate) order: Vec<SortKey>,
     pub(crate) calls: Vec<WindowCall>,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct WindowCall {
-    pub(crate) output: Attr,
+    pub(crate) output: Attribute,
     pub(crate) function: WindowFunction,
-    pub(crate) args: Vec<Attr>,
+    pub(crate) args: Vec<Attribute>,
     pub(crate) frame: [Bound; 2],
 }
 
@@ -193,22 +195,27 @@ pub(crate) enum Bound {
     /// The rows that sort the same as this one.
     Peers,
     /// Where the second column's value would sort among the first's.
-    Value(Attr, Attr),
+    Value(Attribute, Attribute),
 }
 
 impl SortKey {
-    pub(crate) fn ascending(attr: Attr) -> Self {
+    pub(crate) fn ascending(attr: Attribute) -> Self {
         Self { attr, direction: Direction::ASCENDING }
     }
 }
 
 impl Plan {
-    pub(crate) fn new(op: Op, inputs: impl Into<Inputs>) -> Self {
+    pub(crate) fn new(op: Operator, inputs: impl Into<Inputs>) -> Self {
         let inputs = inputs.into();
-        Self { op, size: 1 + inputs.iter().map(|input| input.size).sum::<usize>(), inputs }
+        Self {
+            op,
+            size: 1 + inputs.iter().map(|input| input.size).sum::<usize>(),
+            inputs,
+            origin: Origin::UNKNOWN,
+        }
     }
 
-    pub(crate) fn leaf(op: Op) -> Self {
+    pub(crate) fn leaf(op: Operator) -> Self {
         Self::new(op, Vec::new())
     }
 
@@ -217,10 +224,10 @@ impl Plan {
     }
 
     /// An operator with nothing to do is left out.
-    pub(crate) fn then(self, op: Op) -> Self {
+    pub(crate) fn then(self, op: Operator) -> Self {
         match &op {
-            Op::Extend(columns) if columns.is_empty() => self,
-            Op::Filter(conditions) if conditions.is_empty() => self,
+            Operator::Project(columns) if columns.is_empty() => self,
+            Operator::Filter(conditions) if conditions.is_empty() => self,
             _ => Self::new(op, vec![self]),
         }
     }
@@ -228,13 +235,17 @@ impl Plan {
     pub(crate) fn join(self, right: Self, kind: JoinKind, conditions: Vec<Expr>) -> Self {
         match kind {
             JoinKind::Right => right.join(self, JoinKind::Left, conditions),
-            _ => Self::new(Op::Join { kind, conditions, mark: None }, vec![self, right]),
+            _ => Self::new(Operator::Join { kind, conditions, mark: None }, vec![self, right]),
         }
     }
 
     /// Numbers each key's rows from 1.
-    pub(crate) fn numbered(self, partition: Vec<Attr>, order: Vec<SortKey>) -> (Self, Attr) {
-        let output = Attr::new("row_number", firesteel_syntax::Type::Int);
+    pub(crate) fn numbered(
+        self,
+        partition: Vec<Attribute>,
+        order: Vec<SortKey>,
+    ) -> (Self, Attribute) {
+        let output = Attribute::new("row_number", firesteel_types::Type::Int);
         let function = WindowFunction::Ranking(Ranking::RowNumber);
         let call = WindowCall {
             output: output.clone(),
@@ -242,11 +253,11 @@ impl Plan {
             args: Vec::new(),
             frame: [Bound::Unbounded, Bound::Rows(0)],
         };
-        (self.then(Op::Window(Window { partition, order, calls: vec![call] })), output)
+        (self.then(Operator::Window(Window { partition, order, calls: vec![call] })), output)
     }
 
     pub(crate) fn take(&mut self) -> Self {
-        std::mem::replace(self, Self::leaf(Op::Broadcast))
+        std::mem::replace(self, Self::leaf(Operator::Broadcast))
     }
 
     pub(crate) fn into_input(mut self) -> Self {
@@ -254,38 +265,38 @@ impl Plan {
     }
 
     /// The top operator, and its only input.
-    pub(crate) fn pop(mut self) -> (Op, Self) {
+    pub(crate) fn pop(mut self) -> (Operator, Self) {
         (self.op, self.inputs.remove(0))
     }
 
-    pub(crate) fn walk(&self, visit: &mut dyn FnMut(&Op)) {
+    pub(crate) fn walk(&self, visit: &mut dyn FnMut(&Operator)) {
         visit(&self.op);
         with_stack(|| self.inputs.iter().for_each(|input| input.walk(visit)));
     }
 
-    pub(crate) fn walk_mut(&mut self, visit: &mut dyn FnMut(&mut Op)) {
+    pub(crate) fn walk_mut(&mut self, visit: &mut dyn FnMut(&mut Operator)) {
         with_stack(|| self.inputs.iter_mut().for_each(|input| input.walk_mut(visit)));
         visit(&mut self.op);
     }
 
-    pub(crate) fn has(&self, test: impl Fn(&Op) -> bool) -> bool {
+    pub(crate) fn has(&self, test: impl Fn(&Operator) -> bool) -> bool {
         let mut is_found = false;
         self.walk(&mut |op| is_found |= test(op));
         is_found
     }
 
     /// The columns that it can give.
-    pub(crate) fn output(&self) -> Ids {
-        let (mut ids, mut pending) = (Ids::default(), vec![self]);
+    pub(crate) fn output(&self) -> ColumnSet {
+        let (mut ids, mut pending) = (ColumnSet::default(), vec![self]);
         while let Some(plan) = pending.pop() {
             ids.extend(plan.op.defined().iter().map(|attr| attr.id));
             match &plan.op {
-                Op::Aggregate { keys, .. } => ids.extend(keys.iter().map(|key| key.id)),
-                Op::Union(..)
-                | Op::Recursive { .. }
-                | Op::Parse { .. }
-                | Op::Python { keeps_input: false, .. } => {}
-                Op::Join { kind: JoinKind::Semi | JoinKind::Anti, .. } => {
+                Operator::Aggregate { keys, .. } => ids.extend(keys.iter().map(|key| key.id)),
+                Operator::Union(..)
+                | Operator::Recursive { .. }
+                | Operator::Parse { .. }
+                | Operator::Python { keeps_input: false, .. } => {}
+                Operator::Join { kind: JoinKind::Semi | JoinKind::Anti, .. } => {
                     pending.push(&plan.inputs[0])
                 }
                 _ => pending.extend(&plan.inputs),
@@ -294,14 +305,14 @@ impl Plan {
         ids
     }
 
-    fn all_defined(&self) -> Ids {
-        let mut ids = Ids::default();
+    fn all_defined(&self) -> ColumnSet {
+        let mut ids = ColumnSet::default();
         self.walk(&mut |op| ids.extend(op.defined().iter().map(|attr| attr.id)));
         ids
     }
 
     /// The columns that it reads from a query around it.
-    pub(crate) fn free(&self) -> Vec<Attr> {
+    pub(crate) fn free(&self) -> Vec<Attribute> {
         let (mut known, mut free) = (self.all_defined(), Vec::new());
         self.walk(&mut |op| {
             op.each_read(&mut |attr| free.extend(known.insert(attr.id).then(|| attr.clone())))
@@ -310,21 +321,21 @@ impl Plan {
     }
 
     /// A copy that may be in one query with the original, and the new id of each of its columns.
-    pub(crate) fn twin(&self) -> (Self, HashMap<Id, Id>) {
+    pub(crate) fn twin(&self) -> (Self, HashMap<ColumnId, ColumnId>) {
         let (mut copy, new_ids) = (
             self.clone(),
-            HashMap::from_iter(self.all_defined().into_iter().map(|id| (id, Attr::new_id()))),
+            HashMap::from_iter(self.all_defined().into_iter().map(|id| (id, Attribute::new_id()))),
         );
         copy.walk_mut(&mut |op| op.rename(&mut |attr| renumber(attr, &new_ids)));
         (copy, new_ids)
     }
 
     /// A copy that equals that of any other plan which computes the same, and its columns' ids.
-    pub(crate) fn canonical(&self) -> (Self, HashMap<Id, Id>) {
+    pub(crate) fn canonical(&self) -> (Self, HashMap<ColumnId, ColumnId>) {
         let (mut copy, mut new_ids) = (self.clone(), HashMap::default());
         copy.walk_mut(&mut |op| {
             op.rename(&mut |attr| {
-                let next = new_ids.len() as Id;
+                let next = new_ids.len() as ColumnId;
                 attr.id = *new_ids.entry(attr.id).or_insert(next);
             });
         });
@@ -332,13 +343,13 @@ impl Plan {
     }
 }
 
-impl Op {
+impl Operator {
     pub(crate) fn exprs_mut(&mut self) -> Vec<&mut Expr> {
         match self {
             Self::Scan(Scan { filters: all, .. })
             | Self::Filter(all)
             | Self::Join { conditions: all, .. } => all.iter_mut().collect(),
-            Self::Extend(columns) => columns.iter_mut().map(|(_, expr)| expr).collect(),
+            Self::Project(columns) => columns.iter_mut().map(|(_, expr)| expr).collect(),
             Self::Expand(_, rows) => rows.iter_mut().flatten().collect(),
             _ => Vec::new(),
         }
@@ -347,7 +358,7 @@ impl Op {
     /// Whether running it again might give other rows, or moving a filter past it would.
     pub(crate) fn is_volatile(&self) -> bool {
         match self {
-            Self::Extend(columns) => columns.iter().any(|(_, expr)| expr.is_volatile()),
+            Self::Project(columns) => columns.iter().any(|(_, expr)| expr.is_volatile()),
             Self::Filter(conditions) => conditions.iter().any(Expr::is_volatile),
             Self::Python { call, .. } => !call.function.is_deterministic,
             _ => false,
@@ -355,12 +366,12 @@ impl Op {
     }
 
     /// The columns that it makes.
-    pub(crate) fn defined(&self) -> Vec<&Attr> {
+    pub(crate) fn defined(&self) -> Vec<&Attribute> {
         match self {
             Self::Range { id, .. } => vec![id],
             Self::Scan(scan) => scan.columns.iter().map(|(attr, _)| attr).collect(),
             Self::Stored(_, columns) => columns.iter().map(|(attr, _)| attr).collect(),
-            Self::Extend(columns) => columns.iter().map(|(attr, _)| attr).collect(),
+            Self::Project(columns) => columns.iter().map(|(attr, _)| attr).collect(),
             Self::Aggregate { calls, .. } => calls.iter().map(|call| &call.output).collect(),
             Self::Window(window) => window.calls.iter().map(|call| &call.output).collect(),
             Self::Join { mark, .. } => mark.iter().collect(),
@@ -375,12 +386,12 @@ impl Op {
         }
     }
 
-    pub(crate) fn each_read(&self, visit: &mut dyn FnMut(&Attr)) {
+    pub(crate) fn each_read(&self, visit: &mut dyn FnMut(&Attribute)) {
         match self {
             Self::Scan(Scan { filters: all, .. })
             | Self::Filter(all)
             | Self::Join { conditions: all, .. } => all.iter().for_each(|it| it.each_attr(visit)),
-            Self::Extend(columns) => columns.iter().for_each(|(_, expr)| expr.each_attr(visit)),
+            Self::Project(columns) => columns.iter().for_each(|(_, expr)| expr.each_attr(visit)),
             Self::Expand(_, rows) => rows.iter().flatten().for_each(|it| it.each_attr(visit)),
             Self::Python { arguments, .. } => arguments.iter().for_each(visit),
             Self::Parse { text: attr, .. } | Self::Unnest { list: attr, .. } => visit(attr),
@@ -390,8 +401,8 @@ impl Op {
     }
 
     /// The columns that it reads, apart from those in its expressions.
-    fn read_attrs_mut(&mut self) -> Vec<&mut Attr> {
-        fn sorted(keys: &mut [SortKey]) -> impl Iterator<Item = &mut Attr> {
+    fn read_attrs_mut(&mut self) -> Vec<&mut Attribute> {
+        fn sorted(keys: &mut [SortKey]) -> impl Iterator<Item = &mut Attribute> {
             keys.iter_mut().map(|key| &mut key.attr)
         }
         match self {
@@ -414,28 +425,28 @@ impl Op {
             }
             Self::Union(_, sources) => sources.iter_mut().flatten().collect(),
             Self::Recursive { sources, .. } => sources.iter_mut().flatten().collect(),
-            Self::Sort { keys, .. } | Self::Repartition(_, Spread::Ranges(keys)) => {
+            Self::Sort { keys, .. } | Self::Repartition(_, Distribution::Ranges(keys)) => {
                 sorted(keys).collect()
             }
             Self::Python { arguments: all, .. }
             | Self::Observe(Observation { arguments: all, .. })
-            | Self::Repartition(_, Spread::Keys(all)) => all.iter_mut().collect(),
+            | Self::Repartition(_, Distribution::Keys(all)) => all.iter_mut().collect(),
             Self::Parse { text: attr, .. }
             | Self::Unnest { list: attr, .. }
             | Self::Working(attr, _)
-            | Self::Repartition(_, Spread::To(attr)) => vec![attr],
+            | Self::Repartition(_, Distribution::To(attr)) => vec![attr],
             _ => Vec::new(),
         }
     }
 
-    pub(crate) fn rename(&mut self, change: &mut impl FnMut(&mut Attr)) {
+    pub(crate) fn rename(&mut self, change: &mut impl FnMut(&mut Attribute)) {
         self.read_attrs_mut().into_iter().for_each(&mut *change);
         self.exprs_mut().into_iter().for_each(|expr| expr.rename(change));
         match self {
             Self::Range { id, .. } => change(id),
             Self::Scan(scan) => scan.columns.iter_mut().for_each(|(attr, _)| change(attr)),
             Self::Stored(_, columns) => columns.iter_mut().for_each(|(attr, _)| change(attr)),
-            Self::Extend(columns) => columns.iter_mut().for_each(|(attr, _)| change(attr)),
+            Self::Project(columns) => columns.iter_mut().for_each(|(attr, _)| change(attr)),
             Self::Aggregate { calls, .. } => {
                 calls.iter_mut().for_each(|call| change(&mut call.output))
             }
@@ -455,12 +466,12 @@ impl Op {
     }
 }
 
-pub(crate) fn ids<'a>(attrs: impl IntoIterator<Item = &'a Attr>) -> Ids {
+pub(crate) fn ids<'a>(attrs: impl IntoIterator<Item = &'a Attribute>) -> ColumnSet {
     attrs.into_iter().map(|attr| attr.id).collect()
 }
 
 /// Gives a column its new id, if it has one.
-pub(crate) fn renumber(attr: &mut Attr, new_ids: &HashMap<Id, Id>) {
+pub(crate) fn renumber(attr: &mut Attribute, new_ids: &HashMap<ColumnId, ColumnId>) {
     attr.id = new_ids.get(&attr.id).copied().unwrap_or(attr.id);
 }
 
@@ -471,9 +482,9 @@ pub(crate) struct JoinKey {
 }
 
 impl JoinKey {
-    pub(crate) fn of(condition: &Expr, sides: &[Ids; 2]) -> Option<Self> {
+    pub(crate) fn of(condition: &Expr, sides: &[ColumnSet; 2]) -> Option<Self> {
         let [a, b] = &condition.args[..] else { return None };
-        let is_within = |expr: &Expr, side: &Ids| {
+        let is_within = |expr: &Expr, side: &ColumnSet| {
             expr.reads(|_| true)
                 && !expr.reads(|attr| !side.contains(&attr.id))
                 && !expr.is_volatile()

@@ -1,17 +1,17 @@
 //! Drops the columns that nothing reads.
 
-use firesteel_scalar::Attr;
+use firesteel_functions::Attribute;
 
-use super::{Ids, Op, Plan, ids};
+use super::{ColumnSet, Operator, Plan, ids};
 
 impl Plan {
     /// Makes the top operator compute only what is `wanted`, and gives what it needs of each input.
     ///
     /// A join's inputs are both asked for everything, and each gives what it has.
-    pub(crate) fn narrow(&mut self, mut wanted: Ids) -> Vec<Ids> {
-        let is_wanted = |attr: &Attr| wanted.contains(&attr.id);
+    pub(crate) fn narrow(&mut self, mut wanted: ColumnSet) -> Vec<ColumnSet> {
+        let is_wanted = |attr: &Attribute| wanted.contains(&attr.id);
         match &mut self.op {
-            Op::Extend(columns) => {
+            Operator::Project(columns) => {
                 columns.reverse();
                 columns.retain(|(attr, expr)| {
                     let is_wanted = wanted.remove(&attr.id);
@@ -23,26 +23,28 @@ impl Plan {
                 columns.reverse();
                 return vec![wanted];
             }
-            Op::Scan(scan) => {
+            Operator::Scan(scan) => {
                 scan.filters
                     .iter()
                     .for_each(|filter| filter.each_attr(&mut |read| _ = wanted.insert(read.id)));
                 scan.columns.retain(|(attr, _)| wanted.contains(&attr.id));
             }
-            Op::Stored(_, columns) => columns.retain(|(attr, _)| is_wanted(attr)),
-            Op::Window(window) => window.calls.retain(|call| is_wanted(&call.output)),
-            Op::Aggregate { calls, .. } => calls.retain(|call| is_wanted(&call.output)),
-            Op::Expand(output, rows) => keep_positions(output, rows, &wanted),
-            Op::Union(output, sources) => {
+            Operator::Stored(_, columns) => columns.retain(|(attr, _)| is_wanted(attr)),
+            Operator::Window(window) => window.calls.retain(|call| is_wanted(&call.output)),
+            Operator::Aggregate { calls, .. } => calls.retain(|call| is_wanted(&call.output)),
+            Operator::Expand(output, rows) => keep_positions(output, rows, &wanted),
+            Operator::Union(output, sources) => {
                 keep_positions(output, sources, &wanted);
                 return sources.iter().map(ids).collect();
             }
-            Op::Recursive { sources, .. } => return sources.iter().map(ids).collect(),
+            Operator::Recursive { sources, .. } => return sources.iter().map(ids).collect(),
             _ => {}
         }
         if matches!(
             self.op,
-            Op::Aggregate { .. } | Op::Parse { .. } | Op::Python { keeps_input: false, .. }
+            Operator::Aggregate { .. }
+                | Operator::Parse { .. }
+                | Operator::Python { keeps_input: false, .. }
         ) {
             wanted.clear();
         }
@@ -52,16 +54,16 @@ impl Plan {
     }
 
     /// Whether the top operator changes nothing that is `wanted`.
-    pub(crate) fn is_idle(&self, wanted: &Ids) -> bool {
+    pub(crate) fn is_idle(&self, wanted: &ColumnSet) -> bool {
         let only_adds = match &self.op {
-            Op::Python { call, keeps_input, .. } => *keeps_input && call.keeps_rows(),
-            other => matches!(other, Op::Extend(_) | Op::Window(_)),
+            Operator::Python { call, keeps_input, .. } => *keeps_input && call.keeps_rows(),
+            other => matches!(other, Operator::Project(_) | Operator::Window(_)),
         };
         only_adds && !self.op.defined().iter().any(|attr| wanted.contains(&attr.id))
     }
 }
 
-fn keep_positions<T>(output: &mut Vec<Attr>, lists: &mut [Vec<T>], wanted: &Ids) {
+fn keep_positions<T>(output: &mut Vec<Attribute>, lists: &mut [Vec<T>], wanted: &ColumnSet) {
     for list in lists {
         let mut attrs = output.iter();
         list.retain(|_| attrs.next().is_some_and(|attr| wanted.contains(&attr.id)));

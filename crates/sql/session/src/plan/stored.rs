@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use firesteel_engine::Node;
-use firesteel_scalar::{Attr, build};
-use firesteel_syntax::command::StorageLevel;
-use firesteel_syntax::{Result, Value};
+use firesteel_functions::{Attribute, build};
+use firesteel_parser::command::StorageLevel;
+use firesteel_types::{Result, Value};
 use parking_lot::Mutex;
 
-use super::{Op, Plan};
+use super::{Operator, Plan};
 use crate::operators::batches::new_batch;
 
 pub(crate) enum Stored {
@@ -18,7 +18,12 @@ pub(crate) enum Stored {
     /// A node whose records are batches, such as a checkpoint or an RDD's rows.
     Node(Arc<Node>),
     /// Planned when a query first needs it.
-    Cached { plan: Plan, columns: Vec<Attr>, level: StorageLevel, node: Mutex<Option<Arc<Node>>> },
+    Cached {
+        plan: Plan,
+        columns: Vec<Attribute>,
+        level: StorageLevel,
+        node: Mutex<Option<Arc<Node>>>,
+    },
 }
 
 impl PartialEq for Stored {
@@ -31,12 +36,12 @@ impl PartialEq for Stored {
 }
 
 impl Stored {
-    pub(crate) fn plan(self, columns: &[Attr]) -> Plan {
-        Plan::leaf(Op::Stored(Arc::new(self), columns.iter().cloned().zip(0..).collect()))
+    pub(crate) fn plan(self, columns: &[Attribute]) -> Plan {
+        Plan::leaf(Operator::Stored(Arc::new(self), columns.iter().cloned().zip(0..).collect()))
     }
 
-    pub(crate) fn rows(columns: &[Attr], mut rows: Vec<Vec<Value>>) -> Result<Plan> {
-        let column = |(at, attr): (usize, &Attr)| {
+    pub(crate) fn rows(columns: &[Attribute], mut rows: Vec<Vec<Value>>) -> Result<Plan> {
+        let column = |(at, attr): (usize, &Attribute)| {
             build(&attr.ty, rows.iter_mut().map(|row| std::mem::take(&mut row[at])).collect())
         };
         let arrays = columns.iter().enumerate().map(column).collect::<Result<_>>()?;

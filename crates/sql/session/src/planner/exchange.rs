@@ -4,12 +4,12 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use firesteel_engine::{Input, Job, Mapping, NodeBuilder};
-use firesteel_scalar::Attr;
-use firesteel_syntax::Result;
+use firesteel_functions::Attribute;
+use firesteel_types::Result;
 
 use super::{Dataset, Picture, Planner, Purpose, Step};
 use crate::Session;
-use crate::operators::{Operation, Route, Share, Tally, Work};
+use crate::operators::{Counters, Operation, Route, Share, Work};
 use crate::optimise::row_bytes;
 use crate::plan::{ids, listed};
 
@@ -106,7 +106,7 @@ impl Planner<'_> {
         buckets: usize,
         rows: f64,
     ) -> Result<Shuffled> {
-        let (driver, tally) = (self.run.driver(), Tally::new(self.run.driver()));
+        let (driver, tally) = (self.run.driver(), Counters::new(self.run.driver()));
         let (clustered, how) = match &route {
             Route::Hashed(keys) => {
                 let keys = Vec::from_iter(keys.iter().map(|at| &input.columns[*at]));
@@ -212,7 +212,12 @@ impl Planner<'_> {
     }
 
     /// With each key's rows in one partition.
-    pub(super) fn clustered(&self, input: Dataset, keys: &[Attr], rows: f64) -> Result<Dataset> {
+    pub(super) fn clustered(
+        &self,
+        input: Dataset,
+        keys: &[Attribute],
+        rows: f64,
+    ) -> Result<Dataset> {
         if input.is_clustered_by(keys) {
             return Ok(input);
         }

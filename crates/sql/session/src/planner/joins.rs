@@ -8,17 +8,17 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use firesteel_engine::Mapping;
-use firesteel_scalar::{Attr, Expr, KeySet, Kind, value_at};
-use firesteel_syntax::ast::JoinKind;
-use firesteel_syntax::{Result, Type};
+use firesteel_functions::{Attribute, Expr, ExprKind, KeySet, value_at};
+use firesteel_parser::ast::JoinKind;
+use firesteel_types::{OrFail, Result, Type};
 
 use super::exchange::Shuffled;
 use super::{Dataset, Planner, Purpose, Step, only_wanted};
+use crate::encode;
 use crate::files::Part;
 use crate::operators::{Algorithm, Joining, Route, Share, Work};
 use crate::optimise::{Rewrite, estimate, push_down, row_bytes};
-use crate::plan::{Ids, JoinKey, Op, Plan, ids, listed};
-use crate::{OrFail, encode};
+use crate::plan::{ColumnSet, JoinKey, Operator, Plan, ids, listed};
 
 /// The driver gathers at most this many keys for a filter.
 const MOST_FILTER_KEYS: u64 = 4_000_000;
@@ -31,7 +31,7 @@ const SKEW_FACTOR: u64 = 2;
 
 struct Side {
     plan: Plan,
-    keys: Vec<Attr>,
+    keys: Vec<Attribute>,
     rows: f64,
     bytes: f64,
     is_hinted: bool,
@@ -39,8 +39,8 @@ struct Side {
 
 fn is_hinted(plan: &Plan) -> bool {
     match plan.op {
-        Op::Broadcast => true,
-        Op::Extend(_) | Op::Filter(_) => is_hinted(&plan.inputs[0]),
+        Operator::Broadcast => true,
+        Operator::Project(_) | Operator::Filter(_) => is_hinted(&plan.inputs[0]),
         _ => false,
     }
 }
@@ -58,7 +58,12 @@ impl Joining {
 }
 
 impl Planner<'_> {
-    pub(super) fn join(&self, plan: Plan, wanted: &Ids, mut needed: Ids) -> Result<Dataset> {
+    pub(super) fn join(
+        &self,
+        plan: Plan,
+        wanted: &ColumnSet,
+        mut needed: ColumnSet,
+    ) -> Result<Dataset> {
         let (mut joining, mut sides) = self.analyse(plan, &mut needed)?;
         let first = self.first_side(&joining, &sides);
         let buckets = if sides[0].keys.is_empty() {
@@ -66,7 +71,7 @@ impl Planner<'_> {
         } else {
             self.sizes.buckets(sides[0].bytes + sides[1].bytes)
         };
-        let is_repeatable = !sides[first].plan.has(Op::is_volatile);
+        let is_repeatable = !sides[first].plan.has(Operator::is_volatile);
         if sides[0].keys.is_empty() {
             return self.join_without_keys(joining, sides, first, wanted, needed);
         }
@@ -129,8 +134,8 @@ impl Planner<'_> {
     }
 
     /// Gives each side a column for each key.
-    fn analyse(&self, plan: Plan, needed: &mut Ids) -> Result<(Joining, [Side; 2])> {
-        let Plan { op: Op::Join { kind, conditions, mark }, inputs, .. } = plan else {
+    fn analyse(&self, plan: Plan, needed: &mut ColumnSet) -> Result<(Joining, [Side; 2])> {
+        let Plan { op: Operator::Join { kind, conditions, mark }, inputs, .. } = plan else {
             unreachable!("it is a join")
         };
         let outputs = [inputs[0].output(), inputs[1].output()];
@@ -148,7 +153,10 @@ impl Planner<'_> {
             for key in &keys {
                 let value = self.run.builder.key(key.sides[at].clone())?;
                 attrs.push(
-                    value.attr().cloned().unwrap_or_else(|| Attr::new("key", value.ty.clone())),
+                    value
+                        .attr()
+                        .cloned()
+                        .unwrap_or_else(|| Attribute::new("key", value.ty.clone())),
                 );
                 computed.extend(
                     value.attr().is_none().then(|| (attrs[attrs.len() - 1].clone(), value)),
@@ -163,7 +171,7 @@ impl Planner<'_> {
             });
             sides.push(Side {
                 is_hinted: is_hinted(&plan),
-                plan: plan.then(Op::Extend(computed)),
+                plan: plan.then(Operator::Project(computed)),
                 keys: attrs,
                 rows,
                 bytes: rows * row_bytes(&columns),
@@ -197,13 +205,13 @@ impl Planner<'_> {
     fn first_side(&self, joining: &Joining, sides: &[Side; 2]) -> usize {
         let has_a_partition_key = |side: &Side| {
             let mut read = ids(&side.keys);
-            if let Op::Extend(computed) = &side.plan.op {
+            if let Operator::Project(computed) = &side.plan.op {
                 computed
                     .iter()
                     .filter(|(attr, _)| side.keys.contains(attr))
                     .for_each(|(_, key)| read.extend(ids(&key.attrs())));
             }
-            side.plan.has(|op| matches!(op, Op::Scan(scan) if scan.columns.iter().any(|(attr, part)| matches!(part, Part::Partition(_)) && read.contains(&attr.id))))
+            side.plan.has(|op| matches!(op, Operator::Scan(scan) if scan.columns.iter().any(|(attr, part)| matches!(part, Part::Partition(_)) && read.contains(&attr.id))))
         };
         let prunes = |at: usize| {
             joining.can_filter(1 - at)
@@ -230,8 +238,8 @@ impl Planner<'_> {
         mut joining: Joining,
         mut sides: [Side; 2],
         first: usize,
-        wanted: &Ids,
-        needed: Ids,
+        wanted: &ColumnSet,
+        needed: ColumnSet,
     ) -> Result<Dataset> {
         let whole = if joining.can_repeat(first) { first } else { 1 };
         let small = self.shuffle(
@@ -245,15 +253,15 @@ impl Planner<'_> {
         if small.rows == 1 && joining.kind == JoinKind::Inner && self.purpose != Purpose::Explaining
         {
             let batch = self.gather(self.read_whole(&small))?.remove(0);
-            let constant = |(attr, column): (&Attr, &arrow::array::ArrayRef)| {
+            let constant = |(attr, column): (&Attribute, &arrow::array::ArrayRef)| {
                 (attr.clone(), Expr::literal(value_at(column, 0), attr.ty.clone()))
             };
-            other = other.then(Op::Extend(
+            other = other.then(Operator::Project(
                 small.buckets.columns.iter().zip(batch.columns()).map(constant).collect(),
             ));
             let mut dataset = self.build(
                 push_down(
-                    other.then(Op::Filter(
+                    other.then(Operator::Filter(
                         joining.residual.map(Expr::conjuncts).unwrap_or_default(),
                     )),
                     Vec::new(),
@@ -299,7 +307,7 @@ impl Planner<'_> {
         small: &Shuffled,
         batches: &[RecordBatch],
         other: Dataset,
-        wanted: &Ids,
+        wanted: &ColumnSet,
     ) -> Result<Dataset> {
         self.adapted(format_args!(
             "A side of a join came to {} rows and {} bytes, and was broadcast.",
@@ -333,7 +341,12 @@ impl Planner<'_> {
         self.read(shuffled, parts.collect())
     }
 
-    fn join_shuffled(&self, mut joining: Joining, sides: [Shuffled; 2], wanted: &Ids) -> Dataset {
+    fn join_shuffled(
+        &self,
+        mut joining: Joining,
+        sides: [Shuffled; 2],
+        wanted: &ColumnSet,
+    ) -> Dataset {
         let both = Vec::from_iter(sides[0].bytes.iter().zip(&sides[1].bytes).map(|(a, b)| a + b));
         let (target, mut parts, mut largest) =
             (self.sizes.target(both.iter().sum()), [Vec::new(), Vec::new()], [0, 0]);
@@ -386,8 +399,8 @@ impl Planner<'_> {
         mut joining: Joining,
         inputs: [(Dataset, Mapping); 2],
         partitions: usize,
-        clustered: Vec<Ids>,
-        wanted: &Ids,
+        clustered: Vec<ColumnSet>,
+        wanted: &ColumnSet,
         name: &str,
     ) -> Dataset {
         let shown = if matches!(joining.kind, JoinKind::Semi | JoinKind::Anti) {
@@ -421,14 +434,14 @@ fn shares(bytes: u64, target: u64) -> impl Iterator<Item = Share> {
     (0..of).map(move |part| Share { part, of })
 }
 
-fn key_filters(batches: &[RecordBatch], keys: &[Attr], matches_nulls: bool) -> Vec<Expr> {
-    let filter = |(at, key): (usize, &Attr)| {
+fn key_filters(batches: &[RecordBatch], keys: &[Attribute], matches_nulls: bool) -> Vec<Expr> {
+    let filter = |(at, key): (usize, &Attribute)| {
         let columns = Vec::from_iter(batches.iter().map(|batch| batch.column(at).clone()));
         if key.ty.is_nested() || (matches_nulls && columns.iter().any(|it| it.null_count() > 0)) {
             return None;
         }
         Some(Expr::new(
-            Kind::In(Arc::new(KeySet::of_keys(&columns)?)),
+            ExprKind::In(Arc::new(KeySet::of_keys(&columns)?)),
             vec![key.expr()],
             Type::Boolean,
         ))

@@ -16,18 +16,18 @@ use std::cell::Cell;
 use std::sync::Arc;
 
 use firesteel_engine::{Input, Mapping, Node, NodeBuilder, Site};
-use firesteel_scalar::Attr;
-use firesteel_syntax::{Result, unsupported, with_stack};
+use firesteel_functions::Attribute;
+use firesteel_types::{OrFail, Result, unsupported, with_stack};
 
 use self::exchange::Sizes;
 pub use self::observe::Observed;
 pub(crate) use self::observe::Observer;
 pub(crate) use self::picture::Picture;
 pub(crate) use self::report::Report;
+use crate::Request;
 use crate::operators::{AggregateMode, Operation, Route, Work};
 use crate::optimise::{estimate, row_bytes};
-use crate::plan::{AggregateCall, Ids, Op, Plan, Spread, ids, listed};
-use crate::{OrFail, Run};
+use crate::plan::{AggregateCall, ColumnSet, Distribution, Operator, Plan, ids, listed};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Purpose {
@@ -39,7 +39,7 @@ pub(crate) enum Purpose {
 }
 
 pub(crate) struct Planner<'a> {
-    run: &'a Run<'a>,
+    run: &'a Request<'a>,
     purpose: Purpose,
     sizes: Sizes,
     /// How many operators it has drawn.
@@ -50,9 +50,9 @@ pub(crate) struct Planner<'a> {
 #[derive(Clone)]
 pub(crate) struct Dataset {
     pub(crate) node: Arc<Node>,
-    pub(crate) columns: Vec<Attr>,
+    pub(crate) columns: Vec<Attribute>,
     /// Rows that agree in all the columns of one of these are in the same partition.
-    clustered: Vec<Ids>,
+    clustered: Vec<ColumnSet>,
     pub(crate) picture: Arc<Picture>,
 }
 
@@ -60,7 +60,7 @@ pub(crate) struct Dataset {
 struct Step {
     work: Work,
     /// What the work gives, in order.
-    columns: Vec<Attr>,
+    columns: Vec<Attribute>,
     inputs: Vec<(Dataset, Mapping)>,
     partitions: usize,
     slices: Vec<bytes::Bytes>,
@@ -68,11 +68,11 @@ struct Step {
     sizes: Vec<u64>,
     /// The hosts that each partition would like.
     hosts: Vec<Vec<String>>,
-    clustered: Vec<Ids>,
+    clustered: Vec<ColumnSet>,
 }
 
 impl Step {
-    fn source(work: Work, columns: Vec<Attr>, partitions: usize) -> Self {
+    fn source(work: Work, columns: Vec<Attribute>, partitions: usize) -> Self {
         Self {
             work,
             columns,
@@ -86,7 +86,7 @@ impl Step {
     }
 
     /// It gives its input's columns, and then `added`.
-    fn after(input: Dataset, work: Work, added: impl IntoIterator<Item = Attr>) -> Self {
+    fn after(input: Dataset, work: Work, added: impl IntoIterator<Item = Attribute>) -> Self {
         let (columns, clustered) =
             (input.columns.iter().cloned().chain(added).collect(), input.clustered.clone());
         let step = Self::source(work, columns, input.node.partitions());
@@ -94,12 +94,15 @@ impl Step {
     }
 }
 
-fn only_wanted<'a>(columns: impl IntoIterator<Item = &'a Attr>, wanted: &Ids) -> Vec<Attr> {
+fn only_wanted<'a>(
+    columns: impl IntoIterator<Item = &'a Attribute>,
+    wanted: &ColumnSet,
+) -> Vec<Attribute> {
     columns.into_iter().filter(|attr| wanted.contains(&attr.id)).cloned().collect()
 }
 
 impl Dataset {
-    fn positions(&self, attrs: &[Attr]) -> Vec<usize> {
+    fn positions(&self, attrs: &[Attribute]) -> Vec<usize> {
         let positions = foldhash::HashMap::from_iter(self.columns.iter().zip(0..));
         attrs
             .iter()
@@ -111,14 +114,14 @@ impl Dataset {
             .collect()
     }
 
-    fn is_clustered_by(&self, keys: &[Attr]) -> bool {
+    fn is_clustered_by(&self, keys: &[Attribute]) -> bool {
         self.node.partitions() == 1
             || self.clustered.iter().any(|known| known.is_subset(&ids(keys)))
     }
 }
 
 impl<'a> Planner<'a> {
-    pub(crate) fn new(run: &'a Run<'a>, purpose: Purpose) -> Result<Self> {
+    pub(crate) fn new(run: &'a Request<'a>, purpose: Purpose) -> Result<Self> {
         Ok(Self {
             run,
             purpose,
@@ -133,7 +136,7 @@ impl<'a> Planner<'a> {
     }
 
     /// Keeps only the columns that are `wanted`, if that is given.
-    fn add(&self, step: Step, wanted: Option<&Ids>, label: &dyn Fn() -> String) -> Dataset {
+    fn add(&self, step: Step, wanted: Option<&ColumnSet>, label: &dyn Fn() -> String) -> Dataset {
         let Step { work, mut columns, inputs, partitions, slices, sizes, hosts, clustered } = step;
         let kept = wanted.map(|wanted| {
             Vec::from_iter((0..columns.len()).filter(|at| wanted.contains(&columns[*at].id)))
@@ -168,7 +171,7 @@ impl<'a> Planner<'a> {
     }
 
     /// Just these columns, in this order.
-    fn arranged(&self, input: Dataset, columns: &[Attr]) -> Dataset {
+    fn arranged(&self, input: Dataset, columns: &[Attribute]) -> Dataset {
         if input.columns == columns {
             return input;
         }
@@ -178,58 +181,60 @@ impl<'a> Planner<'a> {
         })
     }
 
-    pub(crate) fn plan(&self, plan: Plan, columns: &[Attr]) -> Result<Dataset> {
+    pub(crate) fn plan(&self, plan: Plan, columns: &[Attribute]) -> Result<Dataset> {
         Ok(self.arranged(self.build(plan, ids(columns))?, columns))
     }
 
     /// It has the columns of `wanted` that the plan can give, and may have others.
-    fn build(&self, plan: Plan, wanted: Ids) -> Result<Dataset> {
+    fn build(&self, plan: Plan, wanted: ColumnSet) -> Result<Dataset> {
         with_stack(|| self.build_top(plan, wanted))
     }
 
-    fn build_top(&self, mut plan: Plan, wanted: Ids) -> Result<Dataset> {
-        if plan.is_idle(&wanted) || matches!(plan.op, Op::Broadcast) {
+    fn build_top(&self, mut plan: Plan, wanted: ColumnSet) -> Result<Dataset> {
+        if plan.is_idle(&wanted) || matches!(plan.op, Operator::Broadcast) {
             return self.build(plan.into_input(), wanted);
         }
         let mut needed = plan.narrow(wanted.clone());
         match &plan.op {
-            Op::Range { .. } | Op::Scan(_) | Op::Stored(..) => {
+            Operator::Range { .. } | Operator::Scan(_) | Operator::Stored(..) => {
                 return self.source(plan.op, &wanted);
             }
-            Op::Join { .. } => return self.join(plan, &wanted, needed.remove(0)),
-            Op::Union(..) => return self.union(plan),
-            Op::Recursive { .. } => return self.recursive(plan),
-            Op::Working(_, columns) => {
+            Operator::Join { .. } => return self.join(plan, &wanted, needed.remove(0)),
+            Operator::Union(..) => return self.union(plan),
+            Operator::Recursive { .. } => return self.recursive(plan),
+            Operator::Working(_, columns) => {
                 return self.plan(crate::plan::Stored::rows(columns, Vec::new())?, columns);
             }
-            Op::Limit { .. } => return self.limit(plan, &wanted),
-            Op::Aggregate { keys, calls } if keys.is_empty() && calls.is_empty() => {
+            Operator::Limit { .. } => return self.limit(plan, &wanted),
+            Operator::Aggregate { keys, calls } if keys.is_empty() && calls.is_empty() => {
                 return self.plan(Plan::one_row(), &[]);
             }
             _ => {}
         }
-        let is_shuffled =
-            matches!(plan.op, Op::Aggregate { .. } | Op::Window(_) | Op::Repartition(..));
+        let is_shuffled = matches!(
+            plan.op,
+            Operator::Aggregate { .. } | Operator::Window(_) | Operator::Repartition(..)
+        );
         let rows = if is_shuffled { estimate(&plan).rows } else { 0.0 };
         let (op, input) = plan.pop();
         let input = self.build(input, needed.remove(0))?;
         let added = Vec::from_iter(op.defined().into_iter().cloned());
         let step = match op.clone() {
-            Op::Extend(columns) => {
+            Operator::Project(columns) => {
                 let mut all = input.columns.clone();
                 all.retain(|attr| !added.contains(attr) && wanted.contains(&attr.id));
                 all.extend(only_wanted(&added, &wanted));
                 Step { columns: all.clone(), ..Step::after(input, Work::Compute(columns, all), []) }
             }
-            Op::Filter(conditions) => {
+            Operator::Filter(conditions) => {
                 let kept = only_wanted(&input.columns, &wanted);
                 Step {
                     columns: kept.clone(),
                     ..Step::after(input, Work::Filter(conditions, kept), [])
                 }
             }
-            Op::Expand(_, rows) => Step::after(input, Work::Expand(rows), added),
-            Op::Unnest { list, keeps_empty, .. } => {
+            Operator::Expand(_, rows) => Step::after(input, Work::Expand(rows), added),
+            Operator::Unnest { list, keeps_empty, .. } => {
                 let kept = only_wanted(&input.columns, &wanted);
                 let work = Work::Unnest {
                     list: input.positions(&[list])[0],
@@ -238,28 +243,32 @@ impl<'a> Planner<'a> {
                 };
                 Step { columns: [kept, added].concat(), ..Step::after(input, work, []) }
             }
-            Op::Observe(observation) => self.observe(input, observation),
-            Op::Sample(sample) => Step::after(input, Work::Sample(sample), []),
-            Op::Parse { reading, text, infers, .. } => {
+            Operator::Observe(observation) => self.observe(input, observation),
+            Operator::Sample(sample) => Step::after(input, Work::Sample(sample), []),
+            Operator::Parse { reading, text, infers, .. } => {
                 let work = Work::Parse { reading, text: input.positions(&[text])[0], infers };
                 Step { columns: added, clustered: Vec::new(), ..Step::after(input, work, []) }
             }
-            Op::Coalesce(count) => {
+            Operator::Coalesce(count) => {
                 let (mapping, partitions) = Mapping::neighbours(input.node.partitions(), count);
                 let step = Step::after(input.clone(), Work::Concatenate, []);
                 Step { inputs: vec![(input, mapping)], partitions, ..step }
             }
-            Op::Window(window) => {
+            Operator::Window(window) => {
                 let sorted =
                     self.sorted_for(&window, self.clustered(input, &window.partition, rows)?);
                 Step::after(sorted, Work::Window(window), added)
             }
-            Op::Aggregate { keys, calls } => {
+            Operator::Aggregate { keys, calls } => {
                 return self.aggregate(input, keys, calls, rows, &wanted);
             }
-            Op::Sort { keys, is_global } => return self.sort(input, keys, is_global, &wanted),
-            Op::Repartition(count, spread) => return self.repartition(input, count, spread, rows),
-            Op::Python { call, arguments, keeps_input, .. } => {
+            Operator::Sort { keys, is_global } => {
+                return self.sort(input, keys, is_global, &wanted);
+            }
+            Operator::Repartition(count, spread) => {
+                return self.repartition(input, count, spread, rows);
+            }
+            Operator::Python { call, arguments, keeps_input, .. } => {
                 let kept =
                     if keeps_input { only_wanted(&input.columns, &wanted) } else { Vec::new() };
                 let Some(interpreter) = &self.run.session.application.interpreter else {
@@ -298,10 +307,10 @@ impl<'a> Planner<'a> {
     fn aggregate(
         &self,
         input: Dataset,
-        keys: Vec<Attr>,
+        keys: Vec<Attribute>,
         calls: Vec<AggregateCall>,
         groups: f64,
-        wanted: &Ids,
+        wanted: &ColumnSet,
     ) -> Result<Dataset> {
         let columns =
             Vec::from_iter(keys.iter().chain(calls.iter().map(|call| &call.output)).cloned());
@@ -345,26 +354,28 @@ impl<'a> Planner<'a> {
         &self,
         input: Dataset,
         count: Option<usize>,
-        spread: Spread,
+        spread: Distribution,
         rows: f64,
     ) -> Result<Dataset> {
         let buckets = count.unwrap_or_else(|| self.sizes.buckets(rows * row_bytes(&input.columns)));
         let shuffled = match spread {
-            Spread::Evenly => self.shuffle(input, Route::Turns, buckets, rows)?,
-            Spread::To(number) => self.shuffle(
+            Distribution::Evenly => self.shuffle(input, Route::Turns, buckets, rows)?,
+            Distribution::To(number) => self.shuffle(
                 input.clone(),
                 Route::Numbered(input.positions(&[number])[0]),
                 buckets,
                 rows,
             )?,
-            Spread::Keys(keys) => return self.clustered(input, &keys, rows),
-            Spread::Ranges(keys) => self.by_ranges(self.held(input, rows)?, &keys, buckets)?,
+            Distribution::Keys(keys) => return self.clustered(input, &keys, rows),
+            Distribution::Ranges(keys) => {
+                self.by_ranges(self.held(input, rows)?, &keys, buckets)?
+            }
         };
         Ok(if count.is_some() { self.read_each(&shuffled) } else { self.read_merged(&shuffled) })
     }
 
     fn union(&self, plan: Plan) -> Result<Dataset> {
-        let Op::Union(columns, sources) = plan.op else { unreachable!("it is a union") };
+        let Operator::Union(columns, sources) = plan.op else { unreachable!("it is a union") };
         let parts = plan
             .inputs
             .into_iter()
@@ -374,7 +385,7 @@ impl<'a> Planner<'a> {
         Ok(self.concatenated(parts, columns))
     }
 
-    fn concatenated(&self, parts: Vec<Dataset>, columns: Vec<Attr>) -> Dataset {
+    fn concatenated(&self, parts: Vec<Dataset>, columns: Vec<Attribute>) -> Dataset {
         let mut step = Step::source(Work::Concatenate, columns, 0);
         for part in parts {
             let (start, len) = (step.partitions, part.node.partitions());

@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use firesteel_syntax::ast::PlanId;
-use firesteel_syntax::{Field, Result, Value};
+use firesteel_parser::ast::PlanId;
+use firesteel_types::{Field, Result, Value};
 
 use super::{Dataset, Planner, Purpose, Step};
 use crate::operators::{AggregateMode, Observing, PartialMetrics, Work};
 use crate::plan::{Metrics, Observation, Plan, Stored};
-use crate::{Relation, Run};
+use crate::{Relation, Request};
 
 /// An `observe` that has been planned, and what its tasks have reported.
 pub(crate) struct Observer {
@@ -62,7 +62,7 @@ impl Planner<'_> {
     }
 }
 
-impl Run<'_> {
+impl Request<'_> {
     /// The metrics of each `observe` in what this request has run.
     pub fn observations(&self) -> Vec<Observed> {
         let mut observers = std::mem::take(&mut *self.observers.lock());

@@ -1,12 +1,12 @@
 //! Sorts and limits.
 
-use firesteel_scalar::Attr;
-use firesteel_syntax::Result;
+use firesteel_functions::Attribute;
+use firesteel_types::Result;
 
 use super::exchange::Shuffled;
 use super::{Dataset, Planner, Purpose, Step};
 use crate::operators::{Route, Work, range_bounds};
-use crate::plan::{Ids, Op, Plan, SortKey, Window, ids, listed};
+use crate::plan::{ColumnSet, Operator, Plan, SortKey, Window, ids, listed};
 
 /// Up to this, each partition keeps its best rows instead of sorting them all.
 const LONGEST_TOP_LIST: usize = 100_000;
@@ -19,7 +19,7 @@ impl Planner<'_> {
         keys: Vec<SortKey>,
         limit: Option<usize>,
         is_stable: bool,
-        wanted: Option<&Ids>,
+        wanted: Option<&ColumnSet>,
     ) -> Dataset {
         if keys.is_empty() {
             return input;
@@ -38,7 +38,7 @@ impl Planner<'_> {
     }
 
     /// Within each partition.
-    pub(super) fn sorted_by(&self, input: Dataset, keys: &[Attr]) -> Dataset {
+    pub(super) fn sorted_by(&self, input: Dataset, keys: &[Attribute]) -> Dataset {
         self.sorted(
             input,
             keys.iter().cloned().map(SortKey::ascending).collect(),
@@ -69,7 +69,7 @@ impl Planner<'_> {
         mut input: Dataset,
         keys: Vec<SortKey>,
         is_global: bool,
-        wanted: &Ids,
+        wanted: &ColumnSet,
     ) -> Result<Dataset> {
         if is_global && input.node.partitions() > 1 {
             let held = self.held(input, 0.0)?;
@@ -105,28 +105,31 @@ impl Planner<'_> {
         self.shuffle(input, route, ranges, held.rows as f64)
     }
 
-    pub(super) fn limit(&self, plan: Plan, wanted: &Ids) -> Result<Dataset> {
-        let Op::Limit { skip, count } = plan.op else { unreachable!("it is a limit") };
+    pub(super) fn limit(&self, plan: Plan, wanted: &ColumnSet) -> Result<Dataset> {
+        let Operator::Limit { skip, count } = plan.op else { unreachable!("it is a limit") };
         let (mut input, end) = (plan.into_input(), count.map(|count| count.saturating_add(skip)));
         let mut above = Vec::new();
-        while matches!(input.op, Op::Extend(_)) && !input.op.is_volatile() {
+        while matches!(input.op, Operator::Project(_)) && !input.op.is_volatile() {
             let op;
             (op, input) = input.pop();
             above.push(op);
         }
         if !above.is_empty() {
             return self.build(
-                above.into_iter().rev().fold(input.then(Op::Limit { skip, count }), Plan::then),
+                above
+                    .into_iter()
+                    .rev()
+                    .fold(input.then(Operator::Limit { skip, count }), Plan::then),
                 wanted.clone(),
             );
         }
         let limited = |input, skip, count| {
             self.add(Step::after(input, Work::Limit { skip, count }, []), Some(wanted), &|| {
-                Op::Limit { skip, count }.to_string()
+                Operator::Limit { skip, count }.to_string()
             })
         };
         let whole = match (&input.op, end) {
-            (Op::Sort { keys, is_global: true }, Some(end @ 1..=LONGEST_TOP_LIST)) => {
+            (Operator::Sort { keys, is_global: true }, Some(end @ 1..=LONGEST_TOP_LIST)) => {
                 let keys = keys.clone();
                 let needed = wanted | &ids(keys.iter().map(|key| &key.attr));
                 let best = self.sorted(
@@ -144,7 +147,7 @@ impl Planner<'_> {
             }
             (_, Some(end)) => {
                 let all = match input.op {
-                    Op::Recursive { .. } => self.recursive_up_to(input, end)?,
+                    Operator::Recursive { .. } => self.recursive_up_to(input, end)?,
                     _ => self.build(input, wanted.clone())?,
                 };
                 let first = limited(all, 0, Some(end));

@@ -6,7 +6,7 @@ use std::time::Duration;
 use firesteel_engine::events::Operator;
 
 use super::{Planner, Purpose};
-use crate::operators::Tally;
+use crate::operators::Counters;
 use crate::plan::tree;
 
 /// How many of a query's operators the UI shows.
@@ -18,7 +18,7 @@ pub(crate) struct Picture {
     inputs: Vec<Arc<Picture>>,
     /// Whether its input is another stage.
     is_exchange: bool,
-    meter: Option<Tally>,
+    meter: Option<Counters>,
     /// For a scan, how many files it reads and how many partitions it skips.
     pub(super) listing: Option<[usize; 2]>,
 }
@@ -34,7 +34,7 @@ impl Picture {
             Purpose::Running => drawn < MOST_SHOWN && !label.is_empty(),
             other => other == Purpose::Measuring,
         };
-        let meter = is_measured.then(|| Tally::new(planner.run.driver()));
+        let meter = is_measured.then(|| Counters::new(planner.run.driver()));
         Arc::new(Self { label, inputs, is_exchange: false, meter, listing: None })
     }
 
@@ -101,7 +101,7 @@ impl Picture {
     }
 
     fn counts(&self) -> Vec<u64> {
-        self.meter.as_ref().map_or_else(Vec::new, Tally::counts)
+        self.meter.as_ref().map_or_else(Vec::new, Counters::counts)
     }
 
     /// Times include the inputs', and are summed over tasks.

@@ -7,7 +7,7 @@ use firesteel_engine::{Driver, QUERY_PROPERTY, SITE_PROPERTY};
 use parking_lot::Mutex;
 
 use super::{Picture, Planner};
-use crate::Run;
+use crate::Request;
 
 const MOST_ADAPTATIONS: usize = 100;
 const LONGEST_TEXT: usize = 20_000;
@@ -24,7 +24,7 @@ pub(crate) struct Report<'a> {
 }
 
 impl<'a> Report<'a> {
-    pub(crate) fn start(run: &'a Run<'_>) -> Self {
+    pub(crate) fn start(run: &'a Request<'_>) -> Self {
         let (driver, query) = (run.driver(), run.driver().new_query_id());
         let property = |key: &str| driver.local_properties().get(key).cloned();
         let site = property(SITE_PROPERTY).unwrap_or_else(|| "A client's query".into());

@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use arrow::array::RecordBatch;
 use bytes::Bytes;
 use firesteel_engine::{Job, Node};
-use firesteel_syntax::{Result, Type, runtime};
+use firesteel_types::{Result, Type, runtime};
 
 use super::{Dataset, Planner, Purpose, Step};
 use crate::decode;

@@ -4,27 +4,28 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use firesteel_engine::{Node, StorageLevel};
-use firesteel_scalar::Attr;
-use firesteel_syntax::ast::JoinKind;
-use firesteel_syntax::{Result, command, runtime};
+use firesteel_functions::Attribute;
+use firesteel_parser::ast::JoinKind;
+use firesteel_parser::command;
+use firesteel_types::{OrFail, Result, runtime};
 
 use super::{Dataset, Picture, Planner, Purpose, Step, only_wanted};
+use crate::encode;
 use crate::operators::{Work, batches};
-use crate::plan::{Ids, Op, Plan, Stored};
-use crate::{OrFail, encode};
+use crate::plan::{ColumnSet, Operator, Plan, Stored};
 
 impl Planner<'_> {
-    pub(super) fn source(&self, mut op: Op, wanted: &Ids) -> Result<Dataset> {
-        if let Op::Scan(scan) = &mut op {
+    pub(super) fn source(&self, mut op: Operator, wanted: &ColumnSet) -> Result<Dataset> {
+        if let Operator::Scan(scan) = &mut op {
             scan.take_settings_of(self.run.session)?;
         }
         let columns = Vec::from_iter(op.defined().into_iter().cloned());
         let mut listing = None;
         let step = match &op {
-            &Op::Range { start, end, step, partitions, .. } => {
+            &Operator::Range { start, end, step, partitions, .. } => {
                 Step::source(Work::Range { start, end, step, partitions }, columns, partitions)
             }
-            Op::Scan(scan) => {
+            Operator::Scan(scan) => {
                 let (tasks, counts) = scan.tasks(self.run.session, self.sizes.slots)?;
                 let slices = tasks
                     .iter()
@@ -50,7 +51,7 @@ impl Planner<'_> {
                     ..step
                 }
             }
-            Op::Stored(stored, read) => {
+            Operator::Stored(stored, read) => {
                 let positions = Vec::from_iter(read.iter().map(|(_, at)| *at));
                 match &**stored {
                     Stored::Local(batch) => {
@@ -91,7 +92,7 @@ impl Planner<'_> {
     pub(super) fn literal_rows(
         &self,
         partitions: &[Vec<RecordBatch>],
-        columns: Vec<Attr>,
+        columns: Vec<Attribute>,
     ) -> Result<Step> {
         let slices = partitions.iter().map(|batches| encode(batches)).collect::<Result<_>>()?;
         Ok(Step { slices, ..Step::source(Work::Slice, columns, partitions.len()) })
@@ -136,7 +137,8 @@ impl Planner<'_> {
 
     /// Stops at the level that brings the rows to `enough`, so that a limit ends an endless one.
     pub(super) fn recursive_up_to(&self, plan: Plan, enough: usize) -> Result<Dataset> {
-        let Plan { op: Op::Recursive { output, sources, is_distinct }, mut inputs, .. } = plan
+        let Plan { op: Operator::Recursive { output, sources, is_distinct }, mut inputs, .. } =
+            plan
         else {
             unreachable!("it is a recursion")
         };
@@ -163,7 +165,7 @@ impl Planner<'_> {
             }
             (next, columns) = (step.clone(), sources[1].clone());
             next.walk_mut(&mut |op| match op {
-                Op::Working(marker, read) if *marker == output[0] => {
+                Operator::Working(marker, read) if *marker == output[0] => {
                     *op = Stored::Node(levels[levels.len() - 1].node.clone()).plan(read).op
                 }
                 _ => {
@@ -174,12 +176,12 @@ impl Planner<'_> {
         }
     }
 
-    fn only_new(&self, plan: Plan, columns: &[Attr], levels: &[Dataset]) -> Result<Plan> {
+    fn only_new(&self, plan: Plan, columns: &[Attribute], levels: &[Dataset]) -> Result<Plan> {
         let distinct = crate::resolve::unique(plan, columns.to_vec());
         if levels.is_empty() {
             return Ok(distinct);
         }
-        let old = Vec::from_iter(columns.iter().map(Attr::twin));
+        let old = Vec::from_iter(columns.iter().map(Attribute::twin));
         let same = columns
             .iter()
             .zip(&old)

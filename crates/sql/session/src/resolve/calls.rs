@@ -1,15 +1,14 @@
 //! Calls of built-in functions.
 
-use firesteel_scalar::registry::{self, Role};
-use firesteel_scalar::{Attr, Expr, Kind, lambda_parameters};
-use firesteel_syntax::ast::{self, Call};
-use firesteel_syntax::{
-    Error, Field, Result, Type, Value, analysis, nearest, parse_type, quote, unsupported,
-};
+use firesteel_functions::registry::{self, Role};
+use firesteel_functions::{Attribute, Expr, ExprKind, lambda_parameters};
+use firesteel_parser::ast::{self, Call};
+use firesteel_parser::parse_type;
+use firesteel_types::{Error, Field, Result, Type, Value, analysis, nearest, quote, unsupported};
 
 use super::expressions::{Context, Resolved};
 use super::{Column, Resolver, names};
-use crate::plan::Op;
+use crate::plan::Operator;
 
 /// Functions that ask about the session or the query, and so are not in the registry.
 const OF_THE_SESSION: [&str; 11] = [
@@ -284,7 +283,7 @@ impl Resolver<'_> {
             && ARITHMETIC.split(' ').any(|name| name == function)
         {
             let ty = arg.expr.ty.clone();
-            arg.expr = Expr::new(Kind::Cast(self.b.env.clone()), vec![arg.expr], ty);
+            arg.expr = Expr::new(ExprKind::Cast(self.b.env.clone()), vec![arg.expr], ty);
         }
         arg
     }
@@ -318,7 +317,7 @@ impl Resolver<'_> {
                 ));
             }
             let own = Vec::from_iter(
-                names.iter().zip(&types).map(|(name, (ty, _))| Attr::new(name, ty.clone())),
+                names.iter().zip(&types).map(|(name, (ty, _))| Attribute::new(name, ty.clone())),
             );
             cx.lambda_parameters.extend(own.iter().zip(&types).map(|(attr, (_, nullable))| {
                 (attr.name.to_string(), attr.expr().nullable(*nullable))
@@ -333,7 +332,8 @@ impl Resolver<'_> {
                 ),
                 body.expr.ty.clone(),
             );
-            resolved.push(Resolved::new(Expr::new(Kind::Lambda(own), vec![body.expr], ty), text));
+            resolved
+                .push(Resolved::new(Expr::new(ExprKind::Lambda(own), vec![body.expr], ty), text));
         }
         Ok(resolved)
     }
@@ -346,15 +346,15 @@ impl Resolver<'_> {
             && cx
                 .aggregation
                 .as_ref()
-                .is_some_and(|it| it.below.has(|op| matches!(op, Op::Unnest { .. })));
+                .is_some_and(|it| it.below.has(|op| matches!(op, Operator::Unnest { .. })));
         let was_below = cx.is_below;
         cx.is_below |= is_a_key;
         let (fields, keeps_empty) = (rows.ty.element().fields().to_vec(), name.ends_with("_outer"));
         let is_nullable = keeps_empty || rows.ty.has_nulls();
         let list = cx.steps().column(&name, rows);
-        let attrs = cx.steps().add(Op::Unnest {
+        let attrs = cx.steps().add(Operator::Unnest {
             list,
-            fields: fields.iter().map(|it| Attr::new(&it.name, it.ty.clone())).collect(),
+            fields: fields.iter().map(|it| Attribute::new(&it.name, it.ty.clone())).collect(),
             keeps_empty,
         });
         cx.is_below = was_below;

@@ -3,25 +3,30 @@
 //! Conditions that can move up into the join do. For the rest, the right side is computed once for
 //! each distinct value of those columns, which it gains as columns of its own.
 
-use firesteel_scalar::{Attr, Expr};
-use firesteel_syntax::ast::JoinKind;
-use firesteel_syntax::{Result, unsupported, with_stack};
+use firesteel_functions::{Attribute, Expr};
+use firesteel_parser::ast::JoinKind;
+use firesteel_types::{Result, unsupported, with_stack};
 
 use super::Resolver;
 use super::grouping::unique;
 use super::subqueries::is_one_row;
-use crate::plan::{Op, Plan, renumber};
+use crate::plan::{Operator, Plan, renumber};
 
 struct Dependence<'a> {
     resolver: &'a Resolver<'a>,
     left: &'a Plan,
     /// The left side's columns that the right side reads.
-    outer: Vec<Attr>,
+    outer: Vec<Attribute>,
 }
 
 impl Resolver<'_> {
-    pub(super) fn join_dependent(&self, left: Plan, mut right: Plan, join: Op) -> Result<Plan> {
-        let Op::Join { mut kind, mut conditions, mark } = join else {
+    pub(super) fn join_dependent(
+        &self,
+        left: Plan,
+        mut right: Plan,
+        join: Operator,
+    ) -> Result<Plan> {
+        let Operator::Join { mut kind, mut conditions, mark } = join else {
             unreachable!("a subquery comes with a join")
         };
         let (mut above, mut always_matches) = (Vec::new(), false);
@@ -35,7 +40,7 @@ impl Resolver<'_> {
             && conditions.is_empty()
             && matches!(kind, JoinKind::Left | JoinKind::Inner)
         {
-            while matches!(right.op, Op::Extend(_)) {
+            while matches!(right.op, Operator::Project(_)) {
                 let op;
                 (op, right) = right.pop();
                 above.push(op);
@@ -54,10 +59,10 @@ impl Resolver<'_> {
             (right, own) = dependence.push(right, always_matches)?;
             conditions.extend(dependence.equalities(&dependence.outer, &own)?);
         }
-        Ok(above
-            .into_iter()
-            .rev()
-            .fold(Plan::new(Op::Join { kind, conditions, mark }, vec![left, right]), Plan::then))
+        Ok(above.into_iter().rev().fold(
+            Plan::new(Operator::Join { kind, conditions, mark }, vec![left, right]),
+            Plan::then,
+        ))
     }
 }
 
@@ -74,35 +79,37 @@ impl Dependence<'_> {
         let (is_volatile, mut inputs) = (plan.op.is_volatile(), plan.inputs.len());
         match &mut plan.op {
             _ if is_volatile => return,
-            Op::Filter(conditions) | Op::Join { kind: JoinKind::Inner, conditions, .. } => {
+            Operator::Filter(conditions)
+            | Operator::Join { kind: JoinKind::Inner, conditions, .. } => {
                 pulled.extend(
                     conditions.extract_if(.., |it| it.reads(|attr| self.outer.contains(attr))),
                 );
             }
-            Op::Join { kind: JoinKind::Left | JoinKind::Semi | JoinKind::Anti, .. } => inputs = 1,
-            Op::Extend(_) | Op::Sort { .. } | Op::Broadcast => {}
+            Operator::Join { kind: JoinKind::Left | JoinKind::Semi | JoinKind::Anti, .. } => {
+                inputs = 1
+            }
+            Operator::Project(_) | Operator::Sort { .. } | Operator::Broadcast => {}
             _ => return,
         }
         plan.inputs[..inputs].iter_mut().for_each(|input| with_stack(|| self.pull(input, pulled)));
     }
 
-    fn equalities(&self, a: &[Attr], b: &[Attr]) -> Result<Vec<Expr>> {
+    fn equalities(&self, a: &[Attribute], b: &[Attribute]) -> Result<Vec<Expr>> {
         a.iter().zip(b).map(|(a, b)| self.resolver.b.call("<=>", [a.expr(), b.expr()])).collect()
     }
 
     /// The distinct values of the outer columns.
-    fn domain(&self) -> Result<(Plan, Vec<Attr>)> {
-        if self
-            .left
-            .has(|op| matches!(op, Op::Python { call, .. } if !call.function.is_deterministic))
-        {
+    fn domain(&self) -> Result<(Plan, Vec<Attribute>)> {
+        if self.left.has(
+            |op| matches!(op, Operator::Python { call, .. } if !call.function.is_deterministic),
+        ) {
             return Err(unsupported!(
                 "this correlated subquery after a function that is not deterministic; checkpoint first"
             ));
         }
         let (copy, new_ids) = self.left.twin();
-        let own = Vec::from_iter(self.outer.iter().map(Attr::twin));
-        let value = |attr: &Attr| {
+        let own = Vec::from_iter(self.outer.iter().map(Attribute::twin));
+        let value = |attr: &Attribute| {
             let mut attr = attr.clone();
             renumber(&mut attr, &new_ids);
             self.resolver.b.key(attr.expr())
@@ -112,12 +119,12 @@ impl Dependence<'_> {
             .zip(&self.outer)
             .map(|(own, outer)| Ok((own.clone(), value(outer)?)))
             .collect::<Result<_>>()?;
-        Ok((unique(copy.then(Op::Extend(columns)), own.clone()), own))
+        Ok((unique(copy.then(Operator::Project(columns)), own.clone()), own))
     }
 
     /// Where each outer column must equal something of the input's, that serves as the domain.
     fn equated(&self, conditions: &[Expr]) -> Option<Vec<Expr>> {
-        let partner = |outer: &Attr| {
+        let partner = |outer: &Attribute| {
             let sides = conditions
                 .iter()
                 .filter(|it| it.function() == "=")
@@ -133,7 +140,7 @@ impl Dependence<'_> {
     }
 
     /// Gives a plan that reads no outer column, and its own columns for them.
-    fn push(&self, plan: Plan, may_lack_rows: bool) -> Result<(Plan, Vec<Attr>)> {
+    fn push(&self, plan: Plan, may_lack_rows: bool) -> Result<(Plan, Vec<Attribute>)> {
         if !self.is_dependent(&plan) {
             return self
                 .domain()
@@ -143,23 +150,23 @@ impl Dependence<'_> {
         let push = |plan| with_stack(|| self.push(plan, false));
         let mut order = Vec::new();
         let own = match &mut op {
-            Op::Filter(conditions)
+            Operator::Filter(conditions)
                 if !self.is_dependent(&inputs[0]) && self.equated(conditions).is_some() =>
             {
-                let own = Vec::from_iter(self.outer.iter().map(Attr::twin));
-                inputs[0] = inputs[0].take().then(Op::Extend(
+                let own = Vec::from_iter(self.outer.iter().map(Attribute::twin));
+                inputs[0] = inputs[0].take().then(Operator::Project(
                     own.iter().cloned().zip(self.equated(conditions).unwrap_or_default()).collect(),
                 ));
                 own
             }
-            Op::Join { kind: JoinKind::Full, .. }
-            | Op::Recursive { .. }
-            | Op::Parse { .. }
-            | Op::Sample(_)
-            | Op::Python { keeps_input: false, .. } => {
+            Operator::Join { kind: JoinKind::Full, .. }
+            | Operator::Recursive { .. }
+            | Operator::Parse { .. }
+            | Operator::Sample(_)
+            | Operator::Python { keeps_input: false, .. } => {
                 return Err(unsupported!("a correlated subquery with this in it: {op}"));
             }
-            Op::Join { kind, conditions, .. } => {
+            Operator::Join { kind, conditions, .. } => {
                 let side = usize::from(*kind == JoinKind::Inner && !self.is_dependent(&inputs[0]));
                 let own;
                 (inputs[side], own) = push(inputs[side].take())?;
@@ -170,7 +177,7 @@ impl Dependence<'_> {
                 }
                 own
             }
-            Op::Union(output, sources) => {
+            Operator::Union(output, sources) => {
                 for (input, source) in inputs.iter_mut().zip(sources) {
                     let own;
                     (*input, own) = push(input.take())?;
@@ -183,12 +190,13 @@ impl Dependence<'_> {
                     }
                     source.extend(own);
                 }
-                let own = Vec::from_iter(self.outer.iter().map(Attr::twin));
+                let own = Vec::from_iter(self.outer.iter().map(Attribute::twin));
                 output.extend(own.clone());
                 own
             }
             _ => {
-                if let (Op::Limit { .. }, Op::Sort { keys, .. }) = (&op, &inputs[0].op) {
+                if let (Operator::Limit { .. }, Operator::Sort { keys, .. }) = (&op, &inputs[0].op)
+                {
                     order = keys.clone();
                 }
                 let own;
@@ -196,28 +204,28 @@ impl Dependence<'_> {
                 own
             }
         };
-        let mut rename = |attr: &mut Attr| {
+        let mut rename = |attr: &mut Attribute| {
             attr.id = self.outer.iter().position(|it| it == attr).map_or(attr.id, |at| own[at].id)
         };
         op.rename(&mut rename);
         order.iter_mut().for_each(|key| rename(&mut key.attr));
         let mut needs_every_row = false;
         match &mut op {
-            Op::Sort { .. } => return Ok((inputs.remove(0), own)),
-            Op::Window(window) => window.partition.extend(own.clone()),
-            Op::Aggregate { keys, .. } => {
+            Operator::Sort { .. } => return Ok((inputs.remove(0), own)),
+            Operator::Window(window) => window.partition.extend(own.clone()),
+            Operator::Aggregate { keys, .. } => {
                 needs_every_row = keys.is_empty() && !may_lack_rows;
                 keys.extend(own.clone());
             }
-            &mut Op::Limit { skip, count } => {
+            &mut Operator::Limit { skip, count } => {
                 let (numbered, number) = inputs.remove(0).numbered(own.clone(), order);
                 let ends = [skip, count.map_or(usize::MAX >> 1, |count| count + skip)]
-                    .map(|it| Expr::literal(it as i64, firesteel_syntax::Type::Long));
+                    .map(|it| Expr::literal(it as i64, firesteel_types::Type::Long));
                 let within = self
                     .resolver
                     .b
                     .expand("a > b and a <= c", &[&[number.expr()], &ends[..]].concat())?;
-                return Ok((numbered.then(Op::Filter(within.conjuncts())), own));
+                return Ok((numbered.then(Operator::Filter(within.conjuncts())), own));
             }
             _ => {}
         }

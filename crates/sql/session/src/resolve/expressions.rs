@@ -2,11 +2,9 @@
 
 use std::sync::Arc;
 
-use firesteel_scalar::{Attr, Expr, compile_regex};
-use firesteel_syntax::ast::{self, Mode, PlanId};
-use firesteel_syntax::{
-    Result, Type, Value, analysis, nearest, quote_all, unsupported, with_stack,
-};
+use firesteel_functions::{Attribute, Expr, compile_regex};
+use firesteel_parser::ast::{self, Mode, PlanId};
+use firesteel_types::{Result, Type, Value, analysis, nearest, quote_all, unsupported, with_stack};
 
 use super::grouping::Aggregation;
 use super::hoist::Hoisted;
@@ -148,7 +146,7 @@ impl Resolver<'_> {
     }
 
     /// A column to group, join or partition by.
-    pub(super) fn key(&self, cx: &mut Context<'_>, resolved: Resolved) -> Result<Attr> {
+    pub(super) fn key(&self, cx: &mut Context<'_>, resolved: Resolved) -> Result<Attribute> {
         if !resolved.expr.ty.is_orderable() {
             let (text, ty) = (resolved.text, resolved.expr.ty.sql());
             return Err(analysis!(
@@ -160,7 +158,11 @@ impl Resolver<'_> {
         Ok(cx.steps().column(&name, self.b.key(resolved.expr)?))
     }
 
-    pub(super) fn keys(&mut self, cx: &mut Context<'_>, keys: &[ast::Expr]) -> Result<Vec<Attr>> {
+    pub(super) fn keys(
+        &mut self,
+        cx: &mut Context<'_>,
+        keys: &[ast::Expr],
+    ) -> Result<Vec<Attribute>> {
         self.items(cx, keys)?.into_iter().map(|key| self.key(cx, key)).collect()
     }
 
@@ -477,7 +479,7 @@ impl Resolver<'_> {
         &self,
         cx: &Context<'_>,
         parts: &[String],
-    ) -> firesteel_syntax::Error {
+    ) -> firesteel_types::Error {
         let suggestion = nearest(
             &parts[parts.len() - 1],
             cx.scope.columns.iter().chain(&cx.aliases).map(|it| &it.name),

@@ -9,9 +9,9 @@
 
 use std::sync::Arc;
 
-use firesteel_scalar::{Attr, Id};
-use firesteel_syntax::ast::{self, PlanId, Query, Rel};
-use firesteel_syntax::{Error, Result, analysis, unsupported, with_stack};
+use firesteel_functions::{Attribute, ColumnId};
+use firesteel_parser::ast::{self, PlanId, Query, Rel};
+use firesteel_types::{Error, Result, analysis, unsupported, with_stack};
 use foldhash::HashSet;
 
 use super::expressions::Context;
@@ -42,7 +42,7 @@ pub(crate) struct Ancestry {
 /// An identity that a column had before it was copied for the right side of a self-join.
 #[derive(Clone)]
 pub(crate) struct FormerIdentity {
-    identity: Id,
+    identity: ColumnId,
     /// The DataFrames of that right side.
     frames: Arc<HashSet<PlanId>>,
 }
@@ -93,7 +93,7 @@ impl Scope {
             if is_shared || taken.contains(&column.identity) {
                 let former = FormerIdentity { identity: column.identity, frames: frames.clone() };
                 column.formerly.push(former);
-                column.identity = *renewed.entry(column.identity).or_insert_with(Attr::new_id);
+                column.identity = *renewed.entry(column.identity).or_insert_with(Attribute::new_id);
                 column.origin = None;
             }
         }
@@ -123,7 +123,7 @@ impl Scope {
         self.columns.iter().filter(|_| is_of_a_table).find(is_the_same)
     }
 
-    fn with_identity(&self, identity: Id, sees_dropped: bool) -> Option<&Column> {
+    fn with_identity(&self, identity: ColumnId, sees_dropped: bool) -> Option<&Column> {
         let dropped = self.all_dropped().filter(|_| sees_dropped);
         self.columns.iter().chain(&self.hidden).chain(dropped).find(|it| it.identity == identity)
     }

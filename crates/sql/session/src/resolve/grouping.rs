@@ -1,24 +1,24 @@
 //! `GROUP BY`, grouping sets and distinct aggregates.
 
-use firesteel_scalar::{Attr, Expr, Kind, Primitive};
-use firesteel_syntax::ast::{self, Call, Grouping, Select};
-use firesteel_syntax::{Result, Type, analysis, with_stack};
+use firesteel_functions::{Attribute, Expr, ExprKind, Primitive};
+use firesteel_parser::ast::{self, Call, Grouping, Select};
+use firesteel_types::{Result, Type, analysis, with_stack};
 
 use super::expressions::{Context, Resolved};
 use super::hoist::Hoisted;
 use super::{Column, Relation, Resolver, Scope, names};
-use crate::plan::{AggregateCall, Ids, Op, Plan, ids, renumber};
+use crate::plan::{AggregateCall, ColumnSet, Operator, Plan, ids, renumber};
 
 #[derive(Default)]
 pub(super) struct Aggregation {
     /// What keys and arguments need.
     pub(super) below: Hoisted,
     /// Each key, and the column that has it.
-    keys: Vec<(Expr, Attr)>,
+    keys: Vec<(Expr, Attribute)>,
     /// The keys as they were written, with numbers and aliases replaced by the items they mean.
     written_keys: Vec<ast::Expr>,
     /// Each grouping set's keys, and the column that has a bit for each key that a row's set lacks.
-    sets: Option<(Vec<Vec<usize>>, Attr)>,
+    sets: Option<(Vec<Vec<usize>>, Attribute)>,
     /// With whether each is distinct.
     calls: Vec<(AggregateCall, bool)>,
 }
@@ -60,7 +60,7 @@ impl Context<'_> {
 /// Whether `expr` computes `key`. Its type may allow more nulls, if it reads another key, and its
 /// lambdas have parameters of their own.
 fn is_same_key(key: &Expr, expr: &Expr) -> bool {
-    if let (Kind::Lambda(ours), Kind::Lambda(theirs)) = (&key.kind, &expr.kind) {
+    if let (ExprKind::Lambda(ours), ExprKind::Lambda(theirs)) = (&key.kind, &expr.kind) {
         let new_ids = theirs.iter().zip(ours).map(|(old, new)| (old.id, new.id)).collect();
         let mut body = expr.args[0].clone();
         body.rename(&mut |attr| renumber(attr, &new_ids));
@@ -86,7 +86,7 @@ impl Resolver<'_> {
             // The keys are resolved first, as a set of their own, so that they keep their order.
             Some(Grouping::KeysAndSets(keys, sets)) => [std::slice::from_ref(keys), sets].concat(),
         };
-        let (mut keys, mut positions) = (Vec::<(Expr, Attr)>::new(), Vec::new());
+        let (mut keys, mut positions) = (Vec::<(Expr, Attribute)>::new(), Vec::new());
         let mut written_keys = Vec::new();
         for set in &sets {
             let mut own = Vec::new();
@@ -117,7 +117,7 @@ impl Resolver<'_> {
             (keys.len() <= 64).then_some(()).ok_or_else(|| {
                 analysis!("GROUPING_SIZE_LIMIT_EXCEEDED", "Grouping sets may have at most 64 keys.")
             })?;
-            aggregation.sets = Some((positions, Attr::new("grouping_id", Type::Long)));
+            aggregation.sets = Some((positions, Attribute::new("grouping_id", Type::Long)));
         }
         aggregation.keys = keys;
         aggregation.written_keys = written_keys;
@@ -125,7 +125,7 @@ impl Resolver<'_> {
     }
 
     /// Maps cannot be sorted, but they can be grouped, whatever the order of their entries.
-    fn grouping_key(&self, cx: &mut Context<'_>, key: Resolved) -> Result<Attr> {
+    fn grouping_key(&self, cx: &mut Context<'_>, key: Resolved) -> Result<Attribute> {
         if key.expr.ty.holds(|ty| matches!(ty, Type::Variant | Type::Interval)) {
             return self.key(cx, key);
         }
@@ -219,7 +219,7 @@ impl Resolver<'_> {
         let filter = filter.map(|it| aggregation.below.argument(it));
         let mut outcome = Ok(());
         expr.replace(&mut |part| {
-            let Kind::Aggregate { primitive, is_distinct } = part.kind else { return None };
+            let ExprKind::Aggregate { primitive, is_distinct } = part.kind else { return None };
             let is_distinct = (is_distinct || all_distinct)
                 && !matches!(primitive, Primitive::Min | Primitive::Max);
             let mut argument = |arg: &Expr| {
@@ -237,7 +237,7 @@ impl Resolver<'_> {
             };
             let args = part.args.iter().map(&mut argument).collect();
             let call = AggregateCall {
-                output: Attr::new("aggregate", part.ty.clone()),
+                output: Attribute::new("aggregate", part.ty.clone()),
                 primitive,
                 args,
                 filter: filter.clone(),
@@ -266,7 +266,7 @@ impl Resolver<'_> {
         input: &[&Column],
     ) -> Result<Plan> {
         let Aggregation { below, keys, mut sets, calls, .. } = aggregation;
-        let mut ungrouped: Ids =
+        let mut ungrouped: ColumnSet =
             below.defined().into_iter().chain(input.iter().map(|it| it.attr.id)).collect();
         let (mut plan, mut grouped) =
             (self.place(plan, below)?, Vec::from_iter(keys.iter().map(|(_, attr)| attr.clone())));
@@ -285,9 +285,12 @@ impl Resolver<'_> {
                     .collect()
             };
             let rows = sets.iter().enumerate().map(row).collect();
-            grouped =
-                grouped.iter().map(Attr::twin).chain([id, Attr::new("set", Type::Int)]).collect();
-            plan = plan.then(Op::Expand(grouped.clone(), rows));
+            grouped = grouped
+                .iter()
+                .map(Attribute::twin)
+                .chain([id, Attribute::new("set", Type::Int)])
+                .collect();
+            plan = plan.then(Operator::Expand(grouped.clone(), rows));
         }
         let redefined = keys.iter().zip(&grouped).filter_map(|((key, _), now)| {
             Some((key.attr().filter(|it| *it != now)?.clone(), now.expr()))
@@ -319,21 +322,21 @@ impl Resolver<'_> {
                 stray.name
             ));
         }
-        Ok(self.with_distinct_calls(plan, grouped, calls)?.then(Op::Extend(redefined)))
+        Ok(self.with_distinct_calls(plan, grouped, calls)?.then(Operator::Project(redefined)))
     }
 
     /// A first aggregate makes each set of distinct arguments unique, in rows of its own.
     fn with_distinct_calls(
         &self,
         plan: Plan,
-        keys: Vec<Attr>,
+        keys: Vec<Attribute>,
         calls: Vec<(AggregateCall, bool)>,
     ) -> Result<Plan> {
         let (distinct, plain): (Vec<_>, Vec<_>) =
             calls.into_iter().partition(|(_, is_distinct)| *is_distinct);
         let [mut distinct, mut plain] =
             [distinct, plain].map(|calls| Vec::from_iter(calls.into_iter().map(|(call, _)| call)));
-        let mut groups = Vec::<Vec<Attr>>::new();
+        let mut groups = Vec::<Vec<Attribute>>::new();
         let read =
             |call: &AggregateCall| Vec::from_iter(call.args.iter().chain(&call.filter).cloned());
         distinct
@@ -341,16 +344,18 @@ impl Resolver<'_> {
             .map(read)
             .for_each(|group| groups.extend((!groups.contains(&group)).then_some(group)));
         match (&groups[..], plain.is_empty()) {
-            ([], _) => return Ok(plan.then(Op::Aggregate { keys, calls: plain })),
+            ([], _) => return Ok(plan.then(Operator::Aggregate { keys, calls: plain })),
             ([only], true) => {
                 return Ok(unique(plan, [&keys[..], only].concat())
-                    .then(Op::Aggregate { keys, calls: distinct }));
+                    .then(Operator::Aggregate { keys, calls: distinct }));
             }
             _ => {}
         }
         let (number, copies) = (
-            Attr::new("group", Type::Int),
-            Vec::from_iter(groups.iter().map(|group| Vec::from_iter(group.iter().map(Attr::twin)))),
+            Attribute::new("group", Type::Int),
+            Vec::from_iter(
+                groups.iter().map(|group| Vec::from_iter(group.iter().map(Attribute::twin))),
+            ),
         );
         let row = |own: usize| {
             let values = groups.iter().zip(1..).flat_map(|(group, at)| {
@@ -361,15 +366,15 @@ impl Resolver<'_> {
             [Expr::int(own as i64)].into_iter().chain(values).collect()
         };
         let added = Vec::from_iter([&number].into_iter().chain(copies.iter().flatten()).cloned());
-        let expanded = plan.then(Op::Expand(
+        let expanded = plan.then(Operator::Expand(
             added.clone(),
             (usize::from(plain.is_empty())..=groups.len()).map(row).collect(),
         ));
         let (mut below, mut between) = (Hoisted::default(), Hoisted::default());
-        let filter = |steps: &mut Hoisted, own: usize, more: Option<&Attr>| {
+        let filter = |steps: &mut Hoisted, own: usize, more: Option<&Attribute>| {
             let is_own = self.b.call("=", [number.expr(), Expr::int(own as i64)])?;
-            Ok::<_, firesteel_syntax::Error>(Some(
-                steps.argument(Expr::all([is_own].into_iter().chain(more.map(Attr::expr)))),
+            Ok::<_, firesteel_types::Error>(Some(
+                steps.argument(Expr::all([is_own].into_iter().chain(more.map(Attribute::expr)))),
             ))
         };
         for call in &mut distinct {
@@ -391,8 +396,8 @@ impl Resolver<'_> {
         }
         let first = self
             .place(expanded, below)?
-            .then(Op::Aggregate { keys: [&keys[..], &added].concat(), calls: plain });
-        Ok(self.place(first, between)?.then(Op::Aggregate { keys, calls: distinct }))
+            .then(Operator::Aggregate { keys: [&keys[..], &added].concat(), calls: plain });
+        Ok(self.place(first, between)?.then(Operator::Aggregate { keys, calls: distinct }))
     }
 
     pub(super) fn distinct(&self, mut relation: Relation) -> Result<Relation> {
@@ -405,17 +410,17 @@ impl Resolver<'_> {
         }
         let plan = self.place(relation.plan, cx.hoisted)?;
         relation.plan = if keys.is_empty() {
-            plan.then(Op::Limit { skip: 0, count: Some(1) })
+            plan.then(Operator::Limit { skip: 0, count: Some(1) })
         } else {
-            unique(plan, keys).then(Op::Extend(redefined))
+            unique(plan, keys).then(Operator::Project(redefined))
         };
         relation.scope.seal();
         Ok(relation)
     }
 }
 
-pub(crate) fn unique(plan: Plan, mut keys: Vec<Attr>) -> Plan {
+pub(crate) fn unique(plan: Plan, mut keys: Vec<Attribute>) -> Plan {
     let mut seen = ids([]);
     keys.retain(|key| seen.insert(key.id));
-    plan.then(Op::Aggregate { keys, calls: Vec::new() })
+    plan.then(Operator::Aggregate { keys, calls: Vec::new() })
 }

@@ -1,33 +1,33 @@
 //! The parts of expressions that need operators of their own, and the order in which those go in.
 
-use firesteel_scalar::{Attr, Expr, Kind};
-use firesteel_syntax::Result;
+use firesteel_functions::{Attribute, Expr, ExprKind};
+use firesteel_types::Result;
 use foldhash::HashMap;
 
 use super::Resolver;
-use crate::plan::{Ids, Op, Plan, ids};
+use crate::plan::{ColumnSet, Operator, Plan, ids};
 
 /// Operators that wait for their input. Each comes after those whose columns it reads.
 #[derive(Default)]
 pub(super) struct Hoisted {
     pending: Vec<Pending>,
-    computed: HashMap<Expr, Attr>,
+    computed: HashMap<Expr, Attribute>,
 }
 
 pub(super) struct Pending {
-    pub(super) op: Op,
+    pub(super) op: Operator,
     /// The right side, if it is a join.
     subquery: Option<Plan>,
 }
 
 impl Pending {
-    pub(super) fn reads(&self) -> Vec<Attr> {
+    pub(super) fn reads(&self) -> Vec<Attribute> {
         let mut attrs = self.subquery.as_ref().map(Plan::free).unwrap_or_default();
         self.op.each_read(&mut |attr| attrs.push(attr.clone()));
         attrs
     }
 
-    pub(super) fn defined(&self) -> Ids {
+    pub(super) fn defined(&self) -> ColumnSet {
         let mut defined = self.subquery.as_ref().map(Plan::output).unwrap_or_default();
         defined.extend(ids(self.op.defined()));
         defined
@@ -36,15 +36,16 @@ impl Pending {
 
 impl Hoisted {
     /// A column with the value of `expr`.
-    pub(super) fn column(&mut self, name: &str, expr: Expr) -> Attr {
+    pub(super) fn column(&mut self, name: &str, expr: Expr) -> Attribute {
         if let Some(attr) =
             expr.attr().filter(|attr| attr.ty == expr.ty).or_else(|| self.computed.get(&expr))
         {
             return attr.clone();
         }
-        let attr = Attr::new(name, expr.ty.clone());
+        let attr = Attribute::new(name, expr.ty.clone());
         self.computed.insert(expr.clone(), attr.clone());
-        self.pending.push(Pending { op: Op::Extend(vec![(attr.clone(), expr)]), subquery: None });
+        self.pending
+            .push(Pending { op: Operator::Project(vec![(attr.clone(), expr)]), subquery: None });
         attr
     }
 
@@ -54,7 +55,7 @@ impl Hoisted {
     }
 
     /// The columns of an operator that is here already and differs from `op` only in those.
-    pub(super) fn find(&self, op: &Op) -> Option<Vec<Attr>> {
+    pub(super) fn find(&self, op: &Operator) -> Option<Vec<Attribute>> {
         let own = op.defined();
         self.pending
             .iter()
@@ -73,7 +74,7 @@ impl Hoisted {
             })
     }
 
-    pub(super) fn add(&mut self, op: Op) -> Vec<Attr> {
+    pub(super) fn add(&mut self, op: Operator) -> Vec<Attribute> {
         self.find(&op).unwrap_or_else(|| {
             let defined = op.defined().into_iter().cloned().collect();
             self.pending.push(Pending { op, subquery: None });
@@ -81,7 +82,7 @@ impl Hoisted {
         })
     }
 
-    pub(super) fn add_subquery(&mut self, join: Op, subquery: Plan) {
+    pub(super) fn add_subquery(&mut self, join: Operator, subquery: Plan) {
         self.pending.push(Pending { op: join, subquery: Some(subquery) });
     }
 
@@ -89,16 +90,16 @@ impl Hoisted {
         &mut self.pending
     }
 
-    pub(super) fn defined(&self) -> Ids {
+    pub(super) fn defined(&self) -> ColumnSet {
         self.pending.iter().flat_map(Pending::defined).collect()
     }
 
-    pub(super) fn has(&self, test: fn(&Op) -> bool) -> bool {
+    pub(super) fn has(&self, test: fn(&Operator) -> bool) -> bool {
         self.pending.iter().any(|it| test(&it.op))
     }
 
     /// Takes those that `wanted` depends on.
-    pub(super) fn needed_by(&mut self, mut wanted: Ids) -> Self {
+    pub(super) fn needed_by(&mut self, mut wanted: ColumnSet) -> Self {
         let (mut taken, mut left) = (Vec::new(), Vec::new());
         for pending in self.pending.drain(..).rev() {
             if pending.defined().is_disjoint(&wanted) {
@@ -113,8 +114,8 @@ impl Hoisted {
     }
 
     /// Makes a column of an aggregate's or window's argument.
-    pub(super) fn argument(&mut self, expr: Expr) -> Attr {
-        let name = if matches!(expr.kind, Kind::Literal(_)) { "constant" } else { "argument" };
+    pub(super) fn argument(&mut self, expr: Expr) -> Attribute {
+        let name = if matches!(expr.kind, ExprKind::Literal(_)) { "constant" } else { "argument" };
         self.column(name, expr)
     }
 }
@@ -125,7 +126,7 @@ impl Resolver<'_> {
         let generated = hoisted
             .pending
             .iter()
-            .filter(|it| matches!(it.op, Op::Unnest { .. }))
+            .filter(|it| matches!(it.op, Operator::Unnest { .. }))
             .flat_map(Pending::defined)
             .collect();
         let first = hoisted.needed_by(generated);
@@ -136,27 +137,27 @@ impl Resolver<'_> {
 
     fn place_in_order(&self, mut plan: Plan, hoisted: Hoisted) -> Result<Plan> {
         let (mut awaited, mut pending) = (hoisted.defined(), hoisted.pending);
-        let is_ready = |it: &Pending, awaited: &Ids| {
+        let is_ready = |it: &Pending, awaited: &ColumnSet| {
             ids(&it.reads()).intersection(awaited).all(|id| it.defined().contains(id))
         };
         while !pending.is_empty() {
             let mut columns = Vec::new();
             pending.retain_mut(|it| match (is_ready(it, &awaited), &mut it.op) {
-                (true, Op::Extend(own)) => {
+                (true, Operator::Project(own)) => {
                     own.iter().for_each(|(attr, _)| _ = awaited.remove(&attr.id));
                     columns.append(own);
                     false
                 }
                 _ => true,
             });
-            plan = plan.then(Op::Extend(columns));
+            plan = plan.then(Operator::Project(columns));
             if pending.is_empty() {
                 break;
             }
             let mut next = pending.remove(0);
-            if let Op::Window(window) = &mut next.op {
+            if let Operator::Window(window) = &mut next.op {
                 pending.retain_mut(|it| match (is_ready(it, &awaited), &mut it.op) {
-                    (true, Op::Window(other))
+                    (true, Operator::Window(other))
                         if (&other.partition, &other.order)
                             == (&window.partition, &window.order) =>
                     {

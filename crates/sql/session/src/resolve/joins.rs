@@ -1,14 +1,14 @@
 //! Joins, and the columns that they show.
 
-use firesteel_scalar::{Attr, Expr};
-use firesteel_syntax::ast::{self, Join, JoinKind, JoinOn, Rel, Step};
-use firesteel_syntax::{Result, analysis, nearest, unsupported};
+use firesteel_functions::{Attribute, Expr};
+use firesteel_parser::ast::{self, Join, JoinKind, JoinOn, Rel, Step};
+use firesteel_types::{Result, analysis, nearest, unsupported};
 
 use super::expressions::Context;
 use super::frames::Ancestry;
 use super::scope::find;
 use super::{Column, Relation, Resolver, Scope};
-use crate::plan::{Op, Plan, ids};
+use crate::plan::{Operator, Plan, ids};
 
 impl Resolver<'_> {
     pub(super) fn join(&mut self, join: &Join) -> Result<Relation> {
@@ -74,7 +74,7 @@ impl Resolver<'_> {
         let mut plan = match (join.is_lateral, join.kind) {
             (false, kind) => left.join(right, kind, conditions),
             (true, kind @ (JoinKind::Inner | JoinKind::Left)) => {
-                self.join_dependent(left, right, Op::Join { kind, conditions, mark: None })?
+                self.join_dependent(left, right, Operator::Join { kind, conditions, mark: None })?
             }
             _ => {
                 return Err(analysis!(
@@ -84,7 +84,7 @@ impl Resolver<'_> {
             }
         };
         if let Some((hoisted, conditions)) = after {
-            plan = self.place(plan, hoisted)?.then(Op::Filter(conditions));
+            plan = self.place(plan, hoisted)?.then(Operator::Filter(conditions));
         }
         if matches!(join.kind, JoinKind::Semi | JoinKind::Anti) {
             scopes[1] = Scope { frames: std::mem::take(&mut scopes[1].frames), ..Scope::default() };
@@ -164,7 +164,7 @@ impl Resolver<'_> {
             keys.extend(match (kind, &both) {
                 (JoinKind::Full, [Some(left), Some(right)]) => {
                     let value = self.b.call("coalesce", [left.expr(), right.expr()])?;
-                    let attr = Attr::new(&left.name, value.ty.clone());
+                    let attr = Attribute::new(&left.name, value.ty.clone());
                     computed.push((attr.clone(), value));
                     Some(Column::new(&left.name, attr, true))
                 }
@@ -173,7 +173,7 @@ impl Resolver<'_> {
             scope.hidden.extend(both.iter_mut().filter_map(Option::take));
         }
         scope.columns.splice(..0, keys);
-        Ok(relation.then(Op::Extend(computed)))
+        Ok(relation.then(Operator::Project(computed)))
     }
 
     /// Whether it is a call that makes rows of each of another table's, with at most new names.

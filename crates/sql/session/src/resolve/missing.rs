@@ -1,12 +1,13 @@
 //! `DataFrame.na`. NaN counts as missing.
 
-use firesteel_scalar::Expr;
-use firesteel_syntax::ast::{self, Mode};
-use firesteel_syntax::{Result, Type, parse_name};
+use firesteel_functions::Expr;
+use firesteel_parser::ast::{self, Mode};
+use firesteel_parser::parse_name;
+use firesteel_types::{Result, Type};
 
 use super::expressions::Context;
 use super::{Column, Relation, Resolver};
-use crate::plan::Op;
+use crate::plan::Operator;
 
 fn is_of_the_kind(column: &Type, value: &Type) -> bool {
     column == value || (column.is_numeric() && value.is_numeric())
@@ -90,7 +91,7 @@ impl Resolver<'_> {
                 self.b.call(">=", [count, Expr::int(least as i64)])?
             }
         };
-        Ok(input.then(Op::Filter(condition.conjuncts())))
+        Ok(input.then(Operator::Filter(condition.conjuncts())))
     }
 
     pub(super) fn replace(

@@ -26,10 +26,10 @@ use std::borrow::Cow;
 use std::hash::BuildHasher;
 use std::sync::Arc;
 
-use firesteel_scalar::{Builder, Settings};
-use firesteel_syntax::ast::{self, PlanId, Query, Rel};
-use firesteel_syntax::command::{Command, Lifetime};
-use firesteel_syntax::{Result, unsupported, with_stack};
+use firesteel_functions::{Builder, Settings};
+use firesteel_parser::ast::{self, PlanId, Query, Rel};
+use firesteel_parser::command::{Command, Lifetime};
+use firesteel_types::{Result, unsupported, with_stack};
 use foldhash::HashMap;
 
 pub(crate) use self::calls::missing_function;
@@ -39,13 +39,13 @@ pub(crate) use self::grouping::unique;
 pub(crate) use self::names::direction_text;
 pub use self::scope::Relation;
 pub(crate) use self::scope::{Column, Scope};
-use crate::Run;
+use crate::Request;
 
 /// How many steps may be above any part of a query.
 const DEEPEST_PLAN: usize = 50_000;
 
 pub(crate) struct Resolver<'a> {
-    run: &'a Run<'a>,
+    run: &'a Request<'a>,
     b: Builder,
     /// Those of `WITH` clauses, with the innermost last.
     tables: Vec<(String, Relation)>,
@@ -66,7 +66,7 @@ pub(crate) struct Resolver<'a> {
 }
 
 impl<'a> Resolver<'a> {
-    pub(crate) fn new(run: &'a Run<'a>) -> Self {
+    pub(crate) fn new(run: &'a Request<'a>) -> Self {
         let (tables, parameters, outer, named, broadcasts) = Default::default();
         Self {
             run,

@@ -1,9 +1,9 @@
 //! The names that Spark gives columns without an alias.
 
-use firesteel_scalar::Env;
-use firesteel_scalar::cast::Printer;
-use firesteel_syntax::ast::Direction;
-use firesteel_syntax::{Result, Type, Value};
+use firesteel_functions::Env;
+use firesteel_functions::cast::Printer;
+use firesteel_parser::ast::Direction;
+use firesteel_types::{Result, Type, Value};
 
 const CAPITALISED: &str = "acos acosh asin asinh atan atan2 atanh cbrt ceil cos cosh cot csc degrees e exp expm1 floor hypot log10 \
     log1p log2 pi power radians regexp regexp_like rlike sec signum sin sinh spark_partition_id sqrt tan tanh rank dense_rank percent_rank";
@@ -18,7 +18,7 @@ pub(crate) fn direction_text(direction: Direction) -> String {
 
 pub(super) fn literal(value: &Value, ty: &Type, env: &Env) -> Result<String> {
     let all = |items: &[Value], ty: &Type| {
-        Ok::<_, firesteel_syntax::Error>(
+        Ok::<_, firesteel_types::Error>(
             items.iter().map(|it| literal(it, ty, env)).collect::<Result<Vec<_>>>()?.join(", "),
         )
     };
@@ -31,7 +31,7 @@ pub(super) fn literal(value: &Value, ty: &Type, env: &Env) -> Result<String> {
         (Value::Int(_), _) if ty.is_datetime() => {
             format!("{} '{}'", ty.sql(), Printer::new(env.zone()?).shown(value, ty))
         }
-        _ => Printer::new(firesteel_scalar::calendar::Zone::UTC).shown(value, ty),
+        _ => Printer::new(firesteel_functions::calendar::Zone::UTC).shown(value, ty),
     })
 }
 

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use firesteel_scalar::Attr;
-use firesteel_syntax::ast::{self, Call};
-use firesteel_syntax::{Result, analysis, unsupported};
+use firesteel_functions::Attribute;
+use firesteel_parser::ast::{self, Call};
+use firesteel_types::{Result, analysis, unsupported};
 
 use super::{Relation, Resolver};
-use crate::plan::{Metrics, Observation, Op, ids};
+use crate::plan::{Metrics, Observation, Operator, ids};
 
 impl Resolver<'_> {
     /// The metrics are resolved as a query of their own. What that does before its first aggregate
@@ -34,9 +34,9 @@ impl Resolver<'_> {
         let mut only_first_copy = Vec::new();
         let (keys, calls) = loop {
             match steps.pop().expect("the metrics have an aggregate") {
-                Op::Aggregate { keys, calls } => break (keys, calls),
+                Operator::Aggregate { keys, calls } => break (keys, calls),
                 step => {
-                    if let Op::Expand(added, copies) = &step {
+                    if let Operator::Expand(added, copies) = &step {
                         let first = [added[0].expr(), copies[0][0].clone()];
                         only_first_copy.push(self.b.call("=", first)?);
                     }
@@ -47,7 +47,7 @@ impl Resolver<'_> {
         steps.reverse();
         let read = calls.iter().flat_map(|call| call.args.iter().chain(&call.filter));
         let mut seen = ids([]);
-        let arguments: Vec<Attr> =
+        let arguments: Vec<Attribute> =
             keys.iter().chain(read).filter(|attr| seen.insert(attr.id)).cloned().collect();
         let metrics = Arc::new(Metrics {
             name: name.to_owned(),
@@ -58,8 +58,8 @@ impl Resolver<'_> {
             finish: steps,
             columns: scope.columns,
         });
-        input.plan = plan.then(Op::Observe(Observation { arguments, metrics }));
-        Ok(input.then(Op::Filter(only_first_copy)))
+        input.plan = plan.then(Operator::Observe(Observation { arguments, metrics }));
+        Ok(input.then(Operator::Filter(only_first_copy)))
     }
 }
 

@@ -2,16 +2,16 @@
 
 use std::sync::Arc;
 
-use firesteel_scalar::{Attr, Expr};
-use firesteel_syntax::ast::{self, Call, PythonFunction, Query, Subquery};
-use firesteel_syntax::{Result, Type, analysis, unsupported};
+use firesteel_functions::{Attribute, Expr};
+use firesteel_parser::ast::{self, Call, PythonFunction, Query, Subquery};
+use firesteel_types::{Result, Type, analysis, unsupported};
 
 use super::expressions::{Context, Resolved};
 use super::hoist::Hoisted;
 use super::scope::attrs;
 use super::{Column, Relation, Resolver, Scope, names, sets};
 use crate::PythonCall;
-use crate::plan::{Bound, Op, Plan, SortKey};
+use crate::plan::{Bound, Operator, Plan, SortKey};
 
 /// PySpark's numbers for functions of a group's columns, and for table functions.
 const AGGREGATES: [i32; 4] = [202, 217, 252, 254];
@@ -101,7 +101,8 @@ impl Resolver<'_> {
                         (lists, shape) = (self.b.call("row_number", [])?, "window");
                         // A key of its own keeps this window just below the call, which needs its order.
                         window.order.push(SortKey::ascending(
-                            cx.steps().argument(Expr::literal(Attr::new_id() as i64, Type::Long)),
+                            cx.steps()
+                                .argument(Expr::literal(Attribute::new_id() as i64, Type::Long)),
                         ));
                     } else {
                         values.clear();
@@ -111,10 +112,10 @@ impl Resolver<'_> {
                 }
             }
         }
-        let output = vec![Attr::new(&function.name, function.returns.clone())];
+        let output = vec![Attribute::new(&function.name, function.returns.clone())];
         let python = |steps: &mut Hoisted| {
             let arguments = values.iter().map(|value| steps.argument(value.clone())).collect();
-            Op::Python {
+            Operator::Python {
                 call: PythonCall { keywords: keywords.clone(), ..new_call(function, shape) },
                 arguments,
                 output: output.clone(),
@@ -122,8 +123,10 @@ impl Resolver<'_> {
             }
         };
         // The same call may be a key of GROUP BY.
-        let grouped =
-            cx.aggregation.as_mut().filter(|it| it.below.has(|op| matches!(op, Op::Python { .. })));
+        let grouped = cx
+            .aggregation
+            .as_mut()
+            .filter(|it| it.below.has(|op| matches!(op, Operator::Python { .. })));
         let as_a_key = grouped.and_then(|it| it.below.find(&python(&mut it.below.only_columns())));
         let attrs = as_a_key.unwrap_or_else(|| {
             let op = python(cx.steps());
@@ -165,7 +168,7 @@ impl Resolver<'_> {
             keywords,
             ..new_call(function, if keeps_empty { "outer table" } else { "table" })
         };
-        let op = Op::Python { call, arguments, output: attrs(&columns), keeps_input: true };
+        let op = Operator::Python { call, arguments, output: attrs(&columns), keeps_input: true };
         Ok(Relation::new(self.place(plan, cx.hoisted)?.then(op), columns))
     }
 
@@ -244,7 +247,7 @@ impl Resolver<'_> {
     }
 }
 
-fn mapped(arguments: Vec<Attr>, plan: Plan, call: PythonCall) -> Result<Relation> {
+fn mapped(arguments: Vec<Attribute>, plan: Plan, call: PythonCall) -> Result<Relation> {
     let Type::Struct(fields) = &call.function.returns else {
         return Err(analysis!(
             "DATATYPE_MISMATCH.UNEXPECTED_INPUT_TYPE",
@@ -255,7 +258,7 @@ fn mapped(arguments: Vec<Attr>, plan: Plan, call: PythonCall) -> Result<Relation
     let columns = Vec::from_iter(fields.iter().map(Column::of));
     let output = attrs(&columns);
     Ok(Relation::new(
-        plan.then(Op::Python { call, arguments, output, keeps_input: false }),
+        plan.then(Operator::Python { call, arguments, output, keeps_input: false }),
         columns,
     ))
 }

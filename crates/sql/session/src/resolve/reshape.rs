@@ -1,15 +1,15 @@
 //! Pivots, unpivots and transposition.
 
-use firesteel_scalar::cast::Printer;
-use firesteel_scalar::coercion::Text;
-use firesteel_scalar::{Attr, Expr};
-use firesteel_syntax::ast::{self, Pivot, Step, Unpivot};
-use firesteel_syntax::{Field, Result, Type, Value, analysis, with_stack};
+use firesteel_functions::cast::Printer;
+use firesteel_functions::coercion::Text;
+use firesteel_functions::{Attribute, Expr};
+use firesteel_parser::ast::{self, Pivot, Step, Unpivot};
+use firesteel_types::{Field, Result, Type, Value, analysis, with_stack};
 
 use super::expressions::Context;
 use super::grouping::Aggregation;
 use super::{Column, Relation, Resolver};
-use crate::plan::Op;
+use crate::plan::Operator;
 
 const MOST_TRANSPOSED: usize = 500;
 
@@ -80,7 +80,10 @@ impl Resolver<'_> {
         let ty = distinct.attrs()[0].ty.clone();
         let mut values = self
             .run
-            .rows_for(self.frame, distinct.then(Op::Limit { skip: 0, count: Some(most + 1) }))?
+            .rows_for(
+                self.frame,
+                distinct.then(Operator::Limit { skip: 0, count: Some(most + 1) }),
+            )?
             .concat();
         if values.len() > most {
             return Err(analysis!(
@@ -202,7 +205,7 @@ impl Resolver<'_> {
         {
             let ty =
                 self.b.unify("UNPIVOT", rows.iter_mut().map(|row| &mut row[at]), Text::Refused);
-            added.push(Attr::new(
+            added.push(Attribute::new(
                 name,
                 ty.map_err(|error| {
                     analysis!("UNPIVOT_VALUE_DATA_TYPE_MISMATCH", "{}", error.message())
@@ -220,9 +223,13 @@ impl Resolver<'_> {
                 .map(|it| self.b.call("isnotnull", [it.expr()]))
                 .collect::<Result<Vec<_>>>()?,
         );
-        input.plan = self.place(input.plan, cx.hoisted)?.then(Op::Expand(added, rows));
+        input.plan = self.place(input.plan, cx.hoisted)?.then(Operator::Expand(added, rows));
         input.scope.columns = columns;
-        Ok(if unpivot.keeps_nulls { input } else { input.then(Op::Filter(vec![has_a_value])) })
+        Ok(if unpivot.keeps_nulls {
+            input
+        } else {
+            input.then(Operator::Filter(vec![has_a_value]))
+        })
     }
 
     /// It runs a query.
@@ -251,7 +258,7 @@ impl Resolver<'_> {
             self.frame,
             chosen
                 .with_values(values)
-                .then(Op::Limit { skip: 0, count: Some(MOST_TRANSPOSED + 1) }),
+                .then(Operator::Limit { skip: 0, count: Some(MOST_TRANSPOSED + 1) }),
         )?;
         if rows.len() > MOST_TRANSPOSED {
             return Err(analysis!(

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use firesteel_scalar::{Attr, Expr, Id, Settings};
-use firesteel_syntax::ast::PlanId;
-use firesteel_syntax::{Field, Result, Type, Value, analysis, quote_all};
+use firesteel_functions::{Attribute, ColumnId, Expr, Settings};
+use firesteel_parser::ast::PlanId;
+use firesteel_types::{Field, Result, Type, Value, analysis, quote_all};
 
 use super::frames::{Ancestry, FormerIdentity};
-use crate::plan::{Op, Plan, Stored, renumber};
+use crate::plan::{Operator, Plan, Stored, renumber};
 
 /// A resolved query: its plan, and its columns as a user sees them.
 #[derive(Clone)]
@@ -21,9 +21,9 @@ pub(crate) struct Column {
     pub(crate) name: Arc<str>,
     /// Such as a database and a table.
     pub(crate) qualifier: Arc<[String]>,
-    pub(crate) attr: Attr,
+    pub(crate) attr: Attribute,
     /// New for each alias, though that moves no data.
-    pub(crate) identity: Id,
+    pub(crate) identity: ColumnId,
     /// The first DataFrame that had that identity.
     pub(crate) origin: Option<PlanId>,
     pub(crate) formerly: Vec<FormerIdentity>,
@@ -46,13 +46,13 @@ pub(crate) struct Scope {
 #[derive(Clone)]
 pub(crate) struct Tagged {
     id: PlanId,
-    columns: Vec<(Arc<str>, Id)>,
+    columns: Vec<(Arc<str>, ColumnId)>,
     /// Whether nothing has been done to it since.
     is_direct: bool,
 }
 
 impl Tagged {
-    pub(super) fn renew(&mut self, identities: &foldhash::HashMap<Id, Id>) {
+    pub(super) fn renew(&mut self, identities: &foldhash::HashMap<ColumnId, ColumnId>) {
         for (_, identity) in &mut self.columns {
             *identity = identities.get(identity).copied().unwrap_or(*identity);
         }
@@ -60,12 +60,12 @@ impl Tagged {
 }
 
 impl Column {
-    pub(crate) fn new(name: &str, attr: Attr, nullable: bool) -> Self {
+    pub(crate) fn new(name: &str, attr: Attribute, nullable: bool) -> Self {
         Self {
             name: name.into(),
             qualifier: Arc::default(),
             attr,
-            identity: Attr::new_id(),
+            identity: Attribute::new_id(),
             origin: None,
             formerly: Vec::new(),
             nullable,
@@ -76,7 +76,7 @@ impl Column {
     pub(crate) fn of(field: &Field) -> Self {
         Self {
             metadata: field.metadata.clone(),
-            ..Self::new(&field.name, Attr::new(&field.name, field.ty.clone()), field.nullable)
+            ..Self::new(&field.name, Attribute::new(&field.name, field.ty.clone()), field.nullable)
         }
     }
 
@@ -89,7 +89,7 @@ impl Column {
 
     /// From here on, `df.c` of an earlier DataFrame does not mean it.
     pub(super) fn renew(&mut self) {
-        (self.identity, self.origin) = (Attr::new_id(), None);
+        (self.identity, self.origin) = (Attribute::new_id(), None);
         self.formerly.clear();
     }
 
@@ -110,7 +110,7 @@ impl Column {
     }
 }
 
-pub(super) fn attrs(columns: &[Column]) -> Vec<Attr> {
+pub(super) fn attrs(columns: &[Column]) -> Vec<Attribute> {
     columns.iter().map(|column| column.attr.clone()).collect()
 }
 
@@ -203,7 +203,7 @@ impl Scope {
         sees_dropped: bool,
         settings: &Settings,
     ) -> Result<Vec<&Column>> {
-        let still = |identity: Id, dropped: bool| {
+        let still = |identity: ColumnId, dropped: bool| {
             self.columns
                 .iter()
                 .chain(&self.hidden)
@@ -303,14 +303,14 @@ impl Relation {
 
     /// Whether its rows are in the driver already.
     pub fn is_local(&self) -> bool {
-        matches!(&self.plan.op, Op::Stored(stored, _) if matches!(**stored, Stored::Local(_)))
+        matches!(&self.plan.op, Operator::Stored(stored, _) if matches!(**stored, Stored::Local(_)))
     }
 
-    pub(crate) fn attrs(&self) -> Vec<Attr> {
+    pub(crate) fn attrs(&self) -> Vec<Attribute> {
         attrs(&self.scope.columns)
     }
 
-    pub(crate) fn then(self, op: Op) -> Self {
+    pub(crate) fn then(self, op: Operator) -> Self {
         Self { plan: self.plan.then(op), ..self }
     }
 
@@ -395,9 +395,9 @@ impl Relation {
             .filter(|(column, value)| *value != column.expr())
         {
             (column.attr, column.nullable) =
-                (Attr::new(&column.name, value.ty.clone()), value.nullable);
+                (Attribute::new(&column.name, value.ty.clone()), value.nullable);
             computed.push((column.attr.clone(), value));
         }
-        self.then(Op::Extend(computed))
+        self.then(Operator::Project(computed))
     }
 }

@@ -1,14 +1,14 @@
 //! A `SELECT`, from its items to its `ORDER BY`.
 
-use firesteel_scalar::Expr;
-use firesteel_syntax::ast::{self, Grouping, Select};
-use firesteel_syntax::{Result, Type, analysis, with_stack};
+use firesteel_functions::Expr;
+use firesteel_parser::ast::{self, Grouping, Select};
+use firesteel_types::{Result, Type, analysis, with_stack};
 
 use super::expressions::{Context, Resolved};
 use super::grouping::Aggregation;
 use super::hoist::Hoisted;
 use super::{Column, Relation, Resolver};
-use crate::plan::{Op, Plan, SortKey, ids};
+use crate::plan::{Operator, Plan, SortKey, ids};
 
 impl Resolver<'_> {
     pub(super) fn project(&mut self, input: Relation, items: Vec<ast::Expr>) -> Result<Relation> {
@@ -116,7 +116,7 @@ impl Resolver<'_> {
         Ok(if order.is_empty() {
             relation
         } else {
-            relation.then(Op::Sort { keys: order, is_global: true })
+            relation.then(Operator::Sort { keys: order, is_global: true })
         })
     }
 
@@ -173,7 +173,7 @@ impl Resolver<'_> {
         let Some(condition) = condition else { return Ok(plan) };
         Ok(self
             .place(plan, hoisted.needed_by(ids(&condition.attrs())))?
-            .then(Op::Filter(condition.conjuncts())))
+            .then(Operator::Filter(condition.conjuncts())))
     }
 
     /// A key may be a column's number, or `ALL`.

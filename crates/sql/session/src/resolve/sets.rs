@@ -1,14 +1,14 @@
 //! Unions, intersections, differences and `WITH`.
 
-use firesteel_scalar::coercion::Text;
-use firesteel_scalar::{Attr, Expr};
-use firesteel_syntax::ast::{JoinKind, Query, Rel, SetOperator, Step};
-use firesteel_syntax::{Field, Result, Type, analysis, nearest};
+use firesteel_functions::coercion::Text;
+use firesteel_functions::{Attribute, Expr};
+use firesteel_parser::ast::{JoinKind, Query, Rel, SetOperator, Step};
+use firesteel_types::{Field, Result, Type, analysis, nearest};
 
 use super::expressions::{Context, Resolved};
 use super::scope::attrs;
 use super::{Column, Relation, Resolver};
-use crate::plan::{Op, Plan};
+use crate::plan::{Operator, Plan};
 
 impl Resolver<'_> {
     pub(super) fn set_operation(
@@ -40,7 +40,7 @@ impl Resolver<'_> {
                 (plan, number) = self.place(plan, cx.hoisted)?.numbered(partition, Vec::new());
                 keys.push(number);
             }
-            Ok::<_, firesteel_syntax::Error>((Relation { plan, scope }, keys))
+            Ok::<_, firesteel_types::Error>((Relation { plan, scope }, keys))
         };
         let ((mut left, ours), (right, theirs)) = (prepare(left)?, prepare(right)?);
         let conditions = ours
@@ -95,7 +95,7 @@ impl Resolver<'_> {
             Vec::from_iter(side.scope.columns.iter().map(|it| (it.name.to_string(), it.expr())))
         });
         let (names, ours, theirs) = self.paired(ours, theirs, allows_missing)?;
-        let blank = |name: &String| Column::new(name, Attr::new(name, Type::Null), true);
+        let blank = |name: &String| Column::new(name, Attribute::new(name, Type::Null), true);
         left.scope.columns.extend(names[left.scope.columns.len()..].iter().map(blank));
         right.scope.columns = names.iter().map(blank).collect();
         Ok((left.with_values(ours), right.with_values(theirs)))
@@ -215,7 +215,7 @@ impl Resolver<'_> {
         let copy = || {
             // A later level may have nulls, at any depth, where the first has none.
             let nullable = |it: &Column| {
-                Column::new(&it.name, Attr::new(&it.name, it.attr.ty.relaxed()), true)
+                Column::new(&it.name, Attribute::new(&it.name, it.attr.ty.relaxed()), true)
             };
             Vec::from_iter(first.scope.columns.iter().map(nullable))
         };
@@ -225,12 +225,12 @@ impl Resolver<'_> {
         })?;
         self.tables.push((
             name.to_owned(),
-            Relation::new(Plan::leaf(Op::Working(marker.clone(), attrs(&working))), working),
+            Relation::new(Plan::leaf(Operator::Working(marker.clone(), attrs(&working))), working),
         ));
         let step = self.query(step);
         self.tables.pop();
         let step = step?;
-        if !step.plan.has(|op| matches!(op, Op::Working(own, _) if *own == marker)) {
+        if !step.plan.has(|op| matches!(op, Operator::Working(own, _) if *own == marker)) {
             return self.set_operation(SetOperator::Union, all, first, step);
         }
         let types = first.schema().relaxed();
@@ -242,7 +242,7 @@ impl Resolver<'_> {
                 step.schema()
             ));
         }
-        let op = Op::Recursive {
+        let op = Operator::Recursive {
             output: attrs(&output),
             sources: [first.attrs(), step.attrs()],
             is_distinct: !all,
@@ -260,5 +260,8 @@ pub(super) fn union(left: Relation, right: Relation) -> Relation {
         (column.attr, column.nullable) = (column.attr.twin(), column.nullable || other.nullable);
     }
     let output = attrs(&scope.columns);
-    Relation { plan: Plan::new(Op::Union(output, sources), vec![left.plan, right.plan]), scope }
+    Relation {
+        plan: Plan::new(Operator::Union(output, sources), vec![left.plan, right.plan]),
+        scope,
+    }
 }

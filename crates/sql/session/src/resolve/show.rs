@@ -1,12 +1,12 @@
 //! The tables that `show` prints, to the character.
 
-use firesteel_scalar::cast::Printer;
-use firesteel_syntax::ast::Layout;
-use firesteel_syntax::{Field, Result, Type, Value};
+use firesteel_functions::cast::Printer;
+use firesteel_parser::ast::Layout;
+use firesteel_types::{Field, Result, Type, Value};
 use unicode_width::UnicodeWidthChar;
 
 use super::{Relation, Resolver};
-use crate::plan::Op;
+use crate::plan::Operator;
 
 const NARROWEST_COLUMN: usize = 3;
 
@@ -20,7 +20,7 @@ impl Resolver<'_> {
         layout: Layout,
     ) -> Result<Relation> {
         let (fields, printer) = (input.fields(), Printer::new(self.b.env.zone()?));
-        let rows = self.run.rows(input.then(Op::Limit { skip: 0, count: Some(most + 1) }))?;
+        let rows = self.run.rows(input.then(Operator::Limit { skip: 0, count: Some(most + 1) }))?;
         let cell = |(value, field): (&Value, &Field)| {
             cut(escaped(&printer.shown(value, &field.ty)), width)
         };

@@ -4,18 +4,18 @@ use std::sync::Arc;
 
 use arrow::compute::concat;
 use bytes::Bytes;
-use firesteel_scalar::coercion::Text;
-use firesteel_scalar::interchange::{import, spark_type};
-use firesteel_scalar::{Attr, Expr, nulls};
-use firesteel_syntax::ast::{self, Call, Read};
-use firesteel_syntax::{Field, Result, Type, Value, analysis, unsupported};
+use firesteel_functions::coercion::Text;
+use firesteel_functions::interchange::{import, spark_type};
+use firesteel_functions::{Attribute, Expr, nulls};
+use firesteel_parser::ast::{self, Call, Read};
+use firesteel_types::{Field, Result, Type, Value, analysis, unsupported};
 
 use super::expressions::Context;
 use super::scope::attrs;
 use super::{Column, Relation, Resolver, Scope};
 use crate::files::{Format, Part, Reading, Source};
 use crate::operators::batches::{decode, new_batch};
-use crate::plan::{Op, Plan, Scan, Stored};
+use crate::plan::{Operator, Plan, Scan, Stored};
 
 impl Relation {
     pub(crate) fn scan(source: Arc<Source>) -> Self {
@@ -41,7 +41,7 @@ impl Relation {
             filters: Vec::new(),
         };
         Self {
-            plan: Plan::leaf(Op::Scan(scan)),
+            plan: Plan::leaf(Operator::Scan(scan)),
             scope: Scope { columns, hidden: vec![metadata], ..Scope::default() },
         }
     }
@@ -75,7 +75,7 @@ impl Resolver<'_> {
 
     pub(super) fn hinted(&self, relation: Relation, name: &str) -> Relation {
         if self.broadcasts.iter().any(|it| self.settings().same_name(it, name)) {
-            relation.then(Op::Broadcast)
+            relation.then(Operator::Broadcast)
         } else {
             relation
         }
@@ -86,7 +86,7 @@ impl Resolver<'_> {
     }
 
     pub(super) fn parse(&mut self, input: Relation, read: &Read) -> Result<Relation> {
-        let [text] = <[Attr; 1]>::try_from(input.attrs())
+        let [text] = <[Attribute; 1]>::try_from(input.attrs())
             .ok()
             .filter(|[it]| it.ty == Type::String)
             .ok_or_else(|| {
@@ -100,7 +100,7 @@ impl Resolver<'_> {
         let columns = Vec::from_iter(reading.schema.fields().iter().map(Column::of));
         let output = attrs(&columns);
         Ok(Relation::new(
-            input.plan.then(Op::Parse { reading, text, output, infers: false }),
+            input.plan.then(Operator::Parse { reading, text, output, infers: false }),
             columns,
         ))
     }
@@ -212,7 +212,7 @@ impl Resolver<'_> {
         let partitions =
             partitions.unwrap_or(self.run.session.application.driver.default_parallelism());
         Ok(Relation::new(
-            Plan::leaf(Op::Range { id: column.attr.clone(), start, end, step, partitions }),
+            Plan::leaf(Operator::Range { id: column.attr.clone(), start, end, step, partitions }),
             vec![column],
         ))
     }
@@ -243,7 +243,7 @@ impl Resolver<'_> {
         let mut cx = Context::new(scope);
         let mut columns =
             Vec::from_iter(self.generate(&mut cx, call)?.into_iter().filter_map(|it| it.column));
-        if let (true, Some(Op::Unnest { keeps_empty, .. })) =
+        if let (true, Some(Operator::Unnest { keeps_empty, .. })) =
             (keeps_empty, cx.hoisted.pending_mut().last_mut().map(|it| &mut it.op))
         {
             *keeps_empty = true;

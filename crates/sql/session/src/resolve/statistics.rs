@@ -1,12 +1,13 @@
 //! `describe`, `summary`, `crosstab` and `freqItems`.
 
-use firesteel_scalar::Expr;
-use firesteel_syntax::ast::{self, Mode, Pivot, Statistic, Step};
-use firesteel_syntax::{Field, Result, Type, Value, analysis, parse_name};
+use firesteel_functions::Expr;
+use firesteel_parser::ast::{self, Mode, Pivot, Statistic, Step};
+use firesteel_parser::parse_name;
+use firesteel_types::{Field, Result, Type, Value, analysis};
 
 use super::scope::attrs;
 use super::{Column, Relation, Resolver};
-use crate::plan::Op;
+use crate::plan::Operator;
 
 fn column(name: &str) -> Result<ast::Expr> {
     Ok(ast::Expr::Column(parse_name(name)?, None))
@@ -31,7 +32,7 @@ impl Resolver<'_> {
             }
             Statistic::Crosstab(rows, columns) => {
                 let text = |name| {
-                    Ok::<_, firesteel_syntax::Error>(ast::Expr::call(
+                    Ok::<_, firesteel_types::Error>(ast::Expr::call(
                         "coalesce",
                         [column(name)?.cast(Type::String), ast::Expr::text("null")],
                     ))
@@ -133,6 +134,6 @@ impl Resolver<'_> {
         let names = ["summary"].into_iter().chain(described.iter().map(|(_, field)| &*field.name));
         let columns =
             Vec::from_iter(names.map(|name| Column::of(&Field::new(name, Type::String, true))));
-        Ok(Relation::new(totals.plan.then(Op::Expand(attrs(&columns), rows)), columns))
+        Ok(Relation::new(totals.plan.then(Operator::Expand(attrs(&columns), rows)), columns))
     }
 }

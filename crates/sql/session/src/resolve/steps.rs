@@ -1,13 +1,14 @@
 //! What DataFrames and SQL do to one input.
 
-use firesteel_scalar::coercion::is_assignable;
-use firesteel_scalar::{Attr, Expr};
-use firesteel_syntax::ast::{self, Query, Rel, Sample, Select, Step};
-use firesteel_syntax::{Field, Result, Type, analysis, nearest, parse_name};
+use firesteel_functions::coercion::is_assignable;
+use firesteel_functions::{Attribute, Expr};
+use firesteel_parser::ast::{self, Query, Rel, Sample, Select, Step};
+use firesteel_parser::parse_name;
+use firesteel_types::{Field, Result, Type, analysis, nearest};
 
 use super::expressions::{Context, Resolved};
 use super::{Column, Relation, Resolver};
-use crate::plan::{Op, SortKey, Spread, ids};
+use crate::plan::{Distribution, Operator, SortKey, ids};
 
 const MOST_PARTITIONS: usize = 1 << 20;
 
@@ -85,35 +86,36 @@ impl Resolver<'_> {
                 let mut cx = Context { sees_dropped: true, ..Context::new(&input.scope) };
                 let keys = self.order_by(&mut cx, order, &input.scope.columns)?;
                 input.plan = self.place(input.plan, cx.hoisted)?;
-                Ok(input.then(Op::Sort { keys, is_global: *is_global }))
+                Ok(input.then(Operator::Sort { keys, is_global: *is_global }))
             }
             Step::Limit(count) => {
                 let count = Some(self.count("A limit", count)?);
                 match &mut input.plan.op {
-                    Op::Limit { count: open @ None, .. } => *open = count,
-                    _ => input = input.then(Op::Limit { skip: 0, count }),
+                    Operator::Limit { count: open @ None, .. } => *open = count,
+                    _ => input = input.then(Operator::Limit { skip: 0, count }),
                 }
                 Ok(input)
             }
             Step::Offset(skip) => {
-                Ok(input.then(Op::Limit { skip: self.count("An offset", skip)?, count: None }))
+                Ok(input
+                    .then(Operator::Limit { skip: self.count("An offset", skip)?, count: None }))
             }
             Step::Tail(count) => {
-                let place = Attr::new("place", Type::Long);
-                let sort = |descending| Op::Sort {
+                let place = Attribute::new("place", Type::Long);
+                let sort = |descending| Operator::Sort {
                     keys: vec![SortKey {
                         attr: place.clone(),
                         direction: ast::Direction { descending, nulls_first: true },
                     }],
                     is_global: true,
                 };
-                let numbered = input.then(Op::Extend(vec![(
+                let numbered = input.then(Operator::Project(vec![(
                     place.clone(),
                     self.b.call("monotonically_increasing_id", [])?,
                 )]));
                 Ok(numbered
                     .then(sort(true))
-                    .then(Op::Limit { skip: 0, count: Some(*count) })
+                    .then(Operator::Limit { skip: 0, count: Some(*count) })
                     .then(sort(false)))
             }
             Step::Alias(name) => Ok(self.hinted(input.qualified(std::slice::from_ref(name)), name)),
@@ -156,11 +158,12 @@ impl Resolver<'_> {
                 let mut seen = ids([]);
                 keys.retain(|key| seen.insert(key.id));
                 let (plan, number) = self.place(input.plan, cx.hoisted)?.numbered(keys, Vec::new());
-                input.plan = plan.then(Op::Filter(vec![self.b.expand("a = 1", &[number.expr()])?]));
+                input.plan =
+                    plan.then(Operator::Filter(vec![self.b.expand("a = 1", &[number.expr()])?]));
                 Ok(input)
             }
             Step::Repartition { count, by } => self.repartition(input, *count, by),
-            Step::Coalesce(count) => Ok(input.then(Op::Coalesce(checked_count(*count)?))),
+            Step::Coalesce(count) => Ok(input.then(Operator::Coalesce(checked_count(*count)?))),
             Step::Hint(name, arguments) => self.hint(input, name, arguments),
             Step::Sample(sample) => self.sample(input, *sample),
             Step::Pivot(pivot) => self.pivot(input, pivot),
@@ -291,19 +294,19 @@ impl Resolver<'_> {
         let count = count.map(checked_count).transpose()?;
         let mut cx = Context { sees_dropped: true, ..Context::new(&input.scope) };
         let spread = match (by, count) {
-            ([], _) => Spread::Evenly,
-            ([ast::Expr::Ordered(_), ..], _) => Spread::Ranges(
+            ([], _) => Distribution::Evenly,
+            ([ast::Expr::Ordered(_), ..], _) => Distribution::Ranges(
                 by.iter()
                     .map(|it| self.sort_key(&mut cx, &it.clone().ascending()))
                     .collect::<Result<_>>()?,
             ),
-            (_, None) => Spread::Keys(self.keys(&mut cx, by)?),
+            (_, None) => Distribution::Keys(self.keys(&mut cx, by)?),
             (_, Some(count)) => {
                 let number = match by {
                     [ast::Expr::Named(_, direct)] => self.value(&mut cx, direct)?,
                     _ => self.value(&mut cx, &ast::Expr::call("hash", by.to_vec()))?,
                 };
-                Spread::To(cx.hoisted.column(
+                Distribution::To(cx.hoisted.column(
                     "partition",
                     self.b.expand(
                         "int(pmod(coalesce(a, 0), b))",
@@ -313,7 +316,7 @@ impl Resolver<'_> {
             }
         };
         input.plan = self.place(input.plan, cx.hoisted)?;
-        Ok(input.then(Op::Repartition(count, spread)))
+        Ok(input.then(Operator::Repartition(count, spread)))
     }
 
     /// Other hints choose among join algorithms, which measured sizes do here.
@@ -336,7 +339,7 @@ impl Resolver<'_> {
             .collect::<Result<Vec<_>>>()?;
         match (&*name.to_lowercase(), count) {
             (name, _) if is_broadcast(name) && arguments.is_empty() => {
-                Ok(input.then(Op::Broadcast))
+                Ok(input.then(Operator::Broadcast))
             }
             ("coalesce", Some(count)) => self.step(input, &Step::Coalesce(count)),
             ("repartition" | "rebalance", _) => self.repartition(input, count, &by),
@@ -367,9 +370,9 @@ impl Resolver<'_> {
                 .filter(|it| it.ty.is_orderable())
                 .map(SortKey::ascending)
                 .collect();
-            input = input.then(Op::Sort { keys, is_global: false });
+            input = input.then(Operator::Sort { keys, is_global: false });
         }
-        Ok(input.then(Op::Sample(sample)))
+        Ok(input.then(Operator::Sample(sample)))
     }
 }
 

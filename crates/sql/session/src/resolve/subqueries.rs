@@ -1,16 +1,16 @@
 //! Subqueries within expressions, and `WHERE`. Each becomes a join.
 
-use firesteel_scalar::{Attr, Expr, Primitive};
-use firesteel_syntax::ast::{self, Call, JoinKind, Query, Rel, Step, Subquery};
-use firesteel_syntax::{Result, Type, analysis};
+use firesteel_functions::{Attribute, Expr, Primitive};
+use firesteel_parser::ast::{self, Call, JoinKind, Query, Rel, Step, Subquery};
+use firesteel_types::{Result, Type, analysis};
 
 use super::expressions::{Context, Resolved};
 use super::{Column, Relation, Resolver};
-use crate::plan::{AggregateCall, Op, Plan, renumber};
+use crate::plan::{AggregateCall, Operator, Plan, renumber};
 
-fn call(primitive: Primitive, arg: &Attr, ty: Type) -> AggregateCall {
+fn call(primitive: Primitive, arg: &Attribute, ty: Type) -> AggregateCall {
     AggregateCall {
-        output: Attr::new("subquery", ty),
+        output: Attribute::new("subquery", ty),
         primitive,
         args: vec![arg.clone()],
         filter: None,
@@ -19,15 +19,15 @@ fn call(primitive: Primitive, arg: &Attr, ty: Type) -> AggregateCall {
 
 pub(super) fn is_one_row(plan: &Plan) -> bool {
     match &plan.op {
-        Op::Extend(_) => is_one_row(&plan.inputs[0]),
-        other => matches!(other, Op::Aggregate { keys, .. } if keys.is_empty()),
+        Operator::Project(_) => is_one_row(&plan.inputs[0]),
+        other => matches!(other, Operator::Aggregate { keys, .. } if keys.is_empty()),
     }
 }
 
 fn conjuncts<'a>(condition: &'a ast::Expr, all: &mut Vec<&'a ast::Expr>) {
     match condition {
         ast::Expr::Call(call) if call.name == "and" => {
-            call.args.iter().for_each(|arg| firesteel_syntax::with_stack(|| conjuncts(arg, all)))
+            call.args.iter().for_each(|arg| firesteel_types::with_stack(|| conjuncts(arg, all)))
         }
         single => all.push(single),
     }
@@ -35,7 +35,7 @@ fn conjuncts<'a>(condition: &'a ast::Expr, all: &mut Vec<&'a ast::Expr>) {
 
 /// The conditions of a subquery's WHERE clauses.
 fn where_conditions(query: &Query) -> Vec<&ast::Expr> {
-    firesteel_syntax::with_stack(|| match &**query {
+    firesteel_types::with_stack(|| match &**query {
         Rel::Then(input, Step::Filter(condition)) => {
             [vec![condition], where_conditions(input)].concat()
         }
@@ -117,13 +117,13 @@ impl Resolver<'_> {
                     _ => conditions.extend(self.condition(&mut cx, condition)?.conjuncts()),
                 }
             }
-            if cx.hoisted.has(|op| matches!(op, Op::Window(_) | Op::Unnest { .. })) {
+            if cx.hoisted.has(|op| matches!(op, Operator::Window(_) | Operator::Unnest { .. })) {
                 return Err(analysis!(
                     "WINDOW_FUNCTION_NOT_ALLOWED_IN_CLAUSE",
                     "A filter cannot have a window or a generator. Make a column of it first."
                 ));
             }
-            plan = self.place(plan, cx.hoisted)?.then(Op::Filter(conditions));
+            plan = self.place(plan, cx.hoisted)?.then(Operator::Filter(conditions));
         }
         Ok(Relation { plan, scope })
     }
@@ -143,7 +143,7 @@ impl Resolver<'_> {
                 (column.attr.clone(), value)
             })
             .collect();
-        Ok(Relation { plan: plan.then(Op::Extend(copies)), scope })
+        Ok(Relation { plan: plan.then(Operator::Project(copies)), scope })
     }
 
     /// The subquery, and for `IN` each value's equality with its column.
@@ -189,7 +189,7 @@ impl Resolver<'_> {
         kind: JoinKind,
     ) -> Result<()> {
         let (relation, conditions, _) = self.with_equalities(cx, subquery, query)?;
-        cx.steps().add_subquery(Op::Join { kind, conditions, mark: None }, relation.plan);
+        cx.steps().add_subquery(Operator::Join { kind, conditions, mark: None }, relation.plan);
         Ok(())
     }
 
@@ -201,9 +201,9 @@ impl Resolver<'_> {
     ) -> Result<Resolved> {
         let (relation, equalities, text) = self.with_equalities(cx, kind, query)?;
         let mut exists = |plan: Plan, conditions: Vec<Expr>| {
-            let mark = Attr::new("exists", Type::Boolean);
+            let mark = Attribute::new("exists", Type::Boolean);
             cx.steps().add_subquery(
-                Op::Join { kind: JoinKind::Semi, conditions, mark: Some(mark.clone()) },
+                Operator::Join { kind: JoinKind::Semi, conditions, mark: Some(mark.clone()) },
                 plan,
             );
             mark.expr().nullable(false)
@@ -223,7 +223,7 @@ impl Resolver<'_> {
             (_, [equality]) => {
                 let (copy, found) = (relation.twin(), exists(relation.plan, equalities.clone()));
                 let (always, column) =
-                    (Attr::new("constant", Type::Boolean), &copy.scope.columns[0].attr);
+                    (Attribute::new("constant", Type::Boolean), &copy.scope.columns[0].attr);
                 let calls = vec![
                     call(Primitive::Count, &always, Type::Long),
                     call(Primitive::Count, column, Type::Long),
@@ -236,10 +236,10 @@ impl Resolver<'_> {
                 ];
                 let counts = copy
                     .plan
-                    .then(Op::Extend(vec![(always, Expr::boolean(true))]))
-                    .then(Op::Aggregate { keys: Vec::new(), calls });
+                    .then(Operator::Project(vec![(always, Expr::boolean(true))]))
+                    .then(Operator::Aggregate { keys: Vec::new(), calls });
                 cx.steps().add_subquery(
-                    Op::Join { kind: JoinKind::Left, conditions: Vec::new(), mark: None },
+                    Operator::Join { kind: JoinKind::Left, conditions: Vec::new(), mark: None },
                     counts,
                 );
                 self.b
@@ -268,7 +268,7 @@ impl Resolver<'_> {
         };
         let (mut plan, mut value) = (relation.plan, column.attr.expr());
         if !is_one_row(&plan) {
-            let always = Attr::new("constant", Type::Boolean);
+            let always = Attribute::new("constant", Type::Boolean);
             let calls = vec![
                 call(Primitive::Count, &always, Type::Long),
                 call(Primitive::First { skips_nulls: false }, &column.attr, value.ty.clone()),
@@ -276,11 +276,11 @@ impl Resolver<'_> {
             let template = "if(a > 1, __fail('SCALAR_SUBQUERY_TOO_MANY_ROWS', 'A subquery that is a value gave more than one row.'), b)";
             value = self.b.expand(template, &[calls[0].output.expr(), calls[1].output.expr()])?;
             plan = plan
-                .then(Op::Extend(vec![(always, Expr::boolean(true))]))
-                .then(Op::Aggregate { keys: Vec::new(), calls });
+                .then(Operator::Project(vec![(always, Expr::boolean(true))]))
+                .then(Operator::Aggregate { keys: Vec::new(), calls });
         }
         cx.steps().add_subquery(
-            Op::Join { kind: JoinKind::Left, conditions: Vec::new(), mark: None },
+            Operator::Join { kind: JoinKind::Left, conditions: Vec::new(), mark: None },
             plan,
         );
         Ok(value.nullable(true))

@@ -1,16 +1,16 @@
 //! `OVER`.
 
-use firesteel_scalar::{Attr, Expr, Kind, Primitive, Ranking};
-use firesteel_syntax::ast::{self, Call};
-use firesteel_syntax::{Result, Type, Value, analysis};
+use firesteel_functions::{Attribute, Expr, ExprKind, Primitive, Ranking};
+use firesteel_parser::ast::{self, Call};
+use firesteel_types::{Result, Type, Value, analysis};
 
 use super::expressions::{Context, Resolved};
 use super::{Resolver, names};
-use crate::plan::{Bound, Op, SortKey, Window, WindowCall, WindowFunction};
+use crate::plan::{Bound, Operator, SortKey, Window, WindowCall, WindowFunction};
 
 /// A window without its functions.
 pub(super) struct Specification {
-    pub(super) partition: Vec<Attr>,
+    pub(super) partition: Vec<Attribute>,
     pub(super) order: Vec<SortKey>,
     pub(super) frame: [Bound; 2],
     pub(super) text: String,
@@ -33,15 +33,17 @@ impl Resolver<'_> {
         }
         let mut expr = built.expr;
         let own_frame = match expr.kind {
-            Kind::Window(Ranking::Shift { by, .. }) => {
+            ExprKind::Window(Ranking::Shift { by, .. }) => {
                 Some(format!("ROWS BETWEEN {by} FOLLOWING AND {by} FOLLOWING"))
             }
-            Kind::Window(Ranking::CumeDist | Ranking::Nth { .. }) => None,
-            Kind::Window(_) => Some("ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW".to_owned()),
+            ExprKind::Window(Ranking::CumeDist | Ranking::Nth { .. }) => None,
+            ExprKind::Window(_) => {
+                Some("ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW".to_owned())
+            }
             _ => None,
         };
         let specification = self.specification(cx, window, own_frame)?;
-        if specification.order.is_empty() && matches!(expr.kind, Kind::Window(_)) {
+        if specification.order.is_empty() && matches!(expr.kind, ExprKind::Window(_)) {
             return Err(analysis!(
                 "WINDOW_FUNCTION_FRAME_NOT_ORDERED",
                 "`{}` needs its window to have ORDER BY.",
@@ -62,7 +64,7 @@ impl Resolver<'_> {
         // FILTER makes the other rows' values null. A function that counts nulls could not tell
         // those from real ones, so it gets each value inside a struct, and skips null structs.
         if filter.is_some()
-            && let Kind::Aggregate {
+            && let ExprKind::Aggregate {
                 primitive: Primitive::First { skips_nulls } | Primitive::Last { skips_nulls },
                 ..
             } = &mut expr.kind
@@ -74,8 +76,8 @@ impl Resolver<'_> {
             *expr = self.b.field(expr.clone(), 0)?;
         }
         let function = match expr.kind {
-            Kind::Window(ranking) => WindowFunction::Ranking(ranking),
-            Kind::Aggregate { primitive, .. } => WindowFunction::Aggregate(primitive),
+            ExprKind::Window(ranking) => WindowFunction::Ranking(ranking),
+            ExprKind::Aggregate { primitive, .. } => WindowFunction::Aggregate(primitive),
             _ => {
                 return expr
                     .args
@@ -90,7 +92,7 @@ impl Resolver<'_> {
             })?));
         }
         let call = WindowCall {
-            output: Attr::new("window", expr.ty.clone()),
+            output: Attribute::new("window", expr.ty.clone()),
             function,
             args,
             frame: specification.frame.clone(),
@@ -100,7 +102,7 @@ impl Resolver<'_> {
             order: specification.order.clone(),
             calls: vec![call],
         };
-        *expr = cx.steps().add(Op::Window(window))[0].expr().nullable(expr.nullable);
+        *expr = cx.steps().add(Operator::Window(window))[0].expr().nullable(expr.nullable);
         Ok(())
     }
 
@@ -188,7 +190,7 @@ impl Resolver<'_> {
         };
         let edge = self.b.expand(template, &[value.clone(), offset])?;
         let mut both = [value, edge];
-        self.b.unify("a RANGE frame", &mut both, firesteel_scalar::coercion::Text::Refused)?;
+        self.b.unify("a RANGE frame", &mut both, firesteel_functions::coercion::Text::Refused)?;
         Ok(both)
     }
 

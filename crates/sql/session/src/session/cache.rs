@@ -3,13 +3,13 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use firesteel_syntax::command::StorageLevel;
+use firesteel_parser::command::StorageLevel;
 use foldhash::HashMap;
 use parking_lot::Mutex;
 
 use super::Application;
 use crate::Relation;
-use crate::plan::{Ids, Op, Plan, Stored, ids};
+use crate::plan::{ColumnSet, Operator, Plan, Stored, ids};
 
 #[derive(Clone)]
 pub(super) struct Entry {
@@ -22,7 +22,7 @@ pub(crate) struct Lookup(Vec<Entry>);
 
 impl Lookup {
     /// A read of a cache, if one has what `plan` gives of the columns that are `wanted`.
-    pub(crate) fn substitute(&self, plan: &Plan, wanted: &Ids) -> Option<Plan> {
+    pub(crate) fn substitute(&self, plan: &Plan, wanted: &ColumnSet) -> Option<Plan> {
         let mut candidates = self.0.iter().filter(|entry| entry.key.0.size == plan.size).peekable();
         candidates.peek()?;
         let ((canonical, new_ids), needed) = (plan.canonical(), &plan.output() & wanted);
@@ -42,7 +42,10 @@ impl Lookup {
             let columns = attrs.iter().map(|attr| {
                 Some((attr.clone(), entry.key.1.iter().position(|id| *id == new_ids[&attr.id])?))
             });
-            Some(Plan::leaf(Op::Stored(entry.stored.clone(), columns.collect::<Option<_>>()?)))
+            Some(Plan::leaf(Operator::Stored(
+                entry.stored.clone(),
+                columns.collect::<Option<_>>()?,
+            )))
         })
     }
 }
@@ -94,7 +97,10 @@ impl Application {
     pub(super) fn files_changed(&self, path: &Path, refills: bool) {
         self.forget(
             |entry| {
-                entry.key.0.has(|op| matches!(op, Op::Scan(scan) if scan.source.overlaps(path)))
+                entry
+                    .key
+                    .0
+                    .has(|op| matches!(op, Operator::Scan(scan) if scan.source.overlaps(path)))
             },
             refills,
         );
@@ -105,7 +111,7 @@ impl Application {
         self.caches.lock().retain(|entry| refills || !test(entry));
         for entry in chosen {
             entry.key.0.walk(&mut |op| {
-                if let (true, Op::Scan(scan)) = (refills, op) {
+                if let (true, Operator::Scan(scan)) = (refills, op) {
                     scan.source.forget_listings()
                 }
             });

@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use firesteel_syntax::ast::Options;
-use firesteel_syntax::{Error, Field, Result, Type, analysis, nearest, quote_all};
+use firesteel_parser::ast::Options;
+use firesteel_types::{Error, Field, Result, Type, analysis, nearest, quote_all};
 
 use super::views::Definition;
 pub(super) use super::views::View;
 use crate::files::{Format, PartitionRegistry, Reading, Source, classed};
-use crate::{Relation, Run};
+use crate::{Relation, Request};
 
 pub(super) const CATALOG: &str = "spark_catalog";
 pub(super) const DEFAULT: &str = "default";
@@ -84,7 +84,7 @@ pub(super) fn check_name(name: &str) -> Result<()> {
     })
 }
 
-impl Run<'_> {
+impl Request<'_> {
     pub fn absolute(&self, path: &str) -> Result<PathBuf> {
         classed(self.storage().resolve(Path::new(path)))
     }

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use firesteel_syntax::ast::{Query, Read, Rel};
-use firesteel_syntax::command::{Command, CreateView, Lifetime, SaveMode, StorageLevel};
-use firesteel_syntax::{Field, Result, Type, Value, analysis};
+use firesteel_parser::ast::{Query, Read, Rel};
+use firesteel_parser::command::{Command, CreateView, Lifetime, SaveMode, StorageLevel};
+use firesteel_types::{Field, Result, Type, Value, analysis};
 
 use super::catalog::{CATALOG, Content, DEFAULT, Database, Found, GLOBAL, check_name};
 use crate::files::classed;
-use crate::plan::Op;
-use crate::{Relation, Run};
+use crate::plan::Operator;
+use crate::{Relation, Request};
 
 /// Resolves a command's query, with whatever parameters the statement has.
 pub(super) type Resolve<'a> = &'a mut dyn FnMut(&Query) -> Result<Relation>;
@@ -21,7 +21,7 @@ pub(super) fn answer(
 ) -> Result<Relation> {
     let field = |column: &str| {
         column.split_once(':').map_or(Ok(Field::new(column, Type::String, true)), |(name, ty)| {
-            firesteel_syntax::parse_type(ty).map(|ty| Field::new(name, ty, true))
+            firesteel_parser::parse_type(ty).map(|ty| Field::new(name, ty, true))
         })
     };
     Relation::rows(
@@ -30,7 +30,7 @@ pub(super) fn answer(
     )
 }
 
-impl Run<'_> {
+impl Request<'_> {
     pub(crate) fn command(&self, command: &Command, resolve: Resolve<'_>) -> Result<Relation> {
         let (session, application) = (self.session, &self.session.application);
         match command {
@@ -107,7 +107,7 @@ impl Run<'_> {
             Command::Uncache { name, .. } => application.uncache(&self.table(name)?),
             Command::ClearCache => application.clear_caches(),
             Command::Refresh(name) => self.table(name)?.plan.walk(&mut |op| {
-                if let Op::Scan(scan) = op {
+                if let Operator::Scan(scan) = op {
                     scan.source.forget_listings();
                     scan.source.roots.iter().for_each(|root| application.files_changed(root, true));
                 }

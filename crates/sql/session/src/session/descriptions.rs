@@ -1,10 +1,10 @@
 //! `DESCRIBE` and `SHOW CREATE TABLE`.
 
-use firesteel_syntax::{Field, Result, Value, analysis, quote, quote_all};
+use firesteel_types::{Field, Result, Value, analysis, quote, quote_all};
 
 use super::catalog::{CATALOG, Content, Files, Found, Table};
 use super::commands::answer;
-use crate::{Relation, Run};
+use crate::{Relation, Request};
 
 fn line(field: &Field) -> Vec<Value> {
     vec![
@@ -36,7 +36,7 @@ impl Table {
     }
 }
 
-impl Run<'_> {
+impl Request<'_> {
     pub(super) fn describe(&self, name: &[String], is_extended: bool) -> Result<Relation> {
         let Found::Lasting(table, [database, own]) = self.get(name)? else {
             return columns(&self.table(name)?.fields(), Vec::new());
@@ -124,7 +124,7 @@ impl Run<'_> {
                 comment.map(|it| format!(" COMMENT {}", literal(&it))).unwrap_or_default()
             )
         };
-        let pairs = |clause: &str, all: &firesteel_syntax::ast::Options| {
+        let pairs = |clause: &str, all: &firesteel_parser::ast::Options| {
             (!all.is_empty()).then(|| {
                 format!(
                     "{clause} (\n  {})",

@@ -6,14 +6,14 @@
 
 use std::sync::Arc;
 
-use firesteel_syntax::ast::{PlanId, Query};
-use firesteel_syntax::{Result, Value};
+use firesteel_parser::ast::{PlanId, Query};
+use firesteel_types::{Result, Value};
 use foldhash::HashMap;
 
 use crate::files::Source;
 use crate::plan::Plan;
 use crate::resolve::{Frame, Resolver};
-use crate::{Relation, Run, Session};
+use crate::{Relation, Request, Session};
 
 const MOST_KEPT: usize = 4096;
 
@@ -66,7 +66,7 @@ impl Session {
     }
 }
 
-impl Run<'_> {
+impl Request<'_> {
     /// Resolves a DataFrame with the files, views, functions and settings that there are now.
     pub fn resolve_frame(&self, id: PlanId, query: &Query) -> Result<()> {
         let frame = Resolver::new(self).new_frame(id, query)?;

@@ -1,12 +1,12 @@
 //! `SHOW`, and the questions of `spark.catalog`.
 
-use firesteel_scalar::{compile_regex, registry};
-use firesteel_syntax::command::{Listing, Question};
-use firesteel_syntax::{Result, Value, analysis, quote_all};
+use firesteel_functions::{compile_regex, registry};
+use firesteel_parser::command::{Listing, Question};
+use firesteel_types::{Result, Value, analysis, quote_all};
 
 use super::catalog::{CATALOG, Content, Found, GLOBAL};
 use super::commands::answer;
-use crate::{Relation, Run};
+use crate::{Relation, Request};
 
 /// `*` is anything, and `|` parts alternatives.
 fn matching(pattern: Option<&str>, names: impl IntoIterator<Item = String>) -> Vec<String> {
@@ -26,7 +26,7 @@ fn matching(pattern: Option<&str>, names: impl IntoIterator<Item = String>) -> V
         .collect()
 }
 
-impl Run<'_> {
+impl Request<'_> {
     /// The full name of each thing of a kind, in a database if it has one.
     fn names(
         &self,
@@ -172,7 +172,7 @@ impl Run<'_> {
                     self.table(name)?.fields(),
                     self.stored_table(name).map_or(0, |(_, files, _)| files.partition_count),
                 );
-                let row = |(at, it): (usize, &firesteel_syntax::Field)| {
+                let row = |(at, it): (usize, &firesteel_types::Field)| {
                     vec![
                         it.name.clone().into(),
                         it.note("comment").into(),

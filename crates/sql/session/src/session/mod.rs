@@ -18,13 +18,13 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use firesteel_engine::{Driver, Node};
-use firesteel_syntax::ast::PythonFunction;
-use firesteel_syntax::{Result, Type, analysis};
+use firesteel_parser::ast::PythonFunction;
+use firesteel_types::{Result, Type, analysis};
 use foldhash::HashMap;
 use parking_lot::Mutex;
 
 pub(crate) use self::cache::Lookup;
-pub use self::run::Run;
+pub use self::run::Request;
 pub(crate) use self::settings::check as check_setting;
 use crate::Relation;
 
@@ -130,9 +130,9 @@ impl Session {
     pub fn run<T>(
         &self,
         is_cancelled: &AtomicBool,
-        work: impl FnOnce(&Run<'_>) -> Result<T>,
+        work: impl FnOnce(&Request<'_>) -> Result<T>,
     ) -> Result<T> {
-        firesteel_syntax::on_large_stack(|| work(&Run::new(self, is_cancelled)?))
+        firesteel_types::on_large_stack(|| work(&Request::new(self, is_cancelled)?))
     }
 
     pub fn register_function(&self, function: Arc<PythonFunction>) {
@@ -167,7 +167,7 @@ impl Session {
 
     /// Gives the id by which a query can name it.
     pub fn hold(&self, held: Arc<Relation>) -> String {
-        let id = firesteel_scalar::Attr::new_id().to_string();
+        let id = firesteel_functions::Attribute::new_id().to_string();
         self.state.lock().held.insert(id.clone(), held);
         id
     }

@@ -7,20 +7,20 @@ use std::sync::{Arc, OnceLock};
 
 use arrow::array::RecordBatch;
 use firesteel_engine::{Driver, Job, JobResults, Node, Site};
-use firesteel_scalar::{Attr, Builder, Env, value_at};
-use firesteel_syntax::ast::Query;
-use firesteel_syntax::command::{ExplainMode, StorageLevel};
-use firesteel_syntax::{Field, Result, Value, analysis, runtime};
+use firesteel_functions::{Attribute, Builder, Env, value_at};
+use firesteel_parser::ast::Query;
+use firesteel_parser::command::{ExplainMode, StorageLevel};
+use firesteel_types::{Field, OrFail, Result, Value, analysis, runtime};
 use parking_lot::Mutex;
 
 use crate::operators::{Notes, batches};
 use crate::optimise::{estimate, optimise};
-use crate::plan::{Op, Plan, Stored, listed, tree};
+use crate::plan::{Operator, Plan, Stored, listed, tree};
 use crate::planner::{Dataset, Observer, Planner, Purpose, Report};
 use crate::resolve::Resolver;
-use crate::{OrFail, Relation, Session};
+use crate::{Relation, Session};
 
-pub struct Run<'a> {
+pub struct Request<'a> {
     pub session: &'a Session,
     pub(crate) builder: Builder,
     pub(crate) notes: Notes,
@@ -30,7 +30,7 @@ pub struct Run<'a> {
     pub(crate) observers: Mutex<Vec<Observer>>,
 }
 
-impl Drop for Run<'_> {
+impl Drop for Request<'_> {
     fn drop(&mut self) {
         for (what, count, first) in self.notes.take() {
             self.warn(&Notes::remark(&what, count, &first));
@@ -38,7 +38,7 @@ impl Drop for Run<'_> {
     }
 }
 
-impl<'a> Run<'a> {
+impl<'a> Request<'a> {
     pub(super) fn new(session: &'a Session, is_cancelled: &'a AtomicBool) -> Result<Self> {
         let (builder, notes) = (
             Builder::new(Env::new(session.for_expressions()?)),
@@ -58,9 +58,9 @@ impl<'a> Run<'a> {
     pub(super) fn in_session<T>(
         &self,
         session: &Session,
-        work: impl FnOnce(&Run<'_>) -> Result<T>,
+        work: impl FnOnce(&Request<'_>) -> Result<T>,
     ) -> Result<T> {
-        work(&Run::new(session, self.is_cancelled)?)
+        work(&Request::new(session, self.is_cancelled)?)
     }
 
     pub(crate) fn driver(&self) -> &Driver {
@@ -73,7 +73,7 @@ impl<'a> Run<'a> {
         let is_set = text.trim_start().get(..3).is_some_and(|it| it.eq_ignore_ascii_case("set"));
         let shown = match **statement {
             _ if is_set => text.split('=').next().unwrap_or_default(),
-            firesteel_syntax::ast::Rel::Command(_) => firesteel_engine::config::redacted("", text),
+            firesteel_parser::ast::Rel::Command(_) => firesteel_engine::config::redacted("", text),
             _ => text,
         };
         self.text.get_or_init(|| shown.to_owned());
@@ -106,7 +106,7 @@ impl<'a> Run<'a> {
     pub(crate) fn optimise(
         &self,
         plan: Plan,
-        output: &[Attr],
+        output: &[Attribute],
         filling: Option<&Stored>,
     ) -> Result<Plan> {
         optimise(self, plan, output, &self.session.application.lookup(filling))
@@ -179,7 +179,7 @@ impl<'a> Run<'a> {
         // A checkpoint is there to cut the chain of steps.
         relation.scope.ancestry = None;
         if is_eager {
-            self.rows(relation.clone().then(Op::Limit { skip: 0, count: Some(1) }))?;
+            self.rows(relation.clone().then(Operator::Limit { skip: 0, count: Some(1) }))?;
         }
         Ok(relation)
     }
@@ -187,7 +187,11 @@ impl<'a> Run<'a> {
     pub fn input_files(&self, relation: &Relation) -> Result<Vec<String>> {
         let mut sources = Vec::new();
         relation.plan.walk(&mut |op| {
-            sources.extend(if let Op::Scan(scan) = op { Some(scan.source.clone()) } else { None })
+            sources.extend(if let Operator::Scan(scan) = op {
+                Some(scan.source.clone())
+            } else {
+                None
+            })
         });
         Ok(sources
             .iter()
@@ -206,7 +210,7 @@ impl<'a> Run<'a> {
     }
 
     pub fn explain(&self, query: &Query, mode: ExplainMode) -> Result<String> {
-        if matches!(**query, firesteel_syntax::ast::Rel::Command(_)) {
+        if matches!(**query, firesteel_parser::ast::Rel::Command(_)) {
             return Err(analysis!(
                 "UNSUPPORTED_FEATURE",
                 "Firesteel explains queries, not commands. Explain the command's query."

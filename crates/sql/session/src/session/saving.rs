@@ -5,17 +5,17 @@ use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
 
 use firesteel_files::{Publication, StagedFile, TreeOutput};
-use firesteel_scalar::formats::Chosen;
-use firesteel_syntax::ast::Options;
-use firesteel_syntax::command::{Save, SaveMode};
-use firesteel_syntax::{Result, Type, analysis};
+use firesteel_functions::formats::Chosen;
+use firesteel_parser::ast::Options;
+use firesteel_parser::command::{Save, SaveMode};
+use firesteel_types::{OrFail, Result, Type, analysis};
 
 use super::catalog::Files;
 use crate::files::{Format, Reading, Writing, classed};
 use crate::planner::Purpose;
-use crate::{OrFail, Relation, Run};
+use crate::{Relation, Request};
 
-impl Run<'_> {
+impl Request<'_> {
     pub(super) fn overwrites_dynamically(&self, options: &Options) -> bool {
         let chosen = Chosen(options).text("partitionOverwriteMode").map(str::to_owned);
         chosen

@@ -6,14 +6,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use firesteel_scalar::coercion::is_assignable;
-use firesteel_syntax::ast::{Mode, Query};
-use firesteel_syntax::command::{CreateView, Lifetime, SaveMode};
-use firesteel_syntax::{Field, Result, Type, analysis, quote_all};
+use firesteel_functions::coercion::is_assignable;
+use firesteel_parser::ast::{Mode, Query};
+use firesteel_parser::command::{CreateView, Lifetime, SaveMode};
+use firesteel_types::{Field, Result, Type, analysis, quote_all};
 
 use super::catalog::{Content, Table};
 use super::commands::Resolve;
-use crate::{Relation, Run};
+use crate::{Relation, Request};
 
 const DEEPEST_NESTING: usize = 100;
 
@@ -66,7 +66,7 @@ impl WithinViews {
     }
 }
 
-impl Run<'_> {
+impl Request<'_> {
     /// With `is_text`, the view keeps its query rather than what that resolves to now.
     pub(super) fn create_view(
         &self,
@@ -240,7 +240,7 @@ impl Run<'_> {
         if found.relaxed() == wanted {
             return Ok(found.clone());
         }
-        let text = firesteel_scalar::coercion::Text::Refused;
+        let text = firesteel_functions::coercion::Text::Refused;
         let widest = self.builder.common_type([found, &wanted].into_iter(), text);
         let loses_nothing = widest.is_some_and(|widest| widest.relaxed() == wanted)
             || (wanted == Type::String && is_assignable(found, &wanted));

@@ -1,6 +1,6 @@
 //! Finds the type of a CSV column.
 
-use firesteel_syntax::Type;
+use firesteel_types::Type;
 
 use super::{Cell, Csv};
 use crate::formats::{merge_types, numbers};

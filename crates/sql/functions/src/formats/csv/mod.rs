@@ -5,8 +5,8 @@ mod quoted;
 mod tokenizer;
 mod writer;
 
-use firesteel_syntax::ast::Options;
-use firesteel_syntax::{Field, Result, Type, Value, analysis, runtime};
+use firesteel_parser::ast::Options;
+use firesteel_types::{Field, Result, Type, Value, analysis, runtime};
 
 use self::quoted::OnStrayQuote;
 pub use self::tokenizer::{Cell, Cells, Dialect, Flaw, LineEnd};

@@ -3,7 +3,7 @@
 //! What Spark makes of a badly quoted cell follows no specification, but programs depend on it. So
 //! each rule here is one that was observed in Spark, and generated files check them.
 
-use firesteel_syntax::{Error, Result, analysis, runtime, unsupported};
+use firesteel_types::{Error, Result, analysis, runtime, unsupported};
 
 use super::tokenizer::{Boundary, Flaw, NO_CHARACTER, Tokenizer, is_blank};
 

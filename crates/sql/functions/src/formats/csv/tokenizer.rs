@@ -5,7 +5,7 @@
 
 use std::borrow::Cow;
 
-use firesteel_syntax::Result;
+use firesteel_types::Result;
 
 use super::quoted::{OnStrayQuote, QuotedCell};
 

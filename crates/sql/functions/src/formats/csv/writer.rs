@@ -1,6 +1,6 @@
 //! Writes CSV records, with the quoting rules of Spark's writer.
 
-use firesteel_syntax::{Field, Result, Value};
+use firesteel_types::{Field, Result, Value};
 
 use super::Csv;
 use super::tokenizer::{NO_CHARACTER, is_blank};

@@ -4,8 +4,8 @@ pub(super) mod tokens;
 mod values;
 
 use data_encoding::BASE64;
-use firesteel_syntax::ast::Options;
-use firesteel_syntax::{Field, MAX_PRECISION, Result, Type, Value, analysis, with_stack};
+use firesteel_parser::ast::Options;
+use firesteel_types::{Field, MAX_PRECISION, Result, Type, Value, analysis, with_stack};
 
 pub use self::tokens::Input;
 use self::tokens::{Leniency, Token, Tokens};

@@ -3,8 +3,8 @@
 use std::sync::LazyLock;
 
 use data_encoding::{BASE64, Encoding};
-use firesteel_syntax::interval::SECOND;
-use firesteel_syntax::{Field, Type, Value, with_stack};
+use firesteel_types::interval::SECOND;
+use firesteel_types::{Field, Type, Value, with_stack};
 
 use super::Json;
 use super::tokens::{SyntaxError, Token, Tokens};

@@ -8,9 +8,9 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, AsArray};
 use arrow::compute::min;
 use arrow::datatypes::{Int32Type, Int64Type};
-use firesteel_scalar::calendar::Zone;
-use firesteel_scalar::formats::julian::{self, FIRST_GREGORIAN_DAY, HybridZone, START_OF_1900};
-use firesteel_syntax::{Error, Result, analysis, runtime};
+use firesteel_functions::calendar::Zone;
+use firesteel_functions::formats::julian::{self, FIRST_GREGORIAN_DAY, HybridZone, START_OF_1900};
+use firesteel_types::{Error, Result, analysis, runtime};
 use serde::{Deserialize, Serialize};
 
 use super::footer::Footer;

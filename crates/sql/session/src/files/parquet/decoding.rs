@@ -9,11 +9,11 @@ use arrow::compute::cast;
 use arrow::datatypes::{
     ArrowPrimitiveType, DataType, Decimal128Type, Field as ArrowField, Int32Type, Int64Type,
 };
-use firesteel_scalar::calendar::Zone;
-use firesteel_scalar::formats::{julian, parquet_field_id, shredding};
-use firesteel_scalar::{build, child, nulls, physical, value_at};
-use firesteel_syntax::interval::DAY;
-use firesteel_syntax::{Error, Field, Result, Type, runtime, unsupported, with_stack};
+use firesteel_functions::calendar::Zone;
+use firesteel_functions::formats::{julian, parquet_field_id, shredding};
+use firesteel_functions::{build, child, nulls, physical, value_at};
+use firesteel_types::interval::DAY;
+use firesteel_types::{Error, Field, Result, Type, runtime, unsupported, with_stack};
 use foldhash::HashMap;
 use parquet::basic::{TimeUnit, Type as Physical};
 
@@ -299,7 +299,7 @@ fn decimals(array: &ArrayRef, leaf: &Leaf, ty: &Type) -> Result<ArrayRef> {
         ) => (INT64_DIGITS, 0),
         _ => return Err(mismatch(leaf, ty)),
     };
-    if !firesteel_scalar::cast::is_widening(&Type::Decimal(precision, scale), ty) {
+    if !firesteel_functions::cast::is_widening(&Type::Decimal(precision, scale), ty) {
         return Err(mismatch(leaf, ty));
     }
     let is_unsigned = matches!(leaf.annotation, Annotation::Unsigned { .. });

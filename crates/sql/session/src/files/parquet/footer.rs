@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 
 use arrow::datatypes::{DataType, FieldRef, Schema, TimeUnit};
 use firesteel_files::InputFile;
-use firesteel_syntax::{Result, runtime};
+use firesteel_types::{OrFail, Result, runtime};
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
@@ -18,7 +18,6 @@ use parquet::schema::types::SchemaDescriptor;
 
 use super::layout::{self, Group};
 use super::thrift::{Node, ids};
-use crate::OrFail;
 use crate::files::ranges::Chunks;
 
 const CACHED_BYTES: usize = 32 << 20;
@@ -101,7 +100,7 @@ fn encoded_footer(input: &Chunks) -> Result<bytes::Bytes> {
     let tail = input.get_bytes(tail_start, TAIL_BYTES).or_fail()?;
     let length = match tail.split_first_chunk() {
         Some((length, MAGIC)) => u32::from_le_bytes(*length),
-        Some((_, b"PARE")) => return Err(firesteel_syntax::unsupported!("encrypted Parquet")),
+        Some((_, b"PARE")) => return Err(firesteel_types::unsupported!("encrypted Parquet")),
         _ => return Err(not_parquet()),
     };
     let start = tail_start.checked_sub(length.into()).ok_or_else(not_parquet)?;

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Fields};
-use firesteel_syntax::{Field, MAX_PRECISION, Result, Type, analysis};
+use firesteel_types::{Field, MAX_PRECISION, Result, Type, analysis};
 use foldhash::{HashMap, HashSet};
 use parquet::arrow::PARQUET_FIELD_ID_META_KEY;
 use parquet::basic::{ConvertedType, LogicalType, TimeUnit, Type as Physical};

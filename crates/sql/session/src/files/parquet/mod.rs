@@ -15,9 +15,9 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use firesteel_files::{InputFile, Split};
-use firesteel_scalar::formats::parquet_field_id;
-use firesteel_scalar::{Attr, nulls};
-use firesteel_syntax::{Field, Result, Type, runtime};
+use firesteel_functions::formats::parquet_field_id;
+use firesteel_functions::{Attribute, nulls};
+use firesteel_types::{Field, OrFail, Result, Type, runtime};
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
     ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder, RowSelection,
@@ -32,9 +32,8 @@ pub(super) use self::writer::Writer;
 use super::Scanning;
 use super::ranges::Chunks;
 use super::scan::Ranges;
-use crate::OrFail;
 use crate::operators::batches::{Batches, new_batch};
-use crate::operators::{Notes, Tally};
+use crate::operators::{Counters, Notes};
 use crate::plan::Scan;
 
 /// Where Spark keeps its own schema.
@@ -51,7 +50,7 @@ fn is_ours(footer: &Footer) -> bool {
 pub(super) fn measure(file: &InputFile, scan: &Scan) -> Result<(f64, Ranges)> {
     let footer = Footer::of(file)?;
     let decoder = Decoder::new(&footer, &scan.source.reading)?;
-    let range = |(attr, field): &(Attr, Field)| {
+    let range = |(attr, field): &(Attribute, Field)| {
         let position = decoder.position(&footer.columns, field).ok()??;
         let groups = statistics::Column::new(&footer, &decoder, attr, position)?.of_groups()?;
         let low = groups.iter().map(|it| &it.low).min()?;
@@ -108,7 +107,7 @@ impl SplitReader {
         if let Some(meter) = meter {
             let skipped_rows = selection.as_ref().map_or(0, RowSelection::skipped_row_count);
             let counts = [0, 0, own_count, own_count - groups.len(), skipped_rows];
-            Tally::add(meter, counts.map(|it| it as u64));
+            Counters::add(meter, counts.map(|it| it as u64));
         }
 
         let mut roots = Vec::from_iter(columns.iter().filter_map(|(_, position)| *position));
@@ -215,7 +214,11 @@ fn groups_of(split: &Split, all: &[RowGroupMetaData]) -> Vec<usize> {
 }
 
 /// Matching by id in a file that has no ids would give nothing but nulls.
-fn check_field_ids(footer: &Footer, wanted: &[(Attr, Field)], settings: &Settings) -> Result<()> {
+fn check_field_ids(
+    footer: &Footer,
+    wanted: &[(Attribute, Field)],
+    settings: &Settings,
+) -> Result<()> {
     let is_matched_by_id = settings.reads_field_ids
         && !settings.ignores_missing_field_ids
         && wanted.iter().any(|(_, field)| parquet_field_id(field).is_some());

@@ -1,8 +1,8 @@
 //! The schema of a Parquet file, and of several together.
 
 use firesteel_files::InputFile;
-use firesteel_scalar::Settings as Names;
-use firesteel_syntax::{Error, ErrorKind, Result, Type, analysis};
+use firesteel_functions::Settings as Names;
+use firesteel_types::{Error, ErrorKind, Result, Type, analysis};
 use foldhash::HashMap;
 
 use super::footer::Footer;
@@ -10,7 +10,7 @@ use super::{SCHEMA_KEY, Settings};
 
 pub(crate) fn schema(file: &InputFile, settings: &Settings) -> Result<Type> {
     let footer = Footer::of(file)?;
-    let found = match footer.note(SCHEMA_KEY).map(Type::from_json) {
+    let found = match footer.note(SCHEMA_KEY).map(firesteel_parser::parse_type_json) {
         Some(Ok(sparks_own)) => Ok(sparks_own.relaxed()),
         // Without its collation, a column would compare, sort and group differently.
         Some(Err(error)) if error.message().contains("collation") => Err(error),

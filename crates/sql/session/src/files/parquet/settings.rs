@@ -1,7 +1,7 @@
 //! The session's settings, and the options, that decide how Parquet is read and written.
 
-use firesteel_scalar::formats::Chosen;
-use firesteel_syntax::{Result, analysis};
+use firesteel_functions::formats::Chosen;
+use firesteel_types::{Result, analysis};
 use serde::{Deserialize, Serialize};
 
 use super::calendars::RebaseMode;

@@ -4,10 +4,10 @@
 //! doubt makes a bound unknown, which only costs time.
 
 use arrow::array::{ArrayRef, UInt64Array};
-use firesteel_scalar::formats::julian::START_OF_1900;
-use firesteel_scalar::{Attr, Expr, value_at};
-use firesteel_syntax::interval::DAY;
-use firesteel_syntax::{Type, Value};
+use firesteel_functions::formats::julian::START_OF_1900;
+use firesteel_functions::{Attribute, Expr, value_at};
+use firesteel_types::interval::DAY;
+use firesteel_types::{Type, Value};
 use foldhash::HashMap;
 use parquet::arrow::arrow_reader::statistics::StatisticsConverter;
 use parquet::arrow::arrow_reader::{RowSelection, RowSelector};
@@ -22,7 +22,7 @@ use crate::files::skipping::{Statistics, may_pass};
 
 /// The statistics of one of a file's columns, in the type that a query wants.
 pub(super) struct Column<'a> {
-    pub(super) attr: &'a Attr,
+    pub(super) attr: &'a Attribute,
     footer: &'a Footer,
     decoder: &'a Decoder,
     leaf: &'a Leaf,
@@ -34,7 +34,7 @@ impl<'a> Column<'a> {
     pub(super) fn new(
         footer: &'a Footer,
         decoder: &'a Decoder,
-        attr: &'a Attr,
+        attr: &'a Attribute,
         position: usize,
     ) -> Option<Self> {
         let member = &footer.columns.members[position];
@@ -159,7 +159,7 @@ fn miscompares_decimals(writer: &str) -> bool {
 fn keeps_order(leaf: &Leaf, ty: &Type) -> bool {
     let Ok(stored) = leaf.inferred_type(&Settings::default()) else { return false };
     match (ty, &leaf.annotation) {
-        (Type::Byte | Type::Short, _) => firesteel_scalar::cast::is_widening(&stored, ty),
+        (Type::Byte | Type::Short, _) => firesteel_functions::cast::is_widening(&stored, ty),
         (_, Annotation::Unsigned { bits: 32.. }) => stored == *ty,
         _ => true,
     }
@@ -184,7 +184,7 @@ pub(super) fn choose(
             return None;
         }
         let selector = |page: &Statistics| {
-            let of_page = |attr: &Attr| (attr == column.attr).then_some(page);
+            let of_page = |attr: &Attribute| (attr == column.attr).then_some(page);
             let is_wanted = filters.iter().all(|it| may_pass(it, &of_page));
             RowSelector { row_count: page.rows as usize, skip: !is_wanted }
         };

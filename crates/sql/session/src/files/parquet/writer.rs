@@ -10,10 +10,10 @@ use arrow::array::{
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field as ArrowField, Int64Type, Schema, SchemaRef, TimeUnit};
 use firesteel_files::StagedWriter;
-use firesteel_scalar::formats::parquet_field_id;
-use firesteel_scalar::interchange::{arrow_schema, export_batch};
-use firesteel_syntax::interval::DAY;
-use firesteel_syntax::{Field, Result, SPARK_VERSION, Type, runtime};
+use firesteel_functions::formats::parquet_field_id;
+use firesteel_functions::interchange::{arrow_schema, export_batch};
+use firesteel_types::interval::DAY;
+use firesteel_types::{Field, OrFail, Result, SPARK_VERSION, Type, runtime};
 use parquet::arrow::arrow_writer::ArrowWriterOptions;
 use parquet::arrow::{ArrowSchemaConverter, ArrowWriter, PARQUET_FIELD_ID_META_KEY};
 use parquet::basic::{Compression, ConvertedType, Type as Physical};
@@ -25,7 +25,6 @@ use super::footer::{MAGIC, TAIL_BYTES};
 use super::settings::TimestampType;
 use super::thrift::{Node, ids};
 use super::{SCHEMA_KEY, Settings};
-use crate::OrFail;
 use crate::files::Reading;
 use crate::operators::batches::with_schema;
 

@@ -2,10 +2,10 @@
 //!
 //! Nothing here changes a result. Each message follows a count of records, so it starts with a verb.
 
-use firesteel_scalar::formats::Chosen;
-use firesteel_scalar::formats::csv::{Cell, Cells, Csv, Flaw, Positions};
-use firesteel_scalar::formats::json::{Input, Json};
-use firesteel_syntax::{Field, Type};
+use firesteel_functions::formats::Chosen;
+use firesteel_functions::formats::csv::{Cell, Cells, Csv, Flaw, Positions};
+use firesteel_functions::formats::json::{Input, Json};
+use firesteel_types::{Field, Type};
 
 use super::spellings;
 use crate::files::Reading;

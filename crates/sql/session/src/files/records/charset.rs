@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, WINDOWS_1252};
-use firesteel_scalar::formats::Chosen;
-use firesteel_syntax::{Result, analysis, runtime};
+use firesteel_functions::formats::Chosen;
+use firesteel_types::{Result, analysis, runtime};
 
 /// `encoding_rs` follows the web, where ASCII and ISO-8859-1 are other names for Windows-1252. In
 /// Spark they are not.

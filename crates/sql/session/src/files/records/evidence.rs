@@ -1,6 +1,6 @@
 //! Explains why inference made text of a column that a person would call numbers or dates.
 
-use firesteel_syntax::Type;
+use firesteel_types::Type;
 use serde::{Deserialize, Serialize};
 
 use super::{advice, spellings};

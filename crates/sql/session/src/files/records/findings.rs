@@ -3,17 +3,16 @@
 use std::collections::BTreeMap;
 
 use arrow::array::RecordBatch;
-use firesteel_scalar::build;
-use firesteel_scalar::formats::Parsed;
-use firesteel_scalar::formats::csv::{Cell, Cells, Csv};
-use firesteel_scalar::formats::json::Input;
-use firesteel_syntax::{Field, Result, Type, on_large_stack, unsupported};
+use firesteel_functions::build;
+use firesteel_functions::formats::Parsed;
+use firesteel_functions::formats::csv::{Cell, Cells, Csv};
+use firesteel_functions::formats::json::Input;
+use firesteel_types::{Field, OrFail, Result, Type, on_large_stack, unsupported};
 use serde::{Deserialize, Serialize};
 
 use super::evidence::Evidence;
 use super::sources::Record;
 use super::{Parser, advice};
-use crate::OrFail;
 use crate::files::{Format, Reading};
 use crate::operators::batches::new_batch;
 

@@ -9,12 +9,12 @@ use std::sync::Arc;
 
 use arrow::array::AsArray;
 use firesteel_files::{InputFile, Split};
-use firesteel_scalar::formats::csv::{Cell, Cells, Csv};
-use firesteel_scalar::formats::{Chosen, settled};
-use firesteel_scalar::random::XorShift;
-use firesteel_scalar::{Attr, nulls};
-use firesteel_syntax::ast::Options;
-use firesteel_syntax::{Field, Result, Type, Value, analysis, unsupported};
+use firesteel_functions::formats::csv::{Cell, Cells, Csv};
+use firesteel_functions::formats::{Chosen, settled};
+use firesteel_functions::random::XorShift;
+use firesteel_functions::{Attribute, nulls};
+use firesteel_parser::ast::Options;
+use firesteel_types::{Field, OrFail, Result, Type, Value, analysis, unsupported};
 
 use super::findings::{Fault, Findings, Inference};
 use super::sources::{self, Record};
@@ -22,9 +22,9 @@ use super::{Parser, advice};
 use crate::files::{Part, Reading, Source};
 use crate::operators::Notes;
 use crate::operators::batches::{Batches, listed, new_batch};
-use crate::plan::{Op, Plan, Scan};
+use crate::plan::{Operator, Plan, Scan};
 use crate::resolve::Column;
-use crate::{OrFail, Relation, Run};
+use crate::{Relation, Request};
 
 /// Enough to see past a title to the header.
 const HEAD_RECORDS: usize = 10;
@@ -144,7 +144,7 @@ impl Reading {
     /// This reading, with the schema of `files`, which are those of `source`.
     pub(in crate::files) fn infer_from_files(
         &self,
-        run: &Run<'_>,
+        run: &Request<'_>,
         source: &Source,
         files: &[InputFile],
     ) -> Result<Self> {
@@ -155,7 +155,11 @@ impl Reading {
             let mut source = source.clone();
             source.reading = Arc::new(reading);
             let columns = vec![(findings, Part::Record)];
-            Plan::leaf(Op::Scan(Scan { source: Arc::new(source), columns, filters: Vec::new() }))
+            Plan::leaf(Operator::Scan(Scan {
+                source: Arc::new(source),
+                columns,
+                filters: Vec::new(),
+            }))
         })?;
         // In files, only the first line is a header when the rows are read.
         inferred.header = None;
@@ -196,7 +200,7 @@ impl Reading {
     /// This reading, with the schema of records that are the one column of `input`.
     pub(in crate::files) fn infer_from_text(
         &self,
-        run: &Run<'_>,
+        run: &Request<'_>,
         input: &Relation,
         given: Option<&Type>,
     ) -> Result<Self> {
@@ -204,7 +208,9 @@ impl Reading {
         let mut has_header = false;
         if let Parser::Csv(csv) = Parser::new(self)? {
             has_header = csv.has_header;
-            for row in run.rows(input.clone().then(Op::Limit { skip: 0, count: Some(1000) }))? {
+            for row in
+                run.rows(input.clone().then(Operator::Limit { skip: 0, count: Some(1000) }))?
+            {
                 row[0]
                     .text()
                     .map_or(Ok(()), |line| head.add(&csv, self, Record::of(line, true)))?;
@@ -217,7 +223,7 @@ impl Reading {
         self.clone().infer_with(run, head, |reading, findings| {
             let text = input.attrs().remove(0);
             let reading = Arc::new(reading);
-            input.plan.clone().then(Op::Parse {
+            input.plan.clone().then(Operator::Parse {
                 reading,
                 text,
                 output: vec![findings],
@@ -229,9 +235,9 @@ impl Reading {
     /// `plan` makes the query whose tasks give their findings in a column.
     fn infer_with(
         mut self,
-        run: &Run<'_>,
+        run: &Request<'_>,
         head: Head,
-        plan: impl FnOnce(Self, Attr) -> Plan,
+        plan: impl FnOnce(Self, Attribute) -> Plan,
     ) -> Result<Self> {
         let parser = Parser::new(&self)?;
         let mut reads_all = true;

@@ -13,18 +13,17 @@ use std::iter;
 
 use arrow::array::{AsArray, RecordBatch};
 use firesteel_files::{Compression, Split};
-use firesteel_scalar::build;
-use firesteel_scalar::formats::csv::Csv;
-use firesteel_scalar::formats::json::{Input, Json};
-use firesteel_scalar::formats::xml::Xml;
-use firesteel_scalar::formats::{Chosen, Conventions};
-use firesteel_syntax::{Field, Result, Type, Value};
+use firesteel_functions::build;
+use firesteel_functions::formats::csv::Csv;
+use firesteel_functions::formats::json::{Input, Json};
+use firesteel_functions::formats::xml::Xml;
+use firesteel_functions::formats::{Chosen, Conventions};
+use firesteel_types::{Field, OrFail, Result, Type, Value};
 
 pub(super) use self::charset::Charset;
 use self::rows::{Origin, RowParser};
 use self::sources::Record;
 use super::{Format, Reading};
-use crate::OrFail;
 use crate::operators::batches::{Batches, listed, new_batch};
 
 #[derive(Clone)]

@@ -4,11 +4,11 @@ use std::cell::OnceCell;
 use std::collections::VecDeque;
 
 use arrow::array::RecordBatch;
-use firesteel_scalar::formats::csv::{Cells, Csv, Positions};
-use firesteel_scalar::formats::json::Input;
-use firesteel_scalar::formats::{Chosen, Conventions, OnMalformed, Parsed};
-use firesteel_scalar::{build, nulls};
-use firesteel_syntax::{Result, Type, Value, runtime};
+use firesteel_functions::formats::csv::{Cells, Csv, Positions};
+use firesteel_functions::formats::json::Input;
+use firesteel_functions::formats::{Chosen, Conventions, OnMalformed, Parsed};
+use firesteel_functions::{build, nulls};
+use firesteel_types::{Result, Type, Value, runtime};
 
 use super::sources::Record;
 use super::{Parser, advice};

@@ -4,14 +4,13 @@ use std::borrow::Cow;
 use std::io::{BufRead, Read};
 
 use firesteel_files::{DelimitedReader, LineReader, Split, decode_utf8, transcode};
-use firesteel_scalar::formats::Chosen;
-use firesteel_scalar::formats::csv::{Cells, Csv, LineEnd};
-use firesteel_scalar::formats::json::Input;
-use firesteel_scalar::formats::xml::Xml;
-use firesteel_syntax::{Result, analysis};
+use firesteel_functions::formats::Chosen;
+use firesteel_functions::formats::csv::{Cells, Csv, LineEnd};
+use firesteel_functions::formats::json::Input;
+use firesteel_functions::formats::xml::Xml;
+use firesteel_types::{OrFail, Result, analysis};
 
 use super::{Charset, Parser};
-use crate::OrFail;
 use crate::files::Reading;
 use crate::operators::batches::BATCH_ROWS;
 

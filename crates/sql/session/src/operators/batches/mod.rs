@@ -14,10 +14,9 @@ use arrow::ipc::writer::StreamWriter;
 use bytes::Bytes;
 use firesteel_engine::{Format, Part, Parts, Pieces, Records, Scope, Shipped, Task};
 use firesteel_store::Piece;
-use firesteel_syntax::Result;
+use firesteel_types::{OrFail, Result};
 
 use super::for_the_engine;
-use crate::OrFail;
 
 pub(crate) const BATCH_ROWS: usize = 8192;
 pub(crate) const BATCH_BYTES: usize = 8 << 20;

@@ -9,7 +9,7 @@ use std::iter::{self, Peekable};
 use std::rc::Rc;
 
 use arrow::array::RecordBatch;
-use firesteel_scalar::sizes::{is_variable, widest_value};
+use firesteel_functions::sizes::{is_variable, widest_value};
 
 use super::{BATCH_ROWS, Batches};
 
@@ -39,7 +39,7 @@ pub(crate) fn slices(batch: RecordBatch, most_rows: usize) -> impl Iterator<Item
 pub(crate) struct MeasuredInput(Rc<RefCell<Peekable<Measured>>>);
 
 /// Each batch, with its widest row.
-type Measured = Box<dyn Iterator<Item = (firesteel_syntax::Result<RecordBatch>, usize)>>;
+type Measured = Box<dyn Iterator<Item = (firesteel_types::Result<RecordBatch>, usize)>>;
 
 impl MeasuredInput {
     pub(crate) fn new(input: Batches) -> Self {

@@ -7,11 +7,11 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, BooleanArray, Int64Array, RecordBatch, UInt32Array};
 use arrow::compute::{FilterBuilder, take};
-use firesteel_scalar::random::XorShift;
-use firesteel_scalar::sizes::is_too_large;
-use firesteel_scalar::{Attr, Expr, Frame, Kind, Place};
-use firesteel_syntax::Result;
-use firesteel_syntax::ast::Sample;
+use firesteel_functions::random::XorShift;
+use firesteel_functions::sizes::is_too_large;
+use firesteel_functions::{Attribute, Expr, ExprKind, Frame, Place};
+use firesteel_parser::ast::Sample;
+use firesteel_types::Result;
 
 pub(super) use self::unnest::unnest;
 use super::batches::widths::{rows_of_width, widest_row};
@@ -62,28 +62,28 @@ impl Conditions {
     pub(crate) fn apply(
         &mut self,
         conditions: &[Expr],
-        columns: &[Attr],
+        columns: &[Attribute],
         batch: &RecordBatch,
-        kept: &[Attr],
+        kept: &[Attribute],
         place: &Place,
     ) -> Result<RecordBatch> {
         let (mut arrays, mut rows) = (batch.columns().to_vec(), batch.num_rows());
         let mut passed = None::<arrow::buffer::BooleanBuffer>;
         for (condition, (seen, let_through)) in conditions.iter().zip(&mut self.counts) {
-            if matches!(&condition.kind, Kind::In(keys) if keys.is_optional)
+            if matches!(&condition.kind, ExprKind::In(keys) if keys.is_optional)
                 && *seen >= TRIAL_ROWS
                 && *let_through > *seen / 10 * 9
             {
                 continue;
             }
             // What could fail or costs much sees only the rows that are left.
-            let is_dear = |left: usize| {
+            let is_expensive = |left: usize| {
                 condition.may_fail()
-                    || condition.kind == Kind::Advisory
+                    || condition.kind == ExprKind::Advisory
                     || (left < rows / 4
-                        && condition.reads(|attr| attr.ty == firesteel_syntax::Type::String))
+                        && condition.reads(|attr| attr.ty == firesteel_types::Type::String))
             };
-            if let Some(mask) = passed.take_if(|mask| is_dear(mask.count_set_bits())) {
+            if let Some(mask) = passed.take_if(|mask| is_expensive(mask.count_set_bits())) {
                 (arrays, rows) = filtered(&arrays, mask)?;
             }
             let mask = Frame::new(columns, &arrays, rows, place).matches(condition)?;

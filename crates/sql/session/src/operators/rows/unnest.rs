@@ -4,8 +4,8 @@ use std::iter;
 
 use arrow::array::{Array, AsArray, RecordBatch, UInt32Array, new_null_array};
 use arrow::compute::take;
-use firesteel_scalar::{Flat, child};
-use firesteel_syntax::Result;
+use firesteel_functions::{Flat, child};
+use firesteel_types::Result;
 
 use super::taken;
 use crate::operators::batches::widths::{rows_of_width, widest_row};

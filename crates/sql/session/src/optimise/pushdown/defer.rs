@@ -4,19 +4,20 @@
 //! Python function's result cannot, and neither can a semi join, so the columns move above it. They
 //! are then computed only for rows that are kept, and no value changes.
 
-use firesteel_scalar::{Attr, Expr};
+use firesteel_functions::{Attribute, Expr};
 
-use crate::plan::{Ids, Op, Plan, ids};
+use crate::plan::{ColumnSet, Operator, Plan, ids};
 
 /// Takes such columns out of the top of `input`, in the order in which to compute them.
-pub(super) fn take_fallible_columns(input: &mut Plan, guard: &[Expr]) -> Vec<(Attr, Expr)> {
-    let mut needed: Ids = guard.iter().flat_map(|condition| ids(&condition.attrs())).collect();
+pub(super) fn take_fallible_columns(input: &mut Plan, guard: &[Expr]) -> Vec<(Attribute, Expr)> {
+    let mut needed: ColumnSet =
+        guard.iter().flat_map(|condition| ids(&condition.attrs())).collect();
     let mut taken = Vec::new();
     let mut plan = input;
     loop {
         match &mut plan.op {
-            Op::Extend(columns) => taken.extend(take_unneeded(columns, &mut needed)),
-            Op::Python { call, arguments, keeps_input: true, .. } if call.keeps_rows() => {
+            Operator::Project(columns) => taken.extend(take_unneeded(columns, &mut needed)),
+            Operator::Python { call, arguments, keeps_input: true, .. } if call.keeps_rows() => {
                 needed.extend(ids(&*arguments));
             }
             _ => break,
@@ -29,7 +30,10 @@ pub(super) fn take_fallible_columns(input: &mut Plan, guard: &[Expr]) -> Vec<(At
 
 /// Takes the columns that are not `needed`, the last first, if any of them may fail. What the
 /// columns that stay read becomes needed too.
-fn take_unneeded(columns: &mut Vec<(Attr, Expr)>, needed: &mut Ids) -> Vec<(Attr, Expr)> {
+fn take_unneeded(
+    columns: &mut Vec<(Attribute, Expr)>,
+    needed: &mut ColumnSet,
+) -> Vec<(Attribute, Expr)> {
     let has_fallible =
         columns.iter().any(|(attr, expr)| !needed.contains(&attr.id) && expr.may_fail());
     let mut taken = Vec::new();

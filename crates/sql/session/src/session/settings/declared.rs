@@ -5,7 +5,7 @@
 
 use std::sync::LazyLock;
 
-use firesteel_scalar::calendar::Zone;
+use firesteel_functions::calendar::Zone;
 use foldhash::HashMap;
 
 const PREFIX: &str = "spark.sql.";

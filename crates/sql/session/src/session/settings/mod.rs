@@ -4,9 +4,9 @@ mod declared;
 
 use std::collections::BTreeMap;
 
-use firesteel_scalar::Settings;
-use firesteel_scalar::calendar::Zone;
-use firesteel_syntax::{Error, Result, analysis, unsupported};
+use firesteel_functions::Settings;
+use firesteel_functions::calendar::Zone;
+use firesteel_types::{Error, Result, analysis, unsupported};
 
 use self::declared::Treatment;
 use super::Session;

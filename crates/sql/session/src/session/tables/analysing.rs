@@ -1,19 +1,19 @@
 //! `ANALYZE TABLE`. Statistics always come from the files, so it only checks what it is given.
 
-use firesteel_syntax::command::{Analysis, Measured};
-use firesteel_syntax::{Field, Result, Type, analysis, quote_all};
+use firesteel_parser::command::{Analysis, Measured};
+use firesteel_types::{Field, Result, Type, analysis, quote_all};
 
-use crate::Run;
+use crate::Request;
 use crate::session::catalog::{Content, Found};
 
-impl Run<'_> {
+impl Request<'_> {
     pub(in crate::session) fn analyse(
         &self,
         Analysis { name, partition, measured }: &Analysis,
     ) -> Result<()> {
         let found = self.get(name)?;
         let is_cached = || {
-            Ok::<_, firesteel_syntax::Error>(
+            Ok::<_, firesteel_types::Error>(
                 self.session.application.storage_level(&self.table(name)?).is_some(),
             )
         };

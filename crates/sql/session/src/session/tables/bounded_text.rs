@@ -1,11 +1,12 @@
 //! `CHAR(n)` and `VARCHAR(n)` in tables. Both are text, with the declared type in a note on the column.
 
-use firesteel_scalar::Expr;
-use firesteel_syntax::{Field, Result, TextBound};
+use firesteel_functions::Expr;
+use firesteel_parser::TextBound;
+use firesteel_types::{Field, Result};
 
-use crate::{Relation, Run};
+use crate::{Relation, Request};
 
-impl Run<'_> {
+impl Request<'_> {
     /// Makes a value that is to be stored in `column` fail if it is too long, and pads its `CHAR`s.
     pub(super) fn fit_to_bounds(&self, value: Expr, column: &Field) -> Result<Expr> {
         self.map_bounded(value, column, |text, bound| {
@@ -42,7 +43,7 @@ impl Run<'_> {
         column: &Field,
         change: impl Fn(Expr, TextBound) -> Result<Expr>,
     ) -> Result<Expr> {
-        let mut bounds = column.text_bounds().into_iter();
+        let mut bounds = firesteel_parser::text_bounds(column).into_iter();
         if bounds.len() == 0 {
             return Ok(value);
         }

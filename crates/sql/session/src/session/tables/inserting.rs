@@ -1,20 +1,20 @@
 //! `INSERT`: fits a query's rows to a table's columns, and writes them.
 
 use firesteel_files::{Publication, is_same_place};
-use firesteel_scalar::Expr;
-use firesteel_scalar::cast::is_widening;
-use firesteel_scalar::coercion::is_assignable;
-use firesteel_syntax::ast::Mode;
-use firesteel_syntax::command::Insert;
-use firesteel_syntax::{Field, Result, Type, analysis, quote_all};
+use firesteel_functions::Expr;
+use firesteel_functions::cast::is_widening;
+use firesteel_functions::coercion::is_assignable;
+use firesteel_parser::ast::Mode;
+use firesteel_parser::command::Insert;
+use firesteel_types::{Field, Result, Type, analysis, quote_all};
 
-use crate::plan::Op;
+use crate::plan::Operator;
 use crate::resolve::Column;
 use crate::session::catalog::Files;
-use crate::{Relation, Run};
+use crate::{Relation, Request};
 
 pub(super) fn check_not_read(name: &[String], files: &Files, rows: &Relation) -> Result<()> {
-    let reads_it = |op: &Op| matches!(op, Op::Scan(scan) if scan.source.roots.iter().any(|it| is_same_place(it, &files.location)));
+    let reads_it = |op: &Operator| matches!(op, Operator::Scan(scan) if scan.source.roots.iter().any(|it| is_same_place(it, &files.location)));
     if rows.plan.has(reads_it) {
         return Err(analysis!(
             "UNSUPPORTED_OVERWRITE.TABLE",
@@ -25,7 +25,7 @@ pub(super) fn check_not_read(name: &[String], files: &Files, rows: &Relation) ->
     Ok(())
 }
 
-impl Run<'_> {
+impl Request<'_> {
     pub(in crate::session) fn insert(&self, insert: &Insert, mut rows: Relation) -> Result<()> {
         let (table, mut files, _) = self.stored_table(&insert.table)?;
         let spec = self.check_spec(&table, &insert.partition)?;

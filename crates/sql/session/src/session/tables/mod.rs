@@ -8,15 +8,15 @@ mod partitions;
 use std::path::PathBuf;
 
 use firesteel_files::{Publication, is_same_place, may_overlap};
-use firesteel_syntax::ast::{Options, Read};
-use firesteel_syntax::command::{Alteration, CreateTable, Insert, SaveMode};
-use firesteel_syntax::{Error, Field, Result, Type, analysis, nearest, quote_all};
+use firesteel_parser::ast::{Options, Read};
+use firesteel_parser::command::{Alteration, CreateTable, Insert, SaveMode};
+use firesteel_types::{Error, Field, Result, Type, analysis, nearest, quote_all};
 
 use self::inserting::check_not_read;
 use crate::files::{Format, Source, classed};
 use crate::session::catalog::{Content, Files, Found, Table, check_name};
 use crate::session::commands::Resolve;
-use crate::{Relation, Run};
+use crate::{Relation, Request};
 
 /// Where a new table's files go, and what is there.
 struct Site {
@@ -36,7 +36,7 @@ fn already_exists(name: &[String]) -> Error {
     )
 }
 
-impl Run<'_> {
+impl Request<'_> {
     pub(in crate::session) fn position(&self, fields: &[Field], name: &str) -> Result<usize> {
         let at =
             fields.iter().position(|field| self.builder.settings().same_name(&field.name, name));

@@ -5,13 +5,13 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use firesteel_files::Publication;
-use firesteel_scalar::Expr;
-use firesteel_scalar::cast::Printer;
-use firesteel_syntax::ast::{self, Mode};
-use firesteel_syntax::command::{PartitionSpec, Repair};
-use firesteel_syntax::{Error, Field, Result, Type, analysis, quote_all};
+use firesteel_functions::Expr;
+use firesteel_functions::cast::Printer;
+use firesteel_parser::ast::{self, Mode};
+use firesteel_parser::command::{PartitionSpec, Repair};
+use firesteel_types::{Error, Field, Result, Type, analysis, quote_all};
 
-use crate::Run;
+use crate::Request;
 use crate::files::{Segment, classed, find_partition_folders, folder_name};
 use crate::resolve::Resolver;
 use crate::session::catalog::{Files, Table};
@@ -77,7 +77,7 @@ fn not_partitioned(name: &[String], class: &str) -> Error {
     analysis!(class, "{} is not partitioned.", quote_all(name))
 }
 
-impl Run<'_> {
+impl Request<'_> {
     pub(super) fn check_spec(&self, table: &Table, clause: &PartitionSpec) -> Result<Spec> {
         let (_, columns) = table.split();
         let mut values = Vec::from_iter(columns.iter().map(|_| None));

@@ -177,3 +177,15 @@ macro_rules! unsupported {
         )
     };
 }
+
+/// Converts errors that have no class of their own, or that carry it in their text.
+pub trait OrFail<T> {
+    /// The same result, with its error as a SQL error.
+    fn or_fail(self) -> Result<T>;
+}
+
+impl<T, E: fmt::Display> OrFail<T> for Result<T, E> {
+    fn or_fail(self) -> Result<T> {
+        self.map_err(|error| Error::from_text(&error.to_string()))
+    }
+}

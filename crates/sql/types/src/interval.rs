@@ -31,11 +31,11 @@ impl Units {
         (!words.is_empty()).then_some(units)
     }
 
-    pub(crate) fn is_unit(word: &str) -> bool {
+    pub fn is_unit(word: &str) -> bool {
         Self::default().add("0", word).is_some()
     }
 
-    pub(crate) fn add(&mut self, amount: &str, unit: &str) -> Option<()> {
+    pub fn add(&mut self, amount: &str, unit: &str) -> Option<()> {
         let unit = unit.to_lowercase();
         let whole = || amount.trim().parse::<i64>().ok();
         let (total, range, at, added) = match unit.strip_suffix('s').unwrap_or(&unit) {
@@ -61,7 +61,7 @@ impl Units {
     }
 
     /// None if it mixes months with days, or is too long.
-    pub(crate) fn literal(&self) -> Option<(Value, Type)> {
+    pub fn literal(&self) -> Option<(Value, Type)> {
         match (self.year_month, self.day_time) {
             (Some((first, last)), None) => {
                 Some((i32::try_from(self.months).ok()?.into(), Type::YearMonth(first, last)))
@@ -81,7 +81,7 @@ fn seconds(text: &str) -> Option<i64> {
     format!("{whole}{fraction:0<6.6}").parse().ok()
 }
 
-pub(crate) fn span_type(first: &str, last: &str) -> Option<Type> {
+pub fn span_type(first: &str, last: &str) -> Option<Type> {
     let range = |units: &[&str]| {
         let at = |name: &str| {
             units.iter().position(|unit| unit.eq_ignore_ascii_case(name)).map(|at| at as u8)
