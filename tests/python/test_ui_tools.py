@@ -90,14 +90,14 @@ def test_the_history_shows_a_killed_driver(run, tmp_path):
 def test_a_log_of_version_1_opens_whole_or_cut_and_a_newer_one_is_refused(tmp_path):
     text = shutil.copy(FIXTURES / "event_log_v1.jsonl", tmp_path / "whole.jsonl").read_text()
     (tmp_path / "cut.jsonl").write_text(text[:-9])
-    (tmp_path / "newer.jsonl").write_text(text.replace('"version":1', '"version":2', 1))
+    (tmp_path / "newer.jsonl").write_text(text.replace('"version":1', '"version":3', 1))
     with history(tmp_path) as url:
         for name in ("whole", "cut"):
             jobs = read(f"{url}/api/v1/applications/{name}/jobs")
             assert len(jobs) == text.count('"JobStarted"') > 5
             assert {job["status"] for job in jobs} == {"SUCCEEDED", "FAILED"}
             assert read(f"{url}/data/{name}/sql")["page"]["queries"]["total"] == 2
-        assert "format version 2" in fetch(f"{url}/data/newer/jobs")[1]
+        assert "format version 3" in fetch(f"{url}/data/newer/jobs")[1]
 
 
 def test_only_a_terminal_gets_a_progress_bar(run):

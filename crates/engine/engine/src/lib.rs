@@ -24,12 +24,13 @@ pub use checkpoint::{CHECKPOINT_VERSION, open_checkpoint};
 pub use clusters::{Launch, submit};
 pub use config::Config;
 pub use driver::{
-    AccumulatorCell, BroadcastData, Driver, DriverTables, ExecutorStatus, Executors,
-    GROUP_PROPERTY, Job, JobResults, Properties, QUERY_PROPERTY, SITE_PROPERTY, serve_history,
+    AccumulatorCell, BroadcastData, Driver, DriverTables, EnteredQuery, ExecutorStatus, Executors,
+    GROUP_PROPERTY, Job, JobResults, Properties, QUERY_PROPERTY, Query, Readings, SITE_PROPERTY,
+    serve_history,
 };
 pub use error::{Error, ErrorKind, Result, panic_message};
 pub use executor::{
-    BroadcastReader, STARTS_ITSELF, Scope, ShuffleReader, Task, Update, serve_if_invited,
+    BroadcastReader, Meter, STARTS_ITSELF, Scope, ShuffleReader, Task, Update, serve_if_invited,
 };
 pub use firesteel_scheduler::{Locality, Mapping};
 pub use firesteel_ui::events::{self, Site};

@@ -9,11 +9,11 @@ use std::sync::Arc;
 use bytes::Bytes;
 use firesteel_cluster::{Patience, Receiver, Sender};
 use firesteel_codec::Value;
-use firesteel_scheduler::{AttemptId, ExecutorId, Launch, NodeId, Outcome, TaskId};
+use firesteel_scheduler::{AttemptId, ExecutorId, Launch, NodeId, Outcome, StageId, TaskId};
 use firesteel_store::{BlockKey, OutputKey, Usage};
 use serde::{Deserialize, Serialize};
 
-use crate::events::TaskBytes;
+use crate::events::{MeterId, Reading, TaskBytes};
 use crate::plan::Plan;
 
 /// A new executor's first message, once it has been sent its settings.
@@ -55,6 +55,8 @@ pub(crate) enum Chore {
 #[derive(Serialize, Deserialize)]
 pub(crate) enum ToDriver {
     Heartbeat(Vec<(TaskId, u64)>),
+    /// The readings of the running tasks that have meters.
+    Progress(Vec<Measurement>),
     TaskEnded(TaskReport),
     /// With its bytes in memory and on disk.
     BlockStored(BlockKey, (u64, u64)),
@@ -91,6 +93,16 @@ pub(crate) struct TaskReport {
     pub(crate) result: Bytes,
     /// What the task added to each accumulator.
     pub(crate) updates: Vec<(u64, Bytes)>,
+    pub(crate) measurement: Option<Measurement>,
+}
+
+/// What one task of a query has measured since it started.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Measurement {
+    pub(crate) query: u64,
+    pub(crate) stage: StageId,
+    pub(crate) partition: usize,
+    pub(crate) readings: Vec<(MeterId, Reading)>,
 }
 
 impl TaskReport {
@@ -102,6 +114,7 @@ impl TaskReport {
             bytes: TaskBytes::default(),
             result: Bytes::new(),
             updates: Vec::new(),
+            measurement: None,
         }
     }
 }

@@ -8,6 +8,8 @@ use std::time::Duration;
 pub use firesteel_scheduler::Locality;
 use serde::{Deserialize, Serialize};
 
+use crate::Status;
+
 /// Something that the driver saw or did.
 #[derive(Clone, Debug)]
 pub struct Event {
@@ -97,8 +99,20 @@ pub enum EventKind {
     BlocksDiscarded { dataset: u64, before_epoch: u64 },
     /// A SQL or DataFrame query has begun.
     QueryStarted { query: u64, site: String, text: Option<String> },
-    /// It has ended, with the plan that it came to and what it measured.
-    QueryEnded { query: u64, plan: Vec<Operator>, adaptations: Vec<String> },
+    /// A query has a plan, or a new one in place of the last. `revision` counts them from 1.
+    QueryPlanned { query: u64, revision: u32, plan: Vec<Operator>, adaptations: Vec<String> },
+    /// What a running query's meters read. The clocks of those in `timing` are running on the driver.
+    QueryMeasured { query: u64, readings: Vec<(MeterId, Reading)>, timing: Vec<MeterId> },
+    /// A query has ended, with its last plan and readings. A log of version 1 has no `status`.
+    QueryEnded {
+        query: u64,
+        plan: Vec<Operator>,
+        adaptations: Vec<String>,
+        #[serde(default)]
+        status: Option<Status>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        error: Option<String>,
+    },
 }
 
 /// An application, with nothing secret in it.
@@ -217,16 +231,81 @@ impl std::ops::AddAssign for TaskBytes {
 }
 
 /// One line of a query's plan. Its inputs follow it, one level deeper.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+///
+/// Whoever makes a plan leaves `rows`, `nanos` and `counts` empty. They come from the meter.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Operator {
-    /// 0 for the result.
+    /// 0 for the result, or for a write.
     pub depth: usize,
-    /// As `explain` has it.
+    /// As `explain` has it. Its first word is the operator's name.
     pub label: String,
-    /// How many rows it gave.
+    /// The call in the user's program that it comes from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub site: Option<Site>,
+    /// What measures it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub meter: Option<MeterId>,
+    /// For a later use of a shared subplan, the index in the plan of the line that shows it. Such a
+    /// line has no inputs and no meter.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reuses: Option<usize>,
+    /// What was known of it when it was planned, such as `files read: 3`.
+    #[serde(alias = "pruned", skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
+    /// How many rows it has produced.
     pub rows: Option<u64>,
     /// Its own time without its inputs', summed over tasks.
     pub nanos: Option<u64>,
-    /// What a scan passed over.
-    pub pruned: Vec<String>,
+    /// Its meter's named counts.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub counts: Vec<(Cow<'static, str>, u64)>,
+}
+
+impl Operator {
+    /// Shows `reading` in place of the last one.
+    pub fn set_reading(&mut self, reading: &Reading) {
+        self.rows = Some(reading.rows);
+        self.nanos = Some(reading.nanos);
+        self.counts.clone_from(&reading.counts);
+    }
+}
+
+/// Names the place where one operator's rows and time are added up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct MeterId(pub u64);
+
+/// What a meter has measured.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Reading {
+    /// The rows that its operator has produced.
+    pub rows: u64,
+    /// The operator's own time.
+    pub nanos: u64,
+    /// Other amounts, such as `row groups pruned`, in the order in which they were first counted.
+    pub counts: Vec<(Cow<'static, str>, u64)>,
+}
+
+impl Reading {
+    /// Adds everything that `other` has measured.
+    pub fn add(&mut self, other: &Self) {
+        self.rows += other.rows;
+        self.nanos += other.nanos;
+        for (name, amount) in &other.counts {
+            self.count(name.clone(), *amount);
+        }
+    }
+
+    /// Adds to the operator's time.
+    pub fn add_time(&mut self, time: Duration) {
+        self.nanos += time.as_nanos() as u64;
+    }
+
+    /// Adds to the count called `name`.
+    pub fn count(&mut self, name: Cow<'static, str>, amount: u64) {
+        match self.counts.iter_mut().find(|(known, _)| *known == name) {
+            Some((_, total)) => *total += amount,
+            None => self.counts.push((name, amount)),
+        }
+    }
 }

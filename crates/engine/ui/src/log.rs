@@ -1,5 +1,7 @@
-//! The event log. Its first line is `{"format":"firesteel-event-log","version":1}`. Each other line
+//! The event log. Its first line is `{"format":"firesteel-event-log","version":2}`. Each other line
 //! is a JSON array of the microseconds since the start and an [`EventKind`].
+//!
+//! Version 2 added the plans of running queries, and a query's status. Version 1 still opens.
 
 use std::env;
 use std::fs::{self, File};
@@ -14,7 +16,7 @@ use serde_json::{Value, json};
 use crate::events::{Event, EventKind};
 
 /// The version of the event logs that this release writes.
-const EVENT_LOG_VERSION: u32 = 1;
+const EVENT_LOG_VERSION: u64 = 2;
 pub(crate) const EXTENSION: &str = "jsonl";
 const FORMAT: &str = "firesteel-event-log";
 const UPLOAD_EVERY: Duration = Duration::from_secs(10);
@@ -43,6 +45,9 @@ impl Writer {
     }
 
     pub(crate) fn append(&mut self, event: &Event) -> io::Result<()> {
+        if !is_logged(&event.kind) {
+            return Ok(());
+        }
         self.has_news = true;
         serde_json::to_writer(&mut self.file, &(event.at.as_micros() as u64, &event.kind))?;
         self.file.write_all(b"\n")
@@ -76,6 +81,16 @@ impl Drop for Writer {
     }
 }
 
+/// A log must not grow with the time that a query takes, nor with the square of its size. So it
+/// leaves out the running readings and most replanning: the query's end has the last of both.
+fn is_logged(event: &EventKind) -> bool {
+    match event {
+        EventKind::QueryMeasured { .. } => false,
+        EventKind::QueryPlanned { revision, .. } => revision.is_power_of_two(),
+        _ => true,
+    }
+}
+
 /// Passes on each event. A last line that was cut off is no error.
 pub(crate) fn read(mut input: impl BufRead, mut visit: impl FnMut(Event)) -> io::Result<()> {
     let mut line = Vec::new();
@@ -86,7 +101,7 @@ pub(crate) fn read(mut input: impl BufRead, mut visit: impl FnMut(Event)) -> io:
             if line.windows(13).any(|it| it == b"SparkListener") { ", but Spark's" } else { "" };
         return Err(io::Error::other(format!("it is not a Firesteel event log{whose}")));
     }
-    if header["version"] != EVENT_LOG_VERSION {
+    if !matches!(header["version"].as_u64(), Some(1..=EVENT_LOG_VERSION)) {
         let version = &header["version"];
         return Err(io::Error::other(format!(
             "it has format version {version}; open it with a newer Firesteel"

@@ -13,6 +13,7 @@ use foldhash::{HashMap, HashSet};
 use super::executors::{Launcher, Link, UsageRequest};
 use super::gangs::Gang;
 use super::jobs::JobState;
+use super::queries::QueryState;
 use super::{BroadcastData, Core, Driver, Release};
 use crate::Node;
 use crate::events::{self, EventKind};
@@ -38,6 +39,7 @@ pub(super) struct State {
     pub(super) attempts: HashMap<AttemptId, Attempt>,
     pub(super) jobs: BTreeMap<JobId, JobState>,
     pub(super) next_job: u64,
+    pub(super) queries: HashMap<u64, QueryState>,
     pub(super) broadcasts: HashMap<u64, Weak<BroadcastData>>,
     pub(super) usage_requests: HashMap<u64, UsageRequest>,
     pub(super) log_requests: HashMap<u64, mpsc::Sender<Option<String>>>,
@@ -97,6 +99,7 @@ impl State {
             attempts: HashMap::default(),
             jobs: BTreeMap::new(),
             next_job: 0,
+            queries: HashMap::default(),
             broadcasts: HashMap::default(),
             usage_requests: HashMap::default(),
             log_requests: HashMap::default(),
@@ -190,12 +193,19 @@ impl State {
             Command::Launch(launch) => self.launch(core, launch),
             Command::Kill { task, executor } => self.tell(executor, ToExecutor::Kill(task)),
             Command::AcceptResult { job, partition } => self.accept_result(core, job, partition),
-            Command::CountUpdates { job, stage } => self.count_updates(job, stage),
+            Command::CountUpdates { job, stage } => {
+                self.count_updates(job, stage);
+                self.accept_readings(core);
+            }
             Command::RollBack { job, stage, results } => {
                 self.roll_back(job, stage, results);
+                self.roll_back_readings(stage);
                 self.announce(core, EventKind::StageRolledBack { job: job.0, stage: stage.0 });
             }
-            Command::EndJob { job, outcome } => self.end_job(core, job, outcome),
+            Command::EndJob { job, outcome } => {
+                self.publish_readings(core);
+                self.end_job(core, job, outcome);
+            }
             Command::DropBlocks { node, before_epoch } => {
                 self.tell_all(&Chore::DropBlocks { node, before_epoch });
                 self.announce(core, EventKind::BlocksDiscarded { dataset: node.0, before_epoch });

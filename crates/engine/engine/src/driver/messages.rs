@@ -26,6 +26,7 @@ impl State {
             ToDriver::Heartbeat(progress) => {
                 self.handle(core, Event::Heartbeat { executor, progress });
             }
+            ToDriver::Progress(measurements) => self.note_progress(core, measurements),
             ToDriver::TaskEnded(report) => self.task_ended(core, executor, report),
             ToDriver::BlockRefused(BlockKey { dataset, partition, .. }) => {
                 self.announce(
@@ -84,6 +85,11 @@ impl State {
             | Outcome::BlockLost { message } => Some(core.secrets.removed_from(message)),
             Outcome::Killed => Some("killed".to_owned()),
         };
+        if error.is_some() {
+            self.note_progress(core, report.measurement.take().into_iter().collect());
+        } else if let Some(measurement) = &report.measurement {
+            self.note_success(measurement);
+        }
         self.announce(core, EventKind::TaskEnded { task: task.0, records, error, bytes });
         self.report = Some(report);
         self.handle(core, Event::TaskEnded { task, executor, records, outcome });

@@ -13,6 +13,7 @@ mod jobs;
 mod local;
 mod managed;
 mod messages;
+mod queries;
 mod shared;
 mod watching;
 
@@ -36,6 +37,7 @@ use self::executors::Launcher;
 pub use self::jobs::{GROUP_PROPERTY, Job, JobResults, Properties, QUERY_PROPERTY, SITE_PROPERTY};
 use self::local::Children;
 use self::managed::Managed;
+pub use self::queries::{EnteredQuery, Query, Readings};
 use self::shared::Accumulators;
 pub use self::shared::{AccumulatorCell, BroadcastData};
 use self::watching::Secrets;
@@ -92,6 +94,7 @@ struct Core {
     accumulators: Accumulators,
     next_node: AtomicU64,
     next_query: AtomicU64,
+    next_meter: AtomicU64,
     /// Each waiting preparation holds a clone, so jobs need not look for any when there is none.
     preparations: Arc<()>,
     interrupted: OnceLock<Box<dyn Fn() -> bool + Send + Sync>>,
@@ -135,6 +138,7 @@ impl Driver {
             accumulators: Accumulators::default(),
             next_node: AtomicU64::new(0),
             next_query: AtomicU64::new(0),
+            next_meter: AtomicU64::new(0),
             preparations: Arc::new(()),
             interrupted: OnceLock::new(),
         });

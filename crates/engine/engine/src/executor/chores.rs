@@ -1,5 +1,5 @@
-//! An executor's background thread: it frees what the driver has released, and keeps an eye on
-//! tasks that were killed.
+//! An executor's background thread: it frees what the driver has released, reports the
+//! progress of queries, and keeps an eye on tasks that were killed.
 
 use std::collections::BTreeSet;
 use std::os::unix::fs::FileExt;
@@ -11,7 +11,7 @@ use std::{fs, io, thread};
 
 use firesteel_scheduler::{Outcome, TaskId};
 
-use super::Executor;
+use super::{Executor, PROGRESS_INTERVAL};
 use crate::protocol::{Chore, TaskReport, ToDriver};
 
 pub(super) enum Errand {
@@ -19,7 +19,16 @@ pub(super) enum Errand {
     /// This task has been killed.
     Watch(TaskId),
     NoThread(TaskId, io::Error),
+    /// A task has meters, whose readings the driver wants soon.
+    ScheduleProgress,
     Stop,
+}
+
+/// Something to do at a set time.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Timer {
+    Press(TaskId, Step),
+    ReportProgress,
 }
 
 /// What to do about a killed task that is still running.
@@ -36,12 +45,16 @@ pub(super) fn start(executor: Arc<Executor>, inbox: mpsc::Receiver<Errand>) -> i
 
 impl Executor {
     fn run_errands(&self, inbox: &mpsc::Receiver<Errand>) {
-        let mut watched = BTreeSet::<(Instant, TaskId, Step)>::new();
+        let mut timers = BTreeSet::<(Instant, Timer)>::new();
         loop {
             let now = Instant::now();
-            let wait = watched.first().map_or(Duration::MAX, |(due, ..)| *due - now);
+            let wait = timers.first().map_or(Duration::MAX, |(due, _)| *due - now);
             if wait.is_zero() {
-                watched.pop_first().into_iter().for_each(|(_, task, step)| self.press(task, &step));
+                match timers.pop_first() {
+                    Some((_, Timer::Press(task, step))) => self.press(task, &step),
+                    Some((_, Timer::ReportProgress)) => self.report_progress(),
+                    None => {}
+                }
                 continue;
             }
             match inbox.recv_timeout(wait) {
@@ -51,10 +64,11 @@ impl Executor {
                 }
                 Ok(Errand::Watch(task)) => {
                     let now = Instant::now();
-                    watched.insert((now + self.settings.kill_timeout, task, Step::FreeItsSlot));
+                    let due = now + self.settings.kill_timeout;
+                    timers.insert((due, Timer::Press(task, Step::FreeItsSlot)));
                     if self.own_process {
                         let due = now + self.settings.reaper_timeout;
-                        watched.insert((due, task, Step::ReplaceTheProcess));
+                        timers.insert((due, Timer::Press(task, Step::ReplaceTheProcess)));
                     }
                 }
                 Ok(Errand::NoThread(task, error)) => {
@@ -62,6 +76,9 @@ impl Executor {
                     let message = format!("no thread could be started for the task: {error}");
                     let outcome = Outcome::Failed { message, retry: true };
                     (self.uplink)(ToDriver::TaskEnded(TaskReport::bare(task, outcome, 0)));
+                }
+                Ok(Errand::ScheduleProgress) => {
+                    timers.insert((Instant::now() + PROGRESS_INTERVAL, Timer::ReportProgress));
                 }
                 Ok(Errand::Stop) => return,
                 Err(_) => {}

@@ -5,6 +5,7 @@
 mod broadcasts;
 mod cache;
 mod chores;
+mod meters;
 mod peers;
 mod process;
 mod run;
@@ -31,6 +32,8 @@ pub use self::broadcasts::BroadcastReader;
 use self::broadcasts::Broadcasts;
 use self::cache::Claims;
 use self::chores::Errand;
+pub use self::meters::Meter;
+pub(crate) use self::meters::PROGRESS_INTERVAL;
 use self::peers::Peers;
 pub(crate) use self::process::{LOCAL_HOST, serve_if_started_as_this_program};
 pub use self::process::{STARTS_ITSELF, serve_if_invited};
@@ -67,6 +70,8 @@ pub(crate) struct Executor {
     running: Mutex<HashMap<TaskId, Task>>,
     questions: Mutex<HashMap<u64, mpsc::SyncSender<Answer>>>,
     next_question: AtomicU64,
+    /// Whether the background thread is due to report the running tasks' readings.
+    is_progress_scheduled: AtomicBool,
     stopped: Arc<AtomicBool>,
 }
 
@@ -120,6 +125,7 @@ impl Executor {
             running: Mutex::default(),
             questions: Mutex::default(),
             next_question: AtomicU64::new(0),
+            is_progress_scheduled: AtomicBool::new(false),
             stopped,
         });
         chores::start(executor.clone(), inbox)?;

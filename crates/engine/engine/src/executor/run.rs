@@ -56,6 +56,7 @@ pub(super) fn run(task: Task) -> Ended {
     let computed = computed.unwrap_or_else(|payload| Err(task.panic_error(&*payload)));
     let bare = |outcome| TaskReport {
         bytes: task.bytes_moved(),
+        measurement: task.measurement(),
         ..TaskReport::bare(state.launch.task, outcome, state.records.load(Relaxed))
     };
     let report = match (state.fault.lock().take(), computed) {
@@ -106,6 +107,7 @@ impl Task {
             bytes: TaskBytes { result: result.len() as u64, ..self.bytes_moved() },
             result,
             updates: updates.collect::<Result<_>>()?,
+            measurement: self.measurement(),
         })
     }
 

@@ -10,6 +10,7 @@ use firesteel_scheduler::{Launch, Locality, Outcome};
 use firesteel_store::{Reservation, SpillFile, TaskMemory};
 use parking_lot::Mutex;
 
+use super::meters::TaskMeters;
 use super::{Executor, Stage};
 use crate::events::TaskBytes;
 use crate::protocol::{Answer, Arrival, ToDriver};
@@ -42,6 +43,7 @@ pub(super) struct TaskState {
     pub(super) node: AtomicUsize,
     pub(super) records: AtomicU64,
     pub(super) bytes: Mutex<TaskBytes>,
+    pub(super) meters: Mutex<TaskMeters>,
     /// Its scratch files add to this.
     spilled: OnceLock<Arc<AtomicU64>>,
     /// Overrides whatever the task returns, since user code may swallow or wrap an error.
@@ -69,6 +71,7 @@ impl Task {
             node: AtomicUsize::new(0),
             records: AtomicU64::new(0),
             bytes: Mutex::default(),
+            meters: Mutex::default(),
             spilled: OnceLock::new(),
             fault: Mutex::new(None),
             panic_site: Mutex::new(None),

@@ -26,9 +26,9 @@ export function QueriesPage({ queries, app }) {
 
 function Plan({ of, isRunning }) {
   const longest = Math.max(1, ...of.map((operator) => operator.nanos ?? 0));
-  const operator = ({ label, pruned }) => {
+  const operator = ({ label, notes = [] }) => {
     const [, name, rest] = label.match(/^(\S*)\s*([^]*)$/);
-    return html`<b>${name}</b> <span class="mono faint">${rest}</span><div>${pruned.map((words) => html`<span class="chip">${words}</span>`)}</div>`;
+    return html`<b>${name}</b> <span class="mono faint">${rest}</span><div>${notes.map((words) => html`<span class="chip">${words}</span>`)}</div>`;
   };
   const columns = [
     { title: "Operator, with its inputs below it", kind: "wide", show: operator },

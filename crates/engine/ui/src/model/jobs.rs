@@ -1,18 +1,18 @@
-//! Jobs, their stages, and the queries that they belong to.
+//! Jobs and their stages.
 
 use std::sync::OnceLock;
 
 use foldhash::HashSet;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{Counts, Micros, Model, Task, forget_oldest};
-use crate::events::{About, Operator, TaskBytes};
+use crate::events::{About, TaskBytes};
 
 /// A stage's id and the number of an attempt at it.
 pub(crate) type StageKey = (u64, u32);
 
-/// How a job, stage or task stands.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+/// How a query, job, stage or task stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Status {
     /// It has not ended.
@@ -76,17 +76,6 @@ pub struct Stage {
     pub(crate) tasks: Vec<Task>,
     /// The median time, and the slowest task, once it has ended.
     pub(crate) spread: Option<(Micros, Task)>,
-}
-
-pub(crate) struct Query {
-    pub site: String,
-    pub text: Option<String>,
-    pub started: Micros,
-    pub ended: Option<Micros>,
-    pub jobs: Vec<u64>,
-    pub failure: Option<(Status, String)>,
-    pub plan: Vec<Operator>,
-    pub adaptations: Vec<String>,
 }
 
 impl Stage {
@@ -168,7 +157,7 @@ impl Model {
         }
         let failure = job.error.clone().map(|error| (status, error));
         let query = self.queries.get_mut(&job.about.query?)?;
-        query.failure = query.failure.take().or(failure);
+        query.job_failure = query.job_failure.take().or(failure);
         Some(())
     }
 
@@ -222,22 +211,6 @@ impl Model {
             }
         }
         Some(())
-    }
-
-    pub(super) fn start_query(&mut self, id: u64, site: String, text: Option<String>) {
-        let (jobs, plan, adaptations) = Default::default();
-        let query = Query {
-            site,
-            text,
-            started: self.now,
-            ended: None,
-            jobs,
-            failure: None,
-            plan,
-            adaptations,
-        };
-        self.queries.insert(id, query);
-        forget_oldest(&mut self.queries, self.limits.jobs, |query| query.ended.is_some());
     }
 
     /// The map sides of the shuffles behind a job that have not run for it, with their widths.

@@ -4,6 +4,7 @@
 
 mod jobs;
 mod lineage;
+mod queries;
 mod resources;
 mod tasks;
 
@@ -11,9 +12,10 @@ use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 
+pub(crate) use self::jobs::StageKey;
 pub use self::jobs::{Job, Stage, Status};
-pub(crate) use self::jobs::{Query, StageKey};
 pub(crate) use self::lineage::{Lineage, Node};
+pub(crate) use self::queries::Query;
 pub(crate) use self::resources::{Cache, Executor};
 pub(crate) use self::tasks::{Counts, Task};
 use crate::events::{Application, Event, EventKind};
@@ -167,9 +169,16 @@ impl Model {
                     .retain(|_, block| block.epoch >= before_epoch);
             }
             QueryStarted { query, site, text } => self.start_query(query, site, text),
-            QueryEnded { query, plan, adaptations } => {
+            QueryPlanned { query, plan, adaptations, .. } => {
+                self.queries.get_mut(&query)?.set_plan(plan, adaptations, self.now);
+            }
+            QueryMeasured { query, readings, timing } => {
+                self.queries.get_mut(&query)?.set_readings(readings, timing, self.now);
+            }
+            QueryEnded { query, plan, adaptations, status, error } => {
                 let query = self.queries.get_mut(&query)?;
-                (query.plan, query.adaptations, query.ended) = (plan, adaptations, Some(self.now));
+                query.set_plan(plan, adaptations, self.now);
+                query.end(status, error, self.now);
             }
         }
         Some(())
@@ -208,7 +217,9 @@ impl Model {
         for stage in self.active_stages.clone() {
             self.end_stage(stage);
         }
-        self.queries.values_mut().for_each(|query| query.ended = query.ended.or(Some(self.now)));
+        for query in self.queries.values_mut().filter(|query| query.ended.is_none()) {
+            query.end(Some(status), Some(why.to_owned()), self.now);
+        }
     }
 }
 

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{Parameters, jobs, paged};
-use crate::model::{Model, Query, Status};
+use crate::model::{Model, Query};
 use crate::units::short_site;
 
 pub(super) fn list(model: &Model, given: &Parameters) -> Value {
@@ -15,20 +15,19 @@ pub(super) fn one(model: &Model, id: u64, given: &Parameters) -> Option<Value> {
     let retained =
         Vec::from_iter(query.jobs.iter().filter_map(|id| Some((*id, model.jobs.get(id)?))));
     Some(json!({
-        "query": row(model, id, query), "plan": query.plan, "adaptations": query.adaptations,
-        "error": query.failure.as_ref().map(|(_, error)| error),
+        "query": row(model, id, query), "plan": query.plan_at(model.now), "adaptations": query.adaptations,
+        "error": query.error,
         "jobs": paged(retained.into_iter(), given, |(id, job)| jobs::job_row(model, id, job)),
     }))
 }
 
 fn row(model: &Model, id: u64, query: &Query) -> Value {
-    let usual = if query.ended.is_some() { Status::Succeeded } else { Status::Running };
     let first_job = query.jobs.first().and_then(|job| model.jobs.get(job));
     json!({
         "id": id, "name": short_site(&query.site), "site": query.site, "text": query.text,
         "description": first_job.and_then(|job| job.about.description.as_ref()),
-        "status": query.failure.as_ref().map_or(usual, |(status, _)| *status),
+        "status": query.status,
         "started": query.started, "time": model.elapsed(query.started, query.ended), "jobs": query.jobs.len(),
-        "rows": query.plan.iter().find_map(|operator| operator.rows),
+        "rows": query.rows(),
     })
 }

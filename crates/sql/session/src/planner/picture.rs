@@ -93,7 +93,14 @@ impl Picture {
             }
             let (rows, nanos) =
                 (counts.first().copied(), counts.get(1).map(|all| all.saturating_sub(of_inputs)));
-            found.push(Operator { depth, label: picture.label.clone(), rows, nanos, pruned });
+            found.push(Operator {
+                depth,
+                label: picture.label.clone(),
+                rows,
+                nanos,
+                notes: pruned,
+                ..Operator::default()
+            });
             let shown = picture.inputs.iter().rev().filter(|input| !input.label.is_empty());
             pending.extend(shown.map(|input| (&**input, depth + 1)));
         }

@@ -41,7 +41,13 @@ impl Drop for Report<'_> {
         let mut plan = self.plan.as_ref().map_or_else(Vec::new, |plan| plan.operators());
         plan.iter_mut().for_each(|it| it.label = shown(self.driver, &it.label, LONGEST_LABEL));
         let adaptations = std::mem::take(self.adaptations.get_mut());
-        self.driver.announce(EventKind::QueryEnded { query: self.query, plan, adaptations });
+        self.driver.announce(EventKind::QueryEnded {
+            query: self.query,
+            plan,
+            adaptations,
+            status: None,
+            error: None,
+        });
         self.driver.set_local_property(QUERY_PROPERTY, self.outer.as_deref());
     }
 }
