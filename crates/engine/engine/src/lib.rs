@@ -25,8 +25,8 @@ pub use clusters::{Launch, submit};
 pub use config::Config;
 pub use driver::{
     AccumulatorCell, BroadcastData, Driver, DriverTables, EnteredQuery, ExecutorStatus, Executors,
-    GROUP_PROPERTY, Job, JobResults, Properties, QUERY_PROPERTY, Query, Readings, SITE_PROPERTY,
-    serve_history,
+    GROUP_PROPERTY, Job, JobResults, JobSet, JobTicket, Properties, QUERY_PROPERTY, Query,
+    Readings, SITE_PROPERTY, serve_history,
 };
 pub use error::{Error, ErrorKind, Result, panic_message};
 pub use executor::{

@@ -3,8 +3,13 @@
 use std::collections::BTreeMap;
 use std::{fmt, io};
 
+use crate::Origin;
+
 /// Starts the line that has an error's parameters, when it crosses from a task as text.
 const PARAMETERS_LINE: &str = "\nMessage parameters: ";
+
+/// Starts the line that says where in the user's program an error comes from.
+const ORIGIN_LINE: &str = "\n  raised by ";
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -44,6 +49,19 @@ impl Error {
     #[must_use]
     pub fn with(mut self, name: &str, value: impl fmt::Display) -> Self {
         self.0.parameters.insert(name.to_owned(), value.to_string());
+        self
+    }
+
+    /// Names the call in the user's program that failed.
+    ///
+    /// The first origin that is added stays, since it is the nearest to the cause. A Python
+    /// traceback already has the user's lines, and is left alone.
+    #[must_use]
+    pub fn raised_by(mut self, origin: &Origin) -> Self {
+        let has_origin = self.kind() == ErrorKind::Python || self.message().contains(ORIGIN_LINE);
+        if origin.site().is_some() && !has_origin {
+            self.0.message = format!("{}{ORIGIN_LINE}{origin}", self.message());
+        }
         self
     }
 

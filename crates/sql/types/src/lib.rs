@@ -12,7 +12,7 @@ mod types;
 mod value;
 
 pub use error::{Error, ErrorKind, OrFail, Result, nearest};
-pub use origin::Origin;
+pub use origin::{CallSite, Origin};
 pub use types::{Field, MAX_PRECISION, Type, quote, quote_all};
 pub use value::{Value, compare_floats, normal};
 

@@ -6,24 +6,45 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-/// The call that made an operator or an expression, such as `filter at jobs/clicks.py:14`.
+/// The call that made an operator or an expression, such as `filter` at `jobs/clicks.py:14`.
 ///
 /// Origins are shown in errors and in the UI, and never change a result. All origins are therefore
 /// equal, so that plans which compute the same match wherever they were written.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Origin(Option<Arc<str>>);
+pub struct Origin(Option<Arc<CallSite>>);
+
+/// A call in a user's program.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct CallSite {
+    /// The name of the function or method, such as `filter`.
+    pub call: String,
+    /// The source file.
+    pub file: String,
+    /// The line in that file, from 1.
+    pub line: u32,
+}
 
 impl Origin {
     /// The origin of what the user did not write, or wrote in a client that does not say where.
     pub const UNKNOWN: Self = Self(None);
 
-    /// An origin that is shown as `text`.
-    pub fn new(text: &str) -> Self {
-        Self(Some(text.into()))
+    /// A call of `call` at a line of `file`.
+    pub fn new(call: &str, file: &str, line: u32) -> Self {
+        Self(Some(Arc::new(CallSite { call: call.to_owned(), file: file.to_owned(), line })))
     }
 
-    /// The text to show, if the origin is known.
-    pub fn text(&self) -> Option<&str> {
+    /// Reads what `Display` writes. The origin of any other text is unknown.
+    pub fn parse(text: &str) -> Self {
+        let parts = || {
+            let (call, place) = text.strip_prefix('`')?.split_once("` at ")?;
+            let (file, line) = place.rsplit_once(':')?;
+            Some(Self::new(call, file, line.parse().ok()?))
+        };
+        parts().unwrap_or_default()
+    }
+
+    /// The call, if it is known.
+    pub fn site(&self) -> Option<&CallSite> {
         self.0.as_deref()
     }
 
@@ -47,6 +68,9 @@ impl Hash for Origin {
 
 impl fmt::Display for Origin {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str(self.text().unwrap_or("an unknown place"))
+        match self.site() {
+            Some(CallSite { call, file, line }) => write!(out, "`{call}` at {file}:{line}"),
+            None => out.write_str("an unknown place"),
+        }
     }
 }

@@ -6,18 +6,18 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::mem;
-use std::sync::Arc;
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::time::{Duration, Instant};
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
 
 use bytes::Bytes;
 use firesteel_scheduler::{Event, JobFailure, JobId, JobSpec, StageId};
 use foldhash::HashMap;
 
 use super::commands::State;
+use super::job_set::{Ended, JobSet, Notifier};
 use super::{Core, Driver};
 use crate::events::{About, EventKind};
-use crate::{Error, ErrorKind, Node, Result, Task, log};
+use crate::{Error, ErrorKind, Node, Result, Task};
 
 /// The local properties of the thread that submitted a job, such as its group and pool.
 pub type Properties = BTreeMap<String, String>;
@@ -29,7 +29,6 @@ pub const QUERY_PROPERTY: &str = "spark.sql.execution.id";
 /// The property that says where the program asked for a query's rows.
 pub const SITE_PROPERTY: &str = "firesteel.sql.site";
 const DESCRIPTION_PROPERTY: &str = "spark.job.description";
-const INTERRUPT_POLL: Duration = Duration::from_millis(50);
 const POOL_PROPERTY: &str = "spark.scheduler.pool";
 
 thread_local! {
@@ -73,18 +72,26 @@ pub(super) struct JobState {
     updates: Vec<(StageId, Vec<(u64, Bytes)>)>,
     /// Why the driver itself is ending the job.
     refusal: Option<Error>,
-    done: mpsc::SyncSender<Ended>,
-}
-
-struct Ended {
-    results: Result<HashMap<usize, Bytes>>,
-    updates: Vec<(StageId, Vec<(u64, Bytes)>)>,
-    generation: u64,
+    notifier: Notifier,
 }
 
 impl Driver {
     /// Runs a job, after whatever its lineage has put off until now, and waits for it.
     pub fn run(&self, job: Job) -> Result<JobResults> {
+        self.prepare(&job)?;
+        self.run_prepared(job)
+    }
+
+    pub(crate) fn run_prepared(&self, job: Job) -> Result<JobResults> {
+        let mut jobs = JobSet::new(self);
+        jobs.submit_prepared(job);
+        let (_, results) =
+            jobs.wait(Duration::MAX).expect("a wait without a limit ends with a job");
+        results
+    }
+
+    /// Does the work that a job's lineage has put off, such as a sort's sample.
+    pub(super) fn prepare(&self, job: &Job) -> Result<()> {
         if Task::current().is_some() {
             let message = format!(
                 "{} was called inside a task, and only the driver runs jobs\n\
@@ -102,36 +109,7 @@ impl Driver {
                 }
             }
         }
-        self.run_prepared(job)
-    }
-
-    pub(crate) fn run_prepared(&self, job: Job) -> Result<JobResults> {
-        let (partitions, site, started) =
-            (job.partitions.clone(), job.root.site.clone(), Instant::now());
-        let (done, ended) = mpsc::sync_channel(1);
-        let id = self.core.state.lock().submit(&self.core, job, self.local_properties(), done);
-        let interrupted = self.core.interrupted.get();
-        let Ended { results, updates, generation } = loop {
-            match ended.recv_timeout(interrupted.map_or(Duration::MAX, |_| INTERRUPT_POLL)) {
-                Ok(ended) => break ended,
-                Err(RecvTimeoutError::Disconnected) => {
-                    return Err(self.core.state.lock().why_stopped());
-                }
-                Err(RecvTimeoutError::Timeout) if interrupted.is_some_and(|ask| ask()) => {
-                    self.core
-                        .handle(Event::Cancel { job: id, reason: "it was interrupted".into() });
-                }
-                Err(RecvTimeoutError::Timeout) => {}
-            }
-        };
-        self.core.monitor.clear_progress();
-        let outcome = if results.is_ok() { "finished" } else { "failed" };
-        log::info(format_args!("job {id}, {site}, {outcome} in {:.1?}", started.elapsed()));
-        let merged = self.core.accumulators.merge(updates.into_iter().flat_map(|(_, each)| each));
-        let mut results = results?;
-        merged?;
-        let take = |partition| results.remove(partition).expect("a job returns every partition");
-        Ok(JobResults { partitions: partitions.iter().map(take).collect(), generation })
+        Ok(())
     }
 
     /// Has each thread that waits for a job call `interrupted` now and then, and cancel its job if
@@ -181,21 +159,23 @@ impl State {
         }
     }
 
-    fn submit(
+    pub(super) fn submit(
         &mut self,
         core: &Core,
         Job { root, partitions, side_effects }: Job,
         properties: Arc<Properties>,
-        done: mpsc::SyncSender<Ended>,
+        ends: mpsc::Sender<(JobId, Option<Ended>)>,
     ) -> JobId {
         let job = JobId(self.next_job);
         self.next_job += 1;
+        let notifier = Notifier::new(job, ends);
         if self.stopped {
             return job;
         }
         let property = |key: &str| properties.get(key).cloned();
-        let (pool, tasks, is_of_a_query) =
-            (property(POOL_PROPERTY), partitions.len(), root.site.line == 0);
+        let pool = property(POOL_PROPERTY);
+        let tasks = partitions.len();
+        let is_of_a_query = properties.contains_key(QUERY_PROPERTY);
         let about = About {
             description: property(DESCRIPTION_PROPERTY)
                 .filter(|it| !it.is_empty())
@@ -226,7 +206,7 @@ impl State {
             total_size: 0,
             updates: Vec::new(),
             refusal: None,
-            done,
+            notifier,
         };
         self.jobs.insert(job, state);
         self.handle(core, Event::Submit(spec));
@@ -306,14 +286,16 @@ impl State {
                     .map(|error| core.secrets.removed_from(&error.to_string())),
             },
         );
-        let failure = results.as_ref().err().filter(|error| error.kind() != ErrorKind::Cancelled);
-        self.verdict = failure.map(Error::to_string);
+        // A job that is cancelled because another has failed must not hide that failure.
+        if !results.as_ref().is_err_and(|error| error.kind() == ErrorKind::Cancelled) {
+            self.verdict = results.as_ref().err().map(Error::to_string);
+        }
         // An action's node is new for each job, so it is the dataset that has a history.
         let datasets = job.root.body();
         let generations = datasets.inputs.iter().map(|i| self.scheduler.generation(i.parent().id));
         let ended = Ended { results, updates: job.updates, generation: generations.sum() };
         drop((datasets, job.root));
-        let _ = job.done.try_send(ended);
+        job.notifier.notify(ended);
     }
 }
 
