@@ -11,6 +11,7 @@ mod scan;
 mod scanning;
 mod skipping;
 mod source;
+mod table;
 mod writing;
 
 use firesteel_types::{Error, Field, OrFail, Result, Type, analysis, unsupported};
@@ -19,7 +20,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use self::partitions::{Segment, folder_name};
 pub(crate) use self::reading::Reading;
 pub(crate) use self::registry::{PartitionRegistry, find_partition_folders};
-pub(crate) use self::scanning::Scanning;
+use self::scanning::Scanning;
 pub(crate) use self::source::Source;
 pub(crate) use self::writing::Writing;
 

@@ -11,9 +11,9 @@ use serde::{Deserialize, Serialize};
 
 use super::records::{Charset, Parser};
 use super::{Format, Source, parquet, unreadable};
-use crate::operators::Notes;
 use crate::operators::batches::{Batches, listed};
-use crate::{Relation, Request, Session};
+use crate::{Relation, Request};
+use firesteel_tables::{NotesId, SessionSettings};
 
 /// Options whose defaults are a session's settings.
 const DEFAULTS_FROM_SETTINGS: [(&str, &str); 3] = [
@@ -78,7 +78,7 @@ impl Reading {
         reading.with_schema(schema)
     }
 
-    pub(super) fn under_settings_of(&self, session: &Session) -> Result<Self> {
+    pub(super) fn under_settings_of(&self, session: &dyn SessionSettings) -> Result<Self> {
         let mut reading = self.clone();
         let mut options = self.given_options.clone();
         for (option, setting) in DEFAULTS_FROM_SETTINGS {
@@ -225,7 +225,7 @@ impl Reading {
     pub(super) fn guarded(
         &self,
         file: &InputFile,
-        notes: u64,
+        notes: NotesId,
         batches: Result<Batches>,
     ) -> Result<Batches> {
         let batches = match batches {
@@ -245,7 +245,7 @@ impl Reading {
     pub(super) fn skip_or_fail(
         &self,
         file: &InputFile,
-        notes: Option<u64>,
+        notes: Option<NotesId>,
         error: Error,
     ) -> Result<()> {
         let path = file.path.display();
@@ -267,7 +267,7 @@ impl Reading {
             let what = format!(
                 "could not be read, so {option} skipped every record from there to the end of the file"
             );
-            Notes::add(notes, &what, || format!("{path}: {}", error.message()));
+            notes.add(&what, || format!("{path}: {}", error.message()));
         }
         Ok(())
     }

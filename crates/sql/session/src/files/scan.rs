@@ -6,9 +6,8 @@ use firesteel_functions::{Attribute, Expr, ExprKind, Frame, Place};
 use firesteel_types::{Result, Value, analysis};
 
 use super::source::Selection;
-use super::{Format, Part, Scanning, parquet};
-use crate::Session;
-use crate::plan::Scan;
+use super::{Format, Part, Scanning, Source, parquet};
+use firesteel_tables::SessionSettings;
 
 const FOOTERS_SAMPLED: usize = 4;
 /// About what a value takes in a file.
@@ -51,6 +50,12 @@ fn cut(file: &InputFile, size: u64) -> Vec<Split> {
         })
     };
     (0..file.len.div_ceil(block).max(1)).flat_map(|at| in_block(at * block)).collect()
+}
+
+pub(super) struct Scan {
+    pub(super) source: std::sync::Arc<Source>,
+    pub(super) columns: Vec<(Attribute, Part)>,
+    pub(super) filters: Vec<Expr>,
 }
 
 impl Scan {
@@ -137,7 +142,7 @@ impl Scan {
     /// A record is corrupt only as far as the columns that are read, so with no others none would be.
     fn check_for_only_corrupt_records(&self) -> Result<()> {
         let reading = &self.source.reading;
-        if let [(_, only)] = &self.work(Vec::new(), 0).stored()[..]
+        if let [(_, only)] = &self.work().stored()[..]
             && matches!(reading.format, Format::Csv | Format::Json | Format::Xml)
             && reading.options.get("columnnameofcorruptrecord") == Some(&only.name)
         {
@@ -154,7 +159,7 @@ impl Scan {
     /// At least one task, and a note on what was skipped. Files stay in order.
     pub(crate) fn tasks(
         &self,
-        session: &Session,
+        session: &dyn SessionSettings,
         slots: usize,
     ) -> Result<(Vec<Vec<Piece>>, [usize; 2])> {
         self.check_for_only_corrupt_records()?;
@@ -204,7 +209,7 @@ impl Scan {
     }
 
     /// As in Spark, the settings that decide how files are read are those in force when a query runs.
-    pub(crate) fn take_settings_of(&mut self, session: &Session) -> Result<()> {
+    pub(crate) fn take_settings_of(&mut self, session: &dyn SessionSettings) -> Result<()> {
         let reading = self.source.reading.under_settings_of(session)?;
         if reading != *self.source.reading {
             std::sync::Arc::make_mut(&mut self.source).reading = reading.into();
@@ -212,13 +217,11 @@ impl Scan {
         Ok(())
     }
 
-    pub(crate) fn work(&self, kept: Vec<Attribute>, notes: u64) -> Scanning {
+    pub(crate) fn work(&self) -> Scanning {
         Scanning {
             reading: self.source.reading.clone(),
             columns: self.columns.clone(),
             filters: self.filters.clone(),
-            kept,
-            notes,
         }
     }
 }

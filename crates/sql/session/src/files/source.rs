@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use arrow::array::ArrayRef;
-use firesteel_files::{Entry, InputFile, Snapshot, Storage, is_remote, may_overlap};
+use firesteel_files::{Entry, InputFile, Snapshot, Storage, is_remote};
 use firesteel_functions::formats::Chosen;
 use firesteel_functions::value_at;
 use firesteel_parser::ast::Read;
@@ -39,14 +39,6 @@ enum Index {
 impl Index {
     fn of(listing: Listing) -> Self {
         Self::Frame(Arc::new(Mutex::new(Some(Arc::new(listing)))))
-    }
-}
-
-/// Two reads of the same paths are the same query, whenever each was listed.
-impl PartialEq for Source {
-    fn eq(&self, other: &Self) -> bool {
-        (&self.reading, &self.roots, &self.partitions, &self.rules, self.is_a_table())
-            == (&other.reading, &other.roots, &other.partitions, &other.rules, other.is_a_table())
     }
 }
 
@@ -150,13 +142,6 @@ impl Source {
         }
     }
 
-    /// Whether a write to `path` may change what it has.
-    pub(crate) fn overlaps(&self, path: &Path) -> bool {
-        // A glob may have given many roots, and comparing text costs no system call.
-        self.roots.iter().any(|root| root == path)
-            || self.roots.iter().any(|root| may_overlap(root, path))
-    }
-
     pub(crate) fn files(&self) -> Result<Vec<InputFile>> {
         if let Index::Frame(kept) = &self.index {
             return Ok(self.kept_listing(kept)?.files().cloned().collect());
@@ -219,7 +204,7 @@ impl Source {
         }
     }
 
-    fn is_a_table(&self) -> bool {
+    pub(super) fn is_a_table(&self) -> bool {
         matches!(self.index, Index::Table(_))
     }
 

@@ -11,7 +11,7 @@ use firesteel_engine::Scope;
 use firesteel_files::{Compression, Encoder, StagedFile, StagedWriter, Staging};
 use firesteel_functions::cast::Printer;
 use firesteel_functions::formats::Chosen;
-use firesteel_functions::{Attribute, value_at};
+use firesteel_functions::value_at;
 use firesteel_types::{Field, OrFail, Result, Type, Value, analysis, unsupported};
 use serde::{Deserialize, Serialize};
 
@@ -19,12 +19,13 @@ use super::records::{Charset, Parser};
 use super::{Format, Reading, folder_name, parquet};
 use crate::operators::batches::Batches;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Writing {
     pub(crate) reading: Reading,
     /// The columns in the files. Those of partitions follow them in the input.
     pub(crate) fields: Vec<Field>,
     pub(crate) partitions: Vec<String>,
+    pub(crate) partition_types: Vec<Type>,
     pub(crate) staging: Staging,
     /// Makes the files' names differ from those of any other write.
     pub(crate) id: String,
@@ -101,12 +102,7 @@ impl Writing {
     }
 
     /// Gives the list of its files. As in Spark, a result with no rows still has a file.
-    pub(crate) fn run(
-        &self,
-        scope: &Scope,
-        input: Batches,
-        columns: &[Attribute],
-    ) -> Result<Bytes> {
+    pub(crate) fn run(&self, scope: &Scope, input: Batches) -> Result<Bytes> {
         let (parser, printer) =
             (Parser::new(&self.reading)?, Printer::new(self.reading.env.zone()?));
         let mut files = Vec::new();
@@ -122,7 +118,7 @@ impl Writing {
                 let text = |at: usize| {
                     Some(value_at(&keys[at], rows.start))
                         .filter(|it| !it.is_null())
-                        .map(|it| printer.text(&it, &columns[self.fields.len() + at].ty))
+                        .map(|it| printer.text(&it, &self.partition_types[at]))
                 };
                 let folder = PathBuf::from_iter(
                     self.partitions
@@ -262,5 +258,11 @@ impl Writing {
             }
         };
         file.finish().or_fail()
+    }
+}
+
+impl firesteel_tables::PartitionWriter for Writing {
+    fn write(&self, scope: &Scope, rows: Batches) -> Result<Bytes> {
+        self.run(scope, rows)
     }
 }

@@ -12,7 +12,6 @@ mod rows;
 mod runs;
 mod shuffle;
 mod sort;
-mod tally;
 mod window;
 
 use std::sync::Arc;
@@ -24,6 +23,8 @@ use firesteel_engine::{
 };
 use firesteel_functions::{Attribute, Expr};
 use firesteel_parser::ast::Sample;
+pub(crate) use firesteel_tables::Counters;
+use firesteel_tables::{PartitionWriter, Portable, RecordParser, ScanTask, counts};
 use firesteel_types::{Error, OrFail, Result, Type, on_large_stack};
 use serde::{Deserialize, Serialize};
 
@@ -31,10 +32,7 @@ pub(crate) use self::aggregate::AggregateMode;
 use self::batches::{Batches, Frames, decode, encode, listed};
 pub(crate) use self::join::{Algorithm, Joining};
 pub(crate) use self::observe::{Observing, PartialMetrics};
-pub(crate) use self::rows::Conditions;
 pub(crate) use self::shuffle::{Route, Share, range_bounds};
-pub(crate) use self::tally::{Counters, Notes};
-use crate::files::{Reading, Scanning, Writing};
 use crate::plan::{AggregateCall, SortKey, Window};
 
 #[derive(Serialize, Deserialize)]
@@ -57,7 +55,7 @@ pub(crate) enum Work {
         step: i64,
         partitions: usize,
     },
-    Scan(Box<Scanning>),
+    Scan(Box<ScanTask>),
     Broadcast(Retained),
     Pick(Vec<usize>),
     /// With the columns that it gives.
@@ -78,9 +76,8 @@ pub(crate) enum Work {
         count: Option<usize>,
     },
     Parse {
-        reading: Arc<Reading>,
+        parser: Portable<dyn RecordParser>,
         text: usize,
-        infers: bool,
     },
     Concatenate,
     /// `raw` is the partial aggregate's input.
@@ -112,7 +109,7 @@ pub(crate) enum Work {
     Export(Vec<Type>),
     Import(Vec<Type>),
     Collect,
-    Save(Box<Writing>),
+    Save(Portable<dyn PartitionWriter>),
 }
 
 /// A broadcast, which stays alive as long as the node that reads it.
@@ -186,7 +183,7 @@ impl Operation {
             &Work::Range { start, end, step, partitions } => {
                 rows::range(start, end, step, scope.partition(), partitions)
             }
-            Work::Scan(scanning) => scanning.run(scope, self.meter)?,
+            Work::Scan(task) => task.run(scope, count_sink(self.meter))?,
             Work::Pick(positions) => batches::picked(input(0)?, positions.clone()),
             Work::Compute(..) | Work::Filter(..) | Work::Expand(_) => {
                 rows::evaluate(self.clone(), input(0)?, scope.partition())
@@ -198,9 +195,7 @@ impl Operation {
             Work::Observe(observing) => observing.run(scope, input(0)?),
             Work::Thin(stride) => rows::thin(input(0)?, *stride),
             Work::Limit { skip, count } => rows::limit(input(0)?, *skip, *count),
-            Work::Parse { reading, text, infers } => {
-                reading.parse_column(input(0)?, *text, *infers)?
-            }
+            Work::Parse { parser, text } => parser.get()?.parse(input(0)?, *text)?,
             Work::Concatenate => {
                 let parents = Vec::from_iter((0..self.inputs.len()).flat_map(|input| {
                     scope.parents(input).map(move |partition| (input, partition))
@@ -240,8 +235,8 @@ impl Operation {
             }
             Work::Await => return Ok(Computed::Result(Bytes::new())),
             Work::Collect => return collect(scope, input(0)?).map(Computed::Result),
-            Work::Save(writing) => {
-                return writing.run(scope, input(0)?, &columns()).map(Computed::Result);
+            Work::Save(writer) => {
+                return writer.get()?.write(scope, input(0)?).map(Computed::Result);
             }
         };
         let batches = if let Some(kept) = &self.kept {
@@ -256,6 +251,15 @@ impl Operation {
     fn open(&self, scope: &Scope, input: usize) -> Result<Batches> {
         batches::open(scope, input, scope.parents(input).next().expect("it reads one partition"))
     }
+}
+
+/// Puts a scan's counts in its meter, after the rows and the time.
+fn count_sink(meter: Option<u64>) -> firesteel_tables::CountSink {
+    std::rc::Rc::new(move |name, count| {
+        let shown = [counts::ROW_GROUPS, counts::ROW_GROUPS_PRUNED, counts::ROWS_IN_PRUNED_PAGES];
+        let counts = shown.map(|known| if known == name { count } else { 0 });
+        meter.inspect(|meter| Counters::add(*meter, [0, 0].into_iter().chain(counts)));
+    })
 }
 
 /// Lets a killed task stop between batches, and leaves out empty ones.

@@ -2,6 +2,7 @@
 
 use firesteel_functions::{Attribute, ColumnId, Expr, ExprKind, physical};
 use firesteel_parser::ast::JoinKind;
+use firesteel_tables::{ColumnStatistics, ScanColumn};
 use firesteel_types::{Value, with_stack};
 use foldhash::HashMap;
 
@@ -59,9 +60,11 @@ pub(crate) fn estimate(plan: &Plan) -> Estimate {
             });
         }
         Operator::Scan(scan) => {
-            let (rows, ranges) = scan.measure();
-            let values = |(attr, low, high): (Attribute, Value, Value)| {
-                let range = number(&low).zip(number(&high))?;
+            let statistics = scan.table.statistics(&scan.request());
+            let rows = statistics.rows.unwrap_or(ROWS_IN_A_PARTITION);
+            let values = |(column, known): (&ScanColumn, &ColumnStatistics)| {
+                let attr = &column.attr;
+                let range = number(known.min.as_ref()?).zip(number(known.max.as_ref()?))?;
                 Some((
                     attr.id,
                     Values {
@@ -75,10 +78,10 @@ pub(crate) fn estimate(plan: &Plan) -> Estimate {
                 ))
             };
             let whole = Estimate {
-                columns: ranges.into_iter().filter_map(values).collect(),
+                columns: scan.columns.iter().zip(&statistics.columns).filter_map(values).collect(),
                 ..table(rows)
             };
-            let partition_filters = scan.partition_filters();
+            let partition_filters = statistics.applied_filters;
             return whole
                 .filtered(scan.filters.iter().filter(|it| !partition_filters.contains(it)));
         }

@@ -2,21 +2,11 @@
 
 use std::fmt::{self, Display};
 
-use super::{AggregateCall, Distribution, Operator, Scan, SortKey, Stored};
-use crate::files::Part;
+pub(crate) use firesteel_tables::abbreviated_list as listed;
 
-const MOST_LISTED: usize = 25;
+use super::{AggregateCall, Distribution, Operator, SortKey, Stored};
+
 const WIDEST_MARGIN: usize = 300;
-
-pub(crate) fn listed<T: Display>(items: impl IntoIterator<Item = T>) -> String {
-    let mut items = items.into_iter();
-    let shown =
-        Vec::from_iter(items.by_ref().take(MOST_LISTED).map(|it| it.to_string())).join(", ");
-    match items.count() {
-        0 => format!("[{shown}]"),
-        more => format!("[{shown}, ... {more} more]"),
-    }
-}
 
 /// Draws a tree as Spark does. `describe` gives a node's line and its children.
 pub(crate) fn tree<T>(root: T, mut describe: impl FnMut(T) -> (String, Vec<T>)) -> String {
@@ -46,28 +36,6 @@ impl Display for AggregateCall {
     }
 }
 
-impl Display for Scan {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let is_partition = |attr: &_| {
-            self.columns.iter().any(|(it, part)| it == attr && matches!(part, Part::Partition(_)))
-        };
-        let pushed = self.filters.iter().filter(|it| it.reads(|attr| !is_partition(attr)));
-        let (format, columns) =
-            (self.source.reading.format.name(), listed(self.columns.iter().map(|(attr, _)| attr)));
-        write!(
-            out,
-            "FileScan {format} {columns} Location: {}, ",
-            listed(self.source.roots.iter().map(|it| it.display()))
-        )?;
-        write!(
-            out,
-            "PartitionFilters: {}, PushedFilters: {}",
-            listed(self.partition_filters()),
-            listed(pushed)
-        )
-    }
-}
-
 impl Display for Operator {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let defined = listed(self.defined());
@@ -75,7 +43,7 @@ impl Display for Operator {
             Self::Range { start, end, step, partitions, .. } => {
                 write!(out, "Range ({start}, {end}, step={step}, splits={partitions}) {defined}")
             }
-            Self::Scan(scan) => scan.fmt(out),
+            Self::Scan(scan) => out.write_str(&scan.table.describe_scan(&scan.request())),
             Self::Stored(stored, _) => match **stored {
                 Stored::Local(_) => write!(out, "LocalTableScan {defined}"),
                 Stored::Node(_) => write!(out, "Scan ExistingRDD {defined}"),
@@ -148,8 +116,9 @@ impl Display for Operator {
             Self::Python { call, arguments, .. } => {
                 write!(out, "EvalPython {}{}, {defined}", call.function.name, listed(arguments))
             }
-            Self::Parse { reading, text, .. } => {
-                write!(out, "Parse {} {text}, {defined}", reading.format.name())
+            Self::Parse { format, text, .. } => write!(out, "Parse {format} {text}, {defined}"),
+            Self::Write(write) => {
+                write!(out, "Write {} {}", write.target.describe(), listed(&write.columns))
             }
         }
     }

@@ -13,6 +13,7 @@ use std::sync::Arc;
 
 use firesteel_functions::{Attribute, ColumnId, Expr, Primitive, Ranking};
 use firesteel_parser::ast::{Direction, JoinKind, PlanId, Sample};
+use firesteel_tables::{Portable, RecordParser, ScanColumn, ScanRequest, Table, TableWrite};
 use firesteel_types::{Origin, Value, with_stack};
 use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
@@ -21,7 +22,6 @@ pub(crate) use self::display::{listed, tree};
 pub(crate) use self::inputs::Inputs;
 pub(crate) use self::stored::Stored;
 use crate::PythonCall;
-use crate::files::{Part, Reading, Source};
 
 pub(crate) type ColumnSet = HashSet<ColumnId>;
 
@@ -101,20 +101,59 @@ pub(crate) enum Operator {
         output: Vec<Attribute>,
         keeps_input: bool,
     },
-    /// Reads records of a text format. With `infers`, it gives each partition's schema instead.
+    /// Reads the records of a text format that are in a column.
     Parse {
-        reading: Arc<Reading>,
+        format: &'static str,
+        parser: Portable<dyn RecordParser>,
         text: Attribute,
         output: Vec<Attribute>,
-        infers: bool,
     },
+    /// Writes its input to a table, and gives no rows. It is always the root.
+    Write(Write),
 }
 
-#[derive(Clone, PartialEq)]
+/// A read of a table.
+#[derive(Clone)]
 pub(crate) struct Scan {
-    pub(crate) source: Arc<Source>,
-    pub(crate) columns: Vec<(Attribute, Part)>,
+    pub(crate) table: Arc<dyn Table>,
+    pub(crate) columns: Vec<ScanColumn>,
     pub(crate) filters: Vec<Expr>,
+    /// No more than this many of the rows that pass are needed.
+    pub(crate) limit: Option<usize>,
+}
+
+impl Scan {
+    /// What it asks of its table.
+    pub(crate) fn request(&self) -> ScanRequest {
+        ScanRequest {
+            columns: self.columns.clone(),
+            filters: self.filters.clone(),
+            limit: self.limit,
+        }
+    }
+}
+
+impl PartialEq for Scan {
+    fn eq(&self, other: &Self) -> bool {
+        self.columns == other.columns
+            && self.filters == other.filters
+            && self.limit == other.limit
+            && *self.table == *other.table
+    }
+}
+
+/// A write that has been checked, and starts only when its plan runs.
+#[derive(Clone)]
+pub(crate) struct Write {
+    pub(crate) target: Arc<dyn TableWrite>,
+    /// The input's columns, in the order that the table takes them.
+    pub(crate) columns: Vec<Attribute>,
+}
+
+impl PartialEq for Write {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.target, &other.target) && self.columns == other.columns
+    }
 }
 
 /// The metrics of `observe`. Tasks start their first aggregate, and the driver does the rest.
@@ -295,6 +334,7 @@ impl Plan {
                 Operator::Union(..)
                 | Operator::Recursive { .. }
                 | Operator::Parse { .. }
+                | Operator::Write(_)
                 | Operator::Python { keeps_input: false, .. } => {}
                 Operator::Join { kind: JoinKind::Semi | JoinKind::Anti, .. } => {
                     pending.push(&plan.inputs[0])
@@ -369,7 +409,7 @@ impl Operator {
     pub(crate) fn defined(&self) -> Vec<&Attribute> {
         match self {
             Self::Range { id, .. } => vec![id],
-            Self::Scan(scan) => scan.columns.iter().map(|(attr, _)| attr).collect(),
+            Self::Scan(scan) => scan.columns.iter().map(|column| &column.attr).collect(),
             Self::Stored(_, columns) => columns.iter().map(|(attr, _)| attr).collect(),
             Self::Project(columns) => columns.iter().map(|(attr, _)| attr).collect(),
             Self::Aggregate { calls, .. } => calls.iter().map(|call| &call.output).collect(),
@@ -429,6 +469,7 @@ impl Operator {
                 sorted(keys).collect()
             }
             Self::Python { arguments: all, .. }
+            | Self::Write(Write { columns: all, .. })
             | Self::Observe(Observation { arguments: all, .. })
             | Self::Repartition(_, Distribution::Keys(all)) => all.iter_mut().collect(),
             Self::Parse { text: attr, .. }
@@ -444,7 +485,7 @@ impl Operator {
         self.exprs_mut().into_iter().for_each(|expr| expr.rename(change));
         match self {
             Self::Range { id, .. } => change(id),
-            Self::Scan(scan) => scan.columns.iter_mut().for_each(|(attr, _)| change(attr)),
+            Self::Scan(scan) => scan.columns.iter_mut().for_each(|column| change(&mut column.attr)),
             Self::Stored(_, columns) => columns.iter_mut().for_each(|(attr, _)| change(attr)),
             Self::Project(columns) => columns.iter_mut().for_each(|(attr, _)| change(attr)),
             Self::Aggregate { calls, .. } => {

@@ -27,7 +27,7 @@ impl Plan {
                 scan.filters
                     .iter()
                     .for_each(|filter| filter.each_attr(&mut |read| _ = wanted.insert(read.id)));
-                scan.columns.retain(|(attr, _)| wanted.contains(&attr.id));
+                scan.columns.retain(|column| wanted.contains(&column.attr.id));
             }
             Operator::Stored(_, columns) => columns.retain(|(attr, _)| is_wanted(attr)),
             Operator::Window(window) => window.calls.retain(|call| is_wanted(&call.output)),

@@ -6,11 +6,11 @@ use arrow::array::RecordBatch;
 use firesteel_engine::Node;
 use firesteel_functions::{Attribute, build};
 use firesteel_parser::command::StorageLevel;
+use firesteel_tables::batches::new_batch;
 use firesteel_types::{Result, Value};
 use parking_lot::Mutex;
 
 use super::{Operator, Plan};
-use crate::operators::batches::new_batch;
 
 pub(crate) enum Stored {
     /// In the driver.

@@ -15,7 +15,6 @@ use firesteel_types::{OrFail, Result, Type};
 use super::exchange::Shuffled;
 use super::{Dataset, Planner, Purpose, Step, only_wanted};
 use crate::encode;
-use crate::files::Part;
 use crate::operators::{Algorithm, Joining, Route, Share, Work};
 use crate::optimise::{Rewrite, estimate, push_down, row_bytes};
 use crate::plan::{ColumnSet, JoinKey, Operator, Plan, ids, listed};
@@ -211,7 +210,7 @@ impl Planner<'_> {
                     .filter(|(attr, _)| side.keys.contains(attr))
                     .for_each(|(_, key)| read.extend(ids(&key.attrs())));
             }
-            side.plan.has(|op| matches!(op, Operator::Scan(scan) if scan.columns.iter().any(|(attr, part)| matches!(part, Part::Partition(_)) && read.contains(&attr.id))))
+            side.plan.has(|op| matches!(op, Operator::Scan(scan) if scan.request().partition_columns(&*scan.table).iter().any(|attr| read.contains(&attr.id))))
         };
         let prunes = |at: usize| {
             joining.can_filter(1 - at)

@@ -45,6 +45,8 @@ pub(crate) struct Planner<'a> {
     /// How many operators it has drawn.
     drawn: Cell<usize>,
     pub(crate) report: Option<Report<'a>>,
+    /// That of the plan's write, if it has one and is to run.
+    pub(crate) transaction: Cell<Option<Box<dyn firesteel_tables::Transaction>>>,
 }
 
 #[derive(Clone)]
@@ -128,6 +130,7 @@ impl<'a> Planner<'a> {
             sizes: Sizes::new(run.session)?,
             drawn: Cell::new(0),
             report: None,
+            transaction: Cell::new(None),
         })
     }
 
@@ -245,10 +248,11 @@ impl<'a> Planner<'a> {
             }
             Operator::Observe(observation) => self.observe(input, observation),
             Operator::Sample(sample) => Step::after(input, Work::Sample(sample), []),
-            Operator::Parse { reading, text, infers, .. } => {
-                let work = Work::Parse { reading, text: input.positions(&[text])[0], infers };
+            Operator::Parse { parser, text, .. } => {
+                let work = Work::Parse { parser, text: input.positions(&[text])[0] };
                 Step { columns: added, clustered: Vec::new(), ..Step::after(input, work, []) }
             }
+            Operator::Write(write) => return self.write(input, &write),
             Operator::Coalesce(count) => {
                 let (mapping, partitions) = Mapping::neighbours(input.node.partitions(), count);
                 let step = Step::after(input.clone(), Work::Concatenate, []);

@@ -3,14 +3,13 @@
 use std::ops::ControlFlow;
 
 use arrow::array::RecordBatch;
-use bytes::Bytes;
 use firesteel_engine::{Job, Node};
 use firesteel_types::{Result, Type, runtime};
 
 use super::{Dataset, Planner, Purpose, Step};
 use crate::decode;
-use crate::files::Writing;
 use crate::operators::Work;
+use crate::plan::{Operator, Window, Write};
 
 /// How many partitions for each slot are in the driver at once, while results are streamed.
 const WAVES_HELD: usize = 4;
@@ -85,16 +84,30 @@ impl Planner<'_> {
         Ok(Dataset { picture, ..rows })
     }
 
-    /// Each task's list of files. The columns of partitions come last.
-    pub(crate) fn write(&self, mut dataset: Dataset, writing: Writing) -> Result<Vec<Bytes>> {
-        let keys = dataset.columns[writing.fields.len()..].to_vec();
-        if !keys.is_empty() {
-            let window =
-                crate::plan::Window { partition: keys, order: Vec::new(), calls: Vec::new() };
-            dataset = self.sorted_for(&window, dataset);
+    /// Writes `input` and commits. What it gives has no rows.
+    pub(super) fn write(&self, input: Dataset, write: &Write) -> Result<Dataset> {
+        let layout = write.target.layout();
+        let at = |positions: &[usize]| -> Vec<_> {
+            positions.iter().map(|position| write.columns[*position].clone()).collect()
+        };
+        let mut input = input;
+        if !layout.clustered_by.is_empty() {
+            input = self.clustered(input, &at(&layout.clustered_by), 0.0)?;
         }
-        let root = self.add_unseen(Step::after(dataset, Work::Save(Box::new(writing)), [])).node;
-        Ok(self.run.job(Job::all(root))?.partitions)
+        if !layout.sorted_by.is_empty() {
+            let window =
+                Window { partition: at(&layout.sorted_by), order: Vec::new(), calls: Vec::new() };
+            input = self.sorted_for(&window, input);
+        }
+        let input = self.arranged(input, &write.columns);
+        let label = || Operator::Write(write.clone()).to_string();
+        let picture = super::Picture::new(self, &label, vec![input.picture.clone()]);
+        if let Some(transaction) = self.transaction.take() {
+            let root =
+                self.add_unseen(Step::after(input, Work::Save(transaction.writer()?), [])).node;
+            transaction.commit(self.run, self.run.job(Job::all(root))?.partitions)?;
+        }
+        Ok(Dataset { picture, ..self.add_unseen(self.literal_rows(&[Vec::new()], Vec::new())?) })
     }
 
     /// A node whose records are frames of Arrow's own types.

@@ -7,7 +7,8 @@ use firesteel_engine::{Node, StorageLevel};
 use firesteel_functions::Attribute;
 use firesteel_parser::ast::JoinKind;
 use firesteel_parser::command;
-use firesteel_types::{OrFail, Result, runtime};
+use firesteel_tables::{PlannedScan, counts, plan_scan};
+use firesteel_types::{Result, runtime};
 
 use super::{Dataset, Picture, Planner, Purpose, Step, only_wanted};
 use crate::encode;
@@ -15,40 +16,25 @@ use crate::operators::{Work, batches};
 use crate::plan::{ColumnSet, Operator, Plan, Stored};
 
 impl Planner<'_> {
-    pub(super) fn source(&self, mut op: Operator, wanted: &ColumnSet) -> Result<Dataset> {
-        if let Operator::Scan(scan) = &mut op {
-            scan.take_settings_of(self.run.session)?;
-        }
+    pub(super) fn source(&self, op: Operator, wanted: &ColumnSet) -> Result<Dataset> {
         let columns = Vec::from_iter(op.defined().into_iter().cloned());
-        let mut listing = None;
+        let mut listing: Option<[usize; 2]> = None;
         let step = match &op {
             &Operator::Range { start, end, step, partitions, .. } => {
                 Step::source(Work::Range { start, end, step, partitions }, columns, partitions)
             }
             Operator::Scan(scan) => {
-                let (tasks, counts) = scan.tasks(self.run.session, self.sizes.slots)?;
-                let slices = tasks
-                    .iter()
-                    .map(|task| Ok(firesteel_codec::encode(task).or_fail()?.into()))
-                    .collect::<Result<Vec<_>>>()?;
                 let kept = only_wanted(&columns, wanted);
-                listing = Some(counts);
-                let step = Step::source(
-                    Work::Scan(Box::new(scan.work(kept.clone(), self.run.notes.id))),
-                    kept,
-                    slices.len(),
-                );
-                let hosts = |task: &Vec<(_, _)>| {
-                    firesteel_files::preferred_hosts(task.iter().map(|it| &it.0))
-                };
-                let size = |task: &Vec<(firesteel_files::Split, _)>| {
-                    task.iter().map(|(it, _)| it.end - it.start).sum::<u64>()
-                };
+                let PlannedScan { splits, task, counts: found } =
+                    plan_scan(&*scan.table, self.run, scan.request(), kept.clone())?;
+                let count = |name| Some(found.iter().find(|(known, _)| *known == name)?.1 as usize);
+                listing =
+                    count(counts::FILES_READ).zip(count(counts::PARTITIONS_PRUNED)).map(Into::into);
                 Step {
-                    slices,
-                    sizes: tasks.iter().map(size).collect(),
-                    hosts: tasks.iter().map(hosts).collect(),
-                    ..step
+                    slices: splits.iter().map(|split| split.description.clone()).collect(),
+                    sizes: splits.iter().map(|split| split.size_bytes).collect(),
+                    hosts: splits.iter().map(|split| split.preferred_hosts.clone()).collect(),
+                    ..Step::source(Work::Scan(Box::new(task)), kept, splits.len())
                 }
             }
             Operator::Stored(stored, read) => {

@@ -8,42 +8,31 @@ use firesteel_functions::coercion::Text;
 use firesteel_functions::interchange::{import, spark_type};
 use firesteel_functions::{Attribute, Expr, nulls};
 use firesteel_parser::ast::{self, Call, Read};
+use firesteel_tables::batches::{decode, new_batch};
+use firesteel_tables::{ColumnRole, ScanColumn, Table};
 use firesteel_types::{Field, Result, Type, Value, analysis, unsupported};
 
 use super::expressions::Context;
 use super::scope::attrs;
 use super::{Column, Relation, Resolver, Scope};
-use crate::files::{Format, Part, Reading, Source};
-use crate::operators::batches::{decode, new_batch};
+use crate::files::{Format, Reading, Source};
 use crate::plan::{Operator, Plan, Scan, Stored};
 
 impl Relation {
-    pub(crate) fn scan(source: Arc<Source>) -> Self {
-        // A partition column that is in the files too keeps its place, but has its folder's value.
-        let partition = |at: usize| (Column::of(&source.partitions[at]), Part::Partition(at));
-        let stored = source.reading.schema.fields().iter().enumerate().map(|(at, field)| {
-            source
-                .partition_named(field)
-                .map_or_else(|| (Column::of(field), Part::Data(at)), partition)
-        });
-        let (mut columns, mut parts): (Vec<_>, Vec<_>) = stored.unzip();
-        for (column, part) in (0..source.partitions.len()).map(partition) {
-            if !parts.contains(&part) {
-                columns.push(column);
-                parts.push(part);
+    /// All the rows of `table`. Its metadata columns are hidden.
+    pub(crate) fn scan(table: Arc<dyn Table>) -> Self {
+        let mut scope = Scope::default();
+        let mut columns = Vec::new();
+        for (position, table_column) in table.columns().iter().enumerate() {
+            let column = Column::of(&table_column.field);
+            columns.push(ScanColumn { attr: column.attr.clone(), position });
+            match table_column.role {
+                ColumnRole::Metadata => scope.hidden.push(column),
+                ColumnRole::Data | ColumnRole::Partition => scope.columns.push(column),
             }
         }
-        let metadata = Column::of(&Field::new("_metadata", crate::files::metadata_type(), false));
-        let attrs = columns.iter().chain([&metadata]).map(|it| it.attr.clone());
-        let scan = Scan {
-            source,
-            columns: attrs.zip(parts.into_iter().chain([Part::Metadata])).collect(),
-            filters: Vec::new(),
-        };
-        Self {
-            plan: Plan::leaf(Operator::Scan(scan)),
-            scope: Scope { columns, hidden: vec![metadata], ..Scope::default() },
-        }
+        let scan = Scan { table, columns, filters: Vec::new(), limit: None };
+        Self { plan: Plan::leaf(Operator::Scan(scan)), scope }
     }
 }
 
@@ -82,7 +71,10 @@ impl Resolver<'_> {
     }
 
     pub(super) fn read(&self, read: &Read, frame: Option<ast::PlanId>) -> Result<Relation> {
-        self.run.session.source_for(frame, || Source::open(self.run, read)).map(Relation::scan)
+        self.run
+            .session
+            .source_for(frame, || Source::open(self.run, read).map(Source::into_table))
+            .map(Relation::scan)
     }
 
     pub(super) fn parse(&mut self, input: Relation, read: &Read) -> Result<Relation> {
@@ -96,13 +88,10 @@ impl Resolver<'_> {
                     input.schema()
                 )
             })?;
-        let reading = Arc::new(Reading::of_text(self.run, read, &input)?);
+        let reading = Reading::of_text(self.run, read, &input)?;
         let columns = Vec::from_iter(reading.schema.fields().iter().map(Column::of));
         let output = attrs(&columns);
-        Ok(Relation::new(
-            input.plan.then(Operator::Parse { reading, text, output, infers: false }),
-            columns,
-        ))
+        Ok(Relation::new(input.plan.then(reading.parse_operator(text, output, false)?), columns))
     }
 
     pub(super) fn local(&self, data: Option<&Bytes>, schema: Option<&Type>) -> Result<Relation> {

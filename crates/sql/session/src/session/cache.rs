@@ -100,7 +100,7 @@ impl Application {
                 entry
                     .key
                     .0
-                    .has(|op| matches!(op, Operator::Scan(scan) if scan.source.overlaps(path)))
+                    .has(|op| matches!(op, Operator::Scan(scan) if overlaps(scan.table.locations(), path)))
             },
             refills,
         );
@@ -112,7 +112,7 @@ impl Application {
         for entry in chosen {
             entry.key.0.walk(&mut |op| {
                 if let (true, Operator::Scan(scan)) = (refills, op) {
-                    scan.source.forget_listings()
+                    scan.table.refresh()
                 }
             });
             if let Stored::Cached { node, .. } = &*entry.stored {
@@ -120,4 +120,11 @@ impl Application {
             }
         }
     }
+}
+
+/// Whether a write to `path` may change what is at `locations`.
+fn overlaps(locations: &[std::path::PathBuf], path: &Path) -> bool {
+    // A glob may have given many locations, and comparing text costs no system call.
+    locations.iter().any(|location| location == path)
+        || locations.iter().any(|location| firesteel_files::may_overlap(location, path))
 }

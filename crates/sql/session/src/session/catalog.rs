@@ -220,7 +220,7 @@ impl Request<'_> {
         };
         let relation = match &table.content {
             Content::Files(files) => {
-                self.pad_on_read(Relation::scan(Arc::new(self.source(&table, files)?)))?
+                self.pad_on_read(Relation::scan(self.source(&table, files)?.into_table()))?
             }
             Content::View(definition) => {
                 self.read_view(&[database.clone(), own.clone()], definition)?

@@ -108,8 +108,11 @@ impl Request<'_> {
             Command::ClearCache => application.clear_caches(),
             Command::Refresh(name) => self.table(name)?.plan.walk(&mut |op| {
                 if let Operator::Scan(scan) = op {
-                    scan.source.forget_listings();
-                    scan.source.roots.iter().for_each(|root| application.files_changed(root, true));
+                    scan.table.refresh();
+                    scan.table
+                        .locations()
+                        .iter()
+                        .for_each(|root| application.files_changed(root, true));
                 }
             }),
             Command::RefreshPath(path) => application.files_changed(&self.absolute(path)?, true),

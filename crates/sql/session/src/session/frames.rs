@@ -7,10 +7,10 @@
 use std::sync::Arc;
 
 use firesteel_parser::ast::{PlanId, Query};
+use firesteel_tables::Table;
 use firesteel_types::{Result, Value};
 use foldhash::HashMap;
 
-use crate::files::Source;
 use crate::plan::Plan;
 use crate::resolve::{Frame, Resolver};
 use crate::{Relation, Request, Session};
@@ -23,7 +23,7 @@ type Question = (Plan, Vec<u64>);
 
 #[derive(Clone, Default)]
 pub(super) struct Findings {
-    sources: HashMap<PlanId, Arc<Source>>,
+    sources: HashMap<PlanId, Arc<dyn Table>>,
     /// Such as a pivot's values, each with the query that gave them.
     answers: HashMap<PlanId, Vec<(Question, Rows)>>,
     resolved: HashMap<PlanId, Arc<Frame>>,
@@ -33,14 +33,14 @@ impl Session {
     pub(crate) fn source_for(
         &self,
         frame: Option<PlanId>,
-        open: impl FnOnce() -> Result<Source>,
-    ) -> Result<Arc<Source>> {
+        open: impl FnOnce() -> Result<Arc<dyn Table>>,
+    ) -> Result<Arc<dyn Table>> {
         if let Some(source) =
             frame.and_then(|id| self.state.lock().findings.sources.get(&id).cloned())
         {
             return Ok(source);
         }
-        let source = Arc::new(open()?);
+        let source = open()?;
         let sources = &mut self.state.lock().findings.sources;
         if sources.len() == MOST_KEPT {
             sources.clear();

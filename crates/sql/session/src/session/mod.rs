@@ -3,6 +3,7 @@
 mod cache;
 mod catalog;
 mod commands;
+mod context;
 mod descriptions;
 mod frames;
 mod listings;

@@ -10,10 +10,11 @@ use firesteel_engine::{Driver, Job, JobResults, Node, Site};
 use firesteel_functions::{Attribute, Builder, Env, value_at};
 use firesteel_parser::ast::Query;
 use firesteel_parser::command::{ExplainMode, StorageLevel};
+use firesteel_tables::Notes;
 use firesteel_types::{Field, OrFail, Result, Value, analysis, runtime};
 use parking_lot::Mutex;
 
-use crate::operators::{Notes, batches};
+use crate::operators::batches;
 use crate::optimise::{estimate, optimise};
 use crate::plan::{Operator, Plan, Stored, listed, tree};
 use crate::planner::{Dataset, Observer, Planner, Purpose, Report};
@@ -32,8 +33,8 @@ pub struct Request<'a> {
 
 impl Drop for Request<'_> {
     fn drop(&mut self) {
-        for (what, count, first) in self.notes.take() {
-            self.warn(&Notes::remark(&what, count, &first));
+        for note in self.notes.take() {
+            self.warn(&note.to_string());
         }
     }
 }
@@ -119,6 +120,10 @@ impl<'a> Request<'a> {
     ) -> Result<(Planner<'_>, Dataset)> {
         let (mut planner, columns) = (Planner::new(self, purpose)?, relation.attrs());
         planner.report = (purpose != Purpose::Explaining).then(|| Report::start(self));
+        if let (Operator::Write(write), true) = (&relation.plan.op, purpose != Purpose::Explaining)
+        {
+            planner.transaction.set(Some(write.target.clone().begin(self)?));
+        }
         let dataset = planner.plan(self.optimise(relation.plan, &columns, None)?, &columns)?;
         planner.report.iter_mut().for_each(|report| report.plan = Some(dataset.picture.clone()));
         Ok((planner, dataset))
@@ -188,22 +193,22 @@ impl<'a> Request<'a> {
         let mut sources = Vec::new();
         relation.plan.walk(&mut |op| {
             sources.extend(if let Operator::Scan(scan) = op {
-                Some(scan.source.clone())
+                Some(scan.table.clone())
             } else {
                 None
             })
         });
         Ok(sources
             .iter()
-            .map(|it| it.files())
+            .map(|it| it.input_files())
             .collect::<Result<Vec<_>>>()?
             .concat()
             .iter()
             .map(|file| {
-                firesteel_files::escaped_uri(&file.path).replacen(
+                firesteel_files::escaped_uri(file).replacen(
                     "file:",
                     "file://",
-                    usize::from(file.path.is_absolute()),
+                    usize::from(file.is_absolute()),
                 )
             })
             .collect())

@@ -3,15 +3,21 @@
 use std::collections::BTreeSet;
 use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
+use bytes::Bytes;
 use firesteel_files::{Publication, StagedFile, TreeOutput};
 use firesteel_functions::formats::Chosen;
 use firesteel_parser::ast::Options;
 use firesteel_parser::command::{Save, SaveMode};
+use firesteel_tables::{
+    FileChange, PartitionWriter, Portable, TableContext, TableWrite, Transaction, WriteLayout,
+};
 use firesteel_types::{OrFail, Result, Type, analysis};
 
 use super::catalog::Files;
 use crate::files::{Format, Reading, Writing, classed};
+use crate::plan::{Operator, Write};
 use crate::planner::Purpose;
 use crate::{Relation, Request};
 
@@ -86,6 +92,10 @@ impl Request<'_> {
         let order = self.partitions_last(&rows.fields(), partitions)?;
         rows.scope.columns = order.into_iter().map(|at| rows.scope.columns[at].clone()).collect();
         let (mut fields, options) = (rows.fields(), Chosen(&files.options));
+        let partition_types = fields[fields.len() - partitions.len()..]
+            .iter()
+            .map(|field| field.ty.clone())
+            .collect();
         let partitions = fields
             .split_off(fields.len() - partitions.len())
             .into_iter()
@@ -102,7 +112,7 @@ impl Request<'_> {
                 Ok(it.max(0) as usize)
             })?;
         let random = || RandomState::new().hash_one(());
-        let mut writing = Writing {
+        let writing = Writing {
             reading: Reading::new(
                 self,
                 files.format,
@@ -110,6 +120,7 @@ impl Request<'_> {
                 Type::record(fields.clone()),
             )?,
             fields,
+            partition_types,
             partitions,
             staging: Default::default(),
             id: format!("{:016x}{:016x}", random(), random()),
@@ -117,19 +128,64 @@ impl Request<'_> {
             most_rows: if most_rows == 0 { usize::MAX } else { most_rows },
         };
         writing.check()?;
-        let replaced = match &publication {
+        let target = Arc::new(FilesWrite { writing, files: files.clone(), publication });
+        let write = Operator::Write(Write { target, columns: rows.attrs() });
+        self.planned(Relation::new(rows.plan.then(write), Vec::new()), Purpose::Running).map(drop)
+    }
+}
+
+struct FilesWrite {
+    writing: Writing,
+    files: Files,
+    publication: Publication,
+}
+
+struct FilesTransaction {
+    write: Arc<FilesWrite>,
+    output: TreeOutput,
+}
+
+impl TableWrite for FilesWrite {
+    fn describe(&self) -> String {
+        format!("{} {}", self.files.format.name(), self.files.location.display())
+    }
+
+    fn layout(&self) -> WriteLayout {
+        let sorted_by = (self.writing.fields.len()..).take(self.writing.partitions.len()).collect();
+        WriteLayout { sorted_by, ..WriteLayout::default() }
+    }
+
+    fn begin(self: Arc<Self>, context: &dyn TableContext) -> Result<Box<dyn Transaction>> {
+        let output = TreeOutput::begin(
+            context.storage(),
+            &self.files.location,
+            match &self.publication {
+                Publication::New => Publication::New,
+                Publication::Append => Publication::Append,
+                Publication::ReplaceWritten => Publication::ReplaceWritten,
+                Publication::Replace(folders) => Publication::Replace(folders.clone()),
+            },
+        );
+        Ok(Box::new(FilesTransaction { output: classed(output)?, write: self }))
+    }
+}
+
+impl Transaction for FilesTransaction {
+    fn writer(&self) -> Result<Portable<dyn PartitionWriter>> {
+        let writing = Writing { staging: self.output.staging(), ..self.write.writing.clone() };
+        Portable::<dyn PartitionWriter>::new(writing, |writing| Arc::new(writing))
+    }
+
+    fn commit(self: Box<Self>, context: &dyn TableContext, staged: Vec<Bytes>) -> Result<()> {
+        let Self { write, output } = *self;
+        let files = &write.files;
+        let replaced = match &write.publication {
             Publication::Replace(folders) => folders.clone(),
             _ => Vec::new(),
         };
-        let output = classed(TreeOutput::begin(self.storage(), &files.location, publication))?;
-        writing.staging = output.staging();
-        let (planner, dataset) = self.planned(rows, Purpose::Running)?;
-        let lists = planner
-            .write(dataset, writing)?
-            .iter()
-            .map(|list| firesteel_codec::decode::<Vec<StagedFile>>(list).or_fail())
-            .collect::<Result<Vec<_>>>()?;
-        let staged = lists.concat();
+        let lists =
+            staged.iter().map(|list| firesteel_codec::decode::<Vec<StagedFile>>(list).or_fail());
+        let staged = lists.collect::<Result<Vec<_>>>()?.concat();
 
         // New partitions are registered first, so that no query sees a part of the commit.
         let _changing = files.partitions.lock_for_change();
@@ -141,7 +197,7 @@ impl Request<'_> {
             let is_replaced = |folder: &Path| replaced.iter().any(|it| folder.starts_with(it));
             files.partitions.retain(|folder| written.contains(folder) || !is_replaced(folder));
         }
-        self.session.application.files_changed(&files.location, true);
+        context.files_changed(&files.location, FileChange::Rewritten);
         outcome
     }
 }

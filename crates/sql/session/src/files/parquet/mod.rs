@@ -32,9 +32,9 @@ pub(super) use self::writer::Writer;
 use super::Scanning;
 use super::ranges::Chunks;
 use super::scan::Ranges;
+use super::scan::Scan;
 use crate::operators::batches::{Batches, new_batch};
-use crate::operators::{Counters, Notes};
-use crate::plan::Scan;
+use firesteel_tables::{NotesId, ReadContext, counts};
 
 /// Where Spark keeps its own schema.
 const SCHEMA_KEY: &str = "org.apache.spark.sql.parquet.row.metadata";
@@ -57,14 +57,14 @@ pub(super) fn measure(file: &InputFile, scan: &Scan) -> Result<(f64, Ranges)> {
         let high = groups.iter().map(|it| &it.high).max()?;
         Some((attr.clone(), low.clone(), high.clone()))
     };
-    let stored = scan.work(Vec::new(), 0).stored();
+    let stored = scan.work().stored();
     let ranges = stored.iter().filter(|(attr, _)| attr.ty != Type::String).filter_map(range);
     Ok((footer.metadata().file_metadata().num_rows() as f64, ranges.collect()))
 }
 
-pub(super) fn read(split: &Split, scanning: &Scanning, meter: Option<u64>) -> Result<Batches> {
-    let reader = SplitReader::open(split, scanning, meter);
-    scanning.reading.guarded(&split.file, scanning.notes, reader.map(|it| Box::new(it) as Batches))
+pub(super) fn read(split: &Split, scanning: &Scanning, context: &ReadContext) -> Result<Batches> {
+    let reader = SplitReader::open(split, scanning, context);
+    scanning.reading.guarded(&split.file, context.notes, reader.map(|it| Box::new(it) as Batches))
 }
 
 struct SplitReader {
@@ -77,14 +77,14 @@ struct SplitReader {
     roots: Vec<usize>,
     groups: Vec<usize>,
     selection: Option<RowSelection>,
-    notes: u64,
+    notes: NotesId,
     batches: Option<ParquetRecordBatchReader>,
     batch_rows: usize,
     rows_read: usize,
 }
 
 impl SplitReader {
-    fn open(split: &Split, scanning: &Scanning, meter: Option<u64>) -> Result<Self> {
+    fn open(split: &Split, scanning: &Scanning, context: &ReadContext) -> Result<Self> {
         let footer = Footer::of(&split.file)?;
         let decoder = Decoder::new(&footer, &scanning.reading)?;
         let stored = scanning.stored();
@@ -104,11 +104,10 @@ impl SplitReader {
         let own = groups_of(split, footer.metadata().row_groups());
         let own_count = own.len();
         let (groups, selection) = statistics::choose(&footer, own, &filtered, &scanning.filters);
-        if let Some(meter) = meter {
-            let skipped_rows = selection.as_ref().map_or(0, RowSelection::skipped_row_count);
-            let counts = [0, 0, own_count, own_count - groups.len(), skipped_rows];
-            Counters::add(meter, counts.map(|it| it as u64));
-        }
+        let skipped_rows = selection.as_ref().map_or(0, RowSelection::skipped_row_count);
+        (context.count)(counts::ROW_GROUPS, own_count as u64);
+        (context.count)(counts::ROW_GROUPS_PRUNED, (own_count - groups.len()) as u64);
+        (context.count)(counts::ROWS_IN_PRUNED_PAGES, skipped_rows as u64);
 
         let mut roots = Vec::from_iter(columns.iter().filter_map(|(_, position)| *position));
         roots.sort_unstable();
@@ -121,7 +120,7 @@ impl SplitReader {
             roots,
             groups,
             selection,
-            notes: scanning.notes,
+            notes: context.notes,
             batches: None,
             batch_rows: usize::MAX,
             rows_read: 0,
@@ -182,11 +181,10 @@ impl SplitReader {
         };
         let columns = self.columns.iter().map(column).collect::<Result<_>>()?;
         for (text, bytes) in self.decoder.take_repairs() {
-            Notes::add_repair(self.notes, &text, &bytes);
+            self.notes.add_repair(&text, &bytes);
         }
         for example in self.decoder.take_invalid_text() {
-            Notes::add(
-                self.notes,
+            self.notes.add(
                 "had strings that are not UTF-8, whose bad bytes became U+FFFD; to keep them, give a schema with binary",
                 || format!("{}: {example}", self.file.path.display()),
             );

@@ -5,7 +5,7 @@ use firesteel_types::{Result, analysis};
 use serde::{Deserialize, Serialize};
 
 use super::calendars::RebaseMode;
-use crate::Session;
+use firesteel_tables::SessionSettings;
 
 /// How a TIMESTAMP is written.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -52,7 +52,7 @@ impl Default for Settings {
 }
 
 impl Settings {
-    pub(crate) fn new(session: &Session, options: Chosen<'_>) -> Result<Self> {
+    pub(crate) fn new(session: &dyn SessionSettings, options: Chosen<'_>) -> Result<Self> {
         let flag = |name: &str| session.flag(&format!("spark.sql.parquet.{name}"));
         let mode = |name: &str| {
             let key = format!("spark.sql.parquet.{name}");
@@ -84,7 +84,7 @@ impl Settings {
 
 /// Spark's default is INT96, which Parquet has deprecated and which has no statistics. So it is used
 /// only on request, or if the rebase modes show that the files are meant for older readers.
-fn timestamp_type(session: &Session, rebases: bool) -> Result<TimestampType> {
+fn timestamp_type(session: &dyn SessionSettings, rebases: bool) -> Result<TimestampType> {
     const KEY: &str = "spark.sql.parquet.outputTimestampType";
     match session.chosen(KEY).map(|it| it.trim().to_uppercase()).as_deref() {
         None if rebases => Ok(TimestampType::Int96),

@@ -19,12 +19,12 @@ use firesteel_types::{Field, OrFail, Result, Type, Value, analysis, unsupported}
 use super::findings::{Fault, Findings, Inference};
 use super::sources::{self, Record};
 use super::{Parser, advice};
-use crate::files::{Part, Reading, Source};
-use crate::operators::Notes;
+use crate::files::{Reading, Source};
 use crate::operators::batches::{Batches, listed, new_batch};
 use crate::plan::{Operator, Plan, Scan};
 use crate::resolve::Column;
 use crate::{Relation, Request};
+use firesteel_tables::{Note, NotesId, ScanColumn};
 
 /// Enough to see past a title to the header.
 const HEAD_RECORDS: usize = 10;
@@ -101,7 +101,7 @@ impl Reading {
 
     /// A task's part in inference, for a split of a file. It gives one row, after empty batches that
     /// let the task be cancelled.
-    pub(in crate::files) fn read_records(&self, split: &Split, notes: u64) -> Result<Batches> {
+    pub(in crate::files) fn read_records(&self, split: &Split, notes: NotesId) -> Result<Batches> {
         let mut inference = Inference::new(self, split.file.path.display().to_string())?;
         let is_first = self.provenance.has_one_file && split.start == 0;
         let place = (!is_first).then(|| (split.file.path.clone(), split.start));
@@ -154,12 +154,13 @@ impl Reading {
         let mut inferred = reading.infer_with(run, head, |reading, findings| {
             let mut source = source.clone();
             source.reading = Arc::new(reading);
-            let columns = vec![(findings, Part::Record)];
-            Plan::leaf(Operator::Scan(Scan {
-                source: Arc::new(source),
+            let columns = vec![ScanColumn { attr: findings, position: 0 }];
+            Ok(Plan::leaf(Operator::Scan(Scan {
+                table: source.into_findings_table(),
                 columns,
                 filters: Vec::new(),
-            }))
+                limit: None,
+            })))
         })?;
         // In files, only the first line is a header when the rows are read.
         inferred.header = None;
@@ -222,13 +223,7 @@ impl Reading {
         }
         self.clone().infer_with(run, head, |reading, findings| {
             let text = input.attrs().remove(0);
-            let reading = Arc::new(reading);
-            input.plan.clone().then(Operator::Parse {
-                reading,
-                text,
-                output: vec![findings],
-                infers: true,
-            })
+            Ok(input.plan.clone().then(reading.parse_operator(text, vec![findings], true)?))
         })
     }
 
@@ -237,7 +232,7 @@ impl Reading {
         mut self,
         run: &Request<'_>,
         head: Head,
-        plan: impl FnOnce(Self, Attribute) -> Plan,
+        plan: impl FnOnce(Self, Attribute) -> Result<Plan>,
     ) -> Result<Self> {
         let parser = Parser::new(&self)?;
         let mut reads_all = true;
@@ -249,7 +244,7 @@ impl Reading {
         let mut findings = Findings::default();
         if reads_all {
             let column = Column::of(&Field::new("findings", Type::Binary, true));
-            let plan = plan(self.clone(), column.attr.clone());
+            let plan = plan(self.clone(), column.attr.clone())?;
             for row in run.rows(Relation::new(plan, vec![column]))? {
                 if let Value::Bytes(encoded) = &row[0] {
                     findings.merge(&parser, firesteel_codec::decode(encoded).or_fail()?);
@@ -259,10 +254,9 @@ impl Reading {
         self.schema = schema_of(&parser, &head, &findings);
         self.provenance.is_inferred = true;
 
-        let fault = findings
-            .fault
-            .as_ref()
-            .map(|Fault { what, count, example }| Notes::remark(what, *count, example));
+        let fault = findings.fault.as_ref().map(|Fault { what, count, example }| {
+            Note { remark: what.clone(), count: *count, first_example: example.clone() }.to_string()
+        });
         let layout = match &parser {
             Parser::Csv(csv) => advice::layout(csv, &head.records, head.quoting.is_some()),
             _ => None,

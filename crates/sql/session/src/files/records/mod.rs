@@ -80,7 +80,12 @@ fn batches(
 }
 
 impl Reading {
-    pub(super) fn read(&self, split: &Split, wanted: Vec<Field>, notes: u64) -> Result<Batches> {
+    pub(super) fn read(
+        &self,
+        split: &Split,
+        wanted: Vec<Field>,
+        notes: firesteel_tables::NotesId,
+    ) -> Result<Batches> {
         let batches = match self.format {
             Format::BinaryFile => binary_file(split, &wanted).map(|it| listed(vec![it])),
             _ => self.read_text(split, wanted, notes),
@@ -88,7 +93,12 @@ impl Reading {
         self.guarded(&split.file, notes, batches)
     }
 
-    fn read_text(&self, split: &Split, wanted: Vec<Field>, notes: u64) -> Result<Batches> {
+    fn read_text(
+        &self,
+        split: &Split,
+        wanted: Vec<Field>,
+        notes: firesteel_tables::NotesId,
+    ) -> Result<Batches> {
         let parser = Parser::new(self)?;
         let mut records = sources::open(self, &parser, split)?;
         let path = split.file.path.display().to_string();

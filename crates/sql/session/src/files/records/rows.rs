@@ -13,13 +13,13 @@ use firesteel_types::{Result, Type, Value, runtime};
 use super::sources::Record;
 use super::{Parser, advice};
 use crate::files::Reading;
-use crate::operators::Notes;
 use crate::operators::batches::{BATCH_BYTES, BATCH_ROWS, new_batch};
+use firesteel_tables::NotesId;
 
 /// The file that is being read, and the query's notes.
 pub(super) struct Origin {
     pub(super) path: String,
-    pub(super) notes: u64,
+    pub(super) notes: NotesId,
     /// Whether the next record is the file's first.
     pub(super) is_at_start: bool,
     pub(super) json_input: Input,
@@ -166,7 +166,7 @@ impl RowParser {
 
     fn note(&self, what: &str, record: &str) {
         if let Some(Origin { path, notes, .. }) = &self.origin {
-            Notes::add(*notes, what, || format!("{path}: {record:.200}"));
+            notes.add(what, || format!("{path}: {record:.200}"));
         }
     }
 

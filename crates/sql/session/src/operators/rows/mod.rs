@@ -5,12 +5,13 @@ mod unnest;
 use std::iter;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, BooleanArray, Int64Array, RecordBatch, UInt32Array};
-use arrow::compute::{FilterBuilder, take};
+use arrow::array::{ArrayRef, Int64Array, RecordBatch, UInt32Array};
+use arrow::compute::take;
 use firesteel_functions::random::XorShift;
 use firesteel_functions::sizes::is_too_large;
-use firesteel_functions::{Attribute, Expr, ExprKind, Frame, Place};
+use firesteel_functions::{Frame, Place};
 use firesteel_parser::ast::Sample;
+use firesteel_tables::Conditions;
 use firesteel_types::Result;
 
 pub(super) use self::unnest::unnest;
@@ -20,8 +21,6 @@ use super::batches::{
 };
 use super::{Operation, Work};
 
-/// A filter from a join's keys is dropped once it has passed nearly all of this many rows.
-const TRIAL_ROWS: usize = 50_000;
 /// Expressions may make huge values, so they are tried on a few rows before they get whole batches.
 const FIRST_ROWS: usize = 128;
 /// Rows that gave too large a column are tried again in this many parts.
@@ -45,66 +44,6 @@ pub(super) fn range(
         );
         Ok(new_batch(vec![Arc::new(ids)], rows as usize))
     }))
-}
-
-/// Applies a list of conditions, and learns which of the optional ones are of no use.
-pub(crate) struct Conditions {
-    /// How many rows each has seen and passed.
-    counts: Vec<(usize, usize)>,
-}
-
-impl Conditions {
-    pub(crate) fn new(count: usize) -> Self {
-        Self { counts: vec![(0, 0); count] }
-    }
-
-    /// The rows that pass, with the columns of `kept`.
-    pub(crate) fn apply(
-        &mut self,
-        conditions: &[Expr],
-        columns: &[Attribute],
-        batch: &RecordBatch,
-        kept: &[Attribute],
-        place: &Place,
-    ) -> Result<RecordBatch> {
-        let (mut arrays, mut rows) = (batch.columns().to_vec(), batch.num_rows());
-        let mut passed = None::<arrow::buffer::BooleanBuffer>;
-        for (condition, (seen, let_through)) in conditions.iter().zip(&mut self.counts) {
-            if matches!(&condition.kind, ExprKind::In(keys) if keys.is_optional)
-                && *seen >= TRIAL_ROWS
-                && *let_through > *seen / 10 * 9
-            {
-                continue;
-            }
-            // What could fail or costs much sees only the rows that are left.
-            let is_expensive = |left: usize| {
-                condition.may_fail()
-                    || condition.kind == ExprKind::Advisory
-                    || (left < rows / 4
-                        && condition.reads(|attr| attr.ty == firesteel_types::Type::String))
-            };
-            if let Some(mask) = passed.take_if(|mask| is_expensive(mask.count_set_bits())) {
-                (arrays, rows) = filtered(&arrays, mask)?;
-            }
-            let mask = Frame::new(columns, &arrays, rows, place).matches(condition)?;
-            (*seen, *let_through) = (*seen + rows, *let_through + mask.count_set_bits());
-            passed = Some(passed.map_or(mask.clone(), |before| &before & &mask));
-        }
-        let frame = Frame::new(columns, &arrays, rows, place);
-        let arrays = Vec::from_iter(kept.iter().map(|attr| frame.get(attr).clone()));
-        let (arrays, rows) =
-            passed.map_or(Ok((arrays.clone(), rows)), |mask| filtered(&arrays, mask))?;
-        Ok(new_batch(arrays, rows))
-    }
-}
-
-fn filtered(
-    arrays: &[ArrayRef],
-    mask: arrow::buffer::BooleanBuffer,
-) -> Result<(Vec<ArrayRef>, usize)> {
-    let filter = FilterBuilder::new(&BooleanArray::new(mask, None));
-    let filter = if arrays.len() > 1 { filter.optimize() } else { filter }.build();
-    Ok((arrays.iter().map(|it| filter.filter(it)).collect::<Result<_, _>>()?, filter.count()))
 }
 
 /// The expressions stay in the operation, since a volatile one's state goes by its address.

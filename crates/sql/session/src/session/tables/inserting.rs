@@ -14,7 +14,7 @@ use crate::session::catalog::Files;
 use crate::{Relation, Request};
 
 pub(super) fn check_not_read(name: &[String], files: &Files, rows: &Relation) -> Result<()> {
-    let reads_it = |op: &Operator| matches!(op, Operator::Scan(scan) if scan.source.roots.iter().any(|it| is_same_place(it, &files.location)));
+    let reads_it = |op: &Operator| matches!(op, Operator::Scan(scan) if scan.table.locations().iter().any(|it| is_same_place(it, &files.location)));
     if rows.plan.has(reads_it) {
         return Err(analysis!(
             "UNSUPPORTED_OVERWRITE.TABLE",

@@ -1,0 +1,161 @@
+//! A format of files. It deals with one file at a time.
+//!
+//! Listing, partitions, splitting, skipping bad files and committing are the same for every format,
+//! so the table of files does those.
+
+use arrow::array::RecordBatch;
+use firesteel_files::{InputFile, StagedWriter};
+use firesteel_functions::formats::Chosen;
+use firesteel_functions::{Attribute, Env, Expr};
+use firesteel_parser::ast::Options;
+use firesteel_types::{Field, Result, Type, unsupported};
+use serde::{Deserialize, Serialize};
+
+use crate::batches::Batches;
+use crate::{ParsedText, Portable, ReadContext, Statistics, TableContext, TextInput};
+
+/// A format such as Parquet or CSV.
+pub trait FileFormat: Send + Sync {
+    /// The name that users write.
+    fn name(&self) -> &'static str;
+
+    /// Finds the columns of files for which the user gave no schema.
+    fn infer(
+        &self,
+        context: &dyn TableContext,
+        options: &FormatOptions,
+        files: &FoundFiles,
+    ) -> Result<FileSchema>;
+
+    /// Checks the options and the schema, and gives a reader under the settings that are in force.
+    fn reader(
+        &self,
+        context: &dyn TableContext,
+        options: &FormatOptions,
+        schema: &FileSchema,
+    ) -> Result<Portable<dyn FileReader>>;
+
+    /// Checks the options and the columns, and gives a writer.
+    fn writer(
+        &self,
+        _context: &dyn TableContext,
+        _options: &FormatOptions,
+        _fields: &[Field],
+    ) -> Result<Portable<dyn FileWriter>> {
+        Err(unsupported!("writing the format {}", self.name()))
+    }
+
+    /// Prepares to read records that are in a column of text. Without `schema`, it infers one.
+    fn parse_text(
+        &self,
+        _context: &dyn TableContext,
+        _options: &FormatOptions,
+        _schema: Option<&Type>,
+        _input: &dyn TextInput,
+    ) -> Result<ParsedText> {
+        Err(unsupported!("reading the format {} from a column of text", self.name()))
+    }
+}
+
+/// What the user said about a set of files.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct FormatOptions {
+    /// The options, with their names in lower case.
+    pub values: Options,
+    /// The time zone, case sensitivity and so on, as they were when the files were opened.
+    pub env: Env,
+}
+
+impl FormatOptions {
+    /// Reads options by their usual names.
+    pub fn chosen(&self) -> Chosen<'_> {
+        Chosen(&self.values)
+    }
+}
+
+/// The files that a schema is inferred from.
+#[derive(Clone, Default)]
+pub struct FoundFiles {
+    /// Those that queries will read.
+    pub data: Vec<InputFile>,
+    /// Those that lie beside the partitions' folders. As in Spark, they count only for the schema.
+    pub strays: Vec<InputFile>,
+}
+
+impl FoundFiles {
+    /// Both kinds.
+    pub fn all(&self) -> impl Iterator<Item = &InputFile> {
+        self.strays.iter().chain(&self.data)
+    }
+}
+
+/// The columns that are stored in a table's files.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct FileSchema {
+    /// The columns.
+    pub fields: Vec<Field>,
+    /// How they were found.
+    pub origin: SchemaOrigin,
+}
+
+/// How a schema was found. It decides which warnings about odd records are of use.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum SchemaOrigin {
+    /// The user or a catalog gave it.
+    Given,
+    /// It was inferred from the files.
+    Inferred,
+    /// It was inferred, and the user has been told why the records seem to be misread.
+    InferredWithWarning,
+}
+
+/// Reads files of one format and schema.
+pub trait FileReader: Send + Sync {
+    /// Whether ranges of this file's bytes can be read by different tasks.
+    fn can_split(&self, _file: &InputFile) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// Fails if these columns cannot be read by themselves. It runs in the driver.
+    fn check_columns(&self, _fields: &[Field]) -> Result<()> {
+        Ok(())
+    }
+
+    /// Gives the rows that belong to a range of a file, with the scan's columns.
+    fn read(&self, range: &firesteel_files::Split, scan: &FileScan<'_>) -> Result<Batches>;
+
+    /// Estimates one whole file's rows and the given columns, from a small part of it.
+    fn statistics(&self, _file: &InputFile, _fields: &[Field]) -> Option<Statistics> {
+        None
+    }
+}
+
+/// What a query wants of each file.
+pub struct FileScan<'a> {
+    /// The columns to give. A struct may lack some of the fields that the schema has.
+    pub fields: &'a [Field],
+    /// What the filters call each of those columns.
+    pub attrs: &'a [Attribute],
+    /// A reader may skip rows that it knows to fail these. It need not skip any.
+    pub filters: &'a [Expr],
+    /// Takes its remarks and counts.
+    pub context: &'a ReadContext,
+}
+
+/// Writes files of one format and schema.
+pub trait FileWriter: Send + Sync {
+    /// The end of each file's name, such as `.snappy.parquet`.
+    fn extension(&self) -> String;
+
+    /// Starts a file, which may hold about `memory_bytes` of rows before it writes them.
+    fn create(&self, output: StagedWriter, memory_bytes: usize) -> Result<Box<dyn OpenFile>>;
+}
+
+/// A file that is being written.
+pub trait OpenFile {
+    /// Adds rows.
+    fn write(&mut self, batch: &RecordBatch) -> Result<()>;
+
+    /// Writes what is held back and any footer, and returns the output.
+    fn finish(self: Box<Self>) -> Result<StagedWriter>;
+}
