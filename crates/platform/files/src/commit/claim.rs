@@ -11,7 +11,7 @@ use std::{fmt, thread};
 
 use super::plan::{Ending, Verdict, decide, restore_marker};
 use super::volume::{Owner, Volume, if_present};
-use super::{CLAIMS, STAGING_PREFIX};
+use super::{CLAIMS, STAGING_PREFIX, partition};
 use crate::output::random_id;
 use crate::parallel::map_in_parallel;
 use crate::transient::KEEP;
@@ -259,6 +259,7 @@ fn try_to_recover(volume: &dyn Volume, claim: &ClaimName, is_dead: bool) -> io::
         }
         _ => {
             restore_marker(volume, &staging, claim)?;
+            partition::take_back(volume, &staging, claim)?;
             // An owner that is alive will try again, and needs its files. One that has not yet
             // locked its claim looks dead, but has not yet marked its folder to be kept either.
             is_dead && volume.look(&staging.join(KEEP))?.is_some()

@@ -25,6 +25,7 @@ mod claim;
 #[cfg(test)]
 pub(crate) mod harness;
 mod local;
+mod partition;
 mod plan;
 mod save;
 mod volume;
@@ -35,12 +36,16 @@ use std::path::Path;
 pub(crate) use self::claim::{Claim, ClaimName, claims_on, clear_abandoned, settle};
 pub(crate) use self::local::{Local, can_be_exchanged};
 pub(crate) use self::save::Commit;
-pub(crate) use self::volume::{Found, Volume};
+#[cfg(any(feature = "cloud", feature = "hdfs"))]
+pub(crate) use self::volume::Found;
+pub(crate) use self::volume::Volume;
 
 /// The file that tells every reader that a folder is complete.
 pub(crate) const MARKER: &str = "_SUCCESS";
 /// The folder, within a target, that holds the claims on it.
 pub(crate) const CLAIMS: &str = ".firesteel-commit";
+/// The folder, within a staging folder, in which the winning files are laid out.
+const COMPLETE: &str = "complete";
 /// Starts the name of every staging folder.
 pub(crate) const STAGING_PREFIX: &str = ".firesteel-staging-";
 /// Ends the name of a staging folder whose save needs its target to be absent.

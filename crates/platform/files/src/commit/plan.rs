@@ -106,7 +106,11 @@ pub(super) fn decide(
     claim: &ClaimName,
     proposal: Verdict,
 ) -> io::Result<Verdict> {
-    write_once(volume, &staging.join(format!("{VERDICT_PREFIX}{}", claim.id())), proposal)
+    write_once(volume, &verdict_file(staging, claim), proposal)
+}
+
+pub(super) fn verdict_file(staging: &Path, claim: &ClaimName) -> PathBuf {
+    staging.join(format!("{VERDICT_PREFIX}{}", claim.id()))
 }
 
 /// It fails with `NotFound` only if the staging folder has gone.
@@ -163,7 +167,7 @@ fn retired_marker(staging: &Path, claim: &ClaimName) -> PathBuf {
 }
 
 /// Moves a file, unless it is gone or has been moved already.
-fn retire(volume: &dyn Volume, from: &Path, to: &Path) -> io::Result<()> {
+pub(super) fn retire(volume: &dyn Volume, from: &Path, to: &Path) -> io::Result<()> {
     match if_present(volume.transfer(from, to, &[])) {
         Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(()),
         outcome => outcome.map(drop).map_err(|error| naming(from, error)),

@@ -8,14 +8,13 @@ use std::time::{Duration, SystemTime};
 use super::claim::{Claim, ClaimName};
 use super::plan::{
     Ending, Name, NewFile, Plan, VERDICT_PREFIX, Verdict, decide, restore_marker, retire_marker,
+    verdict_file,
 };
 use super::volume::{Found, Volume, if_present};
-use super::{CLAIMS, MARKER, NEW_SUFFIX, enclosing, is_bookkeeping};
+use super::{CLAIMS, COMPLETE, MARKER, NEW_SUFFIX, enclosing, is_bookkeeping, partition};
 use crate::output::{Publication, StagedFile};
 use crate::parallel::map_in_parallel;
 
-/// The folder, within the staging folder, in which the winning files are laid out.
-const COMPLETE: &str = "complete";
 /// A save that has staged nothing for this long is taken to have died.
 const ABANDONED_AFTER: Duration = Duration::from_secs(24 * 60 * 60);
 
@@ -121,13 +120,10 @@ impl Commit<'_> {
         }
         self.target.parent().map_or(Ok(()), |parent| volume.ensure_folder(parent))?;
 
-        // A new partition must not appear while a save to its table is replacing that partition.
-        let tables = Vec::from_iter(enclosing(self.target).map(Path::to_owned));
-        let claim = tables
-            .split_first()
-            .map(|(table, outer)| Claim::take(volume, &ClaimName::new(volume, table, None), outer));
-        let outcome =
-            claim.transpose().and_then(|_claim| volume.transfer(&complete, self.target, &[]));
+        let outcome = match enclosing(self.target).next() {
+            Some(table) => partition::install(volume, self.staging, self.target, table),
+            None => volume.transfer(&complete, self.target, &[]),
+        };
         match outcome {
             Ok(()) => self.sync_parents(),
             Err(_) if volume.look(self.target)?.is_some() => self.install(),
@@ -315,8 +311,7 @@ impl Commit<'_> {
 
     fn undo(&self, claim: &ClaimName, plan: &Plan) -> io::Result<()> {
         plan.undo(self.volume, self.staging, self.target)?;
-        self.volume
-            .delete_files(&[self.staging.join(format!("{VERDICT_PREFIX}{}", claim.id()))])?;
+        self.volume.delete_files(&[verdict_file(self.staging, claim)])?;
         restore_marker(self.volume, self.staging, claim)
     }
 
@@ -332,7 +327,10 @@ impl Commit<'_> {
     /// Clears up after other saves that can no longer commit. Those that can are left alone.
     fn sweep(&self, survey: &Survey) {
         for (staging, contents) in &survey.stagings {
-            let needed_a_new_target = staging.parent() == Some(self.target)
+            // Where there are folders, a save to a new path stages beside that path. So one that
+            // has staged in our target is making a partition of it, and can still commit.
+            let needed_a_new_target = !self.volume.has_folders()
+                && staging.parent() == Some(self.target)
                 && staging.to_string_lossy().ends_with(NEW_SUFFIX);
             // A verdict may be all that stops a slow process from committing after all.
             let has_verdict = contents.iter().any(|found| {

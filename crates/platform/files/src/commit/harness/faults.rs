@@ -1,6 +1,6 @@
 //! A file system that passes every call on, but kills, stalls or fails its writer at one of them.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -35,6 +35,16 @@ pub(super) struct Faults {
     pub has_no_locks: bool,
 }
 
+/// A call that a writer is about to make.
+pub(super) struct Call<'a> {
+    pub number: usize,
+    /// For a transfer, what it moves.
+    pub moves: Option<&'a Path>,
+}
+
+type Hook = Arc<dyn Fn(Call<'_>) + Send + Sync>;
+
+thread_local!(static HOOK: RefCell<Option<Hook>> = const { RefCell::new(None) });
 thread_local!(static FAULTS: Cell<Faults> = Cell::default());
 static HAS_FAILED_A_CALL: AtomicBool = AtomicBool::new(false);
 
@@ -53,24 +63,37 @@ impl Faults {
     }
 }
 
+/// Has the next volume that this thread opens run `hook` before each of its calls.
+pub(super) fn before_each_call(hook: impl Fn(Call<'_>) + Send + Sync + 'static) {
+    HOOK.set(Some(Arc::new(hook)));
+}
+
 /// Whether a call has been failed since this was last asked.
 pub(super) fn take_has_struck() -> bool {
     HAS_FAILED_A_CALL.swap(false, Ordering::Relaxed)
 }
 
 pub(crate) fn with_faults(inner: Arc<dyn Volume>) -> Arc<dyn Volume> {
-    Arc::new(Faulty { inner, faults: FAULTS.get(), calls: AtomicUsize::new(0) })
+    Arc::new(Faulty { inner, faults: FAULTS.get(), hook: HOOK.take(), calls: AtomicUsize::new(0) })
 }
 
 struct Faulty {
     inner: Arc<dyn Volume>,
     faults: Faults,
+    hook: Option<Hook>,
     calls: AtomicUsize,
 }
 
 impl Faulty {
     fn step(&self) -> io::Result<&dyn Volume> {
+        self.step_that_moves(None)
+    }
+
+    fn step_that_moves(&self, moves: Option<&Path>) -> io::Result<&dyn Volume> {
         let call = self.calls.fetch_add(1, Ordering::Relaxed);
+        if let Some(hook) = &self.hook {
+            hook(Call { number: call, moves });
+        }
         match self.faults.fault {
             Fault::Kill(step) if step == call => kill_process(getpid(), Signal::KILL)?,
             Fault::Stall(step) if step == call => std::thread::sleep(self.patience() * 3),
@@ -124,7 +147,7 @@ impl Volume for Faulty {
     }
 
     fn transfer(&self, from: &Path, to: &Path, receipt: &[String]) -> io::Result<()> {
-        self.step()?.transfer(from, to, receipt)
+        self.step_that_moves(Some(from))?.transfer(from, to, receipt)
     }
 
     fn abort_upload(&self, published: &Path, receipt: &[String]) -> io::Result<()> {

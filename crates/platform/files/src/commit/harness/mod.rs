@@ -11,6 +11,7 @@
 //! | `COMMIT_ROOT` | A folder or URI to work in. A URI needs the feature `hdfs` or `cloud`. |
 
 mod faults;
+mod late_rename;
 mod model;
 
 use std::collections::BTreeSet;
@@ -268,8 +269,11 @@ fn try_each_step(fault: fn(usize) -> Fault, are_processes: bool) {
     for (mode, exists) in cases.chain([(Mode::Append, false)]) {
         for step in 0.. {
             let (table, before) = root.table(&format!("{mode:?}-{exists}-{step}"), exists);
-            let save = Save { id: 1, mode, partitions: vec![0, 3] };
-            let faults = Faults { fault: fault(step), has_no_locks: false };
+            // The table has partition 0, and lacks partition 3.
+            let partitions = if mode == Mode::NewInside { vec![3] } else { vec![0, 3] };
+            let save = Save { id: 1, mode, partitions };
+            // A new partition's folder is installed with more steps where there are no locks.
+            let faults = Faults { fault: fault(step), has_no_locks: mode == Mode::NewInside };
             let writer = Writer { table: table.clone(), save, faults };
             let outcomes = race(&table, &before, &[writer], are_processes);
             rounds += 1;

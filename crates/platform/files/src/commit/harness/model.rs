@@ -20,13 +20,14 @@ pub(super) enum Mode {
     DynamicOverwrite,
     /// As `INSERT OVERWRITE` with a value for the partition column.
     OverwritePartition,
-    /// These two name the partition's folder as their target.
+    /// These three name the partition's folder as their target.
     AppendInside,
     OverwriteInside,
+    NewInside,
 }
 
 impl Mode {
-    pub(super) const ALL: [Self; 7] = [
+    pub(super) const ALL: [Self; 8] = [
         Self::New,
         Self::Append,
         Self::Overwrite,
@@ -34,6 +35,7 @@ impl Mode {
         Self::OverwritePartition,
         Self::AppendInside,
         Self::OverwriteInside,
+        Self::NewInside,
     ];
 }
 
@@ -67,7 +69,7 @@ impl Save {
     }
 
     pub(super) fn is_nested(&self) -> bool {
-        matches!(self.mode, Mode::AppendInside | Mode::OverwriteInside)
+        matches!(self.mode, Mode::AppendInside | Mode::OverwriteInside | Mode::NewInside)
     }
 
     fn folders(&self) -> Vec<&'static str> {
@@ -92,7 +94,7 @@ impl Save {
 
     pub(super) fn publication(&self) -> Publication {
         match self.mode {
-            Mode::New => Publication::New,
+            Mode::New | Mode::NewInside => Publication::New,
             Mode::Append | Mode::AppendInside => Publication::Append,
             Mode::Overwrite | Mode::OverwriteInside => Publication::replace_whole(),
             Mode::DynamicOverwrite => Publication::ReplaceWritten,
@@ -105,7 +107,8 @@ impl Save {
         let mut state = state.clone();
         match self.mode {
             Mode::New if !state.is_empty() => return None,
-            Mode::New | Mode::Append | Mode::AppendInside => {}
+            Mode::NewInside if !within(&state, self.folders()[0]).is_empty() => return None,
+            Mode::New | Mode::NewInside | Mode::Append | Mode::AppendInside => {}
             Mode::Overwrite => state.clear(),
             _ => state.retain(|name| !self.folders().iter().any(|it| name.starts_with(it))),
         }
