@@ -2,7 +2,7 @@
 
 use crate::graph::Node;
 use crate::topology::{HostId, Place, Topology};
-use crate::{Dependency, ExecutorId, NodeId, Scheduler, Set};
+use crate::{Dependency, ExecutorId, Mapping, NodeId, Scheduler, Set};
 
 /// A reducer prefers the host of an executor that holds at least one part in this many of its input.
 const REDUCER_SHARE_DIVISOR: f64 = 5.0;
@@ -58,6 +58,10 @@ impl Search {
             let first_parent = self.stack.len();
             for dependency in &node.dependencies {
                 if let Dependency::Narrow { parent, mapping } = dependency {
+                    // A partition that every task reads would draw all of them to one place.
+                    if matches!(mapping, Mapping::Remainder(1)) && node.partitions > 1 {
+                        continue;
+                    }
                     self.stack
                         .extend(mapping.parents(partition).map(|partition| (*parent, partition)));
                 }

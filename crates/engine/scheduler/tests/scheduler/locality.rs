@@ -37,6 +37,17 @@ fn a_cached_block_outranks_the_source_and_an_earlier_parent_a_later() {
 }
 
 #[test]
+fn a_partition_that_every_task_reads_attracts_none_of_them() {
+    let mut sim = Sim::new(2, 1);
+    let (probe, build) = (sim.source("probe", 2), cached_on(&mut sim, &[1]));
+    let shared = Dependency::Narrow { parent: build, mapping: Mapping::Remainder(1) };
+    let join = sim.define("join", 2, |spec| spec.dependencies = vec![narrow(probe), shared]);
+    sim.submit(join);
+    assert_eq!(locality(&sim, "join 0"), Locality::NoPref);
+    assert_eq!(locality(&sim, "join 1"), Locality::NoPref);
+}
+
+#[test]
 fn preferences_follow_a_union_and_stop_at_a_shuffle() {
     let mut sim = Sim::new(2, 1);
     let (left, right) = (sim.source_on("left", &["h1"]), sim.source_on("right", &["h0"]));
