@@ -43,8 +43,7 @@ fn a_partition_that_every_task_reads_attracts_none_of_them() {
     let shared = Dependency::Narrow { parent: build, mapping: Mapping::Remainder(1) };
     let join = sim.define("join", 2, |spec| spec.dependencies = vec![narrow(probe), shared]);
     sim.submit(join);
-    assert_eq!(locality(&sim, "join 0"), Locality::NoPref);
-    assert_eq!(locality(&sim, "join 1"), Locality::NoPref);
+    assert_eq!(sim.placed(), ["join 0 on 0", "join 1 on 1"]);
 }
 
 #[test]
