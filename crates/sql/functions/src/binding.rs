@@ -1,4 +1,4 @@
-//! Expressions that need a name for a value of their own.
+//! Expressions that change the parts of a nested value, through lambdas of their own.
 
 use firesteel_types::{Field, Result, Type, analysis};
 
@@ -10,26 +10,6 @@ fn lambda(parameters: Vec<Attribute>, body: Expr) -> Expr {
 }
 
 impl Builder {
-    /// However often `build` uses an argument such as `rand()`, each row gets one value of it.
-    pub(crate) fn drawing_once(
-        &self,
-        mut args: Vec<Expr>,
-        build: impl FnOnce(Vec<Expr>) -> Result<Expr>,
-    ) -> Result<Expr> {
-        let mut drawn = Vec::new();
-        for arg in
-            args.iter_mut().filter(|it| !matches!(it.kind, ExprKind::Lambda(_)) && it.is_volatile())
-        {
-            let name = Attribute::new("drawn", arg.ty.clone());
-            let stand_in = name.expr().nullable(arg.nullable);
-            drawn.push((name, std::mem::replace(arg, stand_in)));
-        }
-        drawn.into_iter().try_fold(build(args)?, |body, (name, value)| {
-            let nullable = body.nullable;
-            Ok(self.call("__let", [value, lambda(vec![name], body)])?.nullable(nullable))
-        })
-    }
-
     /// Gives each struct in `value` the fields that `ty` has there, by name. One that it lacks is
     /// null. The types of their values stay as they are.
     pub fn rearranged(&self, value: Expr, ty: &Type, drops_others: bool) -> Result<Expr> {

@@ -9,7 +9,7 @@ use firesteel_parser::parse_expression;
 use firesteel_types::{Error, Result, Type, Value, analysis, nearest, quote};
 
 use crate::coercion::{Text, common};
-use crate::registry::{self, Body, FunctionId, Role};
+use crate::registry::{self, Body, FunctionId};
 use crate::{Env, Expr, ExprKind, Settings, cast};
 
 /// These give null for bad arguments when ANSI mode is off, and otherwise only for null ones.
@@ -106,10 +106,7 @@ impl Builder {
                 let nullable = makes_nulls || args.iter().any(|arg| arg.nullable);
                 Expr { kind: ExprKind::Call(id, self.env.clone()), args, ty, nullable }
             }
-            Body::Template(template) if overload.role == Role::Scalar => {
-                self.drawing_once(args, |args| self.expand(template, &args))?
-            }
-            Body::Template(template) => self.expand(template, &args)?,
+            Body::Template(template) => self.expand_with(template, args)?,
             Body::Rule(rule) => rule(self, args)?,
             Body::Try(name) => self.with_mode(Mode::Try).call(name, args)?.nullable(true),
         };
@@ -118,7 +115,19 @@ impl Builder {
 
     /// Builds `template`, which is our own SQL, with `a`, `b`, … standing for `args`.
     pub fn expand(&self, template: &'static str, args: &[Expr]) -> Result<Expr> {
-        self.substitute(&parse_expression(template)?, args)
+        self.expand_with(template, args.to_vec())
+    }
+
+    fn expand_with(&self, template: &'static str, args: Vec<Expr>) -> Result<Expr> {
+        let template = parse_expression(template)?;
+        let mut uses = vec![0; args.len()];
+        template.any(&mut |part| {
+            if let ast::Expr::Column(name, _) = part {
+                uses[parameter_position(name)] += 1;
+            }
+            false
+        });
+        self.sharing(args, |position| uses[position] > 1, |args| self.substitute(&template, &args))
     }
 
     fn substitute(&self, template: &ast::Expr, args: &[Expr]) -> Result<Expr> {
@@ -126,7 +135,7 @@ impl Builder {
             ast::Expr::Literal(value, ty) => Ok(Expr::literal(value.clone(), ty.clone())),
             ast::Expr::Typed(ty, text) => self.typed_literal(ty, text),
             ast::Expr::Column(name, _) => {
-                let whole = args[usize::from(name[0].as_bytes()[0] - b'a')].clone();
+                let whole = args[parameter_position(name)].clone();
                 name[1..]
                     .iter()
                     .try_fold(whole, |whole, field| self.extract(whole, Expr::text(field)))
@@ -337,6 +346,11 @@ impl Expr {
             *is_distinct |= distinct;
         }
     }
+}
+
+/// Which argument a template's `a`, `b`, … stands for.
+fn parameter_position(name: &[String]) -> usize {
+    usize::from(name[0].as_bytes()[0] - b'a')
 }
 
 fn refusal(name: &str, args: &[Expr], takes_this_many: bool) -> Error {

@@ -187,10 +187,40 @@ impl<'a> Frame<'a> {
             },
             ExprKind::Advisory => Ok(self.evaluate(&expr.args[0]).unwrap_or_else(|_| all_true())),
             ExprKind::Lambda(_) => Ok(nulls(&expr.ty, 1)),
+            ExprKind::Let(variable) => self.with_variable(variable, &expr.args[0], &expr.args[1]),
             ExprKind::Aggregate { .. } | ExprKind::Window(_) => {
                 unreachable!("{expr} should have become an operator")
             }
+            ExprKind::RuntimeFilter(_) | ExprKind::RuntimeValue(_) => {
+                unreachable!("{expr} should have been replaced before its stage started")
+            }
         })
+    }
+
+    /// Evaluates `body`, in which `variable` stands for `value`.
+    fn with_variable(&self, variable: &Attribute, value: &Expr, body: &Expr) -> Result<ArrayRef> {
+        let error = match self.column(value) {
+            Ok(column) => {
+                let mut inner = Self { columns: HashMap::default(), ..*self };
+                body.each_attr(&mut |attr| {
+                    let known = if attr == variable { Some(&column) } else { self.find(attr) };
+                    inner.columns.extend(known.map(|known| (attr.id, known.clone())));
+                });
+                return inner.evaluate(body);
+            }
+            Err(error) => error,
+        };
+        if sizes::is_too_large(&error) || starts_by_reading(body, variable) || value.is_volatile() {
+            return Err(error);
+        }
+        // The body may guard its reads, so the value is computed again for the rows that reach them.
+        let mut unshared = body.clone();
+        unshared.replace(&mut |part| (part.attr() == Some(variable)).then(|| value.clone()));
+        self.evaluate(&unshared)
+    }
+
+    fn find(&self, attr: &Attribute) -> Option<&ArrayRef> {
+        self.columns.get(&attr.id)
     }
 
     fn call(&self, expr: &Expr, args: Vec<ArrayRef>) -> Result<ArrayRef> {
@@ -220,11 +250,8 @@ impl<'a> Frame<'a> {
                 let at = expr.args[1].value().and_then(Value::int).ok_or(error)?;
                 return self.evaluate(&expr.args[0].args[at as usize]);
             }
-            // The divisor comes first.
-            "__/" | "__%" | "__div" | "__pmod" if args.is_empty() => {
-                vec![self.evaluate(&expr.args[1])?]
-            }
-            "__/" | "__%" | "__div" | "__pmod" => return Err(error),
+            _ if is_division(expr) && args.is_empty() => vec![self.evaluate(&expr.args[1])?],
+            _ if is_division(expr) => return Err(error),
             "greatest" | "least" | "elt" | "map_concat" | "concat" => return Err(error),
             _ => args.clone(),
         };
@@ -317,6 +344,24 @@ impl<'a> Frame<'a> {
         sizes::check_merged(&values, self.rows)?;
         Ok(interleave(&Vec::from_iter(values.iter().map(|it| &**it)), &sources)?)
     }
+}
+
+/// Whether every row reads `variable` before anything could guard that read.
+fn starts_by_reading(expr: &Expr, variable: &Attribute) -> bool {
+    let mut first = expr;
+    loop {
+        first = match (&first.kind, &first.args[..]) {
+            (ExprKind::Column(attr), _) => return attr == variable,
+            (_, [_, divisor]) if is_division(first) => divisor,
+            (ExprKind::Advisory | ExprKind::Lambda(_), _) | (_, []) => return false,
+            (_, [arg, ..]) => arg,
+        };
+    }
+}
+
+/// Spark computes a divisor first, and skips the dividend where that is null.
+fn is_division(expr: &Expr) -> bool {
+    matches!(expr.function(), "__/" | "__%" | "__div" | "__pmod")
 }
 
 fn all_true() -> ArrayRef {

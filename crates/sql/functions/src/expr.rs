@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::KeySet;
 use crate::calendar::Zone;
 use crate::registry::FunctionId;
+use crate::sharing::FIRST_VARIABLE_ID;
 
 pub type ColumnId = u64;
 
@@ -48,6 +49,13 @@ pub enum ExprKind {
     /// is true, and the original, which stayed behind the guards, decides.
     Advisory,
     Lambda(Vec<Attribute>),
+    /// Computes its first argument once, and then its second, which reads that as this variable.
+    Let(Attribute),
+    /// Stands for an advisory test of its argument against the keys that a join will have. Like
+    /// the next, it is never evaluated: the stage runner replaces it before its stage starts.
+    RuntimeFilter(u64),
+    /// Stands for a value of a one-row subquery that has not run yet.
+    RuntimeValue(u64),
     /// This and the next are never evaluated: the resolver makes operators of them.
     Aggregate {
         primitive: Primitive,
@@ -204,7 +212,10 @@ impl Hash for Attribute {
 
 impl PartialEq for Expr {
     fn eq(&self, other: &Self) -> bool {
-        self.kind == other.kind && self.ty == other.ty && with_stack(|| self.args == other.args)
+        self.kind == other.kind
+            && self.ty == other.ty
+            && self.negative_zeros() == other.negative_zeros()
+            && with_stack(|| self.args == other.args)
     }
 }
 
@@ -212,7 +223,7 @@ impl Eq for Expr {}
 
 impl Hash for Expr {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        with_stack(|| (&self.kind, &self.ty, &self.args).hash(state));
+        with_stack(|| (&self.kind, &self.ty, self.negative_zeros(), &self.args).hash(state));
     }
 }
 
@@ -288,6 +299,22 @@ impl Expr {
         if let ExprKind::Literal(value) = &self.kind { Some(value) } else { None }
     }
 
+    /// For each zero in a literal, whether it is negative. The values 0.0 and -0.0 are equal, but
+    /// one cannot stand in for the other.
+    fn negative_zeros(&self) -> Vec<bool> {
+        fn collect(value: &Value, signs: &mut Vec<bool>) {
+            match value {
+                Value::Float(number) if *number == 0.0 => signs.push(number.is_sign_negative()),
+                _ => value.items().iter().for_each(|item| collect(item, signs)),
+            }
+        }
+        let mut signs = Vec::new();
+        if let Some(value) = self.value() {
+            collect(value, &mut signs);
+        }
+        signs
+    }
+
     /// Empty unless it is a call.
     pub fn function(&self) -> &'static str {
         if let ExprKind::Call(function, _) = &self.kind { function.name() } else { "" }
@@ -298,7 +325,13 @@ impl Expr {
         test(self) || with_stack(|| self.args.iter().any(|arg| arg.has(test)))
     }
 
-    /// Visits the columns that it reads, which a lambda's parameters are not.
+    /// Visits it, and then each of its parts.
+    pub fn each_part(&self, visit: &mut impl FnMut(&Self)) {
+        visit(self);
+        with_stack(|| self.args.iter().for_each(|arg| arg.each_part(visit)));
+    }
+
+    /// Visits the columns that it reads, which its variables and its lambdas' parameters are not.
     pub fn each_attr(&self, visit: &mut dyn FnMut(&Attribute)) {
         match &self.kind {
             ExprKind::Column(attr) => visit(attr),
@@ -306,6 +339,14 @@ impl Expr {
                 if !own.contains(attr) {
                     visit(attr);
                 }
+            }),
+            ExprKind::Let(variable) => with_stack(|| {
+                self.args[0].each_attr(visit);
+                self.args[1].each_attr(&mut |attr| {
+                    if attr != variable {
+                        visit(attr);
+                    }
+                });
             }),
             _ => with_stack(|| self.args.iter().for_each(|arg| arg.each_attr(visit))),
         }
@@ -334,7 +375,7 @@ impl Expr {
     /// Changes every column that it names, a lambda's parameters included.
     pub fn rename(&mut self, change: &mut impl FnMut(&mut Attribute)) {
         match &mut self.kind {
-            ExprKind::Column(attr) => change(attr),
+            ExprKind::Column(attr) | ExprKind::Let(attr) => change(attr),
             ExprKind::Lambda(own) => own.iter_mut().for_each(&mut *change),
             _ => {}
         }
@@ -345,32 +386,9 @@ impl Expr {
         1 + with_stack(|| self.args.iter().map(Self::size).sum::<usize>())
     }
 
-    /// Whether it depends on where a row is, and not only on its values.
-    pub fn is_volatile(&self) -> bool {
-        self.has(
-            &mut |part| matches!(&part.kind, ExprKind::Call(function, _) if function.is_volatile()),
-        )
-    }
-
-    pub fn is_constant(&self) -> bool {
-        !self.reads(|_| true)
-            && !self.is_volatile()
-            && !self.has(&mut |part| {
-                matches!(part.kind, ExprKind::Aggregate { .. } | ExprKind::Window(_))
-            })
-    }
-
     /// See [`ExprKind::Advisory`].
     pub fn advisory(self) -> Self {
         Self::new(ExprKind::Advisory, vec![self], Type::Boolean)
-    }
-
-    /// Whether it only saves work, so that the result is the same without it.
-    pub fn is_advisory(&self) -> bool {
-        match &self.kind {
-            ExprKind::In(keys) => keys.is_optional,
-            other => *other == ExprKind::Advisory,
-        }
     }
 
     /// Makes its random functions draw other numbers, at each level of a recursion.
@@ -378,7 +396,7 @@ impl Expr {
         // A partition adds its number to the seed. Spark adds the level too, so that two levels
         // can draw the same. That is kept for numbers, which then match, but not for unique ids.
         let shift = if self.function() == "uuid" { level << 32 } else { level };
-        if matches!(&self.kind, ExprKind::Call(function, _) if function.is_volatile())
+        if self.calls_volatile_function()
             && let Some(Self { kind: ExprKind::Literal(Value::Int(seed)), .. }) =
                 self.args.last_mut()
         {
@@ -386,31 +404,14 @@ impl Expr {
         }
         with_stack(|| self.args.iter_mut().for_each(|arg| arg.shift_seeds(level)));
     }
-
-    /// False only if no row can make it fail, so that it may run before the conditions that guard it.
-    pub fn may_fail(&self) -> bool {
-        const INFALLIBLE: &str = "= <=> < <= > >= not isnull isnotnull isnan contains startswith \
-            endswith substring upper lower trim ltrim rtrim length concat year month day \
-            greatest least named_struct __field __size __normal __sortable __unscaled";
-        const ARITHMETIC: [&str; 3] = ["__+", "__-", "__*"];
-        let fails_itself = match &self.kind {
-            _ if self.is_advisory() => return false,
-            ExprKind::Call(function, _) => match function.name() {
-                // Only a malformed pattern fails, and a constant one does so for every row.
-                "like" => self.args[1].value().is_none(),
-                name if ARITHMETIC.contains(&name) => !self.ty.is_floating(),
-                name => !INFALLIBLE.split_whitespace().any(|known| known == name),
-            },
-            ExprKind::Cast(env) => crate::cast::may_fail(&self.args[0].ty, &self.ty, env.mode),
-            _ => false,
-        };
-        fails_itself || with_stack(|| self.args.iter().any(Self::may_fail))
-    }
 }
 
 impl fmt::Display for Attribute {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "{:.60}#{}", self.name, self.id)
+        match self.id.checked_sub(FIRST_VARIABLE_ID) {
+            Some(number) => write!(out, "{}{number}", self.name),
+            None => write!(out, "{:.60}#{}", self.name, self.id),
+        }
     }
 }
 
@@ -433,6 +434,9 @@ impl fmt::Display for Expr {
             ExprKind::In(keys) => write!(out, "{} IN {}", args[0], keys.describe(&self.args[0].ty)),
             ExprKind::Advisory => write!(out, "advisory({})", args[0]),
             ExprKind::Lambda(_) => write!(out, "lambda({})", args[0]),
+            ExprKind::Let(variable) => write!(out, "let({variable} = {}, {})", args[0], args[1]),
+            ExprKind::RuntimeFilter(id) => write!(out, "{} IN dynamic(#{id})", args[0]),
+            ExprKind::RuntimeValue(id) => write!(out, "subquery(#{id})"),
             ExprKind::Case => write!(out, "case({})", args.join(", ")),
             ExprKind::Coalesce => write!(out, "coalesce({})", args.join(", ")),
             other => write!(out, "{other:?}({})", args.join(", ")),

@@ -24,8 +24,10 @@ mod java_regex;
 mod kernel;
 mod key_set;
 mod pattern;
+mod properties;
 pub mod random;
 pub mod registry;
+mod sharing;
 mod signature;
 pub mod sizes;
 
@@ -36,3 +38,4 @@ pub use expr::{Attribute, ColumnId, Env, Expr, ExprKind, Primitive, Ranking, Set
 pub use functions::lambda_parameters;
 pub use java_regex::compile as compile_regex;
 pub use key_set::KeySet;
+pub use properties::{Comparison, Meaning};

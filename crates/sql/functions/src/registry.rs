@@ -8,6 +8,7 @@ use firesteel_types::{Result, Type};
 use serde::{Deserialize, Serialize};
 
 use crate::kernel::Kernel;
+use crate::properties::Properties;
 use crate::signature::Signature;
 use crate::{Builder, Expr};
 
@@ -47,6 +48,8 @@ pub(crate) struct Overload {
     pub(crate) signature: Signature,
     pub(crate) body: Body,
     pub(crate) role: Role,
+    /// Those of a kernel. The other bodies become calls of kernels, which have their own.
+    pub(crate) properties: Properties,
 }
 
 #[derive(Default)]
@@ -61,8 +64,14 @@ pub(crate) struct Registry {
 
 /// `names` holds a function's aliases. One that starts with `__` is for other functions to use.
 impl Registry {
-    pub(crate) fn add(&mut self, names: &'static str, signature: &'static str, kernel: Kernel) {
-        self.insert(names, signature, Body::Kernel(kernel, None));
+    /// Adds a kernel. The result lets the entry declare more, as in `.strict().infallible()`.
+    pub(crate) fn add(
+        &mut self,
+        names: &'static str,
+        signature: &'static str,
+        kernel: Kernel,
+    ) -> &mut Properties {
+        self.insert(names, signature, Body::Kernel(kernel, None))
     }
 
     /// `typing` gives the result's type, and may change the arguments.
@@ -72,8 +81,8 @@ impl Registry {
         signature: &'static str,
         typing: Typing,
         kernel: Kernel,
-    ) {
-        self.insert(names, signature, Body::Kernel(kernel, Some(typing)));
+    ) -> &mut Properties {
+        self.insert(names, signature, Body::Kernel(kernel, Some(typing)))
     }
 
     pub(crate) fn define(
@@ -91,12 +100,17 @@ impl Registry {
 
     /// Each of `names` is another function's, after `try_`.
     pub(crate) fn tries(&mut self, names: &'static str) {
-        names
-            .split(' ')
-            .for_each(|name| self.insert(name, "any...", Body::Try(&name["try_".len()..])));
+        for name in names.split(' ') {
+            self.insert(name, "any...", Body::Try(&name["try_".len()..]));
+        }
     }
 
-    fn insert(&mut self, names: &'static str, signature: &'static str, body: Body) {
+    fn insert(
+        &mut self,
+        names: &'static str,
+        signature: &'static str,
+        body: Body,
+    ) -> &mut Properties {
         let id = FunctionId(self.overloads.len() as u16);
         let name = names.split(' ').next().unwrap_or(names);
         self.overloads.push(Overload {
@@ -104,11 +118,13 @@ impl Registry {
             signature: Signature::new(signature),
             body,
             role: self.role,
+            properties: Properties::default(),
         });
         for name in names.split(' ') {
             self.by_name.entry(name).or_default().push(id);
             self.families.entry(name).or_insert(self.family);
         }
+        &mut self.overloads[usize::from(id.0)].properties
     }
 }
 

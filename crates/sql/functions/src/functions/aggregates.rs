@@ -6,6 +6,7 @@ use firesteel_types::{Result, Type, Value, analysis, invalid, normal};
 use super::arithmetic::{fitter, overflow};
 use super::intervals::whole_span;
 use crate::decimal::{self, bounded};
+use crate::properties::Cost;
 use crate::registry::{Registry, Role};
 use crate::{Builder, Expr, ExprKind, Primitive};
 
@@ -102,7 +103,10 @@ pub(super) fn register(r: &mut Registry) {
 }
 
 fn register_finishes(r: &mut Registry) {
-    r.add("__unscaled", "any -> decimal(38,0)", |c| c.map(|stored: i64| i128::from(stored)));
+    r.add("__unscaled", "any -> decimal(38,0)", |c| c.map(|stored: i64| i128::from(stored)))
+        .strict()
+        .infallible()
+        .costs(Cost::Low);
     r.typed(
         "__total",
         "decimal, any -> ?",
@@ -118,7 +122,8 @@ fn register_finishes(r: &mut Registry) {
                 c.map(|sum: i128| fit(sum).map_err(|_| overflow(c.ty)))
             }
         },
-    );
+    )
+    .strict();
     r.typed(
         "__mean",
         "decimal, long, any -> ?",
@@ -140,12 +145,16 @@ fn register_finishes(r: &mut Registry) {
                 Ok(if c.ty.is_decimal() { Value::Decimal(mean) } else { Value::Int(mean as i64) })
             })
         },
-    );
+    )
+    .strict();
     // A long with a double's order, NaN included. Applying it twice gives the double's bits back.
     const FLIP: fn(i64) -> i64 = |bits| bits ^ ((bits >> 63) as u64 >> 1) as i64;
     r.add("__sortable", "floating -> long", |c| {
         c.map(|x: f64| FLIP(if x.is_nan() { normal(x) } else { x }.to_bits() as i64))
-    });
+    })
+    .strict()
+    .infallible()
+    .costs(Cost::Low);
     r.add("__from_sortable", "long -> double", |c| {
         c.map(|key: i64| f64::from_bits(FLIP(key) as u64))
     });

@@ -12,6 +12,7 @@ use crate::arrays::DECIMAL;
 use crate::coercion::Text;
 use crate::decimal::{self, Rounding, adjusted, out_of_range, power};
 use crate::kernel::Call;
+use crate::properties::{Cost, Failure};
 use crate::registry::Registry;
 use crate::{Builder, Expr};
 
@@ -29,15 +30,25 @@ pub(super) fn register(r: &mut Registry) {
     r.rule("try_divide", "any, any -> ?", |b, args| operate(&b.with_mode(Mode::Try), "/", args));
     r.tries("try_mod");
 
-    r.typed("__+", "any, any", sum_type, |c| add(c, 1));
-    r.typed("__-", "any, any", sum_type, |c| add(c, -1));
+    r.typed("__+", "any, any", sum_type, |c| add(c, 1))
+        .strict()
+        .fails(Failure::UnlessFloating)
+        .costs(Cost::Low);
+    r.typed("__-", "any, any", sum_type, |c| add(c, -1))
+        .strict()
+        .fails(Failure::UnlessFloating)
+        .costs(Cost::Low);
     r.typed(
         "__*",
         "any, any",
         |_, args| Ok(result_type(args, |p, s, q, t| adjusted(p + q + 1, s + t))),
         multiply,
-    );
-    r.typed("__/", "any, any -> ?", |_, args| Ok(result_type(args, quotient_type)), divide);
+    )
+    .strict()
+    .fails(Failure::UnlessFloating)
+    .costs(Cost::Low);
+    r.typed("__/", "any, any -> ?", |_, args| Ok(result_type(args, quotient_type)), divide)
+        .strict();
     r.typed("__%", "any, any -> ?", remainder_type, |c| remainder(c, false));
     r.typed("__pmod", "any, any -> ?", remainder_type, |c| remainder(c, true));
     r.add("__div", "any, any -> long?", divide_whole);

@@ -15,6 +15,7 @@ use super::strings::joined;
 use crate::arrays::list;
 use crate::coercion::Text;
 use crate::kernel::{Call, Reader};
+use crate::properties::Cost;
 use crate::registry::Registry;
 use crate::sizes::checked_elements;
 use crate::{Builder, Expr, nulls, sizes};
@@ -42,7 +43,9 @@ pub(super) fn register(r: &mut Registry) {
     for signature in ["array<any> -> int", "map<any, any> -> int"] {
         r.add("__size", signature, |c| {
             Ok(Arc::new(arrow::compute::kernels::length::length(&c.args[0])?))
-        });
+        })
+        .infallible()
+        .costs(Cost::Low);
     }
     r.define("array_size", "array<any>", "__size(a)");
     r.rule("size cardinality", "any", |b, args| {

@@ -11,6 +11,7 @@ use firesteel_types::{Result, Type, Value, analysis, compare_floats, normal};
 use super::arithmetic::{mismatch, own_decimal};
 use crate::coercion::Text;
 use crate::kernel::Call;
+use crate::properties::{Comparison, Cost, Meaning};
 use crate::registry::Registry;
 use crate::{Builder, Expr, ExprKind, KeySet, nulls, physical};
 
@@ -18,45 +19,72 @@ type ArrowComparison =
     fn(&dyn Datum, &dyn Datum) -> Result<arrow::array::BooleanArray, arrow::error::ArrowError>;
 
 pub(super) fn register(r: &mut Registry) {
-    r.typed("= ==", "any, any", comparable, |c| compare(c, cmp::eq, Ordering::is_eq));
-    r.typed("<", "any, any", comparable, |c| compare(c, cmp::lt, Ordering::is_lt));
-    r.typed("<=", "any, any", comparable, |c| compare(c, cmp::lt_eq, Ordering::is_le));
-    r.typed(">", "any, any", comparable, |c| compare(c, cmp::gt, Ordering::is_gt));
-    r.typed(">=", "any, any", comparable, |c| compare(c, cmp::gt_eq, Ordering::is_ge));
+    r.typed("= ==", "any, any", comparable, |c| compare(c, cmp::eq, Ordering::is_eq))
+        .compares(Comparison::Equal);
+    r.typed("<", "any, any", comparable, |c| compare(c, cmp::lt, Ordering::is_lt))
+        .compares(Comparison::Less);
+    r.typed("<=", "any, any", comparable, |c| compare(c, cmp::lt_eq, Ordering::is_le))
+        .compares(Comparison::LessOrEqual);
+    r.typed(">", "any, any", comparable, |c| compare(c, cmp::gt, Ordering::is_gt))
+        .compares(Comparison::Greater);
+    r.typed(">=", "any, any", comparable, |c| compare(c, cmp::gt_eq, Ordering::is_ge))
+        .compares(Comparison::GreaterOrEqual);
     r.typed("<=> equal_null", "any, any -> !", comparable, |c| match c.types[0] {
         ty if ty.is_nested() || ty.is_floating() || *ty == Type::Interval => {
             c.map(|x: Option<Value>, y: Option<Value>| x == y)
         }
         _ => with_arrow(c, cmp::not_distinct),
-    });
+    })
+    .compares(Comparison::NullSafeEqual);
     r.define("!= <>", "any, any", "not(a = b)");
     r.define("between", "any, any, any", "a >= b and a <= c");
-    r.rule("in", "any, any...", |b, args| b.drawing_once(args, |args| is_in(b, args)));
+    r.rule("in", "any, any...", |b, args| {
+        // A list of literals becomes one look-up. Any other item is compared with the value.
+        let is_repeated = args[1..].iter().any(|item| !item.is_constant() || item.nullable);
+        b.sharing(args, |position| position == 0 && is_repeated, |args| is_in(b, args))
+    });
 
     r.rule("and", "boolean, boolean", |_, args| Ok(Expr::all(args)));
     r.rule("or", "boolean, boolean", |_, args| Ok(Expr::any(args)));
     r.add("not !", "boolean -> boolean", |c| {
         Ok(Arc::new(arrow::compute::not(c.args[0].as_boolean())?))
-    });
-    r.add("isnull", "any -> boolean!", |c| Ok(Arc::new(arrow::compute::is_null(&c.args[0])?)));
+    })
+    .strict()
+    .infallible()
+    .costs(Cost::Low)
+    .means(Meaning::Not);
+    r.add("isnull", "any -> boolean!", |c| Ok(Arc::new(arrow::compute::is_null(&c.args[0])?)))
+        .infallible()
+        .costs(Cost::Low)
+        .means(Meaning::IsNull);
     r.add("isnotnull", "any -> boolean!", |c| {
         Ok(Arc::new(arrow::compute::is_not_null(&c.args[0])?))
-    });
-    r.add("isnan", "floating -> boolean!", |c| c.map(|x: Option<f64>| x.is_some_and(f64::is_nan)));
+    })
+    .infallible()
+    .costs(Cost::Low)
+    .means(Meaning::IsNotNull);
+    r.add("isnan", "floating -> boolean!", |c| c.map(|x: Option<f64>| x.is_some_and(f64::is_nan)))
+        .infallible()
+        .costs(Cost::Low);
 
     r.typed("greatest", "any, any, any...", same_type, |c| {
         c.map_all(|all| Ok(all.into_iter().rev().max().unwrap_or_default()))
-    });
+    })
+    .infallible();
     r.typed("least", "any, any, any...", same_type, |c| {
         c.map_all(|all| Ok(all.into_iter().filter(|it| !it.is_null()).min().unwrap_or_default()))
-    });
+    })
+    .infallible();
     r.add("__normal", "any -> $0", |c| {
         if c.ty.is_floating() {
             c.map(normal)
         } else {
             c.map(|value: Value| normalised(value, c.ty))
         }
-    });
+    })
+    .strict()
+    .infallible()
+    .costs(Cost::Low);
     // Bytes that sort as the value does, with any null inside it first.
     r.add("__ordered_bytes", "any -> binary", |c| {
         let rows = row_format(c.types[0])?.convert_columns(&c.args)?;

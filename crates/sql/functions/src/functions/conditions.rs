@@ -16,13 +16,7 @@ pub(super) fn register(r: &mut Registry) {
     r.define("nullifzero", "any", "if(a = 0, null, a)");
     r.define("zeroifnull", "any", "coalesce(a, 0)");
     r.define("nanvl", "floating, floating", "if(isnan(a), b, a)");
-    r.rule("decode", "any, any, any, any...", |b, args| {
-        let branches = args[1..].chunks(2).map(|branch| match branch {
-            [key, value] => Ok(vec![b.call("<=>", [args[0].clone(), key.clone()])?, value.clone()]),
-            otherwise => Ok(otherwise.to_vec()),
-        });
-        case(b, branches.collect::<Result<Vec<_>>>()?.concat())
-    });
+    r.rule("decode", "any, any, any, any...", |b, args| b.simple_case("<=>", args));
 
     r.add("raise_error", "string -> void?", |c| {
         c.map(|text: Option<&str>| {
@@ -55,6 +49,25 @@ pub(super) fn register(r: &mut Registry) {
     r.define("binary", "any", "cast(a as binary)");
     r.define("date", "any", "cast(a as date)");
     r.define("timestamp", "any", "cast(a as timestamp)");
+}
+
+impl Builder {
+    /// `CASE subject WHEN key THEN value … ELSE other END`, whose parts `args` has in that order.
+    /// The function called `equality` compares the subject with each key.
+    pub fn simple_case(&self, equality: &str, args: Vec<Expr>) -> Result<Expr> {
+        let build = |args: Vec<Expr>| {
+            let mut branches = Vec::new();
+            for branch in args[1..].chunks(2) {
+                if let [key, _] = branch {
+                    branches.push(self.call(equality, [args[0].clone(), key.clone()])?);
+                }
+                branches.extend(branch.last().cloned());
+            }
+            case(self, branches)
+        };
+        let has_several_keys = args.len() > 4;
+        self.sharing(args, |position| position == 0 && has_several_keys, build)
+    }
 }
 
 fn case(b: &Builder, mut args: Vec<Expr>) -> Result<Expr> {

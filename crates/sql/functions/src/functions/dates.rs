@@ -8,10 +8,14 @@ use crate::registry::Registry;
 use crate::{Builder, Expr};
 
 pub(super) fn register(r: &mut Registry) {
-    r.add("year", "date -> int", |c| c.map(|days: i64| Date::of(days).year));
+    r.add("year", "date -> int", |c| c.map(|days: i64| Date::of(days).year)).strict().infallible();
     r.add("quarter", "date -> int", |c| c.map(|days: i64| (Date::of(days).month + 2) / 3));
-    r.add("month", "date -> int", |c| c.map(|days: i64| Date::of(days).month));
-    r.add("day dayofmonth", "date -> int", |c| c.map(|days: i64| Date::of(days).day));
+    r.add("month", "date -> int", |c| c.map(|days: i64| Date::of(days).month))
+        .strict()
+        .infallible();
+    r.add("day dayofmonth", "date -> int", |c| c.map(|days: i64| Date::of(days).day))
+        .strict()
+        .infallible();
     r.add("dayofyear", "date -> int", |c| c.map(|days: i64| Date::of(days).day_of_year()));
     r.add("dayofweek", "date -> int", |c| c.map(|days: i64| (weekday(days) + 1) % 7 + 1));
     r.add("weekday", "date -> int", |c| c.map(weekday));

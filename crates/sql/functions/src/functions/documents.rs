@@ -11,6 +11,7 @@ use crate::formats::tree::{Leniency, PathStep, Tree, parse_path};
 use crate::formats::xml::{Xml, within_depth};
 use crate::formats::{Conventions, OnMalformed, Parsed, settled};
 use crate::kernel::{Call, Memo};
+use crate::properties::Cost;
 use crate::registry::Registry;
 use crate::{Builder, Expr};
 
@@ -41,7 +42,8 @@ pub(super) fn register(r: &mut Registry) {
             };
             settle(&json.conventions, text, c.ty, Parsed::new(vec![row], is_malformed))
         })
-    });
+    })
+    .costs(Cost::High);
     r.typed("from_csv", READER, schema, |c| {
         let mut csv = Csv::new(&options(c, 2), c.env)?;
         // The whole text is one record, so Spark gives it a line end that no text has.
@@ -52,20 +54,24 @@ pub(super) fn register(r: &mut Registry) {
             let parsed = csv.read(&csv.split(text)?.cells, fields, &positions);
             settle(&csv.conventions, text, c.ty, parsed)
         })
-    });
+    })
+    .costs(Cost::High);
     r.typed("from_xml", READER, schema, |c| {
         let xml = Xml::new(&options(c, 2), c.env)?;
         c.map(|text: &str| settle(&xml.conventions, text, c.ty, xml.read(text, c.ty)?))
-    });
+    })
+    .costs(Cost::High);
 
     r.add("to_json", WRITER, |c| {
         Json::new(&options(c, 1), c.env)
             .and_then(|json| c.map(|value: Value| json.write(&value, c.types[0])))
-    });
+    })
+    .costs(Cost::High);
     r.add("to_csv", WRITER, |c| {
         Csv::new(&options(c, 1), c.env)
             .and_then(|csv| c.map(|row: Vec<Value>| csv.write(&row, c.types[0].fields())))
-    });
+    })
+    .costs(Cost::High);
     r.add("to_xml", WRITER, |c| {
         let xml = Xml::new(&options(c, 1), c.env)?;
         c.map(|row: Value| {
@@ -73,7 +79,8 @@ pub(super) fn register(r: &mut Registry) {
             xml.write(&mut text, &xml.row_tag, &row, c.types[0], 0);
             text.trim_end().to_owned()
         })
-    });
+    })
+    .costs(Cost::High);
 
     r.add("schema_of_json", INFERRER, |c| {
         let json = Json::new(&options(c, 1), c.env)?;
@@ -120,7 +127,8 @@ fn register_paths(r: &mut Registry) {
                 _ => Some(Tree::Array(found).to_text()),
             }
         })
-    });
+    })
+    .costs(Cost::High);
     r.add("json_array_length", "string -> int?", |c| {
         c.map(|text: &str| {
             if let Tree::Array(items) = Tree::parse(text, Leniency::of_functions())? {
@@ -148,7 +156,8 @@ fn register_paths(r: &mut Registry) {
                 .collect(),
             _ => Value::Null,
         })
-    });
+    })
+    .costs(Cost::High);
     r.add("xpath_string", "string, string -> string?", |c| xpath(c, |found| found.string().into()));
     r.add("xpath_boolean", "string, string -> boolean?", |c| {
         xpath(c, |found| found.boolean().into())

@@ -10,6 +10,7 @@ use sha2::{Sha224, Sha256, Sha384, Sha512};
 
 use super::bad_argument;
 use crate::kernel::Call;
+use crate::properties::Cost;
 use crate::registry::Registry;
 use crate::{Builder, Expr, value_at};
 
@@ -29,10 +30,12 @@ pub(super) fn register(r: &mut Registry) {
         |c| hash_rows(c, |bytes, seed| xxhash_rust::xxh64::xxh64(bytes, seed as u64) as i64),
     );
     r.add("crc32", "bytes -> long", |c| c.map(|bytes: &[u8]| i64::from(crc32fast::hash(bytes))));
-    r.add("md5", "bytes -> string", |c| c.map(|bytes: &[u8]| HEXLOWER.encode(&Md5::digest(bytes))));
+    r.add("md5", "bytes -> string", |c| c.map(|bytes: &[u8]| HEXLOWER.encode(&Md5::digest(bytes))))
+        .costs(Cost::High);
     r.add("sha1 sha", "bytes -> string", |c| {
         c.map(|bytes: &[u8]| HEXLOWER.encode(&Sha1::digest(bytes)))
-    });
+    })
+    .costs(Cost::High);
     r.add("sha2", "bytes, int -> string?", |c| {
         c.map(|bytes: &[u8], bits: i64| match bits {
             224 => Some(HEXLOWER.encode(&Sha224::digest(bytes))),
@@ -41,7 +44,8 @@ pub(super) fn register(r: &mut Registry) {
             512 => Some(HEXLOWER.encode(&Sha512::digest(bytes))),
             _ => None,
         })
-    });
+    })
+    .costs(Cost::High);
     r.add("hmac", "bytes, bytes, string='SHA-256' -> binary?", |c| {
         c.map(|key: &[u8], message: &[u8], algorithm: &str| {
             match &*algorithm.to_uppercase().replace('-', "") {

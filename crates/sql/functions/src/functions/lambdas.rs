@@ -51,7 +51,6 @@ pub(super) fn register(r: &mut Registry) {
     r.typed("aggregate reduce", "array<any>, any, lambda -> ?", fold_type, fold);
     r.typed("aggregate reduce", "array<any>, any, lambda, lambda -> ?", fold_type, fold);
     r.add("array_sort", "array<any>, lambda -> $0", sort);
-    r.add("__let", "any, lambda -> $1", |c| c.apply(1, &[c.full(0)?], &all_rows(c.rows)));
     r.typed(
         "zip_with",
         "array<any>, array<any>, lambda",

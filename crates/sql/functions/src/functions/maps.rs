@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use arrow::array::{Array, ArrayRef, UInt32Array};
 use firesteel_types::{Result, Type, Value, analysis, runtime};
 use foldhash::HashMap;
 
@@ -11,7 +12,7 @@ use crate::coercion::Text;
 use crate::java_regex::compile;
 use crate::kernel::Call;
 use crate::registry::Registry;
-use crate::{Builder, Expr, Flat};
+use crate::{Builder, Expr, Flat, sizes, value_at};
 
 type Items = Vec<Value>;
 
@@ -71,11 +72,32 @@ pub(super) fn register(r: &mut Registry) {
         }
         b.call("__lookup", args)
     });
-    r.add("__lookup", "map<K, V>, K -> V?", |c| {
-        c.map(|entries: Items, key: Value| {
-            entries.into_iter().find(|it| it.items()[0] == key)?.into_items().pop()
-        })
-    });
+    r.add("__lookup", "map<K, V>, K -> V?", look_up);
+}
+
+/// Finds each row's key in its map. A constant map is indexed first, so its size does not matter.
+fn look_up(c: &Call<'_>) -> Result<ArrayRef> {
+    let maps = Flat::new(&c.args[0])?;
+    let keys = child(&maps.values, 0)?;
+    let entries_of = |row: usize| {
+        let is_null = c.args[0].is_null(row);
+        if is_null { 0..0 } else { maps.offsets[row] as u32..maps.offsets[row + 1] as u32 }
+    };
+    let key_of = |entry: u32| value_at(&keys, entry as usize);
+    let wanted = |row: usize| value_at(&c.args[1], row.min(c.args[1].len() - 1));
+    let found: UInt32Array = if c.args[0].len() == 1 {
+        // It is built from the end, so that the first of two equal keys stays.
+        let index: HashMap<Value, u32> =
+            entries_of(0).rev().map(|entry| (key_of(entry), entry)).collect();
+        (0..c.rows).map(|row| index.get(&wanted(row)).copied()).collect()
+    } else {
+        let search = |row: usize| {
+            let key = wanted(row);
+            entries_of(row).find(|entry| key_of(*entry) == key)
+        };
+        (0..c.rows).map(search).collect()
+    };
+    sizes::take(&child(&maps.values, 1)?, &found, c.rows)
 }
 
 #[expect(clippy::ptr_arg, reason = "it is a typing rule")]
@@ -99,7 +121,7 @@ fn map_type(b: &Builder, args: &mut Vec<Expr>) -> Result<Type> {
     Ok(Type::map(key, value, args.iter().skip(1).step_by(2).any(|it| it.nullable)))
 }
 
-fn half(c: &Call<'_>, at: usize) -> Result<arrow::array::ArrayRef> {
+fn half(c: &Call<'_>, at: usize) -> Result<ArrayRef> {
     let flat = Flat::new(&c.args[0])?;
     Ok(flat.with(child(&flat.values, at)?))
 }

@@ -11,6 +11,7 @@ use super::comparison::with_arrow;
 use super::strings::{count, substring};
 use crate::java_regex::{compile, gave_up};
 use crate::kernel::{Call, Memo};
+use crate::properties::{Cost, Failure, Meaning};
 use crate::registry::Registry;
 use crate::sizes::{check_bytes, checked_elements};
 use crate::{Builder, Expr};
@@ -19,7 +20,10 @@ use crate::{Builder, Expr};
 const HALF: &str = "?";
 
 pub(super) fn register(r: &mut Registry) {
-    r.add("like", r"string, string, string~'\\' -> boolean", like);
+    r.add("like", r"string, string, string~'\\' -> boolean", like)
+        .strict()
+        .fails(Failure::UnlessPatternIsConstant)
+        .means(Meaning::TextMatch);
     r.define("ilike", r"string, string, string~'\\'", "like(lower(a), lower(b), c)");
     r.rule("likeany", "string, string, string...", |b, args| {
         each_like(b, &args, "a like b").map(Expr::any)
@@ -36,7 +40,10 @@ pub(super) fn register(r: &mut Registry) {
     r.add("rlike regexp regexp_like", "string, string -> boolean", |c| {
         let mut regex = Memo::new(compile);
         c.map(|s: &str, pattern: &str| regex.get(pattern)?.is_match(s).map_err(gave_up))
-    });
+    })
+    .strict()
+    .costs(Cost::High)
+    .means(Meaning::TextMatch);
     r.add("regexp_extract", "string, string, int=1 -> string", |c| {
         let mut regex = Memo::new(compile);
         c.map(|s: &str, pattern: &str, at: i64| {
@@ -46,7 +53,8 @@ pub(super) fn register(r: &mut Registry) {
                 .map_err(gave_up)?
                 .map_or(Ok(String::new()), |found| group(&found, at))
         })
-    });
+    })
+    .costs(Cost::High);
     r.add("regexp_extract_all", "string, string, int=1 -> array<string>", |c| {
         let mut regex = Memo::new(compile);
         c.map(|s: &str, pattern: &str, at: i64| {
@@ -60,7 +68,8 @@ pub(super) fn register(r: &mut Registry) {
             }
             Ok(Value::List(parts))
         })
-    });
+    })
+    .costs(Cost::High);
     r.define("regexp_count", "string, string", "array_size(regexp_extract_all(a, b, 0))");
     r.define("regexp_substr", "string, string", "nullif(regexp_extract(a, b, 0), '')");
     r.add("regexp_instr", "string, string, int=0 -> int", |c| {
@@ -72,7 +81,8 @@ pub(super) fn register(r: &mut Registry) {
                 .map_err(gave_up)?
                 .map_or(0, |found| count(&s[..found.start()]) + 1))
         })
-    });
+    })
+    .costs(Cost::High);
     r.add("regexp_replace", "string, string, string, int=1 -> string", |c| {
         let mut regex = Memo::new(compile);
         c.map(|s: &str, pattern: &str, replacement: &str, start: i64| {
@@ -97,14 +107,16 @@ pub(super) fn register(r: &mut Registry) {
             }
             Ok(out + &rest[done..])
         })
-    });
+    })
+    .costs(Cost::High);
     r.add("split", "string, string, int=-1 -> array<string!>", |c| {
         let mut regex = Memo::new(compile);
         c.map(|s: &str, pattern: &str, limit: i64| {
             split(regex.get(pattern)?, s, limit)
                 .map(|it| Value::from_iter(it.iter().map(|it| &**it)))
         })
-    });
+    })
+    .costs(Cost::High);
 
     r.add("url_encode", "string -> string?", |c| {
         c.map(|s: &str| String::from_iter(form_urlencoded::byte_serialize(s.as_bytes())))
@@ -124,7 +136,8 @@ pub(super) fn register(r: &mut Registry) {
     });
     r.add("parse_url", "string, string -> string?", |c| {
         c.map(|url: &str, part: &str| url_part(url, part))
-    });
+    })
+    .costs(Cost::High);
     r.add("parse_url", "string, string, string -> string?", |c| {
         c.map(|url: &str, part: &str, key: &str| {
             let query = url_part(url, part)?.filter(|_| part == "QUERY");
@@ -134,7 +147,8 @@ pub(super) fn register(r: &mut Registry) {
                     .find_map(|it| it.strip_prefix(key)?.strip_prefix('=').map(str::to_owned))
             }))
         })
-    });
+    })
+    .costs(Cost::High);
     r.tries("try_url_decode try_parse_url");
 }
 

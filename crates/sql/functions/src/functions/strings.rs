@@ -9,22 +9,31 @@ use super::bad_argument;
 use super::comparison::with_arrow;
 use crate::coercion::Text;
 use crate::kernel::{Call, Reader};
+use crate::properties::Meaning;
 use crate::registry::Registry;
 use crate::sizes::check_bytes;
 use crate::{Builder, Expr};
 
 pub(super) fn register(r: &mut Registry) {
-    r.add("upper ucase", "string -> string", |c| c.map(|s: &str| s.to_uppercase()));
-    r.add("lower lcase", "string -> string", |c| c.map(|s: &str| s.to_lowercase()));
+    r.add("upper ucase", "string -> string", |c| c.map(|s: &str| s.to_uppercase()))
+        .strict()
+        .infallible();
+    r.add("lower lcase", "string -> string", |c| c.map(|s: &str| s.to_lowercase()))
+        .strict()
+        .infallible();
     r.add("initcap", "string -> string", |c| {
         c.map(|s: &str| Vec::from_iter(s.split(' ').map(capitalised)).join(" "))
     });
     r.add("length len char_length character_length", "string -> int", |c| {
         c.map(|s: &str| count(s))
-    });
+    })
+    .strict()
+    .infallible();
     r.add("length len char_length character_length", "binary -> int", |c| {
         c.map(|s: &[u8]| s.len() as i64)
-    });
+    })
+    .strict()
+    .infallible();
     r.add("octet_length", "bytes -> int", |c| c.map(|s: &[u8]| s.len() as i64));
     r.define("bit_length", "bytes", "octet_length(a) * 8");
     r.add("ascii", "string -> int", |c| {
@@ -58,10 +67,14 @@ fn register_parts(r: &mut Registry) {
         let (texts, starts, lengths) =
             (Reader::<&str>::new(&c.args[0]), Reader::new(&c.args[1]), Reader::new(&c.args[2]));
         c.fill(|row| Some(substring(texts.get(row)?, starts.get(row)?, lengths.get(row)?)))
-    });
+    })
+    .strict()
+    .infallible();
     r.add("substring substr", "binary, int, int=2147483647 -> binary", |c| {
         c.map(|s: &[u8], start: i64, length: i64| s[span(s.len() as i64, start, length)].to_vec())
-    });
+    })
+    .strict()
+    .infallible();
     r.define("left", "bytes, int", "substring(a, 1, b)");
     r.define(
         "right",
@@ -73,18 +86,30 @@ fn register_parts(r: &mut Registry) {
         "bytes, bytes, int, int=-1",
         "concat(substring(a, 1, c - 1), b, substring(a, c + if(d < 0, length(b), d)))",
     );
-    r.add("trim btrim", "string -> string", |c| trim(c, |s| s.trim_matches(' ')));
-    r.add("ltrim", "string -> string", |c| trim(c, |s| s.trim_start_matches(' ')));
-    r.add("rtrim", "string -> string", |c| trim(c, |s| s.trim_end_matches(' ')));
+    r.add("trim btrim", "string -> string", |c| trim(c, |s| s.trim_matches(' ')))
+        .strict()
+        .infallible();
+    r.add("ltrim", "string -> string", |c| trim(c, |s| s.trim_start_matches(' ')))
+        .strict()
+        .infallible();
+    r.add("rtrim", "string -> string", |c| trim(c, |s| s.trim_end_matches(' ')))
+        .strict()
+        .infallible();
     r.add("trim", "string, string -> string", |c| {
         c.map(|set: &str, s: &str| s.trim_matches(|it| set.contains(it)).to_owned())
-    });
+    })
+    .strict()
+    .infallible();
     r.add("ltrim", "string, string -> string", |c| {
         c.map(|set: &str, s: &str| s.trim_start_matches(|it| set.contains(it)).to_owned())
-    });
+    })
+    .strict()
+    .infallible();
     r.add("rtrim", "string, string -> string", |c| {
         c.map(|set: &str, s: &str| s.trim_end_matches(|it| set.contains(it)).to_owned())
-    });
+    })
+    .strict()
+    .infallible();
     r.define("btrim", "string, string", "trim(b, a)");
     r.add("lpad", "string, int, string=' ' -> string", |c| {
         c.map(|s: &str, n: i64, pad: &str| padded_text(s, n, pad, true))
@@ -138,7 +163,8 @@ fn register_joins(r: &mut Registry) {
             })
         }
         _ => c.map_present(|arrays| Ok(arrays.into_iter().flat_map(Value::into_items).collect())),
-    });
+    })
+    .infallible();
     let texts = |b: &Builder, args: &mut Vec<Expr>| {
         let wanted = |arg: &Expr| {
             if arg.ty.is_nested() { Type::array(Type::String, true) } else { Type::String }
@@ -213,9 +239,18 @@ fn register_joins(r: &mut Registry) {
 
 fn register_searches(r: &mut Registry) {
     for signature in ["string, string -> boolean", "binary, binary -> boolean"] {
-        r.add("contains", signature, |c| with_arrow(c, contains));
-        r.add("startswith", signature, |c| with_arrow(c, starts_with));
-        r.add("endswith", signature, |c| with_arrow(c, ends_with));
+        r.add("contains", signature, |c| with_arrow(c, contains))
+            .strict()
+            .infallible()
+            .means(Meaning::TextMatch);
+        r.add("startswith", signature, |c| with_arrow(c, starts_with))
+            .strict()
+            .infallible()
+            .means(Meaning::TextMatch);
+        r.add("endswith", signature, |c| with_arrow(c, ends_with))
+            .strict()
+            .infallible()
+            .means(Meaning::TextMatch);
     }
     r.add("instr", "string, string -> int", |c| {
         c.map(|s: &str, part: &str| s.find(part).map_or(0, |at| count(&s[..at]) + 1))

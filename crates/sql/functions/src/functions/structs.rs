@@ -4,13 +4,16 @@ use arrow::array::{Array, AsArray};
 use firesteel_types::{Field, Result, Type, analysis};
 
 use crate::arrays::{child, parts, record};
+use crate::properties::Cost;
 use crate::registry::Registry;
 use crate::{Builder, Expr, Flat};
 
 pub(super) fn register(r: &mut Registry) {
     r.typed("named_struct", "any... -> !", struct_type, |c| {
         record((0..c.args.len()).map(|at| c.full(at)).collect::<Result<_>>()?, None, c.rows)
-    });
+    })
+    .infallible()
+    .costs(Cost::Low);
     r.rule("struct", "any...", |b, args| {
         b.record(args.into_iter().zip(1..).map(|(arg, number)| (format!("col{number}"), arg)))
     });
@@ -21,7 +24,10 @@ pub(super) fn register(r: &mut Registry) {
         }
         let flat = Flat::new(&c.args[0])?;
         Ok(flat.with(child(&flat.values, at)?))
-    });
+    })
+    .strict()
+    .infallible()
+    .costs(Cost::Low);
     r.add("__null_like", "any, struct -> $1", |c| {
         let children = c.full(1)?.as_struct().columns().to_vec();
         record(children, c.full(0)?.nulls().cloned(), c.rows)

@@ -11,13 +11,15 @@ use crate::Expr;
 use crate::calendar::{Date, Zone, overflow};
 use crate::kernel::{Call, Memo};
 use crate::pattern::Pattern;
+use crate::properties::Meaning;
 use crate::registry::Registry;
 
 pub(super) fn register(r: &mut Registry) {
     // The optimiser gives all of a query's calls one value.
     r.add("now current_timestamp", "-> timestamp!", |c| {
         c.fill(|_| Some(jiff::Timestamp::now().as_microsecond()))
-    });
+    })
+    .means(Meaning::CurrentTime);
     r.define("current_date curdate", "-> !", "date(now())");
     r.define("localtimestamp", "-> !", "cast(now() as timestamp_ntz)");
     r.rule("current_timezone", "", |b, _| Ok(Expr::text(&b.settings().zone)));

@@ -8,6 +8,7 @@ use firesteel_types::{Result, Type, Value, runtime};
 use crate::formats::tree::{Leniency, PathStep, Tree, parse_path};
 use crate::formats::variant::{decode, encode, from_typed, to_typed, type_of};
 use crate::kernel::{Call, Memo};
+use crate::properties::Cost;
 use crate::registry::Registry;
 use crate::{Builder, Expr};
 
@@ -24,7 +25,8 @@ pub(super) fn register(r: &mut Registry) {
                 )
             })?)
         })
-    });
+    })
+    .costs(Cost::High);
     r.add("to_variant_object", "any -> variant", |c| {
         c.map(|value: Value| encode(&from_typed(value, c.types[0])?))
     });

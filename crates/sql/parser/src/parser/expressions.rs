@@ -273,7 +273,11 @@ impl Parser<'_> {
 
     fn case(&mut self) -> Result<Expr> {
         self.expect("case")?;
-        let subject = (!self.sees("when")).then(|| self.expression()).transpose()?;
+        let mut subject = (!self.sees("when")).then(|| self.expression()).transpose()?;
+        // Copying a computed subject into each test would double the text at each level of nesting.
+        let is_computed =
+            |subject: &mut Expr| !matches!(subject, Expr::Column(..) | Expr::Literal(..));
+        let computed_subject = subject.take_if(is_computed);
         let mut args = Vec::new();
         while args.is_empty() || self.sees("when") {
             self.expect("when")?;
@@ -286,6 +290,13 @@ impl Parser<'_> {
             args.push(self.expression()?);
         }
         args.extend(self.after("else", Self::expression)?);
-        self.expect("end").map(|()| Expr::call("when", args))
+        self.expect("end")?;
+        Ok(match computed_subject {
+            Some(subject) => {
+                args.insert(0, subject);
+                Expr::call("case", args)
+            }
+            None => Expr::call("when", args),
+        })
     }
 }

@@ -370,6 +370,14 @@ impl Resolver<'_> {
             .collect())
     }
 
+    /// `CASE subject WHEN …`, which the parser gives as a call of the subject and the branches.
+    fn simple_case(&mut self, cx: &mut Context<'_>, parts: &[ast::Expr]) -> Result<Resolved> {
+        let parts = parts.iter().map(|part| self.expr(cx, part)).collect::<Result<Vec<_>>>()?;
+        let (texts, values): (Vec<_>, Vec<_>) =
+            parts.into_iter().map(|part| (part.text, part.expr)).unzip();
+        Ok(Resolved::new(self.b.simple_case("=", values)?, names::simple_case(&texts)))
+    }
+
     fn call_outside_the_registry(
         &mut self,
         cx: &mut Context<'_>,
@@ -392,6 +400,7 @@ impl Resolver<'_> {
         };
         let expr = match name {
             "grouping" | "grouping_id" => return self.grouping_function(cx, name, call),
+            "case" if call.args.len() > 2 => return self.simple_case(cx, &call.args),
             "current_database" | "current_schema" => Expr::text(&self.run.session.database()),
             "current_catalog" => Expr::text("spark_catalog"),
             "current_path" => Expr::text(&format!(

@@ -52,6 +52,24 @@ pub(super) fn field_update(
     )
 }
 
+/// Spark writes `CASE subject WHEN key` with the subject in each test. A very long subject is
+/// written only in the first, or nested cases would give a name that doubles at each level.
+pub(super) fn simple_case(parts: &[String]) -> String {
+    const LONGEST_REPEATED: usize = 10_000;
+    let mut subject = parts[0].as_str();
+    let mut branches = Vec::new();
+    for branch in parts[1..].chunks(2) {
+        if let [key, _] = branch {
+            branches.push(format!("({subject} = {key})"));
+        }
+        branches.extend(branch.last().cloned());
+        if subject.len() > LONGEST_REPEATED {
+            subject = "...";
+        }
+    }
+    call("when", &branches, false)
+}
+
 /// `name` is in lower case, and `args` has the defaults that show.
 pub(super) fn call(name: &str, args: &[String], is_distinct: bool) -> String {
     let plain = |name: &str, args: &[String]| {
