@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from operator import add
 
 import pytest
+from ui_kit import read
 
 ROWS = 30_000
 
@@ -66,6 +67,40 @@ def test_what_spills_gives_what_plain_python_gives(start, seed):
         2: ROWS,
         3: ROWS,
     }
+
+
+@pytest.mark.parametrize("right_width", [1, 2000], ids=["right fits", "right spills"])
+def test_a_join_with_a_large_left_side_pairs_every_match(start, right_width):
+    sc = start(driver_memory="16m")
+    # Key 0 has several matches, and the keys from 5,000 on have none.
+    left = [(n % 6000, f"{n:>500}") for n in range(ROWS)]
+    right = [(max(0, n), f"{n:>{right_width}}") for n in range(-3, 5000)]
+    matches = defaultdict(list)
+    for key, value in right:
+        matches[key].append(int(value))
+
+    def numbers(row):
+        key, (mine, theirs) = row
+        return key, int(mine), theirs and int(theirs)
+
+    lefts, rights = sc.parallelize(left, 2), sc.parallelize(right, 2)
+    for join, padding in [(lefts.join, []), (lefts.leftOuterJoin, [None])]:
+        expected = [(k, int(v), match) for k, v in left for match in matches.get(k, padding)]
+        assert Counter(join(rights, 1).map(numbers).collect()) == Counter(expected)
+
+
+def test_a_join_holds_only_its_right_side(start):
+    sc = start(driver_memory="16m")
+    left = sc.range(ROWS, numSlices=1).map(lambda n: (n, f"{n:>500}"))
+    assert left.join(sc.parallelize([(7, "seven")], 1), 1).keys().collect() == [7]
+    stages = read(f"{sc.uiWebUrl}/api/v1/applications/{sc.applicationId}/stages")
+    assert stages[0]["shuffleReadBytes"] > 500 * ROWS and stages[0]["diskBytesSpilled"] == 0
+
+
+def test_a_small_join_keeps_the_records_of_a_key_together_as_pyspark_does(start):
+    sc = start()
+    left, right = sc.parallelize([(2, "a"), (1, "b"), (2, "c")], 1), [(1, "x"), (2, "y")]
+    assert left.join(sc.parallelize(right, 1), 1).keys().collect() == [2, 2, 1]
 
 
 def test_long_lineages_of_every_kind_run(sc):

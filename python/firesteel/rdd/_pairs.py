@@ -2,13 +2,12 @@
 
 import bisect
 import functools
-import itertools
 import operator
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from firesteel import _partitions, _pickling
-from firesteel._native import ResultIterable, portable_hash
+from firesteel._native import ResultIterable, bound_positions, partition_sample_size, portable_hash
 from firesteel._partitions import identity
 from firesteel.rdd._lineage import Lineage, Partitioner, Step, T_co, checked_count
 from firesteel.rdd._narrow import Narrow, chosen_seed
@@ -21,10 +20,6 @@ U = TypeVar("U")
 V = TypeVar("V")
 
 Placer = Callable[[Any], int]
-
-_SAMPLES_PER_RANGE = 200
-_MOST_SAMPLES = 1_000_000
-_SKEW_ALLOWED = 3
 
 
 class _Ranges:
@@ -287,13 +282,11 @@ class Pairs(Narrow[T_co]):
         return self.repartitionAndSortWithinPartitions(count, placer, bool(ascending), keyfunc)
 
     def _bounds(self, ranges: int, keyfunc: Callable[[Any], Any]) -> list[Any]:
-        wanted = _SKEW_ALLOWED * min(_SAMPLES_PER_RANGE * ranges, _MOST_SAMPLES)
-        samples = self._run(("reservoir", wanted // max(1, self.getNumPartitions()) + 1))
+        samples = self._run(("reservoir", partition_sample_size(ranges, self.getNumPartitions())))
         weighted = [(keyfunc(key), size / len(keys)) for size, keys in samples for key in keys]
         weighted.sort(key=lambda pair: pair[0])
-        below = list(itertools.accumulate(weight for _, weight in weighted))
-        places = (bisect.bisect_left(below, below[-1] * at / ranges) for at in range(1, ranges))
-        return [weighted[place][0] for place in places] if weighted else []
+        positions = bound_positions([weight for _, weight in weighted], ranges)
+        return [weighted[position][0] for position in positions]
 
     def sortBy(
         self,

@@ -2,6 +2,7 @@
 
 use firesteel_codec::total_cmp;
 use firesteel_engine::Site;
+use firesteel_engine::algorithms::{partition_sample_size, range_bounds, sample_size};
 use rand::distr::Open01;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
@@ -10,11 +11,6 @@ use crate::partitioner::{Router, ShippedRouter};
 use crate::stream::{BATCH_RECORDS, Stream};
 use crate::text_key::{prefix, text};
 use crate::{Rdd, Record, Result, SortKey};
-
-const SAMPLES_PER_RANGE: usize = 200;
-const MOST_SAMPLES: usize = 1_000_000;
-/// A partition's first sample allows for its being this many times the average size.
-const SKEW_ALLOWED: usize = 3;
 
 /// Some keys of a partition, and how many records it has.
 type Sample<K> = (Vec<K>, u64);
@@ -50,9 +46,9 @@ fn bounds<K: SortKey, V: Record>(
     pairs: &Rdd<(K, V)>,
     ranges: usize,
 ) -> Result<Vec<K>> {
-    let wanted = (SAMPLES_PER_RANGE * ranges).min(MOST_SAMPLES);
+    let wanted = sample_size(ranges);
     let all: Vec<_> = (0..pairs.num_partitions()).collect();
-    let each = (SKEW_ALLOWED * wanted).div_ceil(all.len().max(1));
+    let each = partition_sample_size(ranges, all.len());
     let mut samples = sample(site, pairs, all.clone(), vec![each; all.len()])?;
 
     let records: u64 = samples.iter().map(|(_, records)| records).sum();
@@ -70,18 +66,7 @@ fn bounds<K: SortKey, V: Record>(
         let weight = records as f64 / keys.len() as f64;
         keys.into_iter().map(move |key| (key, weight))
     };
-    let mut weighted: Vec<_> = samples.into_iter().flat_map(weigh).collect();
-    weighted.sort_by(|a, b| total_cmp(&a.0, &b.0));
-    let step = records as f64 / ranges as f64;
-    let (mut bounds, mut below) = (Vec::<K>::new(), 0.0);
-    for (key, weight) in weighted {
-        below += weight;
-        let is_new = bounds.last().is_none_or(|last| total_cmp(last, &key).is_lt());
-        if is_new && bounds.len() + 1 < ranges && below >= step * (bounds.len() + 1) as f64 {
-            bounds.push(key);
-        }
-    }
-    Ok(bounds)
+    Ok(range_bounds(samples.into_iter().flat_map(weigh).collect(), ranges, total_cmp))
 }
 
 /// Draws `sizes[p]` keys from each listed partition `p`, the same ones on every run.

@@ -8,8 +8,8 @@ use std::vec;
 
 use bytes::Bytes;
 use firesteel_codec::{Decoder, heap_size};
+use firesteel_engine::algorithms::prefetch_whole;
 use firesteel_engine::{Scope, Task};
-use firesteel_index::prefetch_whole;
 
 use crate::{Error, Record, Result, text_key};
 

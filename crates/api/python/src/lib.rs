@@ -29,6 +29,8 @@ mod _native {
     #[pymodule_export]
     use crate::command::run_command;
     #[pymodule_export]
+    use crate::driver::ranges::{bound_positions, partition_sample_size};
+    #[pymodule_export]
     use crate::driver::{BroadcastHandle, Engine, Node, Save, ScratchFolder, Storage, Submitted};
     #[pymodule_export]
     use crate::executor::serve_as_executor;

@@ -8,7 +8,7 @@
 use std::ffi::c_int;
 use std::{io, ptr, slice};
 
-pub use firesteel_index::{LOOKAHEAD, prefetch};
+pub use firesteel_engine::algorithms::{LOOKAHEAD, prefetch};
 use memmap2::{MmapMut, MmapRaw};
 use pyo3::prelude::*;
 use pyo3::types::{PyByteArray, PyFloat, PyInt, PyList, PyString, PyStringData, PyTuple};

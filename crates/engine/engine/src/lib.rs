@@ -7,6 +7,7 @@
 //!
 //! This crate is internal: programs use `firesteel`.
 
+pub mod algorithms;
 mod checkpoint;
 mod clusters;
 pub mod config;

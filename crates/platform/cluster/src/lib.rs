@@ -11,6 +11,8 @@
 //! Invariant: no frame is read from a peer until it has proved the secret. Only the depot and a
 //! worker talk to another build. This crate never decides where a task runs.
 
+#[cfg(feature = "blocking")]
+pub mod blocking;
 mod certificate;
 mod connection;
 mod courier;

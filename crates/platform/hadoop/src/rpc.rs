@@ -45,7 +45,7 @@ impl Rpc {
 
     /// The address that last answered, or else the first.
     pub fn address(&self) -> &str {
-        &self.addresses[firesteel_blocking::wait(self.active.lock()).0]
+        &self.addresses[firesteel_cluster::blocking::wait(self.active.lock()).0]
     }
 
     /// Makes a call, and waits for its answer.
@@ -54,7 +54,7 @@ impl Rpc {
         method: &str,
         request: &impl Message,
     ) -> io::Result<R> {
-        firesteel_blocking::wait(self.send(method, request))
+        firesteel_cluster::blocking::wait(self.send(method, request))
     }
 
     /// Makes a call that can safely be repeated.
@@ -94,7 +94,7 @@ impl Rpc {
         if let Some(connection) = known.as_ref().filter(|connection| connection.is_alive()) {
             return (*index, Ok(connection.clone()));
         }
-        let (address, runtime) = (&self.addresses[*index], firesteel_blocking::runtime());
+        let (address, runtime) = (&self.addresses[*index], firesteel_cluster::blocking::runtime());
         let settings = RpcConnectionSettings {
             protocol: self.protocol,
             token_kind: "",

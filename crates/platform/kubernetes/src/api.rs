@@ -4,7 +4,7 @@ use std::io::{self, ErrorKind};
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use firesteel_blocking::wait;
+use firesteel_cluster::blocking::wait;
 use firesteel_cluster::{Application, Cluster, Manager, resolve};
 use kube::config::{AuthInfo, KubeConfigOptions, Kubeconfig};
 use kube::core::Request;

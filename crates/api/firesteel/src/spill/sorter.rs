@@ -1,128 +1,103 @@
-//! A stable sort by key: in memory if the records fit, otherwise by merging sorted runs.
+//! A stable sort by key, which the engine's external sort spills and merges if it must.
 
 use std::any::TypeId;
-use std::cmp::Ordering;
-use std::collections::BinaryHeap;
-use std::collections::binary_heap::PeekMut;
-use std::mem;
+use std::marker::PhantomData;
 
-use firesteel_engine::{Scope, Task};
+use firesteel_engine::Scope;
+use firesteel_engine::algorithms::{
+    Destination, ExternalSort, KWayMerge, Load, SortedRun, sort_externally,
+};
 
 use super::unsorted::{Objects, Packed, Unsorted};
 use super::{Run, RunReader, RunWriter};
 use crate::record::order;
-use crate::stream::{Stream, unwind};
-use crate::{Record, Result, SortKey};
-
-/// The most runs that are merged at once, each with a chunk in memory.
-const WIDEST_MERGE: usize = 64;
+use crate::stream::{BATCH_RECORDS, Stream, unwind};
+use crate::{Error, Record, Result, SortKey};
 
 pub(crate) fn sort<K: SortKey, V: Record>(
     scope: &Scope,
     input: Stream<(K, V)>,
     descending: bool,
 ) -> Result<Stream<(K, V)>> {
-    match TypeId::of::<K>() == TypeId::of::<String>() {
-        true => sort_in(Packed::default(), scope, input, descending),
-        false => sort_in(Objects::default(), scope, input, descending),
+    if TypeId::of::<K>() == TypeId::of::<String>() {
+        sort_externally(Sorter::<K, V, Packed<V>>::new(scope, input, descending))
+    } else {
+        sort_externally(Sorter::<K, V, Objects<(K, V)>>::new(scope, input, descending))
     }
 }
 
-fn sort_in<K: SortKey, V: Record>(
-    mut held: impl Unsorted<(K, V)>,
-    scope: &Scope,
-    input: Stream<(K, V)>,
+/// `U` is the form in which records wait in memory.
+struct Sorter<'a, K, V, U> {
+    scope: &'a Scope,
+    /// `None` once it has ended, so that the memory of the operators before the sort is free.
+    input: Option<Stream<(K, V)>>,
     descending: bool,
-) -> Result<Stream<(K, V)>> {
-    let task = scope.task();
-    let (mut reservation, mut runs) = (task.reservation(), Vec::new());
-    input.for_each_batch(|batch| {
-        held.add(batch)?;
-        if !reservation.try_resize(held.bytes()) {
-            runs.push(write_run(task, mem::take(&mut held).sorted(descending))?);
+    form: PhantomData<U>,
+}
+
+impl<'a, K: SortKey, V: Record, U> Sorter<'a, K, V, U> {
+    fn new(scope: &'a Scope, input: Stream<(K, V)>, descending: bool) -> Self {
+        Self { scope, input: Some(input), descending, form: PhantomData }
+    }
+
+    fn stream(&self, records: impl Iterator<Item = Result<(K, V)>> + 'static) -> Stream<(K, V)> {
+        let records = records.map(|record| record.unwrap_or_else(|error| unwind(error)));
+        Stream::from_iter(self.scope, records)
+    }
+}
+
+impl<K: SortKey, V: Record, U: Unsorted<(K, V)>> ExternalSort for Sorter<'_, K, V, U> {
+    type Sorted = Stream<(K, V)>;
+    type Run = Run;
+    type Error = Error;
+
+    fn sort_next_load(&mut self) -> Result<Load<Self::Sorted>> {
+        let mut reservation = self.scope.task().reservation();
+        let mut held = U::default();
+        while let Some(input) = &mut self.input {
+            let Some(batch) = input.next(BATCH_RECORDS)? else {
+                self.input = None;
+                break;
+            };
+            held.add(batch)?;
+            if !reservation.try_resize(held.bytes()) {
+                break;
+            }
         }
-        Ok(())
-    })?;
-    if runs.is_empty() {
         // The records take their memory until they have been read.
-        return Ok(stream(scope, held.sorted(descending).inspect(move |_| _ = &reservation)));
+        let records = held.sorted(self.descending).inspect(move |_| _ = &reservation);
+        Ok(Load { sorted: self.stream(records), is_last: self.input.is_none() })
     }
-    runs.push(write_run(task, held.sorted(descending))?);
-    drop(reservation);
-    while runs.len() > WIDEST_MERGE {
-        let merge = |runs: &[Run]| write_run(task, Merged::<K, V>::new(runs, descending)?);
-        runs = runs.chunks(WIDEST_MERGE).map(merge).collect::<Result<_>>()?;
+
+    fn write_run(&mut self, sorted: Self::Sorted) -> Result<Run> {
+        let mut writer = RunWriter::new(&self.scope.task().spill_file()?);
+        sorted.for_each_batch(|batch| batch.iter().try_for_each(|record| writer.push(record)))?;
+        writer.finish()
     }
-    Ok(stream(scope, Merged::new(&runs, descending)?))
-}
 
-fn stream<T: Record>(
-    scope: &Scope,
-    records: impl Iterator<Item = Result<T>> + 'static,
-) -> Stream<T> {
-    Stream::from_iter(scope, records.map(|record| record.unwrap_or_else(|error| unwind(error))))
-}
-
-fn write_run<T: Record>(task: &Task, records: impl Iterator<Item = Result<T>>) -> Result<Run> {
-    let mut writer = RunWriter::new(&task.spill_file()?);
-    for record in records {
-        task.check()?;
-        writer.push(&record?)?;
+    fn merge(&mut self, runs: Vec<Run>, _: Destination) -> Result<Self::Sorted> {
+        let open = |run: &Run| Pairs { reader: run.records(), descending: self.descending };
+        Ok(self.stream(KWayMerge::new(runs.iter().map(open).collect())?))
     }
-    writer.finish()
 }
 
-struct Merged<K, V> {
-    heads: BinaryHeap<Head<K, V>>,
-    runs: Vec<RunReader<(K, V)>>,
-}
-
-struct Head<K, V> {
-    record: (K, V),
-    run: usize,
+/// A run of pairs that are sorted by key.
+struct Pairs<K, V> {
+    reader: RunReader<(K, V)>,
     descending: bool,
 }
 
-impl<K: SortKey, V: Record> Merged<K, V> {
-    fn new(runs: &[Run], descending: bool) -> Result<Self> {
-        let mut runs: Vec<_> = runs.iter().map(Run::records).collect();
-        let mut heads = BinaryHeap::new();
-        for (run, reader) in runs.iter_mut().enumerate() {
-            heads.extend(reader.next()?.map(|record| Head { record, run, descending }));
-        }
-        Ok(Self { heads, runs })
+impl<K: SortKey, V: Record> SortedRun for Pairs<K, V> {
+    type Record = (K, V);
+    type Error = Error;
+
+    #[inline]
+    fn next_record(&mut self) -> Result<Option<(K, V)>> {
+        self.reader.next()
+    }
+
+    #[inline]
+    fn is_before(&self, (first, _): &(K, V), (second, _): &(K, V)) -> Result<bool> {
+        Ok(order(first, second, self.descending).is_lt())
     }
 }
-
-impl<K: SortKey, V: Record> Iterator for Merged<K, V> {
-    type Item = Result<(K, V)>;
-
-    fn next(&mut self) -> Option<Self::Item> {
-        let mut least = self.heads.peek_mut()?;
-        Some(self.runs[least.run].next().map(|next| match next {
-            Some(next) => mem::replace(&mut least.record, next),
-            None => PeekMut::pop(least).record,
-        }))
-    }
-}
-
-/// Reversed, because the heap gives its greatest. Ties go to the earlier run.
-impl<K: SortKey, V> Ord for Head<K, V> {
-    fn cmp(&self, other: &Self) -> Ordering {
-        order(&other.record.0, &self.record.0, self.descending).then(other.run.cmp(&self.run))
-    }
-}
-
-impl<K: SortKey, V> PartialOrd for Head<K, V> {
-    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        Some(self.cmp(other))
-    }
-}
-
-impl<K: SortKey, V> PartialEq for Head<K, V> {
-    fn eq(&self, other: &Self) -> bool {
-        self.cmp(other).is_eq()
-    }
-}
-
-impl<K: SortKey, V> Eq for Head<K, V> {}

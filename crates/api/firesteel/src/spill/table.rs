@@ -6,7 +6,7 @@ use std::hash::{BuildHasher, Hasher};
 use std::{mem, vec};
 
 use firesteel_codec::heap_size;
-use firesteel_index::{Index, LOOKAHEAD, ShortText, prefetch};
+use firesteel_engine::algorithms::{Index, LOOKAHEAD, ShortText, prefetch};
 use firesteel_store::Reservation;
 use foldhash::fast::RandomState;
 
@@ -193,6 +193,12 @@ impl Hasher for Prefetcher {
 }
 
 pub(crate) struct Entries<K, C>(vec::IntoIter<(K, Option<C>)>);
+
+impl<K, C> Default for Entries<K, C> {
+    fn default() -> Self {
+        Self(vec::IntoIter::default())
+    }
+}
 
 impl<K, C> Entries<K, C> {
     pub(crate) fn read(&mut self, limit: usize) -> Option<Vec<(K, C)>> {

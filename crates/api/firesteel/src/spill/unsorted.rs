@@ -5,7 +5,7 @@ use std::mem;
 use std::num::NonZeroU16;
 
 use firesteel_codec::{ValueCodec, heap_size};
-use firesteel_index::{LOOKAHEAD, prefetch_whole};
+use firesteel_engine::algorithms::{LOOKAHEAD, prefetch_whole};
 
 use crate::record::order;
 use crate::stream::Batch;

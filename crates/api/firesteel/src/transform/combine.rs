@@ -187,8 +187,7 @@ impl<K: Key, V: Record, S: Shared> With<(K, V), S> {
             return input.derive(step, (merger, add), |shipped, scope| {
                 let (merger, Code(add)) = &**shipped;
                 merger.combine(scope, |combiner, batch| {
-                    add(&merger.state, &mut combiner.table, batch);
-                    combiner.make_room()
+                    combiner.update(|table| add(&merger.state, table, batch))
                 })
             });
         }

@@ -137,8 +137,8 @@ pub(super) fn gather<K: Key, V: Record, C: Gathered>(
         gathered
     };
     input.for_each_batch(|batch| {
-        combiner.table.update(batch.into_vec(), |value| add(C::default(), value), add);
-        combiner.make_room()
+        let create = |value| add(C::default(), value);
+        combiner.update(|table| table.update(batch.into_vec(), create, add))
     })
 }
 
@@ -148,7 +148,7 @@ pub(super) fn groups<K: Key, C: Gathered<Groups: Record>>(
 ) -> Stream<(K, C::Groups)> {
     Stream::from_fn(scope, move |limit| {
         let Some(batch) = combiner.read(limit)? else { return Ok(None) };
-        let finish = |(key, gathered): (K, C)| (key, gathered.into_groups(&combiner.merge));
+        let finish = |(key, gathered): (K, C)| (key, gathered.into_groups(combiner.merger()));
         Ok(Some(batch.into_iter().map(finish).collect()))
     })
 }

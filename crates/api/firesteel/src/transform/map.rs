@@ -3,8 +3,8 @@
 use std::fmt::Display;
 use std::sync::Arc;
 
+use firesteel_engine::algorithms::LOOKAHEAD;
 use firesteel_engine::{Code, Scope};
-use firesteel_index::LOOKAHEAD;
 use serde::{Deserialize, Serialize};
 
 use crate::closure::closure;

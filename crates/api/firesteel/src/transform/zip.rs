@@ -149,5 +149,5 @@ fn hold<U: Record>(scope: &Scope, input: Stream<U>) -> Result<(Group<U>, impl Si
         combiner.merge_all(vec![((), Values::from_iter(batch.into_vec()))])
     })?;
     let values = combiner.read(1)?.and_then(|mut only| only.pop()).unwrap_or_default().1;
-    Ok((values.into_groups(&combiner.merge), combiner))
+    Ok((values.into_groups(combiner.merger()), combiner))
 }

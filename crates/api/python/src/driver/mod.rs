@@ -3,6 +3,7 @@
 mod clusters;
 mod files;
 mod node;
+pub(crate) mod ranges;
 mod status;
 mod storage;
 

@@ -1,18 +1,17 @@
-//! A stable sort of pairs: in memory if they fit, otherwise by merging sorted runs.
+//! A stable sort of pairs, which the engine's external sort spills and merges if it must.
 
-use std::mem;
-
+use firesteel_engine::algorithms::{
+    Destination, ExternalSort, KWayMerge, Load, SortedRun, sort_externally,
+};
 use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyList};
 
-use super::memory::{Reservation, Run, RunWriter, SpillFile};
-use super::order::{Kind, SortKey, count_before};
-use super::source::{Boxed, Pair, Source, from_pairs};
+use super::memory::{Reservation, Run, RunWriter, SpillFile, Unspilled};
+use super::order::{Kind, SortKey};
+use super::source::{Boxed, Chunked, Pair, Source, from_pairs};
 use crate::object::{LOOKAHEAD, Obj, object, prefetch, prefetch_object, py};
 use crate::size::size_of_object;
 
-/// The most runs that are merged at once, each with a chunk in memory.
-const WIDEST_MERGE: usize = 64;
 /// A record's places in the two vectors of a sort, which may be half empty.
 const RECORD_OVERHEAD: usize = 96;
 
@@ -25,28 +24,8 @@ pub(super) struct Order {
 type Keyed = (SortKey, Pair);
 
 impl Order {
-    pub(super) fn sort(self, mut input: Boxed) -> PyResult<Boxed> {
-        let (mut held, mut bytes, mut runs) = (Vec::new(), 0, Vec::new());
-        let mut reservation = Reservation::default();
-        while let Some(record) = self.read(&mut *input)? {
-            let (key, (first, second)) = &record;
-            bytes += RECORD_OVERHEAD + size_of_object(first) + size_of_object(second);
-            bytes += self.function.as_ref().map_or(0, |_| size_of_object(&key.key));
-            held.push(record);
-            if !reservation.covers(bytes)? {
-                runs.push(write_run(self.sorted(mem::take(&mut held), ())?)?);
-                bytes = 0;
-            }
-        }
-        if runs.is_empty() {
-            return self.sorted(held, reservation);
-        }
-        runs.push(write_run(self.sorted(held, reservation)?)?);
-        while runs.len() > WIDEST_MERGE {
-            let merge = |runs: &[Run]| write_run(self.clone().merged(runs)?);
-            runs = runs.chunks(WIDEST_MERGE).map(merge).collect::<PyResult<_>>()?;
-        }
-        self.merged(&runs)
+    pub(super) fn sort(self, input: Boxed) -> PyResult<Boxed> {
+        sort_externally(Sorter { order: self, input })
     }
 
     #[inline]
@@ -56,7 +35,7 @@ impl Order {
     }
 
     /// `memory` is kept until the records have been read.
-    fn sorted(&self, records: Vec<Keyed>, memory: impl Sized + 'static) -> PyResult<Boxed> {
+    fn sorted(&self, records: Vec<Keyed>, memory: Reservation) -> PyResult<Boxed> {
         let kind = records.first().map_or(Kind::Other, |(key, _)| key.kind);
         let is_uniform = records.iter().all(|(key, _)| key.kind == kind);
         let flip = if self.ascending { 0 } else { u64::MAX };
@@ -95,36 +74,69 @@ impl Order {
         }
         Ok(())
     }
+}
 
-    fn merged(self, runs: &[Run]) -> PyResult<Boxed> {
-        let mut runs: Vec<_> = runs.iter().cloned().map(Run::read).collect();
-        // Each run's next record, with the one to go next at the end. Ties go to the earlier run.
-        let mut heads: Vec<(Keyed, usize)> = Vec::new();
-        let mut to_refill: Vec<_> = (0..runs.len()).collect();
-        Ok(from_pairs(move || {
-            while let Some(run) = to_refill.pop() {
-                let Some(new) = self.read(&mut runs[run])? else { continue };
-                let leads = |a: &SortKey, b: &SortKey| {
-                    if self.ascending { a.is_before(b) } else { b.is_before(a) }
-                };
-                let goes_later = |((key, _), other): &(Keyed, usize)| match *other < run {
-                    true => leads(&new.0, key),
-                    false => leads(key, &new.0).map(|leads| !leads),
-                };
-                heads.insert(count_before(&heads, goes_later)?, (new, run));
+struct Sorter {
+    order: Order,
+    input: Boxed,
+}
+
+impl ExternalSort for Sorter {
+    type Sorted = Boxed;
+    type Run = Run;
+    type Error = PyErr;
+
+    fn sort_next_load(&mut self) -> PyResult<Load<Boxed>> {
+        let mut reservation = Reservation::default();
+        let mut held = Vec::new();
+        let mut bytes = 0;
+        let is_last = loop {
+            let Some(record) = self.order.read(&mut *self.input)? else { break true };
+            let (sort_key, (key, value)) = &record;
+            bytes += RECORD_OVERHEAD + size_of_object(key) + size_of_object(value);
+            if self.order.function.is_some() {
+                bytes += size_of_object(&sort_key.key);
             }
-            Ok(heads.pop().map(|((_, pair), run)| {
-                to_refill.push(run);
-                pair
-            }))
-        }))
+            held.push(record);
+            if !reservation.covers(bytes)? {
+                break false;
+            }
+        };
+        Ok(Load { sorted: self.order.sorted(held, reservation)?, is_last })
+    }
+
+    fn write_run(&mut self, mut sorted: Boxed) -> PyResult<Run> {
+        let mut writer = RunWriter::new(&SpillFile::default());
+        while let Some((key, value)) = sorted.next_pair()? {
+            writer.write(|encoder| encoder.push_pair(&key, &value))?;
+        }
+        writer.finish()
+    }
+
+    fn merge(&mut self, runs: Vec<Run>, _: Destination) -> PyResult<Boxed> {
+        let open = |run: Run| Pairs { reader: run.read(), order: self.order.clone() };
+        let mut merge = KWayMerge::new(runs.into_iter().map(open).collect())?;
+        Ok(from_pairs(move || Ok(merge.next_record()?.map(|(_, pair)| pair))))
     }
 }
 
-fn write_run(mut pairs: Boxed) -> PyResult<Run> {
-    let mut writer = RunWriter::new(&SpillFile::default());
-    while let Some((key, value)) = pairs.next_pair()? {
-        writer.write(|encoder| encoder.push_pair(&key, &value))?;
+/// A run of pairs that are sorted by key.
+struct Pairs {
+    reader: Chunked<Unspilled>,
+    order: Order,
+}
+
+impl SortedRun for Pairs {
+    type Record = Keyed;
+    type Error = PyErr;
+
+    #[inline]
+    fn next_record(&mut self) -> PyResult<Option<Keyed>> {
+        self.order.read(&mut self.reader)
     }
-    writer.finish()
+
+    #[inline]
+    fn is_before(&self, (first, _): &Keyed, (second, _): &Keyed) -> PyResult<bool> {
+        if self.order.ascending { first.is_before(second) } else { second.is_before(first) }
+    }
 }

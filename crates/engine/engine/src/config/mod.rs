@@ -6,6 +6,7 @@ mod pools;
 mod settings;
 mod topology;
 mod ui;
+mod units;
 mod values;
 
 use std::collections::BTreeMap;
@@ -16,6 +17,7 @@ pub(crate) use self::fleet::{Fleet, Network, Shape};
 pub use self::keys::{KEYS, Key, is_refused};
 pub(crate) use self::settings::{ExecutorSettings, Settings};
 pub(crate) use self::topology::Topology;
+pub use self::units::{parse_duration, parse_size};
 use self::values::Parse;
 use crate::{Error, ErrorKind, Result};
 

@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use super::units::{LONGEST, parse_duration, parse_size};
+
 pub(super) type Parse<T> = fn(&str) -> Result<T, &'static str>;
 
 const MIB: u64 = 1 << 20;
-/// Longer waits are as good as endless, and adding them to a time cannot overflow.
-const LONGEST: Duration = Duration::from_secs(100 * 365 * 86_400);
 
 pub(super) fn text(text: &str) -> Result<String, &'static str> {
     Ok(text.to_owned())
@@ -68,12 +68,12 @@ pub(super) fn mebibytes(text: &str) -> Result<u64, &'static str> {
 
 /// A duration whose bare number counts milliseconds.
 pub(super) fn millis(text: &str) -> Result<Duration, &'static str> {
-    duration(text, "ms")
+    duration(text, Duration::from_millis(1))
 }
 
 /// A duration whose bare number counts seconds.
 pub(super) fn seconds(text: &str) -> Result<Duration, &'static str> {
-    duration(text, "s")
+    duration(text, Duration::from_secs(1))
 }
 
 /// The time between two things that recur, in milliseconds if bare.
@@ -86,39 +86,12 @@ pub(super) fn timeout(text: &str) -> Result<Duration, &'static str> {
     if text == "-1" { Ok(LONGEST) } else { millis(text) }
 }
 
-fn size(text: &str, bare: u64) -> Result<u64, &'static str> {
-    let parsed = number_and_unit(text).and_then(|(number, unit)| {
-        number.checked_mul(match unit.as_str() {
-            "" => bare,
-            "b" => 1,
-            "k" | "kb" | "kib" => 1 << 10,
-            "m" | "mb" | "mib" => MIB,
-            "g" | "gb" | "gib" => 1 << 30,
-            "t" | "tb" | "tib" => 1 << 40,
-            "p" | "pb" | "pib" => 1 << 50,
-            _ => return None,
-        })
-    });
-    parsed.ok_or("a size: a whole number and one of b, k, m, g or t, such as 512m")
+fn size(text: &str, bare_unit: u64) -> Result<u64, &'static str> {
+    parse_size(text, bare_unit)
+        .ok_or("a size: a whole number and one of b, k, m, g or t, such as 512m")
 }
 
-fn duration(text: &str, bare: &str) -> Result<Duration, &'static str> {
-    let parsed = number_and_unit(text).and_then(|(number, unit)| {
-        let micros: u64 = match if unit.is_empty() { bare } else { &unit } {
-            "us" => 1,
-            "ms" => 1_000,
-            "s" => 1_000_000,
-            "m" | "min" => 60_000_000,
-            "h" => 3_600_000_000,
-            "d" => 86_400_000_000,
-            _ => return None,
-        };
-        Some(Duration::from_micros(number.saturating_mul(micros)).min(LONGEST))
-    });
-    parsed.ok_or("a duration: a whole number and one of us, ms, s, min, h or d, such as 3s")
-}
-
-fn number_and_unit(text: &str) -> Option<(u64, String)> {
-    let digits = text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len());
-    Some((text[..digits].parse().ok()?, text[digits..].trim().to_ascii_lowercase()))
+fn duration(text: &str, bare_unit: Duration) -> Result<Duration, &'static str> {
+    parse_duration(text, bare_unit)
+        .ok_or("a duration: a whole number and one of us, ms, s, min, h or d, such as 3s")
 }

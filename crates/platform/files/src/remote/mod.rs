@@ -226,8 +226,8 @@ fn join(key: &str, name: impl AsRef<Path>) -> String {
 fn begin<T: Send + 'static>(
     work: impl Future<Output = io::Result<T>> + Send + 'static,
 ) -> Box<dyn FnOnce() -> io::Result<T> + Send> {
-    let task = firesteel_blocking::runtime().spawn(work);
-    Box::new(move || firesteel_blocking::wait(task).map_err(io::Error::other)?)
+    let task = firesteel_cluster::blocking::runtime().spawn(work);
+    Box::new(move || firesteel_cluster::blocking::wait(task).map_err(io::Error::other)?)
 }
 
 /// Does `work` for every item, several at a time, and stops at the first error.
@@ -237,7 +237,9 @@ fn for_all<I: IntoIterator, T, F: Future<Output = io::Result<T>>>(
     work: impl FnMut(I::Item) -> F,
 ) -> io::Result<Vec<T>> {
     use futures::{StreamExt, TryStreamExt};
-    firesteel_blocking::wait(futures::stream::iter(items).map(work).buffered(AT_ONCE).try_collect())
+    firesteel_cluster::blocking::wait(
+        futures::stream::iter(items).map(work).buffered(AT_ONCE).try_collect(),
+    )
 }
 
 fn send_all(content: &mut dyn Read, mut upload: Box<dyn Upload>) -> io::Result<Vec<String>> {

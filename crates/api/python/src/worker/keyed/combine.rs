@@ -6,7 +6,7 @@ use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 
 use super::table::{Entries, Table};
-use super::{Spiller, Totals};
+use super::{Combiner, Totals};
 use crate::object::{Obj, float, object, prefetch_object, py, small_int};
 use crate::size::size_of_object;
 use crate::worker::memory::Reservation;
@@ -112,15 +112,14 @@ impl Combining {
 
     /// One total for each key.
     pub fn completely(self, mut input: Boxed) -> PyResult<Boxed> {
-        let mut spiller = Spiller::new();
-        spiller.absorb(
-            &self,
+        let mut combiner = Combiner::new(self);
+        combiner.absorb(
             &mut *input,
-            |value, _| self.first(value),
-            |total, value, _| self.add.apply(total, value),
+            |combining, value, _| combining.first(value),
+            |combining, total, value, _| combining.add.apply(total, value),
         )?;
         Ok(from_pairs(move || {
-            spiller.next(&self)?.map(|(key, total)| Ok((key, Self::pack(total)?))).transpose()
+            combiner.next()?.map(|(key, total)| Ok((key, Self::pack(total)?))).transpose()
         }))
     }
 

@@ -1,25 +1,18 @@
-//! Steps that bring each key's values together, for more keys than fit in memory.
-//!
-//! A full table is dealt by hash into buckets on disk. Each bucket is then merged on its own, and
-//! dealt again with another hash if it is still too large.
+//! Steps that bring each key's values together, in a table that the engine can spill.
 
 pub(super) mod combine;
 pub(super) mod join;
+mod probe;
 mod table;
 
-use std::mem;
-
+use firesteel_engine::algorithms::{SpillableTable, SpillingTable};
 use pyo3::prelude::*;
 
 use self::table::{Entries, Table};
-use super::memory::{Reservation, Run, RunWriter, SpillFile};
-use super::source::Source;
+use super::memory::{Reservation, RunWriter, SpillFile, Unspilled};
+use super::source::{Chunked, Source};
 use crate::hash::scramble;
 use crate::object::Obj;
-
-const BUCKETS: usize = 32;
-/// Keys that are still together after this many deals have equal hashes, and never part.
-const DEEPEST: u64 = 8;
 
 /// What is kept for each key.
 trait Totals {
@@ -38,96 +31,112 @@ trait Totals {
     }
 }
 
-struct Spiller<T: Totals> {
-    table: Table<T>,
-    reservation: Reservation,
-    /// Empty until the table first spills.
-    buckets: Vec<RunWriter>,
-    depth: u64,
-    pending: Vec<(Run, u64)>,
-    ready: Option<Entries<T>>,
+/// One total for each key, for more keys than fit in memory.
+struct Combiner<T: Totals> {
+    spilling: SpillingTable<InMemory<T>>,
+    /// Final totals that have yet to be read.
+    ready: Entries<T>,
 }
 
-impl<T: Totals> Spiller<T> {
-    fn new() -> Self {
-        let (table, reservation) = (Table::default(), Reservation::default());
-        Self { table, reservation, buckets: Vec::new(), depth: 0, pending: Vec::new(), ready: None }
+struct InMemory<T: Totals> {
+    table: Table<T>,
+    totals: T,
+    reservation: Reservation,
+}
+
+impl<T: Totals> Combiner<T> {
+    fn new(totals: T) -> Self {
+        let in_memory =
+            InMemory { table: Table::default(), totals, reservation: Reservation::default() };
+        Self { spilling: SpillingTable::new(in_memory), ready: Entries::default() }
     }
 
     /// Adds every pair of `input`. The closures get each value with its size.
     fn absorb(
         &mut self,
-        totals: &T,
         input: &mut dyn Source,
-        create: impl Fn(Obj, usize) -> PyResult<T::Total>,
-        add: impl Fn(&mut T::Total, Obj, usize) -> PyResult<()>,
+        create: impl Fn(&T, Obj, usize) -> PyResult<T::Total>,
+        add: impl Fn(&T, &mut T::Total, Obj, usize) -> PyResult<()>,
     ) -> PyResult<()> {
-        while self.table.absorb_some(input, &create, &add)? {
-            if self.table.fits(&mut self.reservation)? {
-                continue;
+        loop {
+            let InMemory { table, totals, .. } = &mut self.spilling.table;
+            let create = |value, bytes| create(totals, value, bytes);
+            let add = |total: &mut T::Total, value, bytes| add(totals, total, value, bytes);
+            if !table.absorb_some(input, create, add)? {
+                return Ok(());
             }
-            let before = self.table.size();
-            self.offload(totals)?;
-            // One key cannot be dealt apart, so a total that outgrows memory has to be borne.
-            if self.table.size() > before / 2 && self.table.len() > 1 && self.depth < DEEPEST {
-                self.spill()?;
-            }
+            self.spilling.make_room()?;
         }
-        Ok(())
     }
 
     /// The next key and its total, once everything has been absorbed.
     #[inline]
-    fn next(&mut self, totals: &T) -> PyResult<Option<(Obj, T::Total)>> {
+    fn next(&mut self) -> PyResult<Option<(Obj, T::Total)>> {
         loop {
-            match self.ready.as_mut().map(Iterator::next) {
-                Some(Some(entry)) => return Ok(Some(entry)),
-                Some(None) if !self.merge_a_bucket(totals)? => return Ok(None),
-                Some(None) => {}
-                None => self.seal(totals)?,
+            if let Some(entry) = self.ready.next() {
+                return Ok(Some(entry));
             }
+            self.ready = Entries::default();
+            let Some(entries) = self.spilling.next_entries()? else { return Ok(None) };
+            self.ready = entries;
         }
     }
+}
 
-    /// Makes the table's totals ready if they are final. Otherwise its buckets are pending.
-    fn seal(&mut self, totals: &T) -> PyResult<()> {
-        if !self.buckets.is_empty() {
-            self.offload(totals)?;
-            self.spill()?;
-        }
-        for bucket in self.buckets.drain(..) {
-            self.pending.push((bucket.finish()?, self.depth + 1));
-        }
-        self.ready = Some(self.table.take());
-        Ok(())
+impl<T: Totals> SpillableTable for InMemory<T> {
+    type Entries = Entries<T>;
+    type Writer = RunWriter;
+    type Reader = Chunked<Unspilled>;
+    type Error = PyErr;
+
+    fn key_count(&self) -> usize {
+        self.table.len()
     }
 
-    fn merge_a_bucket(&mut self, totals: &T) -> PyResult<bool> {
-        (self.ready, self.reservation) = (Some(Entries::default()), Reservation::default());
-        let Some((run, depth)) = self.pending.pop() else { return Ok(false) };
-        (self.ready, self.depth) = (None, depth);
-        let merge = |total: &mut T::Total, packed, _| totals.merge(total, totals.unpack(packed)?);
-        self.absorb(totals, &mut run.read(), |packed, _| totals.unpack(packed), merge)?;
-        Ok(true)
+    fn bytes(&self) -> usize {
+        self.table.size()
     }
 
-    fn offload(&mut self, totals: &T) -> PyResult<()> {
-        self.table.totals_mut().try_for_each(|total| totals.offload(total))?;
+    #[inline]
+    fn try_reserve(&mut self) -> PyResult<bool> {
+        self.table.fits(&mut self.reservation)
+    }
+
+    fn release_memory(&mut self) {
+        self.reservation = Reservation::default();
+    }
+
+    fn offload_large_totals(&mut self) -> PyResult<()> {
+        self.table.totals_mut().try_for_each(|total| self.totals.offload(total))?;
         self.table.measure();
         Ok(())
     }
 
-    fn spill(&mut self) -> PyResult<()> {
-        if self.buckets.is_empty() {
-            let file = SpillFile::default();
-            self.buckets.resize_with(BUCKETS, || RunWriter::new(&file));
-        }
+    fn take_entries(&mut self) -> Entries<T> {
+        self.table.take()
+    }
+
+    fn create_buckets(&mut self, count: usize) -> PyResult<Vec<RunWriter>> {
+        let file = SpillFile::default();
+        Ok((0..count).map(|_| RunWriter::new(&file)).collect())
+    }
+
+    fn write_entries(&mut self, buckets: &mut [RunWriter], seed: u64) -> PyResult<()> {
         for (key, total) in self.table.take() {
-            let bucket = scramble(key.hash()?, self.depth + 1) as usize % BUCKETS;
+            let bucket = scramble(key.hash()?, seed) as usize % buckets.len();
             let packed = T::pack(total)?;
-            self.buckets[bucket].write(|encoder| encoder.push_pair(&key, &packed))?;
+            buckets[bucket].write(|encoder| encoder.push_pair(&key, &packed))?;
         }
-        drop(mem::take(&mut self.reservation));
         Ok(())
+    }
+
+    fn finish_bucket(bucket: RunWriter) -> PyResult<Self::Reader> {
+        Ok(bucket.finish()?.read())
+    }
+
+    fn merge_batch(&mut self, bucket: &mut Self::Reader) -> PyResult<bool> {
+        let totals = &self.totals;
+        let merge = |total: &mut T::Total, packed, _| totals.merge(total, totals.unpack(packed)?);
+        self.table.absorb_some(bucket, |packed, _| totals.unpack(packed), merge)
     }
 }

@@ -3,9 +3,10 @@
 //! Keys come out in the order in which they first came in, as from a `dict`.
 
 use std::cell::Cell;
+use std::collections::VecDeque;
 use std::{mem, vec};
 
-use firesteel_index::{Index, ShortText};
+use firesteel_engine::algorithms::{Index, ShortText};
 use pyo3::prelude::*;
 use pyo3::types::{PyStringData, PyTuple};
 
@@ -32,6 +33,25 @@ struct Entry<T> {
 struct Waiting {
     hash: u32,
     entry: Entry<(Obj, usize)>,
+}
+
+/// A pair, and the place of its key in a table if it is there.
+pub(super) struct Lookup {
+    pub(super) key: Obj,
+    pub(super) value: Obj,
+    pub(super) place: Option<usize>,
+}
+
+impl<T> Entry<T> {
+    /// If Python's comparison raises, that is noted in `failure` and the search ends here.
+    #[inline(always)]
+    fn has_key(&self, image: ShortText, key: &Obj, failure: &Cell<Option<PyErr>>) -> bool {
+        if image != ShortText::LONG && self.image != ShortText::LONG {
+            return image == self.image;
+        }
+        let raised = |error| failure.replace(Some(error)).is_none();
+        self.key.is(key) || self.key.eq(key).unwrap_or_else(raised)
+    }
 }
 
 pub(super) struct Table<T: Totals> {
@@ -81,27 +101,14 @@ impl<T: Totals> Table<T> {
         add: impl Fn(&mut T::Total, Obj, usize) -> PyResult<()>,
     ) -> PyResult<bool> {
         self.read_batch(input)?;
+        self.index.reserve(self.entries.len() + self.batch.len());
+        self.prefetch_entries();
         let Self { entries, index, batch, .. } = self;
         let any = !batch.is_empty();
-        index.reserve(entries.len() + batch.len());
-        if entries.len() > CACHED_KEYS {
-            for waiting in &*batch {
-                let entry = &raw const entries[index.guess(waiting.hash)];
-                prefetch(entry);
-                prefetch(entry.wrapping_add(1).wrapping_byte_sub(1));
-            }
-        }
         for Waiting { hash, entry: Entry { image, key, total: (value, bytes) } } in batch.drain(..)
         {
             let failure = Cell::new(None);
-            let is_it = |at: usize| {
-                let entry = &entries[at];
-                if image != ShortText::LONG && entry.image != ShortText::LONG {
-                    return image == entry.image;
-                }
-                let raised = |error| failure.replace(Some(error)).is_none();
-                entry.key.is(&key) || entry.key.eq(&key).unwrap_or_else(raised)
-            };
+            let is_it = |at: usize| entries[at].has_key(image, &key, &failure);
             let found = index.find_or_insert(hash, entries.len(), is_it);
             failure.into_inner().map_or(Ok(()), Err)?;
             self.added_bytes += bytes;
@@ -114,6 +121,45 @@ impl<T: Totals> Table<T> {
             }
         }
         Ok(any)
+    }
+
+    /// Looks up a batch of pairs, and adds them to `found`. It adds none if the input had none.
+    pub(super) fn look_up_some(
+        &mut self,
+        input: &mut dyn Source,
+        found: &mut VecDeque<Lookup>,
+    ) -> PyResult<()> {
+        self.read_batch(input)?;
+        self.prefetch_entries();
+        for Waiting { hash, entry: Entry { image, key, total: (value, _) } } in self.batch.drain(..)
+        {
+            let failure = Cell::new(None);
+            let place = self.index.find(hash, |at| self.entries[at].has_key(image, &key, &failure));
+            failure.into_inner().map_or(Ok(()), Err)?;
+            if let Some(place) = place {
+                T::prefetch(&self.entries[place].total);
+            }
+            found.push_back(Lookup { key, value, place });
+        }
+        Ok(())
+    }
+
+    /// The total at the place that a [`Lookup`] gave.
+    #[inline]
+    pub(super) fn total(&self, place: usize) -> &T::Total {
+        &self.entries[place].total
+    }
+
+    /// Starts loading the entries that the batch's keys most likely have.
+    #[inline]
+    fn prefetch_entries(&self) {
+        if self.entries.len() > CACHED_KEYS {
+            for waiting in &self.batch {
+                let entry = &raw const self.entries[self.index.guess(waiting.hash)];
+                prefetch(entry);
+                prefetch(entry.wrapping_add(1).wrapping_byte_sub(1));
+            }
+        }
     }
 
     #[inline]

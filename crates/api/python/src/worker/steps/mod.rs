@@ -97,7 +97,7 @@ fn apply(
         "combine" => arguments.combining()?.completely(input())?,
         "combine_partly" => arguments.combining()?.partly(input()),
         "group" => join::group(inputs, arguments.get(0)?)?,
-        "join" => join::join(inputs, [arguments.get(0)?, arguments.get(1)?])?,
+        "join" => join::join(input(), input(), [arguments.get(0)?, arguments.get(1)?])?,
         "shared_keys" => join::shared_keys(inputs)?,
         "unmatched" => join::unmatched(inputs)?,
         "sort" => arguments.order(0)?.sort(input())?,

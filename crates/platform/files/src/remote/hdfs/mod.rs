@@ -9,7 +9,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use firesteel_blocking::{runtime, wait};
+use firesteel_cluster::blocking::{runtime, wait};
 use firesteel_hadoop::{Rpc, Site};
 use hdfs_native::client::FileStatus;
 use hdfs_native::file::{FileReader, FileWriter};

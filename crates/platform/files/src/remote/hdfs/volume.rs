@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use firesteel_blocking::wait;
+use firesteel_cluster::blocking::wait;
 use hdfs_native::WriteOptions;
 use hdfs_native::acl::FsAction;
 

@@ -10,7 +10,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
-use firesteel_blocking::wait;
+use firesteel_cluster::blocking::wait;
 use futures::{StreamExt, TryStreamExt, future, stream};
 use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey, resolve_bucket_region};
 use object_store::azure::MicrosoftAzureBuilder;

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 use std::{io, mem};
 
-use firesteel_blocking::wait;
+use firesteel_cluster::blocking::wait;
 use object_store::multipart::PartId;
 
 use super::{Key, Objects, Store, convert, parse};

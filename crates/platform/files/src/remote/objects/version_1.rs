@@ -6,7 +6,7 @@ use std::io;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use firesteel_blocking::wait;
+use firesteel_cluster::blocking::wait;
 use object_store::ObjectStoreExt;
 use serde::Deserialize;
 

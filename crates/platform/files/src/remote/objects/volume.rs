@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use firesteel_blocking::wait;
+use firesteel_cluster::blocking::wait;
 use futures::TryStreamExt;
 use object_store::{ObjectMeta, ObjectStoreExt, PutMode};
 

@@ -50,7 +50,7 @@ impl Index {
     /// Starts loading what a lookup of this hash reads first.
     #[inline]
     pub fn prefetch(&self, hash: u32) {
-        crate::prefetch(self.slots.as_ptr().wrapping_add(self.home(hash)));
+        super::prefetch(self.slots.as_ptr().wrapping_add(self.home(hash)));
     }
 
     /// The entry that most likely has this hash, or else the first.
