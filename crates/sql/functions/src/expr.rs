@@ -253,6 +253,11 @@ impl Expr {
         Self::literal(text, Type::String)
     }
 
+    /// The same step, with other arguments.
+    pub fn with_args(&self, args: Vec<Self>) -> Self {
+        Self { kind: self.kind.clone(), args, ty: self.ty.clone(), nullable: self.nullable }
+    }
+
     pub fn nullable(self, nullable: bool) -> Self {
         Self { nullable, ..self }
     }

@@ -290,6 +290,13 @@ pub struct Sample {
     pub sorts_first: bool,
 }
 
+impl std::hash::Hash for Sample {
+    fn hash<H: std::hash::Hasher>(&self, hasher: &mut H) {
+        let bounds = [self.low, self.high].map(f64::to_bits);
+        (bounds, self.with_replacement, self.seed, self.sorts_first).hash(hasher);
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Pivot {
     /// Otherwise, every column that is not mentioned.

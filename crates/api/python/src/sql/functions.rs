@@ -43,7 +43,7 @@ impl firesteel_session::Interpreter for Workers {
                 settings,
                 &*function.pickle,
                 function.convention,
-                call.shape,
+                call.shape.name(),
                 types,
                 kept,
                 call.keys,

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use firesteel_functions::Attribute;
+use firesteel_plan::Operator;
 use firesteel_tables::batches::Batches;
 use firesteel_tables::{
     ColumnRole, ColumnStatistics, Portable, RecordParser, ScanRequest, Split, SplitReader,
@@ -13,7 +14,6 @@ use firesteel_types::{Field, OrFail, Result, Type};
 
 use super::scan::{Piece, Scan};
 use super::{Part, Reading, Source, metadata_type};
-use crate::plan::Operator;
 
 struct FileTable {
     source: Arc<Source>,

@@ -13,6 +13,7 @@ use datafusion_physical_plan::aggregates::{
 };
 use firesteel_engine::Scope;
 use firesteel_functions::{Attribute, Primitive};
+use firesteel_plan::AggregateCall;
 use firesteel_types::Result;
 use serde::{Deserialize, Serialize};
 
@@ -20,7 +21,6 @@ use super::batches::widths::{MeasuredInput, rows_of_width};
 use super::batches::{Batches, lazily, listed};
 use super::datafusion::{self, column, column_at, ours};
 use super::exact_sum::ExactSum;
-use crate::plan::AggregateCall;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum AggregateMode {

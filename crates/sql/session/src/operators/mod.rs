@@ -23,6 +23,7 @@ use firesteel_engine::{
 };
 use firesteel_functions::{Attribute, Expr};
 use firesteel_parser::ast::Sample;
+use firesteel_plan::{AggregateCall, SortKey, Window};
 pub(crate) use firesteel_tables::Counters;
 use firesteel_tables::{PartitionWriter, Portable, RecordParser, ScanTask, counts};
 use firesteel_types::{Error, OrFail, Result, Type, on_large_stack};
@@ -33,7 +34,6 @@ use self::batches::{Batches, Frames, decode, encode, listed};
 pub(crate) use self::join::{Algorithm, Joining};
 pub(crate) use self::observe::{Observing, PartialMetrics};
 pub(crate) use self::shuffle::{Route, Share, range_bounds};
-use crate::plan::{AggregateCall, SortKey, Window};
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Operation {

@@ -8,13 +8,13 @@ use arrow::compute::concat_batches;
 use bytes::Bytes;
 use firesteel_engine::{AccumulatorCell, Driver, Error, Scope, Task, Update};
 use firesteel_functions::Attribute;
+use firesteel_plan::AggregateCall;
 use firesteel_types::{OrFail, Result};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use super::aggregate::{self, AggregateMode};
 use super::batches::{self, Batches, decode, encode, listed};
-use crate::plan::AggregateCall;
 
 /// A pass's states are merged whenever they have doubled, and grown by this much besides.
 const UNMERGED_BYTES: usize = 256 << 10;

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, Int32Array, RecordBatch};
 use arrow::compute::partition;
 use firesteel_functions::{Attribute, Ranking, value_at};
+use firesteel_plan::{Window, WindowFunction};
 use firesteel_types::{Result, Value, runtime};
 
 use super::batches::{Batches, new_batch};
-use crate::plan::{Window, WindowFunction};
 
 const COUNTING: [Ranking; 3] = [Ranking::RowNumber, Ranking::Rank, Ranking::DenseRank];
 

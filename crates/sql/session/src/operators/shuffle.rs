@@ -7,6 +7,7 @@ use arrow::row::{RowConverter, SortField};
 use datafusion_common::hash_utils::{RandomState, create_hashes};
 use firesteel_engine::Scope;
 use firesteel_functions::physical;
+use firesteel_plan::SortKey;
 use firesteel_store::OutputWriter;
 use firesteel_types::{OrFail, Result};
 use serde::{Deserialize, Serialize};
@@ -17,7 +18,6 @@ use super::batches::{
     listed, size,
 };
 use super::sort::options;
-use crate::plan::SortKey;
 
 /// Not the seed of DataFusion's own tables, whose slots one bucket's keys would otherwise crowd.
 const SEED: u64 = 0x51ee_1f12_e57e_e175;

@@ -9,13 +9,13 @@ use datafusion_physical_plan::sorts::sort::SortExec;
 use firesteel_engine::Scope;
 use firesteel_functions::Attribute;
 use firesteel_parser::ast::Direction;
+use firesteel_plan::SortKey;
 use firesteel_types::{Result, Type};
 
 use super::batches::widths::MeasuredInput;
 use super::batches::{BATCH_ROWS, Batches, lazily, listed, new_batch, picked};
 use super::datafusion;
 use super::runs::Sorter;
-use crate::plan::SortKey;
 
 /// The most that the best rows could take, if all were as wide as the widest.
 const MOST_TOP_BYTES: usize = 256 << 20;

@@ -11,12 +11,12 @@ use arrow::compute::{concat, interleave, partition};
 use datafusion_common::ScalarValue;
 use firesteel_functions::sizes::widest_value;
 use firesteel_functions::{Attribute, Primitive, Ranking, value_at};
+use firesteel_plan::{Bound, Window, WindowCall, WindowFunction};
 use firesteel_types::Result;
 
 use super::batches::widths::{rows_of_width, slices};
 use super::batches::{Batches, check_cancelled, flattened, new_batch, schema_of};
 use super::datafusion::{column_at, ours};
-use crate::plan::{Bound, Window, WindowCall, WindowFunction};
 
 /// Some whole keys' rows.
 struct Rows<'a> {

@@ -5,13 +5,14 @@ use std::sync::Arc;
 
 use firesteel_engine::{Input, Job, Mapping, NodeBuilder};
 use firesteel_functions::Attribute;
+use firesteel_optimizer::row_bytes;
+use firesteel_plan::ids;
+use firesteel_tables::abbreviated_list as listed;
 use firesteel_types::Result;
 
 use super::{Dataset, Picture, Planner, Purpose, Step};
 use crate::Session;
 use crate::operators::{Counters, Operation, Route, Share, Work};
-use crate::optimise::row_bytes;
-use crate::plan::{ids, listed};
 
 const LEAST_PARTITION_BYTES: u64 = 1 << 20;
 const MOST_BUCKETS: usize = 4096;

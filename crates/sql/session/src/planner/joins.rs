@@ -9,15 +9,16 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use firesteel_engine::Mapping;
 use firesteel_functions::{Attribute, Expr, ExprKind, KeySet, value_at};
+use firesteel_optimizer::{push_down_filters as push_down, row_bytes};
 use firesteel_parser::ast::JoinKind;
+use firesteel_plan::{ColumnSet, JoinSides, Operator, Plan, ids};
+use firesteel_tables::abbreviated_list as listed;
 use firesteel_types::{OrFail, Result, Type};
 
 use super::exchange::Shuffled;
-use super::{Dataset, Planner, Purpose, Step, only_wanted};
+use super::{Dataset, Planner, Purpose, Step, estimate, only_wanted};
 use crate::encode;
 use crate::operators::{Algorithm, Joining, Route, Share, Work};
-use crate::optimise::{Rewrite, estimate, push_down, row_bytes};
-use crate::plan::{ColumnSet, JoinKey, Operator, Plan, ids, listed};
 
 /// The driver gathers at most this many keys for a filter.
 const MOST_FILTER_KEYS: u64 = 4_000_000;
@@ -38,7 +39,7 @@ struct Side {
 
 fn is_hinted(plan: &Plan) -> bool {
     match plan.op {
-        Operator::Broadcast => true,
+        Operator::BroadcastHint => true,
         Operator::Project(_) | Operator::Filter(_) => is_hinted(&plan.inputs[0]),
         _ => false,
     }
@@ -83,7 +84,7 @@ impl Planner<'_> {
         let is_broadcast =
             joining.can_repeat(first) && self.fits_a_broadcast(&small, sides[first].is_hinted);
         let batches = is_broadcast.then(|| self.gather(self.read_merged(&small))).transpose()?;
-        let is_worth_a_filter = self.run.uses(Rewrite::RuntimeFilters)
+        let is_worth_a_filter = !self.run.excluded_rewrites().contains("RuntimeFilters")
             && small.rows <= MOST_FILTER_KEYS
             && (is_broadcast || (is_repeatable && (small.rows as f64) < sides[1 - first].rows));
         if joining.can_filter(1 - first) && is_worth_a_filter && self.purpose != Purpose::Explaining
@@ -134,13 +135,13 @@ impl Planner<'_> {
 
     /// Gives each side a column for each key.
     fn analyse(&self, plan: Plan, needed: &mut ColumnSet) -> Result<(Joining, [Side; 2])> {
+        let outputs = JoinSides::of(&plan);
         let Plan { op: Operator::Join { kind, conditions, mark }, inputs, .. } = plan else {
             unreachable!("it is a join")
         };
-        let outputs = [inputs[0].output(), inputs[1].output()];
         let (mut keys, mut residual) = (Vec::new(), Vec::new());
         for condition in conditions {
-            match JoinKey::of(&condition, &outputs) {
+            match outputs.key(&condition) {
                 Some(key) => keys.push(key),
                 None => residual.push(condition),
             }
@@ -150,7 +151,7 @@ impl Planner<'_> {
         for (at, plan) in inputs.into_iter().enumerate() {
             let (mut computed, mut attrs) = (Vec::new(), Vec::new());
             for key in &keys {
-                let value = self.run.builder.key(key.sides[at].clone())?;
+                let value = self.run.builder.key([&key.left, &key.right][at].clone())?;
                 attrs.push(
                     value
                         .attr()

@@ -12,11 +12,14 @@ mod report;
 mod results;
 mod sources;
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
 use firesteel_engine::{Input, Mapping, Node, NodeBuilder, Site};
 use firesteel_functions::Attribute;
+use firesteel_optimizer::{Estimate, Estimator, row_bytes};
+use firesteel_plan::{AggregateCall, ColumnSet, Distribution, Operator, Plan, SharedPlan, ids};
+use firesteel_tables::abbreviated_list as listed;
 use firesteel_types::{OrFail, Result, unsupported, with_stack};
 
 use self::exchange::Sizes;
@@ -26,8 +29,6 @@ pub(crate) use self::picture::Picture;
 pub(crate) use self::report::Report;
 use crate::Request;
 use crate::operators::{AggregateMode, Operation, Route, Work};
-use crate::optimise::{estimate, row_bytes};
-use crate::plan::{AggregateCall, ColumnSet, Distribution, Operator, Plan, ids, listed};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Purpose {
@@ -44,6 +45,8 @@ pub(crate) struct Planner<'a> {
     sizes: Sizes,
     /// How many operators it has drawn.
     drawn: Cell<usize>,
+    /// The node that keeps each shared plan's rows.
+    shared: RefCell<foldhash::HashMap<Arc<SharedPlan>, Arc<Node>>>,
     pub(crate) report: Option<Report<'a>>,
     /// That of the plan's write, if it has one and is to run.
     pub(crate) transaction: Cell<Option<Box<dyn firesteel_tables::Transaction>>>,
@@ -96,6 +99,10 @@ impl Step {
     }
 }
 
+fn estimate(plan: &Plan) -> Estimate {
+    Estimator::default().estimate(plan)
+}
+
 fn only_wanted<'a>(
     columns: impl IntoIterator<Item = &'a Attribute>,
     wanted: &ColumnSet,
@@ -129,6 +136,7 @@ impl<'a> Planner<'a> {
             purpose,
             sizes: Sizes::new(run.session)?,
             drawn: Cell::new(0),
+            shared: RefCell::default(),
             report: None,
             transaction: Cell::new(None),
         })
@@ -194,19 +202,22 @@ impl<'a> Planner<'a> {
     }
 
     fn build_top(&self, mut plan: Plan, wanted: ColumnSet) -> Result<Dataset> {
-        if plan.is_idle(&wanted) || matches!(plan.op, Operator::Broadcast) {
+        if plan.is_idle(&wanted) || matches!(plan.op, Operator::BroadcastHint) {
             return self.build(plan.into_input(), wanted);
         }
         let mut needed = plan.narrow(wanted.clone());
         match &plan.op {
-            Operator::Range { .. } | Operator::Scan(_) | Operator::Stored(..) => {
+            Operator::Range { .. }
+            | Operator::Scan(_)
+            | Operator::Stored { .. }
+            | Operator::Shared { .. } => {
                 return self.source(plan.op, &wanted);
             }
-            Operator::Join { .. } => return self.join(plan, &wanted, needed.remove(0)),
-            Operator::Union(..) => return self.union(plan),
+            Operator::Join { .. } => return self.join(plan, &wanted, &needed[0] | &needed[1]),
+            Operator::Union { .. } => return self.union(plan),
             Operator::Recursive { .. } => return self.recursive(plan),
-            Operator::Working(_, columns) => {
-                return self.plan(crate::plan::Stored::rows(columns, Vec::new())?, columns);
+            Operator::WorkingTable { columns, .. } => {
+                return self.plan(firesteel_plan::Stored::rows(columns, Vec::new())?, columns);
             }
             Operator::Limit { .. } => return self.limit(plan, &wanted),
             Operator::Aggregate { keys, calls } if keys.is_empty() && calls.is_empty() => {
@@ -216,7 +227,7 @@ impl<'a> Planner<'a> {
         }
         let is_shuffled = matches!(
             plan.op,
-            Operator::Aggregate { .. } | Operator::Window(_) | Operator::Repartition(..)
+            Operator::Aggregate { .. } | Operator::Window(_) | Operator::Repartition { .. }
         );
         let rows = if is_shuffled { estimate(&plan).rows } else { 0.0 };
         let (op, input) = plan.pop();
@@ -236,7 +247,7 @@ impl<'a> Planner<'a> {
                     ..Step::after(input, Work::Filter(conditions, kept), [])
                 }
             }
-            Operator::Expand(_, rows) => Step::after(input, Work::Expand(rows), added),
+            Operator::Expand { rows, .. } => Step::after(input, Work::Expand(rows), added),
             Operator::Unnest { list, keeps_empty, .. } => {
                 let kept = only_wanted(&input.columns, &wanted);
                 let work = Work::Unnest {
@@ -269,7 +280,7 @@ impl<'a> Planner<'a> {
             Operator::Sort { keys, is_global } => {
                 return self.sort(input, keys, is_global, &wanted);
             }
-            Operator::Repartition(count, spread) => {
+            Operator::Repartition { count, distribution: spread } => {
                 return self.repartition(input, count, spread, rows);
             }
             Operator::Python { call, arguments, keeps_input, .. } => {
@@ -363,23 +374,23 @@ impl<'a> Planner<'a> {
     ) -> Result<Dataset> {
         let buckets = count.unwrap_or_else(|| self.sizes.buckets(rows * row_bytes(&input.columns)));
         let shuffled = match spread {
-            Distribution::Evenly => self.shuffle(input, Route::Turns, buckets, rows)?,
-            Distribution::To(number) => self.shuffle(
+            Distribution::RoundRobin => self.shuffle(input, Route::Turns, buckets, rows)?,
+            Distribution::Numbered(number) => self.shuffle(
                 input.clone(),
                 Route::Numbered(input.positions(&[number])[0]),
                 buckets,
                 rows,
             )?,
-            Distribution::Keys(keys) => return self.clustered(input, &keys, rows),
-            Distribution::Ranges(keys) => {
-                self.by_ranges(self.held(input, rows)?, &keys, buckets)?
-            }
+            Distribution::Hash(keys) => return self.clustered(input, &keys, rows),
+            Distribution::Range(keys) => self.by_ranges(self.held(input, rows)?, &keys, buckets)?,
         };
         Ok(if count.is_some() { self.read_each(&shuffled) } else { self.read_merged(&shuffled) })
     }
 
     fn union(&self, plan: Plan) -> Result<Dataset> {
-        let Operator::Union(columns, sources) = plan.op else { unreachable!("it is a union") };
+        let Operator::Union { output: columns, sources } = plan.op else {
+            unreachable!("it is a union")
+        };
         let parts = plan
             .inputs
             .into_iter()

@@ -3,12 +3,14 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use firesteel_functions::Attribute;
 use firesteel_parser::ast::PlanId;
+use firesteel_plan::{Metrics, Observation, Plan, Stored};
 use firesteel_types::{Field, Result, Value};
 
 use super::{Dataset, Planner, Purpose, Step};
 use crate::operators::{AggregateMode, Observing, PartialMetrics, Work};
-use crate::plan::{Metrics, Observation, Plan, Stored};
+use crate::resolve::Column;
 use crate::{Relation, Request};
 
 /// An `observe` that has been planned, and what its tasks have reported.
@@ -72,7 +74,7 @@ impl Request<'_> {
         let finish = |observer: &Observer| Observed {
             name: observer.metrics.name.clone(),
             frame: observer.metrics.frame,
-            fields: observer.metrics.columns.iter().map(|column| column.field()).collect(),
+            fields: observer.metrics.fields.clone(),
             values: self.values_of(observer),
         };
         by_name.into_values().map(finish).collect()
@@ -81,6 +83,8 @@ impl Request<'_> {
     fn values_of(&self, observer: &Observer) -> Result<Vec<Value>> {
         let merged = Planner::new(self, Purpose::Running)?.merged(observer)?;
         let plan = observer.metrics.finish.iter().cloned().fold(merged, Plan::then);
-        Ok(self.rows(Relation::new(plan, observer.metrics.columns.clone()))?.concat())
+        let column = |attr: &Attribute| Column::new(&attr.name, attr.clone(), true);
+        let columns = observer.metrics.output.iter().map(column).collect();
+        Ok(self.rows(Relation::new(plan, columns))?.concat())
     }
 }

@@ -1,12 +1,13 @@
 //! Sorts and limits.
 
 use firesteel_functions::Attribute;
+use firesteel_plan::{ColumnSet, Operator, Plan, SortKey, Window, ids};
+use firesteel_tables::abbreviated_list as listed;
 use firesteel_types::Result;
 
 use super::exchange::Shuffled;
 use super::{Dataset, Planner, Purpose, Step};
 use crate::operators::{Route, Work, range_bounds};
-use crate::plan::{ColumnSet, Operator, Plan, SortKey, Window, ids, listed};
 
 /// Up to this, each partition keeps its best rows instead of sorting them all.
 const LONGEST_TOP_LIST: usize = 100_000;

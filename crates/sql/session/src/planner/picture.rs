@@ -4,10 +4,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use firesteel_engine::events::Operator;
+use firesteel_plan::draw_tree as tree;
 
 use super::{Planner, Purpose};
 use crate::operators::Counters;
-use crate::plan::tree;
 
 /// How many of a query's operators the UI shows.
 const MOST_SHOWN: usize = 500;

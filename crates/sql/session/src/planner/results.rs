@@ -4,12 +4,12 @@ use std::ops::ControlFlow;
 
 use arrow::array::RecordBatch;
 use firesteel_engine::{Job, Node};
+use firesteel_plan::{Operator, Window, Write};
 use firesteel_types::{Result, Type, runtime};
 
 use super::{Dataset, Planner, Purpose, Step};
 use crate::decode;
 use crate::operators::Work;
-use crate::plan::{Operator, Window, Write};
 
 /// How many partitions for each slot are in the driver at once, while results are streamed.
 const WAVES_HELD: usize = 4;

@@ -7,13 +7,13 @@ use firesteel_engine::{Node, StorageLevel};
 use firesteel_functions::Attribute;
 use firesteel_parser::ast::JoinKind;
 use firesteel_parser::command;
+use firesteel_plan::{ColumnSet, Operator, Plan, SharedColumn, SharedPlan, Stored};
 use firesteel_tables::{PlannedScan, counts, plan_scan};
 use firesteel_types::{Result, runtime};
 
 use super::{Dataset, Picture, Planner, Purpose, Step, only_wanted};
 use crate::encode;
 use crate::operators::{Work, batches};
-use crate::plan::{ColumnSet, Operator, Plan, Stored};
 
 impl Planner<'_> {
     pub(super) fn source(&self, op: Operator, wanted: &ColumnSet) -> Result<Dataset> {
@@ -37,8 +37,16 @@ impl Planner<'_> {
                     ..Step::source(Work::Scan(Box::new(task)), kept, splits.len())
                 }
             }
-            Operator::Stored(stored, read) => {
-                let positions = Vec::from_iter(read.iter().map(|(_, at)| *at));
+            Operator::Shared { plan, columns: read } => {
+                let position = |column: &SharedColumn| {
+                    plan.columns().iter().position(|it| *it == column.source).expect("it is kept")
+                };
+                let (node, picture) = self.node_of_shared(plan)?;
+                let input = Dataset { node, columns: Vec::new(), clustered: Vec::new(), picture };
+                Step::after(input, Work::Pick(read.iter().map(position).collect()), columns)
+            }
+            Operator::Stored { data: stored, columns: read } => {
+                let positions = Vec::from_iter(read.iter().map(|column| column.position));
                 match &**stored {
                     Stored::Local(batch) => {
                         let (batch, count) = (
@@ -84,19 +92,32 @@ impl Planner<'_> {
         Ok(Step { slices, ..Step::source(Work::Slice, columns, partitions.len()) })
     }
 
+    fn node_of_shared(&self, shared: &Arc<SharedPlan>) -> Result<(Arc<Node>, Arc<Picture>)> {
+        if let Some(node) = self.shared.borrow().get(shared) {
+            return Ok((node.clone(), Picture::new(self, &String::new, Vec::new())));
+        }
+        let dataset = self.own_node(self.plan(shared.plan().clone(), shared.columns())?);
+        let level =
+            command::StorageLevel { disk: true, memory: true, deserialized: true, replicas: 1 };
+        self.persist(&dataset.node, level);
+        self.shared.borrow_mut().insert(shared.clone(), dataset.node.clone());
+        Ok((dataset.node, dataset.picture))
+    }
+
     fn node_of(&self, stored: &Stored) -> Result<(Arc<Node>, Arc<Picture>)> {
         let blank = Picture::new(self, &String::new, Vec::new());
-        let (plan, columns, level, node) = match stored {
-            Stored::Cached { plan, columns, level, node } => (plan, columns, level, node),
+        let cache = match stored {
+            Stored::Cached(cache) => &**cache,
             Stored::Node(node) => return Ok((node.clone(), blank)),
             Stored::Local(_) => unreachable!("its rows are sent"),
         };
+        let firesteel_plan::Cache { plan, columns, level, node, .. } = cache;
         let mut known = node.lock();
         if let Some(node) = &*known {
             return Ok((node.clone(), blank));
         }
         let dataset = self
-            .own_node(self.plan(self.run.optimise(plan.clone(), columns, Some(stored))?, columns)?);
+            .own_node(self.plan(self.run.optimise(plan.clone(), columns, Some(cache))?, columns)?);
         if self.purpose != Purpose::Explaining {
             self.persist(&dataset.node, *level);
             *known = Some(dataset.node.clone());
@@ -123,13 +144,15 @@ impl Planner<'_> {
 
     /// Stops at the level that brings the rows to `enough`, so that a limit ends an endless one.
     pub(super) fn recursive_up_to(&self, plan: Plan, enough: usize) -> Result<Dataset> {
-        let Plan { op: Operator::Recursive { output, sources, is_distinct }, mut inputs, .. } =
-            plan
+        let Plan {
+            op: Operator::Recursive { output, anchor_columns, step_columns, is_distinct },
+            mut inputs,
+            ..
+        } = plan
         else {
             unreachable!("it is a recursion")
         };
-        let (step, mut next, mut columns) =
-            (inputs.remove(1), inputs.remove(0), sources[0].clone());
+        let (step, mut next, mut columns) = (inputs.remove(1), inputs.remove(0), anchor_columns);
         let (most, mut levels) =
             (self.run.session.number("spark.sql.cteRecursionLevelLimit")?, Vec::<Dataset>::new());
         let mut rows = 0;
@@ -149,9 +172,11 @@ impl Planner<'_> {
                     "A recursion has not ended after {most} levels. Raise spark.sql.cteRecursionLevelLimit."
                 ));
             }
-            (next, columns) = (step.clone(), sources[1].clone());
+            (next, columns) = (step.clone(), step_columns.clone());
             next.walk_mut(&mut |op| match op {
-                Operator::Working(marker, read) if *marker == output[0] => {
+                Operator::WorkingTable { recursion: marker, columns: read }
+                    if *marker == output[0] =>
+                {
                     *op = Stored::Node(levels[levels.len() - 1].node.clone()).plan(read).op
                 }
                 _ => {
@@ -163,7 +188,7 @@ impl Planner<'_> {
     }
 
     fn only_new(&self, plan: Plan, columns: &[Attribute], levels: &[Dataset]) -> Result<Plan> {
-        let distinct = crate::resolve::unique(plan, columns.to_vec());
+        let distinct = plan.distinct_on(columns.to_vec());
         if levels.is_empty() {
             return Ok(distinct);
         }

@@ -4,11 +4,11 @@ use firesteel_functions::registry::{self, Role};
 use firesteel_functions::{Attribute, Expr, ExprKind, lambda_parameters};
 use firesteel_parser::ast::{self, Call};
 use firesteel_parser::parse_type;
+use firesteel_plan::Operator;
 use firesteel_types::{Error, Field, Result, Type, Value, analysis, nearest, quote, unsupported};
 
 use super::expressions::{Context, Resolved};
 use super::{Column, Resolver, names};
-use crate::plan::Operator;
 
 /// Functions that ask about the session or the query, and so are not in the registry.
 const OF_THE_SESSION: [&str; 11] = [

@@ -5,12 +5,11 @@
 
 use firesteel_functions::{Attribute, Expr};
 use firesteel_parser::ast::JoinKind;
+use firesteel_plan::{Operator, Plan, Reuse, renumber};
 use firesteel_types::{Result, unsupported, with_stack};
 
 use super::Resolver;
-use super::grouping::unique;
 use super::subqueries::is_one_row;
-use crate::plan::{Operator, Plan, renumber};
 
 struct Dependence<'a> {
     resolver: &'a Resolver<'a>,
@@ -30,7 +29,7 @@ impl Resolver<'_> {
             unreachable!("a subquery comes with a join")
         };
         let (mut above, mut always_matches) = (Vec::new(), false);
-        let mut outer = right.free();
+        let mut outer = right.outer_references();
         if !outer.is_empty() {
             let available = left.output();
             outer.retain(|attr| available.contains(&attr.id));
@@ -52,7 +51,7 @@ impl Resolver<'_> {
         if kind != JoinKind::Full {
             dependence.pull(&mut right, &mut conditions);
         }
-        let still_read = right.free();
+        let still_read = right.outer_references();
         dependence.outer.retain(|attr| still_read.contains(attr));
         if !dependence.outer.is_empty() {
             let own;
@@ -68,9 +67,9 @@ impl Resolver<'_> {
 
 impl Dependence<'_> {
     fn is_dependent(&self, plan: &Plan) -> bool {
-        plan.has(|op| {
+        plan.nodes().any(|node| {
             let mut reads = false;
-            op.each_read(&mut |attr| reads |= self.outer.contains(attr));
+            node.op.each_read(&mut |attr| reads |= self.outer.contains(attr));
             reads
         })
     }
@@ -88,7 +87,7 @@ impl Dependence<'_> {
             Operator::Join { kind: JoinKind::Left | JoinKind::Semi | JoinKind::Anti, .. } => {
                 inputs = 1
             }
-            Operator::Project(_) | Operator::Sort { .. } | Operator::Broadcast => {}
+            Operator::Project(_) | Operator::Sort { .. } | Operator::BroadcastHint => {}
             _ => return,
         }
         plan.inputs[..inputs].iter_mut().for_each(|input| with_stack(|| self.pull(input, pulled)));
@@ -107,7 +106,7 @@ impl Dependence<'_> {
                 "this correlated subquery after a function that is not deterministic; checkpoint first"
             ));
         }
-        let (copy, new_ids) = self.left.twin();
+        let (copy, new_ids) = self.left.read_again(self.outer.clone(), Reuse::Recomputed);
         let own = Vec::from_iter(self.outer.iter().map(Attribute::twin));
         let value = |attr: &Attribute| {
             let mut attr = attr.clone();
@@ -119,7 +118,7 @@ impl Dependence<'_> {
             .zip(&self.outer)
             .map(|(own, outer)| Ok((own.clone(), value(outer)?)))
             .collect::<Result<_>>()?;
-        Ok((unique(copy.then(Operator::Project(columns)), own.clone()), own))
+        Ok((copy.then(Operator::Project(columns)).distinct_on(own.clone()), own))
     }
 
     /// Where each outer column must equal something of the input's, that serves as the domain.
@@ -177,7 +176,7 @@ impl Dependence<'_> {
                 }
                 own
             }
-            Operator::Union(output, sources) => {
+            Operator::Union { output, sources } => {
                 for (input, source) in inputs.iter_mut().zip(sources) {
                     let own;
                     (*input, own) = push(input.take())?;

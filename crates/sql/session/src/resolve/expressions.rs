@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use firesteel_functions::{Attribute, Expr, compile_regex};
 use firesteel_parser::ast::{self, Mode, PlanId};
+use firesteel_plan::SortKey;
 use firesteel_types::{Result, Type, Value, analysis, nearest, quote_all, unsupported, with_stack};
 
 use super::grouping::Aggregation;
 use super::hoist::Hoisted;
 use super::scope::find;
 use super::{Column, Resolver, Scope, names};
-use crate::plan::SortKey;
 
 /// Words that are calls where no column has their name.
 const BARE_FUNCTIONS: [&str; 6] =

@@ -2,12 +2,12 @@
 
 use firesteel_functions::{Attribute, Expr, ExprKind, Primitive};
 use firesteel_parser::ast::{self, Call, Grouping, Select};
+use firesteel_plan::{AggregateCall, ColumnSet, Operator, Plan, ids, renumber};
 use firesteel_types::{Result, Type, analysis, with_stack};
 
 use super::expressions::{Context, Resolved};
 use super::hoist::Hoisted;
 use super::{Column, Relation, Resolver, Scope, names};
-use crate::plan::{AggregateCall, ColumnSet, Operator, Plan, ids, renumber};
 
 #[derive(Default)]
 pub(super) struct Aggregation {
@@ -290,7 +290,7 @@ impl Resolver<'_> {
                 .map(Attribute::twin)
                 .chain([id, Attribute::new("set", Type::Int)])
                 .collect();
-            plan = plan.then(Operator::Expand(grouped.clone(), rows));
+            plan = plan.then(Operator::Expand { output: grouped.clone(), rows });
         }
         let redefined = keys.iter().zip(&grouped).filter_map(|((key, _), now)| {
             Some((key.attr().filter(|it| *it != now)?.clone(), now.expr()))
@@ -346,7 +346,8 @@ impl Resolver<'_> {
         match (&groups[..], plain.is_empty()) {
             ([], _) => return Ok(plan.then(Operator::Aggregate { keys, calls: plain })),
             ([only], true) => {
-                return Ok(unique(plan, [&keys[..], only].concat())
+                return Ok(plan
+                    .distinct_on([&keys[..], only].concat())
                     .then(Operator::Aggregate { keys, calls: distinct }));
             }
             _ => {}
@@ -366,10 +367,10 @@ impl Resolver<'_> {
             [Expr::int(own as i64)].into_iter().chain(values).collect()
         };
         let added = Vec::from_iter([&number].into_iter().chain(copies.iter().flatten()).cloned());
-        let expanded = plan.then(Operator::Expand(
-            added.clone(),
-            (usize::from(plain.is_empty())..=groups.len()).map(row).collect(),
-        ));
+        let expanded = plan.then(Operator::Expand {
+            output: added.clone(),
+            rows: (usize::from(plain.is_empty())..=groups.len()).map(row).collect(),
+        });
         let (mut below, mut between) = (Hoisted::default(), Hoisted::default());
         let filter = |steps: &mut Hoisted, own: usize, more: Option<&Attribute>| {
             let is_own = self.b.call("=", [number.expr(), Expr::int(own as i64)])?;
@@ -412,15 +413,9 @@ impl Resolver<'_> {
         relation.plan = if keys.is_empty() {
             plan.then(Operator::Limit { skip: 0, count: Some(1) })
         } else {
-            unique(plan, keys).then(Operator::Project(redefined))
+            plan.distinct_on(keys).then(Operator::Project(redefined))
         };
         relation.scope.seal();
         Ok(relation)
     }
-}
-
-pub(crate) fn unique(plan: Plan, mut keys: Vec<Attribute>) -> Plan {
-    let mut seen = ids([]);
-    keys.retain(|key| seen.insert(key.id));
-    plan.then(Operator::Aggregate { keys, calls: Vec::new() })
 }

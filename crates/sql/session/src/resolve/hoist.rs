@@ -1,11 +1,11 @@
 //! The parts of expressions that need operators of their own, and the order in which those go in.
 
 use firesteel_functions::{Attribute, Expr, ExprKind};
+use firesteel_plan::{ColumnSet, Operator, Plan, ids};
 use firesteel_types::Result;
 use foldhash::HashMap;
 
 use super::Resolver;
-use crate::plan::{ColumnSet, Operator, Plan, ids};
 
 /// Operators that wait for their input. Each comes after those whose columns it reads.
 #[derive(Default)]
@@ -22,7 +22,7 @@ pub(super) struct Pending {
 
 impl Pending {
     pub(super) fn reads(&self) -> Vec<Attribute> {
-        let mut attrs = self.subquery.as_ref().map(Plan::free).unwrap_or_default();
+        let mut attrs = self.subquery.as_ref().map(Plan::outer_references).unwrap_or_default();
         self.op.each_read(&mut |attr| attrs.push(attr.clone()));
         attrs
     }

@@ -2,13 +2,13 @@
 
 use firesteel_functions::{Attribute, Expr};
 use firesteel_parser::ast::{self, Join, JoinKind, JoinOn, Rel, Step};
+use firesteel_plan::{Operator, Plan, ids};
 use firesteel_types::{Result, analysis, nearest, unsupported};
 
 use super::expressions::Context;
 use super::frames::Ancestry;
 use super::scope::find;
 use super::{Column, Relation, Resolver, Scope};
-use crate::plan::{Operator, Plan, ids};
 
 impl Resolver<'_> {
     pub(super) fn join(&mut self, join: &Join) -> Result<Relation> {

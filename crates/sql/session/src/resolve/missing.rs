@@ -3,11 +3,11 @@
 use firesteel_functions::Expr;
 use firesteel_parser::ast::{self, Mode};
 use firesteel_parser::parse_name;
+use firesteel_plan::Operator;
 use firesteel_types::{Result, Type};
 
 use super::expressions::Context;
 use super::{Column, Relation, Resolver};
-use crate::plan::Operator;
 
 fn is_of_the_kind(column: &Type, value: &Type) -> bool {
     column == value || (column.is_numeric() && value.is_numeric())

@@ -35,8 +35,6 @@ use foldhash::HashMap;
 pub(crate) use self::calls::missing_function;
 use self::frames::Ancestry;
 pub(crate) use self::frames::Frame;
-pub(crate) use self::grouping::unique;
-pub(crate) use self::names::direction_text;
 pub use self::scope::Relation;
 pub(crate) use self::scope::{Column, Scope};
 use crate::Request;

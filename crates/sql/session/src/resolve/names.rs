@@ -2,19 +2,11 @@
 
 use firesteel_functions::Env;
 use firesteel_functions::cast::Printer;
-use firesteel_parser::ast::Direction;
+pub(super) use firesteel_plan::direction_text;
 use firesteel_types::{Result, Type, Value};
 
 const CAPITALISED: &str = "acos acosh asin asinh atan atan2 atanh cbrt ceil cos cosh cot csc degrees e exp expm1 floor hypot log10 \
     log1p log2 pi power radians regexp regexp_like rlike sec signum sin sinh spark_partition_id sqrt tan tanh rank dense_rank percent_rank";
-
-pub(crate) fn direction_text(direction: Direction) -> String {
-    format!(
-        "{} NULLS {}",
-        if direction.descending { "DESC" } else { "ASC" },
-        if direction.nulls_first { "FIRST" } else { "LAST" }
-    )
-}
 
 pub(super) fn literal(value: &Value, ty: &Type, env: &Env) -> Result<String> {
     let all = |items: &[Value], ty: &Type| {

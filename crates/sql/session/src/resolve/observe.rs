@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use firesteel_functions::Attribute;
 use firesteel_parser::ast::{self, Call};
+use firesteel_plan::{Metrics, Observation, Operator, ids};
 use firesteel_types::{Result, analysis, unsupported};
 
 use super::{Relation, Resolver};
-use crate::plan::{Metrics, Observation, Operator, ids};
 
 impl Resolver<'_> {
     /// The metrics are resolved as a query of their own. What that does before its first aggregate
@@ -36,7 +36,7 @@ impl Resolver<'_> {
             match steps.pop().expect("the metrics have an aggregate") {
                 Operator::Aggregate { keys, calls } => break (keys, calls),
                 step => {
-                    if let Operator::Expand(added, copies) = &step {
+                    if let Operator::Expand { output: added, rows: copies } = &step {
                         let first = [added[0].expr(), copies[0][0].clone()];
                         only_first_copy.push(self.b.call("=", first)?);
                     }
@@ -56,7 +56,8 @@ impl Resolver<'_> {
             keys,
             calls,
             finish: steps,
-            columns: scope.columns,
+            output: super::scope::attrs(&scope.columns),
+            fields: scope.columns.iter().map(super::Column::field).collect(),
         });
         input.plan = plan.then(Operator::Observe(Observation { arguments, metrics }));
         Ok(input.then(Operator::Filter(only_first_copy)))

@@ -4,14 +4,13 @@ use std::sync::Arc;
 
 use firesteel_functions::{Attribute, Expr};
 use firesteel_parser::ast::{self, Call, PythonFunction, Query, Subquery};
+use firesteel_plan::{Bound, CallShape, Operator, Plan, PythonCall, SortKey};
 use firesteel_types::{Result, Type, analysis, unsupported};
 
 use super::expressions::{Context, Resolved};
 use super::hoist::Hoisted;
 use super::scope::attrs;
 use super::{Column, Relation, Resolver, Scope, names, sets};
-use crate::PythonCall;
-use crate::plan::{Bound, Operator, Plan, SortKey};
 
 /// PySpark's numbers for functions of a group's columns, and for table functions.
 const AGGREGATES: [i32; 4] = [202, 217, 252, 254];
@@ -19,17 +18,6 @@ const TABLE_FUNCTIONS: std::ops::RangeInclusive<i32> = 300..=302;
 
 pub(super) fn is_aggregate(function: &PythonFunction) -> bool {
     AGGREGATES.contains(&function.convention)
-}
-
-fn new_call(function: &Arc<PythonFunction>, shape: &'static str) -> PythonCall {
-    PythonCall {
-        function: function.clone(),
-        shape,
-        keywords: Vec::new(),
-        names: Vec::new(),
-        keys: 0,
-        is_barrier: false,
-    }
 }
 
 impl Resolver<'_> {
@@ -80,11 +68,12 @@ impl Resolver<'_> {
             &Vec::from_iter(args.iter().map(|it| it.text.clone())),
             false,
         );
-        let (mut values, mut shape) = (Vec::from_iter(args.into_iter().map(|it| it.expr)), "rows");
+        let (mut values, mut shape) =
+            (Vec::from_iter(args.into_iter().map(|it| it.expr)), CallShape::Rows);
         if is_aggregate(function) {
             let mut lists =
                 self.b.call("collect_list", [self.b.call("struct", values.clone())?])?;
-            shape = "lists";
+            shape = CallShape::Lists;
             match call
                 .over
                 .as_ref()
@@ -93,12 +82,12 @@ impl Resolver<'_> {
             {
                 None => {
                     values = vec![self.aggregated(cx, lists, false, None)?];
-                    shape = "aggregate";
+                    shape = CallShape::Aggregate;
                 }
                 Some(mut window) => {
                     text += &format!(" OVER ({})", window.text);
                     if window.frame == [Bound::Unbounded, Bound::Unbounded] {
-                        (lists, shape) = (self.b.call("row_number", [])?, "window");
+                        (lists, shape) = (self.b.call("row_number", [])?, CallShape::Window);
                         // A key of its own keeps this window just below the call, which needs its order.
                         window.order.push(SortKey::ascending(
                             cx.steps()
@@ -116,7 +105,10 @@ impl Resolver<'_> {
         let python = |steps: &mut Hoisted| {
             let arguments = values.iter().map(|value| steps.argument(value.clone())).collect();
             Operator::Python {
-                call: PythonCall { keywords: keywords.clone(), ..new_call(function, shape) },
+                call: PythonCall {
+                    keywords: keywords.clone(),
+                    ..PythonCall::new(function.clone(), shape)
+                },
                 arguments,
                 output: output.clone(),
                 keeps_input: true,
@@ -166,7 +158,10 @@ impl Resolver<'_> {
         );
         let call = PythonCall {
             keywords,
-            ..new_call(function, if keeps_empty { "outer table" } else { "table" })
+            ..PythonCall::new(
+                function.clone(),
+                if keeps_empty { CallShape::OuterTable } else { CallShape::Table },
+            )
         };
         let op = Operator::Python { call, arguments, output: attrs(&columns), keeps_input: true };
         Ok(Relation::new(self.place(plan, cx.hoisted)?.then(op), columns))
@@ -184,11 +179,19 @@ impl Resolver<'_> {
             return mapped(
                 input.attrs(),
                 input.plan,
-                PythonCall { names, is_barrier, ..new_call(function, "partitions") },
+                PythonCall {
+                    names,
+                    is_barrier,
+                    ..PythonCall::new(function.clone(), CallShape::Partitions)
+                },
             );
         };
         let input = self.project(input, [keys, &[ast::Expr::star()]].concat())?;
-        self.by_groups(input, PythonCall { names, ..new_call(function, "groups") }, 0)
+        self.by_groups(
+            input,
+            PythonCall { names, ..PythonCall::new(function.clone(), CallShape::Groups) },
+            0,
+        )
     }
 
     /// The sides become one table: keys, each side's columns, and which side a row is from.
@@ -230,7 +233,7 @@ impl Resolver<'_> {
             fields.iter().map(|side| side.iter().map(|it| it.name.clone()).collect()).collect();
         self.by_groups(
             sets::union(left, right),
-            PythonCall { names, ..new_call(function, "groups") },
+            PythonCall { names, ..PythonCall::new(function.clone(), CallShape::Groups) },
             1,
         )
     }

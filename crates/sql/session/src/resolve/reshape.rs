@@ -4,12 +4,12 @@ use firesteel_functions::cast::Printer;
 use firesteel_functions::coercion::Text;
 use firesteel_functions::{Attribute, Expr};
 use firesteel_parser::ast::{self, Pivot, Step, Unpivot};
+use firesteel_plan::Operator;
 use firesteel_types::{Field, Result, Type, Value, analysis, with_stack};
 
 use super::expressions::Context;
 use super::grouping::Aggregation;
 use super::{Column, Relation, Resolver};
-use crate::plan::Operator;
 
 const MOST_TRANSPOSED: usize = 500;
 
@@ -223,7 +223,8 @@ impl Resolver<'_> {
                 .map(|it| self.b.call("isnotnull", [it.expr()]))
                 .collect::<Result<Vec<_>>>()?,
         );
-        input.plan = self.place(input.plan, cx.hoisted)?.then(Operator::Expand(added, rows));
+        input.plan =
+            self.place(input.plan, cx.hoisted)?.then(Operator::Expand { output: added, rows });
         input.scope.columns = columns;
         Ok(if unpivot.keeps_nulls {
             input

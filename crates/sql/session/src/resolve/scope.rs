@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use firesteel_functions::{Attribute, ColumnId, Expr, Settings};
 use firesteel_parser::ast::PlanId;
+use firesteel_plan::{Operator, Plan, Reuse, Stored, renumber};
 use firesteel_types::{Field, Result, Type, Value, analysis, quote_all};
 
 use super::frames::{Ancestry, FormerIdentity};
-use crate::plan::{Operator, Plan, Stored, renumber};
 
 /// A resolved query: its plan, and its columns as a user sees them.
 #[derive(Clone)]
@@ -303,7 +303,7 @@ impl Relation {
 
     /// Whether its rows are in the driver already.
     pub fn is_local(&self) -> bool {
-        matches!(&self.plan.op, Operator::Stored(stored, _) if matches!(**stored, Stored::Local(_)))
+        matches!(&self.plan.op, Operator::Stored { data, .. } if matches!(**data, Stored::Local(_)))
     }
 
     pub(crate) fn attrs(&self) -> Vec<Attribute> {
@@ -323,7 +323,14 @@ impl Relation {
 
     /// A copy that may be in one query with the original, and whose columns keep their identities.
     pub(crate) fn with_new_attrs(&self) -> Self {
-        let (plan, new_ids) = self.plan.twin();
+        self.read_again(Reuse::Recomputed)
+    }
+
+    pub(super) fn read_again(&self, reuse: Reuse) -> Self {
+        let Scope { columns, hidden, .. } = &self.scope;
+        let named = columns.iter().chain(hidden).chain(self.scope.all_dropped());
+        let (plan, new_ids) =
+            self.plan.read_again(named.map(|it| it.attr.clone()).collect(), reuse);
         let mut scope = Scope { frames: Vec::new(), ..self.scope.clone() };
         let dropped = scope.dropped.iter_mut().flat_map(Arc::make_mut);
         let columns = scope.columns.iter_mut().chain(&mut scope.hidden).chain(dropped);

@@ -2,13 +2,13 @@
 
 use firesteel_functions::Expr;
 use firesteel_parser::ast::{self, Grouping, Select};
+use firesteel_plan::{Operator, Plan, SortKey, ids};
 use firesteel_types::{Result, Type, analysis, with_stack};
 
 use super::expressions::{Context, Resolved};
 use super::grouping::Aggregation;
 use super::hoist::Hoisted;
 use super::{Column, Relation, Resolver};
-use crate::plan::{Operator, Plan, SortKey, ids};
 
 impl Resolver<'_> {
     pub(super) fn project(&mut self, input: Relation, items: Vec<ast::Expr>) -> Result<Relation> {

@@ -3,12 +3,12 @@
 use firesteel_functions::coercion::Text;
 use firesteel_functions::{Attribute, Expr};
 use firesteel_parser::ast::{JoinKind, Query, Rel, SetOperator, Step};
+use firesteel_plan::{Operator, Plan, Reuse};
 use firesteel_types::{Field, Result, Type, analysis, nearest};
 
 use super::expressions::{Context, Resolved};
 use super::scope::attrs;
 use super::{Column, Relation, Resolver};
-use crate::plan::{Operator, Plan};
 
 impl Resolver<'_> {
     pub(super) fn set_operation(
@@ -195,7 +195,7 @@ impl Resolver<'_> {
         for (name, query) in tables {
             let relation =
                 if is_recursive { self.recursive(name, query, &[])? } else { self.query(query)? };
-            self.tables.push((name.clone(), relation));
+            self.tables.push((name.clone(), relation.read_again(Reuse::SameRows)));
         }
         let relation = self.query(body);
         self.tables.truncate(before);
@@ -225,12 +225,20 @@ impl Resolver<'_> {
         })?;
         self.tables.push((
             name.to_owned(),
-            Relation::new(Plan::leaf(Operator::Working(marker.clone(), attrs(&working))), working),
+            Relation::new(
+                Plan::leaf(Operator::WorkingTable {
+                    recursion: marker.clone(),
+                    columns: attrs(&working),
+                }),
+                working,
+            ),
         ));
         let step = self.query(step);
         self.tables.pop();
         let step = step?;
-        if !step.plan.has(|op| matches!(op, Operator::Working(own, _) if *own == marker)) {
+        if !step.plan.has(
+            |op| matches!(op, Operator::WorkingTable { recursion, .. } if *recursion == marker),
+        ) {
             return self.set_operation(SetOperator::Union, all, first, step);
         }
         let types = first.schema().relaxed();
@@ -244,7 +252,8 @@ impl Resolver<'_> {
         }
         let op = Operator::Recursive {
             output: attrs(&output),
-            sources: [first.attrs(), step.attrs()],
+            anchor_columns: first.attrs(),
+            step_columns: step.attrs(),
             is_distinct: !all,
         };
         Ok(Relation::new(Plan::new(op, vec![first.plan, step.plan]), output))
@@ -261,7 +270,7 @@ pub(super) fn union(left: Relation, right: Relation) -> Relation {
     }
     let output = attrs(&scope.columns);
     Relation {
-        plan: Plan::new(Operator::Union(output, sources), vec![left.plan, right.plan]),
+        plan: Plan::new(Operator::Union { output, sources }, vec![left.plan, right.plan]),
         scope,
     }
 }

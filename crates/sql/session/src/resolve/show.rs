@@ -2,11 +2,11 @@
 
 use firesteel_functions::cast::Printer;
 use firesteel_parser::ast::Layout;
+use firesteel_plan::Operator;
 use firesteel_types::{Field, Result, Type, Value};
 use unicode_width::UnicodeWidthChar;
 
 use super::{Relation, Resolver};
-use crate::plan::Operator;
 
 const NARROWEST_COLUMN: usize = 3;
 

@@ -8,6 +8,7 @@ use firesteel_functions::coercion::Text;
 use firesteel_functions::interchange::{import, spark_type};
 use firesteel_functions::{Attribute, Expr, nulls};
 use firesteel_parser::ast::{self, Call, Read};
+use firesteel_plan::{Operator, Plan, Scan, Stored};
 use firesteel_tables::batches::{decode, new_batch};
 use firesteel_tables::{ColumnRole, ScanColumn, Table};
 use firesteel_types::{Field, Result, Type, Value, analysis, unsupported};
@@ -16,7 +17,6 @@ use super::expressions::Context;
 use super::scope::attrs;
 use super::{Column, Relation, Resolver, Scope};
 use crate::files::{Format, Reading, Source};
-use crate::plan::{Operator, Plan, Scan, Stored};
 
 impl Relation {
     /// All the rows of `table`. Its metadata columns are hidden.
@@ -64,7 +64,7 @@ impl Resolver<'_> {
 
     pub(super) fn hinted(&self, relation: Relation, name: &str) -> Relation {
         if self.broadcasts.iter().any(|it| self.settings().same_name(it, name)) {
-            relation.then(Operator::Broadcast)
+            relation.then(Operator::BroadcastHint)
         } else {
             relation
         }

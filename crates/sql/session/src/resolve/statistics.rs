@@ -3,11 +3,11 @@
 use firesteel_functions::Expr;
 use firesteel_parser::ast::{self, Mode, Pivot, Statistic, Step};
 use firesteel_parser::parse_name;
+use firesteel_plan::Operator;
 use firesteel_types::{Field, Result, Type, Value, analysis};
 
 use super::scope::attrs;
 use super::{Column, Relation, Resolver};
-use crate::plan::Operator;
 
 fn column(name: &str) -> Result<ast::Expr> {
     Ok(ast::Expr::Column(parse_name(name)?, None))
@@ -134,6 +134,9 @@ impl Resolver<'_> {
         let names = ["summary"].into_iter().chain(described.iter().map(|(_, field)| &*field.name));
         let columns =
             Vec::from_iter(names.map(|name| Column::of(&Field::new(name, Type::String, true))));
-        Ok(Relation::new(totals.plan.then(Operator::Expand(attrs(&columns), rows)), columns))
+        Ok(Relation::new(
+            totals.plan.then(Operator::Expand { output: attrs(&columns), rows }),
+            columns,
+        ))
     }
 }

@@ -4,11 +4,11 @@ use firesteel_functions::coercion::is_assignable;
 use firesteel_functions::{Attribute, Expr};
 use firesteel_parser::ast::{self, Query, Rel, Sample, Select, Step};
 use firesteel_parser::parse_name;
+use firesteel_plan::{Distribution, Operator, SortKey, ids};
 use firesteel_types::{Field, Result, Type, analysis, nearest};
 
 use super::expressions::{Context, Resolved};
 use super::{Column, Relation, Resolver};
-use crate::plan::{Distribution, Operator, SortKey, ids};
 
 const MOST_PARTITIONS: usize = 1 << 20;
 
@@ -294,19 +294,19 @@ impl Resolver<'_> {
         let count = count.map(checked_count).transpose()?;
         let mut cx = Context { sees_dropped: true, ..Context::new(&input.scope) };
         let spread = match (by, count) {
-            ([], _) => Distribution::Evenly,
-            ([ast::Expr::Ordered(_), ..], _) => Distribution::Ranges(
+            ([], _) => Distribution::RoundRobin,
+            ([ast::Expr::Ordered(_), ..], _) => Distribution::Range(
                 by.iter()
                     .map(|it| self.sort_key(&mut cx, &it.clone().ascending()))
                     .collect::<Result<_>>()?,
             ),
-            (_, None) => Distribution::Keys(self.keys(&mut cx, by)?),
+            (_, None) => Distribution::Hash(self.keys(&mut cx, by)?),
             (_, Some(count)) => {
                 let number = match by {
                     [ast::Expr::Named(_, direct)] => self.value(&mut cx, direct)?,
                     _ => self.value(&mut cx, &ast::Expr::call("hash", by.to_vec()))?,
                 };
-                Distribution::To(cx.hoisted.column(
+                Distribution::Numbered(cx.hoisted.column(
                     "partition",
                     self.b.expand(
                         "int(pmod(coalesce(a, 0), b))",
@@ -316,7 +316,7 @@ impl Resolver<'_> {
             }
         };
         input.plan = self.place(input.plan, cx.hoisted)?;
-        Ok(input.then(Operator::Repartition(count, spread)))
+        Ok(input.then(Operator::Repartition { count, distribution: spread }))
     }
 
     /// Other hints choose among join algorithms, which measured sizes do here.
@@ -339,7 +339,7 @@ impl Resolver<'_> {
             .collect::<Result<Vec<_>>>()?;
         match (&*name.to_lowercase(), count) {
             (name, _) if is_broadcast(name) && arguments.is_empty() => {
-                Ok(input.then(Operator::Broadcast))
+                Ok(input.then(Operator::BroadcastHint))
             }
             ("coalesce", Some(count)) => self.step(input, &Step::Coalesce(count)),
             ("repartition" | "rebalance", _) => self.repartition(input, count, &by),

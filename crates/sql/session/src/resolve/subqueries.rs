@@ -2,11 +2,11 @@
 
 use firesteel_functions::{Attribute, Expr, Primitive};
 use firesteel_parser::ast::{self, Call, JoinKind, Query, Rel, Step, Subquery};
+use firesteel_plan::{AggregateCall, Operator, Plan, Reuse, renumber};
 use firesteel_types::{Result, Type, analysis};
 
 use super::expressions::{Context, Resolved};
 use super::{Column, Relation, Resolver};
-use crate::plan::{AggregateCall, Operator, Plan, renumber};
 
 fn call(primitive: Primitive, arg: &Attribute, ty: Type) -> AggregateCall {
     AggregateCall {
@@ -20,6 +20,7 @@ fn call(primitive: Primitive, arg: &Attribute, ty: Type) -> AggregateCall {
 pub(super) fn is_one_row(plan: &Plan) -> bool {
     match &plan.op {
         Operator::Project(_) => is_one_row(&plan.inputs[0]),
+        Operator::Shared { plan, .. } => is_one_row(plan.plan()),
         other => matches!(other, Operator::Aggregate { keys, .. } if keys.is_empty()),
     }
 }
@@ -247,7 +248,7 @@ impl Resolver<'_> {
             }
             _ => {
                 let ((copy, new_ids), mut possible) = (
-                    relation.plan.twin(),
+                    relation.plan.read_again(relation.attrs(), Reuse::Recomputed),
                     self.b.expand("coalesce(a, true)", &[Expr::all(equalities.clone())])?,
                 );
                 possible.rename(&mut |attr| renumber(attr, &new_ids));

@@ -2,11 +2,11 @@
 
 use firesteel_functions::{Attribute, Expr, ExprKind, Primitive, Ranking};
 use firesteel_parser::ast::{self, Call};
+use firesteel_plan::{Bound, Operator, SortKey, Window, WindowCall, WindowFunction};
 use firesteel_types::{Result, Type, Value, analysis};
 
 use super::expressions::{Context, Resolved};
 use super::{Resolver, names};
-use crate::plan::{Bound, Operator, SortKey, Window, WindowCall, WindowFunction};
 
 /// A window without its functions.
 pub(super) struct Specification {

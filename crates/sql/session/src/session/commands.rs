@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use firesteel_parser::ast::{Query, Read, Rel};
 use firesteel_parser::command::{Command, CreateView, Lifetime, SaveMode, StorageLevel};
+use firesteel_plan::Operator;
 use firesteel_types::{Field, Result, Type, Value, analysis};
 
 use super::catalog::{CATALOG, Content, DEFAULT, Database, Found, GLOBAL, check_name};
 use crate::files::classed;
-use crate::plan::Operator;
 use crate::{Relation, Request};
 
 /// Resolves a command's query, with whatever parameters the statement has.

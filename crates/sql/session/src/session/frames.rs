@@ -7,19 +7,19 @@
 use std::sync::Arc;
 
 use firesteel_parser::ast::{PlanId, Query};
+use firesteel_plan::{Plan, Semantics};
 use firesteel_tables::Table;
 use firesteel_types::{Result, Value};
 use foldhash::HashMap;
 
-use crate::plan::Plan;
 use crate::resolve::{Frame, Resolver};
 use crate::{Relation, Request, Session};
 
 const MOST_KEPT: usize = 4096;
 
 type Rows = Vec<Vec<Value>>;
-/// A plan and its columns, with canonical ids.
-type Question = (Plan, Vec<u64>);
+/// A query. Its plan is kept, since its semantics are valid only while that is alive.
+type Question = (Semantics, Plan);
 
 #[derive(Clone, Default)]
 pub(super) struct Findings {
@@ -76,7 +76,7 @@ impl Request<'_> {
 
     pub(crate) fn rows_for(&self, frame: Option<PlanId>, question: Relation) -> Result<Rows> {
         let Some(frame) = frame else { return self.rows(question) };
-        let key = question.canonical();
+        let key = (question.semantics(), question.plan.clone());
         if let Some((_, rows)) = self
             .session
             .state
@@ -86,7 +86,7 @@ impl Request<'_> {
             .get(&frame)
             .into_iter()
             .flatten()
-            .find(|(known, _)| *known == key)
+            .find(|(known, _)| known.0 == key.0)
         {
             return Ok(rows.clone());
         }

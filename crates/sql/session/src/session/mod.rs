@@ -20,11 +20,11 @@ use std::sync::atomic::AtomicBool;
 
 use firesteel_engine::{Driver, Node};
 use firesteel_parser::ast::PythonFunction;
+use firesteel_plan::{Cache, PythonCall};
 use firesteel_types::{Result, Type, analysis};
 use foldhash::HashMap;
 use parking_lot::Mutex;
 
-pub(crate) use self::cache::Lookup;
 pub use self::run::Request;
 pub(crate) use self::settings::check as check_setting;
 use crate::Relation;
@@ -43,31 +43,12 @@ pub trait Interpreter: Send + Sync {
     ) -> firesteel_engine::Result<Arc<Node>>;
 }
 
-#[derive(Clone, PartialEq)]
-pub struct PythonCall {
-    pub function: Arc<PythonFunction>,
-    /// How the arguments are laid out. `_functions.py` has a function for each.
-    pub shape: &'static str,
-    pub keywords: Vec<Option<String>>,
-    /// For a function of tables, each one's columns.
-    pub names: Vec<Vec<String>>,
-    pub keys: usize,
-    pub is_barrier: bool,
-}
-
-impl PythonCall {
-    /// Whether it gives one row for each that it gets.
-    pub(crate) fn keeps_rows(&self) -> bool {
-        matches!(self.shape, "rows" | "aggregate" | "lists" | "window")
-    }
-}
-
 /// What all of a driver's sessions share.
 pub struct Application {
     pub driver: Driver,
     pub(crate) interpreter: Option<Box<dyn Interpreter>>,
     catalog: Mutex<catalog::Catalog>,
-    caches: Mutex<Vec<cache::Entry>>,
+    caches: Mutex<Vec<Arc<Cache>>>,
 }
 
 pub struct Session {

@@ -1,6 +1,6 @@
 //! One request: resolving queries, and running or explaining them.
 
-use std::hash::{BuildHasher, Hash, Hasher};
+use std::hash::BuildHasher;
 use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -8,15 +8,15 @@ use std::sync::{Arc, OnceLock};
 use arrow::array::RecordBatch;
 use firesteel_engine::{Driver, Job, JobResults, Node, Site};
 use firesteel_functions::{Attribute, Builder, Env, value_at};
+use firesteel_optimizer::{Context, Estimator, Excluded, optimize};
 use firesteel_parser::ast::Query;
 use firesteel_parser::command::{ExplainMode, StorageLevel};
-use firesteel_tables::Notes;
+use firesteel_plan::{Cache, Operator, Plan, Semantics, Stored, draw_tree as tree};
+use firesteel_tables::{Notes, abbreviated_list as listed};
 use firesteel_types::{Field, OrFail, Result, Value, analysis, runtime};
 use parking_lot::Mutex;
 
 use crate::operators::batches;
-use crate::optimise::{estimate, optimise};
-use crate::plan::{Operator, Plan, Stored, listed, tree};
 use crate::planner::{Dataset, Observer, Planner, Purpose, Report};
 use crate::resolve::Resolver;
 use crate::{Relation, Session};
@@ -108,9 +108,18 @@ impl<'a> Request<'a> {
         &self,
         plan: Plan,
         output: &[Attribute],
-        filling: Option<&Stored>,
+        filling: Option<&Cache>,
     ) -> Result<Plan> {
-        optimise(self, plan, output, &self.session.application.lookup(filling))
+        let context = Context {
+            caches: &self.session.application.readable_caches(filling),
+            now: self.builder.call("now", [])?.evaluate_once()?,
+            excluded: self.excluded_rewrites(),
+        };
+        Ok(optimize(plan, output, &context))
+    }
+
+    pub(crate) fn excluded_rewrites(&self) -> Excluded {
+        Excluded::parse(self.session.chosen(Excluded::SETTING).as_deref())
     }
 
     pub(crate) fn planned(
@@ -224,14 +233,7 @@ impl<'a> Request<'a> {
         let relation = self.resolve(query)?;
         let has_costs = mode == ExplainMode::Cost;
         let drawn = |plan: &Plan| {
-            let cost = |plan| {
-                if has_costs {
-                    format!(", Statistics(rowCount={:.0})", estimate(plan).rows)
-                } else {
-                    String::new()
-                }
-            };
-            tree(plan, |plan| (format!("{}{}", plan.op, cost(plan)), plan.inputs.iter().collect()))
+            if has_costs { Estimator::default().draw(plan) } else { plan.to_string() }
         };
         let mut text = String::new();
         if mode == ExplainMode::Extended {
@@ -270,20 +272,14 @@ impl<'a> Request<'a> {
 impl Relation {
     /// Whether both compute the same, whatever their columns are called.
     pub fn same_semantics(&self, other: &Self) -> bool {
-        self.canonical() == other.canonical()
+        self.semantics() == other.semantics()
     }
 
     pub fn semantic_hash(&self) -> i32 {
-        let ((plan, columns), mut hasher) =
-            (self.canonical(), foldhash::fast::FixedState::default().build_hasher());
-        plan.walk(&mut |op| std::mem::discriminant(op).hash(&mut hasher));
-        { plan }.walk_mut(&mut |op| op.exprs_mut().hash(&mut hasher));
-        columns.hash(&mut hasher);
-        hasher.finish() as i32
+        foldhash::fast::FixedState::default().hash_one(self.semantics()) as i32
     }
 
-    pub(super) fn canonical(&self) -> (Plan, Vec<u64>) {
-        let (plan, new_ids) = self.plan.canonical();
-        (plan, self.attrs().iter().map(|attr| new_ids[&attr.id]).collect())
+    pub(super) fn semantics(&self) -> Semantics {
+        self.plan.semantics(&self.attrs())
     }
 }

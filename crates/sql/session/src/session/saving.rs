@@ -10,6 +10,7 @@ use firesteel_files::{Publication, StagedFile, TreeOutput};
 use firesteel_functions::formats::Chosen;
 use firesteel_parser::ast::Options;
 use firesteel_parser::command::{Save, SaveMode};
+use firesteel_plan::{Operator, Write};
 use firesteel_tables::{
     FileChange, PartitionWriter, Portable, TableContext, TableWrite, Transaction, WriteLayout,
 };
@@ -17,7 +18,6 @@ use firesteel_types::{OrFail, Result, Type, analysis};
 
 use super::catalog::Files;
 use crate::files::{Format, Reading, Writing, classed};
-use crate::plan::{Operator, Write};
 use crate::planner::Purpose;
 use crate::{Relation, Request};
 

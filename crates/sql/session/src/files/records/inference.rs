@@ -14,6 +14,8 @@ use firesteel_functions::formats::{Chosen, settled};
 use firesteel_functions::random::XorShift;
 use firesteel_functions::{Attribute, nulls};
 use firesteel_parser::ast::Options;
+use firesteel_plan::{Operator, Plan, Scan};
+use firesteel_tables::{Note, NotesId, ScanColumn};
 use firesteel_types::{Field, OrFail, Result, Type, Value, analysis, unsupported};
 
 use super::findings::{Fault, Findings, Inference};
@@ -21,10 +23,8 @@ use super::sources::{self, Record};
 use super::{Parser, advice};
 use crate::files::{Reading, Source};
 use crate::operators::batches::{Batches, listed, new_batch};
-use crate::plan::{Operator, Plan, Scan};
 use crate::resolve::Column;
 use crate::{Relation, Request};
-use firesteel_tables::{Note, NotesId, ScanColumn};
 
 /// Enough to see past a title to the header.
 const HEAD_RECORDS: usize = 10;

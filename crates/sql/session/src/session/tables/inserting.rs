@@ -6,9 +6,9 @@ use firesteel_functions::cast::is_widening;
 use firesteel_functions::coercion::is_assignable;
 use firesteel_parser::ast::Mode;
 use firesteel_parser::command::Insert;
+use firesteel_plan::Operator;
 use firesteel_types::{Field, Result, Type, analysis, quote_all};
 
-use crate::plan::Operator;
 use crate::resolve::Column;
 use crate::session::catalog::Files;
 use crate::{Relation, Request};

@@ -8,10 +8,11 @@ use std::sync::Arc;
 
 use firesteel_types::with_stack;
 
-use super::Plan;
+use crate::Plan;
 
+/// The inputs of an operator. It behaves as a vector of plans, but cloning it copies none of them.
 #[derive(Clone, Default)]
-pub(crate) struct Inputs(Arc<Vec<Plan>>);
+pub struct Inputs(Arc<Vec<Plan>>);
 
 impl Deref for Inputs {
     type Target = Vec<Plan>;
@@ -50,7 +51,7 @@ impl From<Vec<Plan>> for Inputs {
 
 impl FromIterator<Plan> for Inputs {
     fn from_iter<I: IntoIterator<Item = Plan>>(plans: I) -> Self {
-        Vec::from_iter(plans).into()
+        Self(Arc::new(plans.into_iter().collect()))
     }
 }
 

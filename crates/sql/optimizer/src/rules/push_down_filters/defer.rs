@@ -2,16 +2,18 @@
 //!
 //! A guard usually moves below the columns that it guards. One that reads a random number or a
 //! Python function's result cannot, and neither can a semi join, so the columns move above it. They
-//! are then computed only for rows that are kept, and no value changes.
+//! are then computed only for the rows that are kept, and no value changes.
 
 use firesteel_functions::{Attribute, Expr};
-
-use crate::plan::{ColumnSet, Operator, Plan, ids};
+use firesteel_plan::{ColumnSet, Operator, Plan, ids};
 
 /// Takes such columns out of the top of `input`, in the order in which to compute them.
-pub(super) fn take_fallible_columns(input: &mut Plan, guard: &[Expr]) -> Vec<(Attribute, Expr)> {
+pub(super) fn take_fallible_columns<'a>(
+    input: &mut Plan,
+    guard: impl IntoIterator<Item = &'a Expr>,
+) -> Vec<(Attribute, Expr)> {
     let mut needed: ColumnSet =
-        guard.iter().flat_map(|condition| ids(&condition.attrs())).collect();
+        guard.into_iter().flat_map(|condition| ids(&condition.attrs())).collect();
     let mut taken = Vec::new();
     let mut plan = input;
     loop {

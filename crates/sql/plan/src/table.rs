@@ -1,0 +1,71 @@
+//! The operators that read and write tables.
+
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+
+use firesteel_functions::{Attribute, Expr};
+use firesteel_tables::{ScanColumn, ScanRequest, Table, TableWrite};
+
+/// A read of a table.
+#[derive(Clone)]
+pub struct Scan {
+    /// The table.
+    pub table: Arc<dyn Table>,
+    /// The columns to read. They include all that the filters read.
+    pub columns: Vec<ScanColumn>,
+    /// The conditions that rows must meet.
+    pub filters: Vec<Expr>,
+    /// No more than this many of the rows that pass are needed.
+    pub limit: Option<usize>,
+}
+
+impl Scan {
+    /// What it asks of its table.
+    pub fn request(&self) -> ScanRequest {
+        ScanRequest {
+            columns: self.columns.clone(),
+            filters: self.filters.clone(),
+            limit: self.limit,
+        }
+    }
+}
+
+impl PartialEq for Scan {
+    fn eq(&self, other: &Self) -> bool {
+        self.columns == other.columns
+            && self.filters == other.filters
+            && self.limit == other.limit
+            && *self.table == *other.table
+    }
+}
+
+impl Hash for Scan {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        (self.columns.len(), &self.filters, self.limit).hash(hasher);
+        for column in &self.columns {
+            (&column.attr, column.position).hash(hasher);
+        }
+        self.table.identify(hasher);
+    }
+}
+
+/// A write that has been checked, and starts only when its plan runs.
+#[derive(Clone)]
+pub struct Write {
+    /// Where the rows go.
+    pub target: Arc<dyn TableWrite>,
+    /// The input's columns, in the order that the table takes them.
+    pub columns: Vec<Attribute>,
+}
+
+impl PartialEq for Write {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.target, &other.target) && self.columns == other.columns
+    }
+}
+
+impl Hash for Write {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        (Arc::as_ptr(&self.target).addr(), &self.columns).hash(hasher);
+    }
+}
