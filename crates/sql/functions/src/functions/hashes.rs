@@ -27,7 +27,7 @@ pub(super) fn register(r: &mut Registry) {
         "xxhash64",
         "any, any... -> !",
         |b, args| check(b, args, Type::Long),
-        |c| hash_rows(c, |bytes, seed| xxhash_rust::xxh64::xxh64(bytes, seed as u64) as i64),
+        |c| hash_rows(c, |bytes, seed| twox_hash::XxHash64::oneshot(seed as u64, bytes) as i64),
     );
     r.add("crc32", "bytes -> long", |c| c.map(|bytes: &[u8]| i64::from(crc32fast::hash(bytes))));
     r.add("md5", "bytes -> string", |c| c.map(|bytes: &[u8]| HEXLOWER.encode(&Md5::digest(bytes))))
