@@ -16,6 +16,9 @@ use serde::{Deserialize, Serialize};
 use crate::events::{MeterId, Reading, TaskBytes};
 use crate::plan::Plan;
 
+/// A broadcast that is larger than this travels in pieces of this size, and between executors.
+pub(crate) const BROADCAST_PIECE_BYTES: usize = 1 << 20;
+
 /// A new executor's first message, once it has been sent its settings.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Hello {
@@ -135,7 +138,15 @@ pub(crate) enum Question {
         node: usize,
         partition: usize,
     },
-    Broadcast(u64),
+    /// A small broadcast's value, or where to get a large one other than from `failed_source`.
+    Broadcast {
+        id: u64,
+        failed_source: Option<ExecutorId>,
+    },
+    BroadcastPiece {
+        id: u64,
+        piece: usize,
+    },
     /// Which other executors cache this block.
     Holders(BlockKey),
     /// Where to put copies of a block.
@@ -154,6 +165,11 @@ pub(crate) enum Question {
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Answer {
     Bytes(Bytes),
+    /// A large broadcast's size, and the peer to fetch it from. With none, the driver gives the pieces.
+    BroadcastSource {
+        bytes: usize,
+        peer: Option<Peer>,
+    },
     Messages(Vec<Bytes>),
     Peers(Vec<Peer>),
     Yes,

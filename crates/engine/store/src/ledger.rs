@@ -19,6 +19,7 @@ use crate::{BlockKey, OutputKey};
 ///   fraction. Nothing displaces a reservation.
 /// - Each of N tasks may reserve 1/N of what the protected cache leaves. Every slot has a floor that other tasks
 ///   cannot take, and that the cache can only borrow.
+/// - Memory that is set aside comes out of the protected cache first, and never out of the floors.
 ///
 /// ```
 /// use firesteel_store::{Answer, BlockKey, Item, Ledger};
@@ -38,9 +39,11 @@ use crate::{BlockKey, OutputKey};
 /// ```
 #[derive(Clone, Debug)]
 pub struct Ledger {
-    budget: u64,
-    /// The cache that operators may not evict.
-    protected: u64,
+    total_budget: u64,
+    /// The storage fraction of the budget.
+    storage_share: u64,
+    /// The bytes of values that cannot be evicted, and belong to no task.
+    set_aside: u64,
     slots: usize,
     floor: u64,
     entries: BTreeMap<EntryId, Entry>,
@@ -127,8 +130,9 @@ impl Ledger {
         let protected = ((budget as f64 * storage_fraction) as u64).min(budget);
         let pool = Pool { bytes: 0, leaving_bytes: 0, candidates: Lru::new() };
         Self {
-            budget,
-            protected,
+            total_budget: budget,
+            storage_share: protected,
+            set_aside: 0,
             slots,
             floor: (budget - protected) / (2 * slots as u64),
             entries: BTreeMap::new(),
@@ -155,6 +159,29 @@ impl Ledger {
         self.reserved
     }
 
+    /// The bytes that have been set aside.
+    pub fn set_aside_bytes(&self) -> u64 {
+        self.set_aside
+    }
+
+    /// Takes up to `bytes` out of the budget, evicting whatever it must. It is granted as many as tasks neither hold
+    /// nor have been promised, which may be none.
+    pub fn set_aside(&mut self, bytes: u64) -> Answer {
+        let evictable = self.outputs.candidates.bytes_outside(None)
+            + self.blocks.candidates.bytes_outside(None);
+        let unpromised = self.budget().saturating_sub(self.promised());
+        let granted = bytes.min(unpromised).min(self.free() + evictable);
+        self.make_room(granted, 0, u64::MAX, None).unwrap_or_else(|| {
+            self.set_aside += granted;
+            Answer::Granted(granted)
+        })
+    }
+
+    /// Returns `bytes` of what was set aside to the budget.
+    pub fn give_back(&mut self, bytes: u64) {
+        self.set_aside -= bytes;
+    }
+
     /// Starts an entry of no bytes, pinned once. Unless it is [stored](Self::store), it goes with its last pin.
     pub fn open(&mut self, item: Item) -> EntryId {
         let id = EntryId(self.tick());
@@ -171,7 +198,7 @@ impl Ledger {
         if needed <= held {
             return Answer::Granted(held);
         }
-        if needed > self.budget {
+        if needed > self.budget() {
             return Answer::Refused;
         }
         let extra = needed - held;
@@ -260,7 +287,7 @@ impl Ledger {
         }
         let borrowed_by_cache = match purpose {
             Purpose::Operator => {
-                (self.blocks.bytes - self.blocks.leaving_bytes).saturating_sub(self.protected)
+                (self.blocks.bytes - self.blocks.leaving_bytes).saturating_sub(self.protected())
             }
             Purpose::Output => 0,
         };
@@ -283,8 +310,18 @@ impl Ledger {
         self.last_tick
     }
 
+    /// What the cache, shuffle output and tasks share.
+    fn budget(&self) -> u64 {
+        self.total_budget - self.set_aside
+    }
+
+    /// The cache that operators may not evict.
+    fn protected(&self) -> u64 {
+        self.storage_share.saturating_sub(self.set_aside)
+    }
+
     fn free(&self) -> u64 {
-        self.budget - self.blocks.bytes - self.outputs.bytes - self.reserved
+        self.budget() - self.blocks.bytes - self.outputs.bytes - self.reserved
     }
 
     /// What tasks hold, with each task and each idle slot counted as holding at least its floor.
@@ -296,7 +333,7 @@ impl Ledger {
     }
 
     fn task_limit(&self, task: TaskId) -> u64 {
-        let pool = self.budget - self.blocks.bytes.min(self.protected);
+        let pool = self.budget() - self.blocks.bytes.min(self.protected());
         let promised_to_others = self.promised() - self.tasks[&task].max(self.floor);
         let left = pool.saturating_sub(promised_to_others).max(self.floor);
         left.min(pool / self.tasks.len() as u64)
@@ -304,8 +341,8 @@ impl Ledger {
 
     /// The cache may borrow the floors only with bytes that it can be made to give back: those beyond the protected.
     fn cache_limit(&self) -> u64 {
-        let unpromised = self.budget.saturating_sub(self.promised());
-        if unpromised >= self.protected { self.budget } else { unpromised }
+        let unpromised = self.budget().saturating_sub(self.promised());
+        if unpromised >= self.protected() { self.budget() } else { unpromised }
     }
 
     /// Gives `None` if `bytes` are free already. Otherwise picks victims, to free from `least_cache` to `most_cache`

@@ -20,6 +20,7 @@ mod lru;
 mod output;
 mod reservation;
 mod scratch;
+mod set_aside;
 mod spill;
 mod store;
 
@@ -32,5 +33,6 @@ pub use ledger::{Answer, EntryId, Item, Ledger, Purpose, TaskId, Victim};
 pub use output::{OutputSummary, OutputWriter};
 pub use reservation::{Reservation, TaskMemory};
 pub use scratch::Extent;
+pub use set_aside::SetAside;
 pub use spill::SpillFile;
 pub use store::{Settings, Store, Usage};

@@ -44,6 +44,8 @@ pub struct Usage {
     pub shuffle_outputs: u64,
     /// Memory reserved by running tasks.
     pub reserved_bytes: u64,
+    /// Memory that is set aside.
+    pub set_aside_bytes: u64,
     /// The size of all scratch files.
     pub disk_bytes: u64,
 }
@@ -99,6 +101,7 @@ impl Store {
             shuffle_bytes: state.ledger.shuffle_bytes(),
             shuffle_outputs: state.outputs.len() as u64,
             reserved_bytes: state.ledger.reserved_bytes(),
+            set_aside_bytes: state.ledger.set_aside_bytes(),
             disk_bytes: self.shared.scratch.disk_bytes(),
         }
     }

@@ -71,6 +71,8 @@ pub struct ExecutorStatus {
     pub shuffle_bytes: u64,
     /// The memory that running tasks have reserved.
     pub reserved_bytes: u64,
+    /// The memory that its copies of broadcasts take from the budget.
+    pub broadcast_bytes: u64,
     /// The size of its scratch files.
     pub disk_bytes: u64,
 }
@@ -215,6 +217,7 @@ impl State {
             shuffle_outputs: usage.shuffle_outputs,
             shuffle_bytes: usage.shuffle_bytes,
             reserved_bytes: usage.reserved_bytes,
+            broadcast_bytes: usage.set_aside_bytes,
             disk_bytes: usage.disk_bytes,
         });
     }

@@ -102,8 +102,11 @@ impl State {
             Question::Slice { attempt, node, partition } => {
                 Answer::Bytes(self.attempts.get(&attempt)?.bodies[node].slices[partition].clone())
             }
-            Question::Broadcast(id) => {
-                Answer::Bytes(self.broadcasts.get(&id)?.upgrade()?.bytes.clone())
+            Question::Broadcast { id, failed_source } => {
+                self.broadcasts.get(&id)?.upgrade()?.answer(asker, failed_source, peer)
+            }
+            Question::BroadcastPiece { id, piece } => {
+                self.broadcasts.get(&id)?.upgrade()?.send_piece(piece)?
             }
             Question::Holders(key) => {
                 let holders = self.scheduler.block_holders(block(key)).into_iter();

@@ -15,6 +15,7 @@ mod local;
 mod managed;
 mod messages;
 mod queries;
+mod relay_tree;
 mod shared;
 mod watching;
 

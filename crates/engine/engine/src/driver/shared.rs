@@ -6,12 +6,14 @@ use std::sync::{Arc, Weak};
 
 use bytes::Bytes;
 use firesteel_codec::Value;
+use firesteel_scheduler::ExecutorId;
 use foldhash::HashMap;
 use parking_lot::Mutex;
 
+use super::relay_tree::RelayTree;
 use super::{Alarm, Driver, Release};
 use crate::Result;
-use crate::protocol::Chore;
+use crate::protocol::{Answer, BROADCAST_PIECE_BYTES, Chore, Peer};
 use crate::shipping::encode_retaining;
 
 /// Shared by all applications, so that a handle used in the wrong one names nothing.
@@ -20,7 +22,9 @@ static NEXT_ID: AtomicU64 = AtomicU64::new(0);
 /// A broadcast's encoded value. Executors drop their copies when it goes.
 pub struct BroadcastData {
     id: u64,
-    pub(super) bytes: Bytes,
+    bytes: Bytes,
+    bytes_sent: AtomicU64,
+    relays: Mutex<RelayTree>,
     alarm: Arc<Alarm>,
     _retained: Vec<Arc<dyn Any + Send + Sync>>,
 }
@@ -34,6 +38,40 @@ impl BroadcastData {
     /// A copy of the value.
     pub fn value<T: Value>(&self) -> Result<T> {
         Ok(firesteel_codec::decode(&self.bytes)?)
+    }
+
+    /// How much of it the driver itself has sent to executors, over all of them.
+    pub fn bytes_sent(&self) -> u64 {
+        self.bytes_sent.load(Ordering::Relaxed)
+    }
+
+    /// Gives `asker` the value, or tells it where to fetch it. `peer` finds a live executor's address.
+    pub(super) fn answer(
+        &self,
+        asker: ExecutorId,
+        failed_source: Option<ExecutorId>,
+        peer: impl Fn(ExecutorId) -> Option<Peer>,
+    ) -> Answer {
+        // An executor inside the driver has no address, and shares these very bytes.
+        if self.bytes.len() <= BROADCAST_PIECE_BYTES || peer(asker).is_none() {
+            return self.send(self.bytes.clone());
+        }
+        let mut relays = self.relays.lock();
+        if let Some(failed_source) = failed_source {
+            relays.note_failure(failed_source);
+        }
+        let source = relays.choose_source(asker, |executor| peer(executor).is_some());
+        Answer::BroadcastSource { bytes: self.bytes.len(), peer: source.and_then(peer) }
+    }
+
+    pub(super) fn send_piece(&self, index: usize) -> Option<Answer> {
+        let piece = self.bytes.chunks(BROADCAST_PIECE_BYTES).nth(index)?;
+        Some(self.send(self.bytes.slice_ref(piece)))
+    }
+
+    fn send(&self, bytes: Bytes) -> Answer {
+        self.bytes_sent.fetch_add(bytes.len() as u64, Ordering::Relaxed);
+        Answer::Bytes(bytes)
     }
 }
 
@@ -66,13 +104,21 @@ impl Driver {
     pub fn broadcast<T: Value>(&self, value: &T) -> Result<Arc<BroadcastData>> {
         let (bytes, _retained) = encode_retaining(value)?;
         let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
-        let data = Arc::new(BroadcastData { id, bytes, alarm: self.core.alarm.clone(), _retained });
+        let data = Arc::new(BroadcastData {
+            id,
+            bytes,
+            bytes_sent: AtomicU64::new(0),
+            relays: Mutex::default(),
+            alarm: self.core.alarm.clone(),
+            _retained,
+        });
         self.core.state.lock().broadcasts.insert(id, Arc::downgrade(&data));
         Ok(data)
     }
 
     /// Has executors drop their copies of a broadcast. A task that needs it fetches it again.
     pub fn unpersist_broadcast(&self, data: &BroadcastData) {
+        data.relays.lock().note_unpersisted();
         self.core.state.lock().tell_all(&Chore::DropBroadcast(data.id));
     }
 

@@ -85,7 +85,8 @@ impl Scope {
             return None;
         };
         let (exchange, first) = holders.into_iter().find_map(|holder| {
-            let mut exchange = Exchange::start(self.task(), holder, &Request::Block(key)).ok()?;
+            let mut exchange =
+                Exchange::start(self.task().requester(), holder, &Request::Block(key)).ok()?;
             let first = exchange.next().ok().filter(|reply| !matches!(reply, Reply::Failed(_)))?;
             Some((exchange, first))
         })?;
@@ -153,7 +154,7 @@ impl Scope {
         let Answer::Peers(targets) = self.executor().ask(question) else { return };
         for target @ Peer { executor, .. } in targets {
             let request = Request::Replicate(key, cache.level.level);
-            let sent = Exchange::start(self.task(), target, &request)
+            let sent = Exchange::start(self.task().requester(), target, &request)
                 .and_then(|exchange| exchange.upload(block));
             if let Err(error) = sent {
                 tracing::warn!(?key, %executor, %error, "could not replicate a block");

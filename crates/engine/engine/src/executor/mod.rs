@@ -8,6 +8,7 @@ mod chores;
 mod meters;
 mod peers;
 mod process;
+mod relay;
 mod run;
 mod scope;
 mod server;

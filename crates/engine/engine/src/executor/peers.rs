@@ -4,6 +4,7 @@
 //! ends when the peer falls silent or is declared lost, or the task is killed.
 
 use std::io;
+use std::sync::Arc;
 
 use bytes::Bytes;
 use firesteel_cluster::{Connection, Credentials, Patience, Receiver, Sender};
@@ -13,7 +14,7 @@ use foldhash::{HashMap, HashSet};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-use super::Task;
+use super::{Executor, Task};
 use crate::protocol::{self, Peer};
 
 const DATA: u8 = 0;
@@ -33,6 +34,11 @@ pub(super) enum Request {
     Block(BlockKey),
     /// Followed by the block's frames.
     Replicate(BlockKey, Level),
+    /// The pieces of a broadcast from `first_piece` on, as the peer itself gets them.
+    Broadcast {
+        id: u64,
+        first_piece: usize,
+    },
 }
 
 pub(super) enum Reply {
@@ -63,30 +69,50 @@ impl Peers {
     }
 }
 
+/// Who waits for a peer.
+#[derive(Clone)]
+pub(super) struct Requester {
+    pub(super) executor: Arc<Executor>,
+    /// A thread that a task has started has none, and can still read a broadcast.
+    pub(super) task: Option<Task>,
+}
+
 impl Task {
+    pub(super) fn requester(&self) -> Requester {
+        Requester { executor: self.0.executor.clone(), task: Some(self.clone()) }
+    }
+}
+
+impl Requester {
+    /// Fails if its task has been killed.
+    pub(super) fn check(&self) -> crate::Result<()> {
+        self.task.as_ref().map_or(Ok(()), Task::check)
+    }
+
     pub(super) fn gives_up_on(&self, peer: ExecutorId) -> bool {
-        self.is_killed() || self.0.executor.peers.lost.lock().contains(&peer)
+        self.task.as_ref().is_some_and(Task::is_killed)
+            || self.executor.peers.lost.lock().contains(&peer)
     }
 
     fn patiently<R>(&self, peer: ExecutorId, wait: impl FnOnce(Patience) -> R) -> R {
-        let silence = self.0.executor.settings.network_timeout;
+        let silence = self.executor.settings.network_timeout;
         wait(Patience { silence, abort: &|| self.gives_up_on(peer) })
     }
 }
 
 /// One request to a peer. Dropping it unfinished closes its connection.
 pub(super) struct Exchange {
-    task: Task,
+    requester: Requester,
     peer: ExecutorId,
     sender: Sender,
     receiver: Receiver,
 }
 
 impl Exchange {
-    pub(super) fn start(task: &Task, peer: Peer, request: &Request) -> io::Result<Self> {
-        let peers = &task.0.executor.peers;
+    pub(super) fn start(requester: Requester, peer: Peer, request: &Request) -> io::Result<Self> {
+        let peers = &requester.executor.peers;
         let idle = peers.idle.lock().get_mut(&peer.executor).and_then(Vec::pop);
-        task.patiently(peer.executor, |patience| {
+        requester.patiently(peer.executor, |patience| {
             let (mut sender, receiver) = match (idle, &peers.credentials) {
                 (Some(idle), _) => idle,
                 (None, Some(credentials)) if !(patience.abort)() => {
@@ -96,17 +122,17 @@ impl Exchange {
             };
             protocol::write(&mut sender, request, Some(patience))?;
             sender.flush(Some(patience))?;
-            Ok(Self { task: task.clone(), peer: peer.executor, sender, receiver })
+            Ok(Self { requester: requester.clone(), peer: peer.executor, sender, receiver })
         })
     }
 
     pub(super) fn next(&mut self) -> io::Result<Reply> {
-        self.task.patiently(self.peer, |patience| receive(&mut self.receiver, Some(patience)))
+        self.requester.patiently(self.peer, |patience| receive(&mut self.receiver, Some(patience)))
     }
 
     /// Sends a block, and waits until the peer has stored it.
     pub(super) fn upload(mut self, block: &Block) -> io::Result<()> {
-        self.task.patiently(self.peer, |patience| {
+        self.requester.patiently(self.peer, |patience| {
             send_block(&mut self.sender, block, Some(patience))?;
             self.sender.flush(Some(patience))
         })?;
@@ -119,8 +145,8 @@ impl Exchange {
 
     /// Keeps the connection, whose replies have all been read.
     pub(super) fn finish(self) {
-        let mut idle = self.task.0.executor.peers.idle.lock();
-        if !self.task.gives_up_on(self.peer) {
+        let mut idle = self.requester.executor.peers.idle.lock();
+        if !self.requester.gives_up_on(self.peer) {
             idle.entry(self.peer).or_default().push((self.sender, self.receiver));
         }
     }
@@ -192,7 +218,7 @@ pub(super) fn send_block(
     send_end(sender, patience).map(|()| true)
 }
 
-fn send_data(
+pub(super) fn send_data(
     sender: &mut Sender,
     bytes: &[u8],
     checksum: u64,

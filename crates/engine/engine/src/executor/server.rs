@@ -1,12 +1,14 @@
-//! Serves this executor's map outputs and cached blocks to its peers.
+//! Serves this executor's map outputs, cached blocks and broadcasts to its peers.
 
 use std::io;
 
 use firesteel_cluster::{Connection, Receiver, Sender};
-use firesteel_store::{BlockKey, Level, OutputKey, Written};
+use firesteel_store::{BlockKey, Level, OutputKey, Written, checksum};
 
 use super::Executor;
-use super::peers::{Reply, Request, receive, send_block, send_end, send_failure, send_frame};
+use super::peers::{
+    Reply, Request, receive, send_block, send_data, send_end, send_failure, send_frame,
+};
 use crate::protocol::{self, ToDriver};
 
 impl Executor {
@@ -24,6 +26,9 @@ impl Executor {
                     Some(_) => self.store.discard(key),
                     None => send_failure(&mut sender, "its holder has dropped it", None)?,
                 },
+                Request::Broadcast { id, first_piece } => {
+                    self.send_broadcast(&mut sender, id, first_piece)?;
+                }
                 Request::Replicate(key, level) => {
                     self.store_replica(&mut receiver, key, level)?;
                     send_end(&mut sender, None)?;
@@ -53,6 +58,23 @@ impl Executor {
             send_end(sender, None)?;
         }
         Ok(())
+    }
+
+    fn send_broadcast(&self, sender: &mut Sender, id: u64, first_piece: usize) -> io::Result<()> {
+        let Some(relay) = self.broadcasts.relay(id) else {
+            return send_failure(sender, "its holder has dropped it", None);
+        };
+        let mut index = first_piece;
+        loop {
+            match relay.read(index) {
+                Ok(Some(piece)) => send_data(sender, &piece, checksum(&piece), None)?,
+                Ok(None) => return send_end(sender, None),
+                Err(cause) => return send_failure(sender, cause, None),
+            }
+            // The next piece may not have arrived yet.
+            sender.flush(None)?;
+            index += 1;
+        }
     }
 
     fn store_replica(

@@ -113,7 +113,7 @@ impl ShuffleReader {
         let tasks = window.filter(|output| output.executor == executor).map(|o| o.task.0).collect();
         let (shuffle, reducer, skip) = (plan.writer.0, self.reducer, self.frames_read);
         let request = Request::MapOutputs { shuffle, reducer, tasks, skip };
-        Exchange::start(&self.task, Peer { executor, address }, &request)
+        Exchange::start(self.task.requester(), Peer { executor, address }, &request)
     }
 
     fn next_local(&mut self, output: MapOutput) -> Result<Option<Bytes>, Trouble> {
@@ -157,7 +157,7 @@ impl ShuffleReader {
     /// False if there is no point in trying again.
     fn pause_before_retry(&self, source: ExecutorId) -> bool {
         let until = Instant::now() + self.task.0.executor.settings.fetch_retry_wait;
-        while !self.task.gives_up_on(source) {
+        while !self.task.requester().gives_up_on(source) {
             if Instant::now() >= until {
                 return true;
             }

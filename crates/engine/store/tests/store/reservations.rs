@@ -73,3 +73,19 @@ fn shrinking_gives_memory_back() {
     reservation.clear();
     fixture.assert_empty();
 }
+
+#[test]
+fn memory_that_is_set_aside_displaces_the_cache_but_leaves_each_slot_its_floor() {
+    let fixture = Fixture::new();
+    (0..8).for_each(|partition| assert!(fixture.cache(block(1, partition), MEMORY, 10)));
+    let mut aside = fixture.store.set_aside();
+    aside.resize(40 * KB as u64);
+    assert_eq!(fixture.dropped(), [block(1, 0), block(1, 1)]);
+
+    aside.resize(500 * KB as u64);
+    assert_eq!(fixture.store.usage().set_aside_bytes, 75 * KB as u64);
+    assert_eq!(fill(&mut fixture.store.task_memory().reservation()), 8);
+    drop(aside);
+    fixture.store.drop_blocks(1, 1);
+    fixture.assert_empty();
+}
