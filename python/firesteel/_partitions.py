@@ -25,11 +25,6 @@ def batched(records: Records, size: int) -> Iterator[list[Any]]:
         yield batch
 
 
-def expand_range(records: Records) -> range:
-    [ends] = records
-    return range(*ends)
-
-
 def whole(records: Records, summarise: Callable[[Records], Any]) -> list[Any]:
     """One record: what `summarise` makes of them all."""
     return [summarise(records)]

@@ -1,12 +1,13 @@
 """Each finding has a job that raises it, and a healthy one that does not."""
 
 import os
+import re
 import signal
 import time
 
 import pytest
 from conftest import output_of
-from ui_kit import findings
+from ui_kit import eventually, findings, live_page
 
 
 def skew(start, is_sick):
@@ -76,3 +77,33 @@ def test_a_sick_job_raises_its_finding(start, job):
 @pytest.mark.parametrize("job", JOBS)
 def test_a_healthy_job_does_not(start, job):
     assert job.__name__.replace("_", "-") not in findings(job(start, False))
+
+
+def test_skew_is_put_down_to_the_records_that_were_counted(start):
+    sc = start()
+    # The hot key's records are small, so its partition has no more bytes than the others.
+    hot, others = [(0, None)] * 1000, [(key, "x" * 20_000) for key in (1, 2, 3)]
+    placed = sc.parallelize(hot + others, 1).partitionBy(4)
+    placed.foreachPartition(lambda pairs: time.sleep(len(list(pairs)) * 0.0016))
+    skew = findings(sc)["skew"]
+    assert "It read 1000 of the stage's 1003 records" in skew["evidence"]
+    assert "holds most of the data" in skew["advice"]
+
+
+def test_a_cache_that_is_rebuilt_after_a_loss_is_redone_work_and_not_skew(start):
+    sc = start("local-cluster[2,1,1024]", locality_wait="0")
+
+    def process_after_a_wait(n):
+        time.sleep(1.5 if n == 0 else 0)
+        # A worker's parent is the process that forks workers, whose own is the executor.
+        return int(output_of("ps", "-o", "ppid=", "-p", str(os.getppid())))
+
+    kept = sc.range(4, numSlices=4).map(process_after_a_wait).cache()
+    os.kill(kept.collect()[0], signal.SIGKILL)
+    eventually(lambda: "redone" in findings(sc))
+    assert "again" not in findings(sc)["redone"]["evidence"]
+
+    assert kept.count() == 4
+    evidence = findings(sc)["redone"]["evidence"]
+    assert re.search(r"spent [\d.]+ s computing \d cached partitions? again", evidence), evidence
+    assert live_page(sc, "jobs/1")["findings"] == []

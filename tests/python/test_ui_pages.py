@@ -12,7 +12,7 @@ from conftest import output_of
 from playwright.sync_api import expect, sync_playwright
 from pyspark import TaskContext
 from pyspark.sql import SparkSession
-from ui_kit import history
+from ui_kit import eventually, history
 
 HOSTILE = "<script>window.ran = true</script>"
 QUIET = ["--disable-quic", "--disable-background-networking", "--disable-component-update"]
@@ -169,3 +169,37 @@ def test_another_sites_page_can_neither_read_nor_cancel(start, page, tmp_path):
         ]).then(all => all.map(it => Boolean(it.value?.ok)))"""
         assert page.evaluate(attempts, sc.uiWebUrl) == [False, False, False]
         assert job.exception() is None
+
+
+def test_back_and_reload_keep_the_scroll_position(start, page):
+    def wait_until_scrolled_to(position):
+        eventually(lambda: page.evaluate("scrollY") == position)
+
+    sc = start()
+    for _ in range(50):
+        sc.range(1).count()
+    page.goto(sc.uiWebUrl)
+    last_job = page.locator("#jobs a.clamped").last
+    last_job.scroll_into_view_if_needed()
+    position = page.evaluate("scrollY")
+    assert position > 500
+    last_job.click()
+    see(page, "scrolled", "Job 0")
+    wait_until_scrolled_to(0)
+    page.go_back()
+    wait_until_scrolled_to(position)
+    page.reload()
+    wait_until_scrolled_to(position)
+
+
+def test_on_a_narrow_screen_the_tabs_stay_in_one_row_and_pages_fit(start, page):
+    sc = start()
+    sc.range(8, numSlices=4).count()
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.goto(sc.uiWebUrl)
+    tab(page, "Stages")
+    page.locator("#stages a.clamped").click()
+    see(page, "narrow", "Timeline", "Records read")
+    assert len({link.bounding_box()["y"] for link in page.locator("nav a").all()}) == 1
+    tab(page, "Findings")
+    see(page, "narrow-findings", "Looked for")

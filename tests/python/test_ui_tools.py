@@ -4,13 +4,16 @@ import json
 import shutil
 import socket
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 from operator import add
 from pathlib import Path
+from urllib.parse import quote
 
 import pexpect
 import pytest
 from jupyter_client.manager import start_new_kernel
-from ui_kit import fetch, history, read
+from ui_kit import eventually, fetch, history, live_page, read
 
 FIXTURES = Path(__file__).with_name("fixtures")
 SLOW = "SparkContext('local[2]').range(12, numSlices=12).foreach(lambda _: time.sleep(0.3))"
@@ -83,8 +86,54 @@ def test_the_history_shows_a_killed_driver(run, tmp_path):
     with history(tmp_path / "logs") as url:
         [application] = read(f"{url}/api/v1/applications")
         jobs = read(f"{url}/api/v1/applications/{application['id']}/jobs")
+    assert jobs[0]["numKilledTasks"] == 0
     assert not application["attempts"][0]["completed"]
     assert [job["status"] for job in jobs] == ["UNKNOWN", "SUCCEEDED"]
+
+
+def test_the_history_shows_a_running_applications_tasks_as_running(start, tmp_path):
+    sc = start(eventLog_enabled=True, eventLog_dir=tmp_path)
+    with history(tmp_path) as url, ThreadPoolExecutor() as threads:
+        base = f"{url}/api/v1/applications/{sc.applicationId}"
+        threads.submit(sc.range(2, numSlices=2).foreach, lambda _: time.sleep(600))
+        try:
+            eventually(lambda: [job["numActiveTasks"] for job in read(f"{base}/jobs")] == [2])
+            [stage] = read(f"{base}/stages")
+            tasks = read(f"{base}/stages/{stage['stageId']}/0/taskList")
+            assert [task["status"] for task in tasks] == ["RUNNING"] * 2
+            assert read(f"{url}/data/applications")["applications"][0]["running"]
+        finally:
+            sc.cancelAllJobs()
+
+
+def test_a_log_opens_whatever_its_name_and_without_its_damaged_lines(tmp_path):
+    lines = (FIXTURES / "event_log_v1.jsonl").read_text().splitlines(keepends=True)
+    damaged = next(at for at, line in enumerate(lines) if "TaskEnded" in line)
+    lines[damaged] = lines[damaged][:20] + "\0\n"
+    names = ["nightly run", "v1.2.3", "100% é"]
+    for name in names:
+        (tmp_path / f"{name}.jsonl").write_text("".join(lines))
+    with history(tmp_path) as url:
+        assert {it["id"] for it in read(f"{url}/data/applications")["applications"]} == set(names)
+        for name in names:
+            jobs = read(f"{url}/data/{quote(name)}/jobs")
+            assert jobs["application"]["damagedLines"] == 1
+            assert jobs["page"]["jobs"]["total"] == "".join(lines).count('"JobStarted"')
+
+
+def test_each_record_that_a_stage_reads_is_counted_once(sc, tmp_path):
+    def records_read(action):
+        action()
+        return live_page(sc, "stages")["stages"]["rows"][0]["records"]
+
+    (tmp_path / "lines").write_text("line\n" * 700)
+    lines = sc.textFile(str(tmp_path / "lines"), 3)
+    evens = sc.range(500, numSlices=4).filter(lambda n: n % 2 == 0)
+    assert records_read(lines.count) == 700
+    assert records_read(sc.parallelize(list("abcde"), 2).count) == 5
+    assert records_read(evens.coalesce(1).count) == 500
+    assert records_read(evens.repartition(3).count) == 250
+    assert [records_read(evens.cache().count) for _ in range(2)] == [500, 250]
 
 
 def test_a_log_of_version_1_opens_whole_or_cut_and_a_newer_one_is_refused(tmp_path):

@@ -4,6 +4,7 @@ import contextlib
 import json
 import ssl
 import subprocess
+import time
 import urllib.error
 import urllib.request
 
@@ -32,8 +33,21 @@ def read(url):
     return json.loads(text)
 
 
+def live_page(sc, path):
+    """What a page of a running application's UI is drawn from."""
+    return read(f"{sc.uiWebUrl}/data/live/{path}")["page"]
+
+
 def findings(sc):
-    return {it["kind"] for it in read(f"{sc.uiWebUrl}/data/live/findings")["page"]["findings"]}
+    """One finding of each kind that is raised, by kind."""
+    return {it["kind"]: it for it in live_page(sc, "findings")["findings"]}
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.05)
 
 
 @contextlib.contextmanager

@@ -7,7 +7,7 @@ import os
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar, cast
 
-from firesteel import _partitions, _pickle_files
+from firesteel import _pickle_files
 from firesteel._native import Node
 from firesteel.context._jobs import Jobs
 from firesteel.errors import needs_java
@@ -61,7 +61,7 @@ class Sources(Jobs):
             starts = [c.start + at * len(c) // count * c.step for at in cuts]
             ranges = [(start, end, c.step) for start, end in itertools.pairwise(starts)]
             slices = self._slices("ParallelCollectionRDD", ranges, list(cuts))
-            return slices._then(("partitions", _partitions.expand_range, []))
+            return slices._then(("range",))
         records = list(c)
         batch = max(1, min(len(records) // count, self._batch_size or _LARGEST_BATCH))
         batches = -(-len(records) // batch)

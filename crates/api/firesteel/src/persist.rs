@@ -214,7 +214,8 @@ impl<T: Record> Format for FormatOf<T> {
     }
 
     fn records(&self, scope: &Scope, parts: Parts) -> firesteel_engine::Records {
-        let stored = Stored::<T> { parts, part: Open::None, task: scope.task().clone() };
+        let counting_task = (!scope.is_rereading()).then(|| scope.task().clone());
+        let stored = Stored::<T> { parts, part: Open::None, counting_task };
         Box::new(Stream::new(scope, stored))
     }
 }
@@ -222,7 +223,8 @@ impl<T: Record> Format for FormatOf<T> {
 struct Stored<T> {
     parts: Parts,
     part: Open<T>,
-    task: Task,
+    /// The task, if these records count as its input.
+    counting_task: Option<Task>,
 }
 
 enum Open<T> {
@@ -263,7 +265,9 @@ impl<T: Record> Producer<T> for Stored<T> {
             }
             _ => Batch::Owned(decoded),
         };
-        self.task.count_records(batch.len());
+        if let Some(task) = &self.counting_task {
+            task.count_records(batch.len());
+        }
         Ok(Some(batch))
     }
 
@@ -271,7 +275,9 @@ impl<T: Record> Producer<T> for Stored<T> {
         let Open::Objects(piece, next) = &mut self.part else { return Ok(0) };
         let skipped = limit.min(piece.records.len() - *next);
         *next += skipped;
-        self.task.count_records(skipped);
+        if let Some(task) = &self.counting_task {
+            task.count_records(skipped);
+        }
         Ok(skipped)
     }
 }

@@ -1,11 +1,12 @@
 // The frame around every page, and the loop that keeps it up to date.
 
-import { date, time } from "./format.js";
+import { date, number, time } from "./format.js";
 import { CachePage, EnvironmentPage, ExecutorsPage, StoragePage } from "./pages/resources.js";
 import { QueriesPage, QueryPage } from "./pages/sql.js";
 import { StagePage } from "./pages/stage.js";
 import { DatasetPage, FindingsPage, JobPage, JobsPage, StagesPage } from "./pages/work.js";
 import { Status, Table, html, route } from "./parts.js";
+import { restoreScroll } from "./scrolling.js";
 import { render } from "./vendor/preact.js";
 
 const TABS = { jobs: "Jobs", stages: "Stages", storage: "Storage", executors: "Executors", sql: "SQL", environment: "Environment", findings: "Findings" };
@@ -48,6 +49,7 @@ async function refresh() {
   }
   if (turn !== latest) return;
   draw(path[0], page, notice);
+  restoreScroll();
   const isOver = shown?.data?.application.ended;
   if (!isOver) timer = setTimeout(() => document.hidden || refresh(), listing?.live ? 1000 : 5000);
 }
@@ -60,7 +62,7 @@ function draw(current, page, notice) {
       ${title}${name === "findings" && findings > 0 && html`<span class="count">${findings}</span>`}
     </a>
   `;
-  const isCut = app && !listing.live && !app.ended;
+  const isCut = app && !listing.live && !app.ended && !app.running;
   const frame = html`
     <header>
       <a class="brand" href="./"><img src="icon.svg" alt="" />Firesteel</a>
@@ -70,6 +72,7 @@ function draw(current, page, notice) {
     <main>
       ${notice && html`<div class="card notice">${notice}</div>`}
       ${isCut && html`<div class="card notice">This log has no end: its driver was killed, or is still running.</div>`}
+      ${app?.damagedLines > 0 && html`<div class="card notice">Damaged lines of this log were skipped: ${number(app.damagedLines)}. Some figures may be incomplete.</div>`}
       ${page}
     </main>
   `;
@@ -77,11 +80,11 @@ function draw(current, page, notice) {
 }
 
 function HistoryPage() {
-  const name = (app) => (app.error ? html`<span class="bad">${app.error}</span>` : html`<a href="?app=${encodeURIComponent(app.id)}">${app.name}</a>`);
+  const name = (app) => (app.error ? html`<span class="bad">${app.error}</span>` : html`<a href="?app=${encodeURIComponent(app.id)}">${app.name || app.id}</a>`);
   const columns = [
     { title: "Application", kind: "wide", show: name },
     { title: "Id", kind: "mono", show: (app) => app.id },
-    { title: "Status", show: (app) => html`<${Status} of=${app.error ? "unreadable" : app.ended ? "ended" : "incomplete"} />` },
+    { title: "Status", show: (app) => html`<${Status} of=${app.error ? "unreadable" : app.ended ? "ended" : app.running ? "running" : "incomplete"} />` },
     { title: "Master", show: (app) => app.master },
     { title: "User", show: (app) => app.user },
     { title: "Started", show: (app) => app.started && date(app.started) },

@@ -81,7 +81,7 @@ export const Dag = ({ of }) =>
     : html`<div class="card empty">Its lineage is no longer retained.</div>`;
 
 // A column has a title and a way to show a row, and may have a class and a key to sort by.
-export function Table({ of, columns, detail, empty, rowStyle, ...rest }) {
+export function Table({ of, columns, detail, empty, rowAttributes, ...rest }) {
   const rows = of.rows ?? of;
   if (!rows.length) return html`<div class="card empty">${empty}</div>`;
   const cell = (row) => (column) => html`<td class=${column.kind}>${column.show(row)}</td>`;
@@ -90,7 +90,7 @@ export function Table({ of, columns, detail, empty, rowStyle, ...rest }) {
     <div class="card">
       <table ...${rest}>
         <thead><tr>${columns.map(heading)}</tr></thead>
-        <tbody>${rows.map((row) => html`<tr style=${rowStyle?.(row)}>${columns.map(cell(row))}</tr>${extra(row)}`)}</tbody>
+        <tbody>${rows.map((row) => html`<tr ...${rowAttributes?.(row)}>${columns.map(cell(row))}</tr>${extra(row)}`)}</tbody>
       </table>
       ${of.total > of.size && html`<${Pager} ...${of} />`}
     </div>

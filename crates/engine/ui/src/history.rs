@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::io::{self, BufReader};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::{Duration, SystemTime};
 
 use firesteel_files::{Entry, InputFile, Storage, decompress, is_remote};
 use parking_lot::Mutex;
@@ -46,7 +47,7 @@ impl History {
         )
     }
 
-    /// By application id, which is a log's name up to the first dot. A log may be compressed.
+    /// By application id, which is a log's name before `.jsonl`. A log may be compressed.
     fn logs(&self) -> io::Result<BTreeMap<String, InputFile>> {
         let files: Vec<_> = if is_remote(&self.folder) {
             self.storage.remote_entries(&self.folder)?.into_iter().filter_map(Entry::file).collect()
@@ -55,8 +56,9 @@ impl History {
             paths.filter_map(|path| self.storage.inspect(&path).ok()?).collect()
         };
         let named = |file: InputFile| {
-            let (id, rest) = file.path.file_name()?.to_str()?.split_once('.')?;
-            Some((id.to_owned(), file.clone())).filter(|_| rest.starts_with(log::EXTENSION))
+            let name = file.path.file_name()?.to_str()?;
+            let (id, _compression) = name.rsplit_once(&format!(".{}", log::EXTENSION))?;
+            (!name.starts_with('.')).then(|| (id.to_owned(), file.clone()))
         };
         Ok(files.into_iter().filter_map(named).collect())
     }
@@ -67,6 +69,10 @@ impl History {
             return Ok(model.clone());
         }
         let model = Arc::new(replay(file)?);
+        // Its driver may die without changing the file.
+        if model.is_log_growing {
+            return Ok(model);
+        }
         models.retain(|(known, _)| known.path != file.path);
         models.truncate(KEPT - 1);
         models.push_front((file.clone(), model.clone()));
@@ -84,7 +90,9 @@ impl History {
             Err(error) => [json!({"error": error.to_string()}), Value::Null],
         };
         summary.iter_mut().filter(|it| it.is_object()).for_each(|it| it["id"] = id.into());
-        self.summaries.lock().insert(file.path.clone(), (file.clone(), summary.clone()));
+        if summary[0]["running"] != true {
+            self.summaries.lock().insert(file.path.clone(), (file.clone(), summary.clone()));
+        }
         summary
     }
 }
@@ -112,13 +120,23 @@ fn replay(file: &InputFile) -> io::Result<Model> {
     // A local log may still be growing, which a listed file must not.
     let is_plain =
         !is_remote(&file.path) && file.path.extension().is_some_and(|it| it == log::EXTENSION);
+    model.is_log_growing = is_plain && log::is_being_written(&file.path);
     let mut fold = || {
         let input =
             if is_plain { Box::new(std::fs::File::open(&file.path)?) } else { decompress(file)? };
         log::read(BufReader::with_capacity(1 << 16, input), |event| model.fold(event))
     };
-    fold().map_err(|error| io::Error::other(format!("{}: {error}", file.path.display())))?;
-    model
-        .abandon(Status::Unknown, "The log ends here: the driver was killed, or is still running.");
+    let named = |error| io::Error::other(format!("{}: {error}", file.path.display()));
+    model.damaged_lines = fold().map_err(named)?;
+    if model.is_log_growing {
+        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+        let running_for = now.saturating_sub(Duration::from_millis(model.application.started));
+        model.now = model.now.max(running_for.as_micros() as u64);
+    } else {
+        model.abandon(
+            Status::Unknown,
+            "The log ends here: the driver was killed, or is still running.",
+        );
+    }
     Ok(model)
 }

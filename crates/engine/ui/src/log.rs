@@ -4,7 +4,7 @@
 //! Version 2 added the plans of running queries, and a query's status. Version 1 still opens.
 
 use std::env;
-use std::fs::{self, File};
+use std::fs::{self, File, TryLockError};
 use std::io::{self, BufRead, BufWriter, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
@@ -38,6 +38,8 @@ impl Writer {
         fs::create_dir_all(&local)?;
         let path = local.join(name);
         let file = File::options().write(true).create_new(true).mode(0o600).open(&path)?;
+        // A file system without locks loses only the knowledge that the application is running.
+        let _ = file.lock();
         let mut writer =
             Self { file: BufWriter::with_capacity(1 << 16, file), path, remote, has_news: true };
         writeln!(writer.file, "{}", json!({"format": FORMAT, "version": EVENT_LOG_VERSION}))?;
@@ -91,8 +93,15 @@ fn is_logged(event: &EventKind) -> bool {
     }
 }
 
-/// Passes on each event. A last line that was cut off is no error.
-pub(crate) fn read(mut input: impl BufRead, mut visit: impl FnMut(Event)) -> io::Result<()> {
+/// Whether a driver is writing this local log. It holds a lock on the file until it stops or dies.
+pub(crate) fn is_being_written(path: &Path) -> bool {
+    File::open(path)
+        .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+}
+
+/// Passes on each event, and returns how many lines were damaged. A last line that was cut off is
+/// not among them, since it may be on its way.
+pub(crate) fn read(mut input: impl BufRead, mut visit: impl FnMut(Event)) -> io::Result<u64> {
     let mut line = Vec::new();
     io::Read::take(&mut input, 1000).read_until(b'\n', &mut line)?;
     let header: Value = serde_json::from_slice(&line).unwrap_or_default();
@@ -107,17 +116,15 @@ pub(crate) fn read(mut input: impl BufRead, mut visit: impl FnMut(Event)) -> io:
             "it has format version {version}; open it with a newer Firesteel"
         )));
     }
-    for number in 2.. {
+    let mut damaged_lines = 0;
+    loop {
         line.clear();
         input.read_until(b'\n', &mut line)?;
         match serde_json::from_slice::<(u64, EventKind)>(&line) {
             Ok((at, kind)) => visit(Event { at: Duration::from_micros(at), kind }),
-            Err(_) if !line.ends_with(b"\n") => break,
+            Err(_) if !line.ends_with(b"\n") => return Ok(damaged_lines),
             Err(_) if line.trim_ascii().is_empty() => {}
-            Err(error) => {
-                return Err(io::Error::other(format!("line {number} is damaged: {error}")));
-            }
+            Err(_) => damaged_lines += 1,
         }
     }
-    Ok(())
 }

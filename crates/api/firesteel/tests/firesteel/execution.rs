@@ -240,3 +240,22 @@ fn a_pipe_takes_more_than_its_buffers_hold_and_reports_a_failure() {
         assert_fails(numbers.pipe(["no-such-program"]).count(), &["cannot run no-such-program"]);
     });
 }
+
+#[test]
+fn each_record_that_a_task_reads_is_counted_once() {
+    on_both_masters(|cx| {
+        let events = cx.events();
+        let records_read = |rdd: &firesteel::Rdd<i64>| -> u64 {
+            rdd.count().unwrap();
+            let of_task = |event| match event {
+                firesteel::EventKind::TaskEnded { records, .. } => records,
+                _ => 0,
+            };
+            drain(&events).into_iter().map(of_task).sum()
+        };
+        let evens = cx.range(0..500, 4).filter(|n| n % 2 == 0);
+        assert_eq!(records_read(&evens.repartition(3)), 500 + 250);
+        let cached = evens.cache();
+        assert_eq!([records_read(&cached), records_read(&cached)], [500, 250]);
+    });
+}

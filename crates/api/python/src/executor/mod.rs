@@ -30,7 +30,10 @@ type Chunks = Box<dyn Iterator<Item = Result<Bytes>>>;
 
 /// One partition's records.
 pub enum Feed {
+    /// Input, whose records count as the task's when a program reads them.
     Chunks(Chunks),
+    /// What this task has computed from input that has been counted already.
+    Computed(Chunks),
     /// In the task's worker, where another program can read them as they are.
     Held(Held),
 }
@@ -46,7 +49,7 @@ impl Feed {
 
     pub fn into_chunks(self) -> Chunks {
         match self {
-            Self::Chunks(chunks) => chunks,
+            Self::Chunks(chunks) | Self::Computed(chunks) => chunks,
             Self::Held(held) => Box::new(held.map(|pulled| Ok(pulled?.1))),
         }
     }
@@ -125,16 +128,22 @@ impl Program {
 fn concatenate(scope: &Scope, inputs: usize) -> Result<Feed> {
     let parents = (0..inputs).flat_map(|input| iter::repeat(input).zip(scope.parents(input)));
     let parents: Vec<_> = parents.collect();
-    if let [(input, partition)] = parents[..] {
-        return Feed::open(scope, input, partition);
+    let Some((&(input, partition), rest)) = parents.split_first() else {
+        return Ok(Feed::Chunks(Box::new(iter::empty())));
+    };
+    let first = Feed::open(scope, input, partition)?;
+    if rest.is_empty() {
+        return Ok(first);
     }
+    // The parents are nearly always of one kind, so the first speaks for all.
+    let feed = if matches!(first, Feed::Chunks(_)) { Feed::Chunks } else { Feed::Computed };
     let scope = scope.clone();
     let open = move |(input, partition)| match Feed::open(&scope, input, partition) {
         Ok(feed) => feed.into_chunks(),
         Err(error) => Box::new(iter::once(Err(error))),
     };
-    let mut chunks = parents.into_iter().flat_map(open);
-    Ok(Feed::Chunks(Box::new(iter::from_fn(move || Scope::with_stack(|| chunks.next())))))
+    let mut chunks = first.into_chunks().chain(parents.into_iter().skip(1).flat_map(open));
+    Ok(feed(Box::new(iter::from_fn(move || Scope::with_stack(|| chunks.next())))))
 }
 
 fn write_shuffle(scope: &Scope, dealt: Held) -> Result<Computed> {
@@ -185,7 +194,7 @@ impl Format for ChunkFormat {
         piece.encode().map_err(firesteel_engine::Error::other)
     }
 
-    fn records(&self, _: &Scope, parts: Parts) -> Records {
+    fn records(&self, scope: &Scope, parts: Parts) -> Records {
         let chunk = |part| match part {
             Part::Encoded(bytes) => bytes,
             Part::Objects(piece) => {
@@ -193,6 +202,7 @@ impl Format for ChunkFormat {
                 piece.downcast_ref::<Chunk>().expect("the piece is this format's").0.clone()
             }
         };
-        Box::new(Feed::Chunks(Box::new(parts.map(move |part| part.map(chunk)))))
+        let feed = if scope.is_rereading() { Feed::Computed } else { Feed::Chunks };
+        Box::new(feed(Box::new(parts.map(move |part| part.map(chunk)))))
     }
 }

@@ -105,6 +105,7 @@ impl Session {
         let (stream, mut inputs) = (new_id(), Vec::new());
         let mut held = Held { session: self.clone(), stream: Some(stream), inlets: Vec::new() };
         for feed in feeds {
+            let is_counted = matches!(feed, Feed::Chunks(_));
             inputs.push(match feed {
                 Feed::Held(mut input) => {
                     if input.inlets.len() > held.inlets.len() {
@@ -113,11 +114,11 @@ impl Session {
                     held.inlets.append(&mut input.inlets);
                     Inlet::Worker(input.stream.expect("nothing has read it yet"))
                 }
-                Feed::Chunks(chunks) => {
+                Feed::Chunks(chunks) | Feed::Computed(chunks) => {
                     let id = new_id();
                     self.inlets.borrow_mut().insert(id, chunks);
                     held.inlets.push(id);
-                    Inlet::Executor(id)
+                    Inlet::Executor { id, is_counted }
                 }
             });
         }
@@ -128,7 +129,11 @@ impl Session {
         self.send(order, &[payload])?;
         loop {
             match self.receive()? {
-                (ToExecutor::Reply(reply), payload) => return Ok((reply?, payload)),
+                (ToExecutor::Reply(reply), payload) => {
+                    let pulled = reply?;
+                    self.task.count_records(pulled.records_read);
+                    return Ok((pulled, payload));
+                }
                 (ToExecutor::Release(id), _) => {
                     self.reservations.borrow_mut().remove(&id);
                     self.files.borrow_mut().remove(&id);
@@ -303,8 +308,7 @@ impl Iterator for Held {
     fn next(&mut self) -> Option<Self::Item> {
         let (stream, session) = (self.stream.take()?, &self.session);
         let pulled = session.task.check().and_then(|()| session.call(&ToWorker::Pull(stream), &[]));
-        Some(pulled.map(|(Pulled { shares, records, more }, chunks)| {
-            session.task.count_records(records);
+        Some(pulled.map(|(Pulled { shares, more, .. }, chunks)| {
             self.stream = more.then_some(stream);
             (shares, chunks)
         }))

@@ -28,7 +28,7 @@ impl Operator for Crossing {
                 *scope.open(0, scope.partition())?.downcast().expect("the query was exported");
             let chunks = frames
                 .map(|frame| frame.map(|it| of_bytes(&it)).map_err(|error| for_the_engine(&error)));
-            return Ok(Computed::Records(Box::new(Feed::Chunks(Box::new(chunks)))));
+            return Ok(Computed::Records(Box::new(Feed::Computed(Box::new(chunks)))));
         }
         let frames =
             Feed::open(scope, 0, scope.partition())?.into_chunks().flat_map(

@@ -49,7 +49,8 @@ pub struct Facts {
 pub enum Inlet {
     /// Another program in the worker, whose records are never encoded.
     Worker(Id),
-    Executor(Id),
+    /// If `is_counted`, its records are the task's input.
+    Executor { id: Id, is_counted: bool },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -65,7 +66,8 @@ pub enum ToExecutor {
 pub struct Pulled {
     /// For the map side of a shuffle, the reducer and the length of each chunk.
     pub shares: Vec<(usize, usize)>,
-    pub records: usize,
+    /// How many input records the task has read since the last reply.
+    pub records_read: usize,
     pub more: bool,
 }
 

@@ -48,7 +48,6 @@ impl Dealer {
                 pulled.more = false;
                 break 0..self.encoders.len();
             };
-            pulled.records += 1;
             if self.encoders[reducer].len() >= SHARE_BYTES {
                 break reducer..reducer + 1;
             } else if self.buffered >= MOST_BUFFERED_BYTES {

@@ -3,6 +3,7 @@
 //! A program is a pickled list of steps. Each step is a [`Source`](source::Source) that pulls one
 //! record at a time from the step before it, and calls the user's function if it has one.
 
+mod counting;
 mod deal;
 mod freed;
 mod group;
@@ -24,6 +25,7 @@ use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::PyBytes;
 
+use self::counting::Counted;
 use self::deal::Dealer;
 pub use self::group::ResultIterable;
 use self::source::{Boxed, Delivered};
@@ -112,7 +114,9 @@ fn obey(order: ToWorker, payload: &Buffer) -> Result<(Pulled, Vec<Vec<u8>>), Err
         ToWorker::End => end(),
         ToWorker::Begin(_) | ToWorker::Answer(_) => unreachable!("these need no reply"),
     }));
+    let records_read = counting::take_count();
     let outcome = outcome.map_err(|panic| Error::other(panic_message(&*panic)))?;
+    let outcome = outcome.map(|(pulled, chunks)| (Pulled { records_read, ..pulled }, chunks));
     match with_state(|state| state.fault.clone()) {
         Some(fault) if !is_end => Err(fault),
         _ => outcome.map_err(describe),
@@ -137,7 +141,8 @@ fn open(
     program: &Buffer,
 ) -> PyResult<(Pulled, Vec<Vec<u8>>)> {
     let input = |inlet| match inlet {
-        Inlet::Executor(id) => Box::new(Delivered::new(id)) as Boxed,
+        Inlet::Executor { id, is_counted: true } => Box::new(Counted(Delivered::new(id))) as Boxed,
+        Inlet::Executor { id, is_counted: false } => Box::new(Delivered::new(id)),
         Inlet::Worker(id) => match take_stream(id) {
             Stream::Records(records) => records,
             Stream::Dealt(_) => unreachable!("only a shuffle reads what is dealt"),
@@ -159,7 +164,6 @@ fn pull(id: Id) -> PyResult<(Pulled, Vec<Vec<u8>>)> {
                 (Encoder::default(), Pulled { more: true, ..Pulled::default() });
             while pulled.more && encoder.len() < CHUNK_BYTES {
                 pulled.more = records.encode_next(&mut encoder)?;
-                pulled.records += usize::from(pulled.more);
             }
             (pulled, vec![encoder.finish()?])
         }

@@ -57,16 +57,18 @@ impl Scope {
             self.task().0.bytes.lock().input += memory + disk;
             Some(self.read_local(key, block))
         };
-        let parts = match local().or_else(|| self.read_remote(key)) {
-            Some(parts) => parts,
-            None => {
-                let Some(_claim) = executor.claims.claim(key, self.task())? else {
-                    return self.compute_records();
-                };
-                local().map_or_else(|| self.compute_and_store(key, cache, &*format), Ok)?
-            }
+        if let Some(parts) = local().or_else(|| self.read_remote(key)) {
+            return Ok(format.records(self, parts));
+        }
+        let Some(_claim) = executor.claims.claim(key, self.task())? else {
+            return self.compute_records();
         };
-        Ok(format.records(self, parts))
+        // Another task may have stored it while this one waited for the claim.
+        if let Some(parts) = local() {
+            return Ok(format.records(self, parts));
+        }
+        let parts = self.compute_and_store(key, cache, &*format)?;
+        Ok(format.records(&self.rereading(), parts))
     }
 
     fn read_local(&self, key: BlockKey, block: Block) -> Parts {

@@ -33,11 +33,12 @@ pub struct Scope {
     task: Task,
     node: usize,
     partition: usize,
+    is_rereading: bool,
 }
 
 impl Scope {
     pub(super) fn root(task: Task) -> Self {
-        Self { partition: task.partition(), node: 0, task }
+        Self { partition: task.partition(), node: 0, task, is_rereading: false }
     }
 
     /// The task that this is part of.
@@ -49,6 +50,16 @@ impl Scope {
     /// The node's partition, which may differ from the task's.
     pub fn partition(&self) -> usize {
         self.partition
+    }
+
+    /// For a [`Format`](crate::Format): whether this task has itself just computed the stored parts
+    /// that it is given. Their records are then not input, and should not be counted.
+    pub fn is_rereading(&self) -> bool {
+        self.is_rereading
+    }
+
+    pub(super) fn rereading(&self) -> Self {
+        Self { is_rereading: true, ..self.clone() }
     }
 
     /// The partitions of narrow input number `input` that this partition reads.
@@ -64,7 +75,7 @@ impl Scope {
         let PlanInput::Narrow(node, _) = self.node().inputs[input] else {
             unreachable!("input {input} is a shuffle")
         };
-        let parent = Self { task: self.task.clone(), node, partition };
+        let parent = Self { task: self.task.clone(), node, partition, is_rereading: false };
         parent.enter(|| match &parent.node().cache {
             Some(cache) => parent.through_cache(cache),
             None => parent.compute_records(),

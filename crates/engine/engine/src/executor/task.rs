@@ -145,7 +145,7 @@ impl Task {
         if self.is_killed() { Err(killed()) } else { Ok(()) }
     }
 
-    /// Counts records that a source has read, as a measure of progress.
+    /// Counts records that it has read from a source, a shuffle or the cache.
     #[inline]
     pub fn count_records(&self, records: usize) {
         self.0.records.fetch_add(records as u64, Relaxed);

@@ -6,6 +6,7 @@ import { Expandable, Facts, Findings, Status, Table, amount, holder, html, statu
 
 const MEASURES = {
   time: ["Duration", time],
+  records: ["Records read", number],
   input: ["Input", bytes],
   shuffleRead: ["Shuffle read", bytes],
   shuffleWrite: ["Shuffle write", bytes],

@@ -35,6 +35,7 @@ function StageTable({ stages }) {
     statusColumn,
     byTime,
     { title: "Tasks", show: (stage) => html`<${Progress} of=${stage} />` },
+    amount("Records read", "records", unlessZero(number)),
     amount("Input", "input", size),
     amount("Shuffle read", "shuffleRead", size),
     amount("Shuffle write", "shuffleWrite", size),
@@ -75,6 +76,6 @@ export const DatasetPage = ({ dag }) => html`<h1>Lineage</h1><${Dag} of=${dag} /
 
 export const FindingsPage = ({ findings }) => html`
   <h1>Findings</h1>
-  <${Facts} of=${{ "Looked for": "skew, spills, recomputation, full caches, idle slots, partition counts, and work lost with executors" }} />
+  <${Facts} of=${{ "Looked for": "skew, spills, recomputation, full caches, idle slots, partition counts, slow writes, and work lost with executors" }} />
   ${findings.length ? html`<${Findings} of=${findings} />` : html`<div class="card empty">None of those is slowing this application.</div>`}
 `;

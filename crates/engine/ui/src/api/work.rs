@@ -43,7 +43,7 @@ pub(super) fn job(model: &Model, id: u64, job: &Job) -> Value {
 pub(super) fn stage(model: &Model, (id, attempt): StageKey, stage: &Stage) -> Value {
     let (about, bytes) = (model.jobs.get(&stage.job).map(|job| &job.about), stage.bytes);
     let status = match stage.status {
-        Status::Running => "ACTIVE",
+        Status::Running | Status::Unknown => "ACTIVE",
         Status::Succeeded => "COMPLETE",
         _ => "FAILED",
     };
@@ -127,6 +127,7 @@ fn status(task: &Task) -> &'static str {
         Status::Running => "RUNNING",
         Status::Succeeded => "SUCCESS",
         Status::Failed => "FAILED",
-        Status::Cancelled | Status::Unknown => "KILLED",
+        Status::Cancelled => "KILLED",
+        Status::Unknown => "UNKNOWN",
     }
 }

@@ -23,7 +23,7 @@ pub enum Status {
     Failed,
     /// It was stopped.
     Cancelled,
-    /// Its driver was killed, or is still writing the log.
+    /// Its log ends before it does: the driver was killed, or may still be running.
     Unknown,
 }
 
@@ -66,6 +66,8 @@ pub struct Stage {
     pub(crate) started: Micros,
     pub(crate) ended: Option<Micros>,
     pub(crate) bytes: TaskBytes,
+    /// Read by the tasks that succeeded.
+    pub(crate) records: u64,
     /// Summed over its tasks.
     pub(crate) task_time: Micros,
     /// Summed over slots that were free while it had tasks waiting.
@@ -74,7 +76,8 @@ pub struct Stage {
     pub(crate) slots: usize,
     /// Those that have ended, or as many as are retained.
     pub(crate) tasks: Vec<Task>,
-    /// The median time, and the slowest task, once it has ended.
+    /// The median time, and the slowest task, once it has ended. A task that made up for a loss was
+    /// slow for a known reason, and is not a candidate.
     pub(crate) spread: Option<(Micros, Task)>,
 }
 
@@ -98,6 +101,7 @@ impl Stage {
             started,
             ended: None,
             bytes: TaskBytes::default(),
+            records: 0,
             task_time: 0,
             idle_time: 0,
             slots: 0,
@@ -201,9 +205,11 @@ impl Model {
         }
         let succeeded = || stage.tasks.iter().filter(|task| task.status == Status::Succeeded);
         let mut times = Vec::from_iter(succeeded().map(|task| task.time));
-        let (slowest, middle) =
-            (succeeded().max_by_key(|task| task.time)?.clone(), (times.len() - 1) / 2);
-        stage.spread = Some((*times.select_nth_unstable(middle).1, slowest));
+        let middle = times.len().checked_sub(1)? / 2;
+        let median = *times.select_nth_unstable(middle).1;
+        let slowest =
+            succeeded().filter(|task| task.recovery_time.is_none()).max_by_key(|task| task.time);
+        stage.spread = slowest.map(|slowest| (median, slowest.clone()));
         if let Some(node) = self.lineage.get_mut(stage.root).filter(|_| key.1 == 0) {
             node.shuffled_bytes = stage.bytes.shuffle_written;
             if stage.status == Status::Succeeded && stage.to_run == node.partitions {

@@ -17,6 +17,7 @@ pub use self::jobs::{Job, Stage, Status};
 pub(crate) use self::lineage::{Lineage, Node};
 pub(crate) use self::queries::Query;
 pub(crate) use self::resources::{Cache, Executor};
+use self::tasks::TaskEnd;
 pub(crate) use self::tasks::{Counts, Task};
 use crate::events::{Application, Event, EventKind};
 
@@ -54,6 +55,14 @@ pub struct Model {
     pub(crate) caches: BTreeMap<u64, Cache>,
     pub(crate) lineage: Lineage,
     pub(crate) queries: BTreeMap<u64, Query>,
+    /// How many cached partitions have been computed again after the loss of their executor.
+    pub(crate) recovered_partitions: u64,
+    /// The time that tasks spent on that, in stages that were running for the first time.
+    pub(crate) recovery_time: Micros,
+    /// For a replayed log, the lines that could not be read.
+    pub(crate) damaged_lines: u64,
+    /// For a replayed log, whether its driver is known to be writing it still.
+    pub(crate) is_log_growing: bool,
 }
 
 impl Default for Model {
@@ -74,6 +83,10 @@ impl Default for Model {
             caches: BTreeMap::new(),
             lineage: Lineage::default(),
             queries: BTreeMap::new(),
+            recovered_partitions: 0,
+            recovery_time: 0,
+            damaged_lines: 0,
+            is_log_growing: false,
         }
     }
 }
@@ -148,7 +161,9 @@ impl Model {
                 let task = Task::new(task, partition, attempt, executor, locality, speculative);
                 self.start_task((stage, stage_attempt), task);
             }
-            TaskEnded { task, error, bytes, .. } => self.end_task(task, error, bytes)?,
+            TaskEnded { task, error, bytes, records } => {
+                self.end_task(task, TaskEnd::reported(error, bytes, records))?
+            }
             BlockStored { dataset, partition, executor, epoch, memory, disk } => {
                 self.store_block(
                     dataset,
@@ -212,7 +227,7 @@ impl Model {
             self.end_job(job, status, Some(why.to_owned()));
         }
         for task in Vec::from_iter(self.running.keys().copied()) {
-            self.end_task(task, Some(tasks::KILLED.to_owned()), Default::default());
+            self.end_task(task, TaskEnd::unreported(status, None));
         }
         for stage in self.active_stages.clone() {
             self.end_stage(stage);

@@ -1,8 +1,8 @@
 //! Executors, and what they cache.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Counts, Micros, Model, forget_oldest};
+use super::{Counts, Micros, Model, Status, TaskEnd, forget_oldest};
 use crate::events::TaskBytes;
 
 #[derive(Default)]
@@ -14,8 +14,10 @@ pub(crate) struct Executor {
     pub removed: Option<Micros>,
     /// Why it was lost, if it was.
     pub loss: Option<String>,
-    /// The running tasks and the cached partitions that went with it.
-    pub lost: (usize, usize),
+    /// The running tasks that went with it.
+    pub lost_tasks: usize,
+    /// The cached partitions that went with it.
+    pub lost_blocks: usize,
     pub counts: Counts,
     pub task_time: Micros,
     pub bytes: TaskBytes,
@@ -30,6 +32,8 @@ pub(crate) struct Cache {
     pub is_persisted: bool,
     /// By partition and executor.
     pub blocks: BTreeMap<(usize, u64), Block>,
+    /// The partitions that went with a lost executor, and have not been stored since.
+    pub lost: BTreeSet<usize>,
     pub evicted: u64,
     pub refused: u64,
 }
@@ -44,6 +48,19 @@ impl Cache {
     pub(crate) fn cached_partitions(&self) -> usize {
         let mut partitions = Vec::from_iter(self.blocks.keys().map(|(partition, _)| partition));
         partitions.dedup();
+        partitions.len()
+    }
+
+    /// Forgets the blocks of an executor that has gone, and returns their number.
+    fn remove_executor(&mut self, executor: u64, was_lost: bool) -> usize {
+        let removed = self.blocks.extract_if(.., |(_, holder), _| *holder == executor);
+        let partitions: Vec<usize> = removed.map(|((partition, _), _)| partition).collect();
+        for &partition in &partitions {
+            let mut replicas = self.blocks.range((partition, 0)..=(partition, u64::MAX));
+            if was_lost && replicas.next().is_none() {
+                self.lost.insert(partition);
+            }
+        }
         partitions.len()
     }
 
@@ -82,16 +99,17 @@ impl Model {
         let tasks = Vec::from_iter(there.map(|(task, _)| *task));
         for task in &tasks {
             let error = format!("executor {id} {}", loss.as_deref().unwrap_or("was released"));
-            self.end_task(*task, Some(error), TaskBytes::default());
+            self.end_task(*task, TaskEnd::unreported(Status::Failed, Some(&error)));
         }
         let caches = self.caches.values_mut();
-        let blocks =
-            caches.map(|it| it.blocks.extract_if(.., |(_, on), _| *on == id).count()).sum();
+        let blocks = caches.map(|cache| cache.remove_executor(id, loss.is_some())).sum();
         // One that never came up is still worth showing, for why.
         let executor =
             self.executors.entry(id).or_insert(Executor { added: self.now, ..Executor::default() });
-        (executor.removed, executor.loss, executor.lost) =
-            (Some(self.now), loss, (tasks.len(), blocks));
+        executor.removed = Some(self.now);
+        executor.loss = loss;
+        executor.lost_tasks = tasks.len();
+        executor.lost_blocks = blocks;
         self.slots = self.slots.saturating_sub(executor.slots);
         let live = self.executors.values().filter(|executor| executor.removed.is_none()).count();
         forget_oldest(&mut self.executors, live + self.limits.executors, |it| it.removed.is_some());
@@ -122,14 +140,14 @@ impl Model {
     pub(super) fn store_block(
         &mut self,
         dataset: u64,
-        place: (usize, u64),
+        (partition, executor): (usize, u64),
         block: Block,
     ) -> Option<()> {
-        self.caches
-            .get_mut(&dataset)
-            .filter(|cache| cache.is_persisted)?
-            .blocks
-            .insert(place, block);
+        let cache = self.caches.get_mut(&dataset).filter(|cache| cache.is_persisted)?;
+        cache.blocks.insert((partition, executor), block);
+        if cache.lost.remove(&partition) {
+            self.note_recovered_partition(partition, executor);
+        }
         Some(())
     }
 

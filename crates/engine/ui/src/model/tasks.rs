@@ -3,7 +3,7 @@
 use super::{Micros, Model, StageKey, Status};
 use crate::events::{Locality, TaskBytes};
 
-pub(super) const KILLED: &str = "killed";
+const KILLED: &str = "killed";
 /// Failures are kept beyond the limit on tasks, but not without end.
 const MOST_EXTRA_FAILURES: u32 = 1000;
 const LONGEST_ERROR: usize = 8000;
@@ -34,7 +34,36 @@ pub(crate) struct Task {
     pub started: Micros,
     pub time: Micros,
     pub bytes: TaskBytes,
+    /// Read from sources, shuffles and the cache. Zero if they were not counted.
+    pub records: u64,
+    /// How long it spent on cached partitions that a lost executor had held, if it computed any.
+    pub recovery_time: Option<Micros>,
     pub error: Option<Box<str>>,
+}
+
+/// How a task has ended, and what it had done by then.
+pub(super) struct TaskEnd {
+    status: Status,
+    error: Option<Box<str>>,
+    bytes: TaskBytes,
+    records: u64,
+}
+
+impl TaskEnd {
+    /// As its executor reports it.
+    pub(super) fn reported(error: Option<String>, bytes: TaskBytes, records: u64) -> Self {
+        let (status, error) = match error {
+            None => (Status::Succeeded, None),
+            Some(error) if error == KILLED => (Status::Cancelled, None),
+            Some(error) => (Status::Failed, Some(shortened(&error).into())),
+        };
+        Self { status, error, bytes, records }
+    }
+
+    /// For a task whose report will never come.
+    pub(super) fn unreported(status: Status, error: Option<&str>) -> Self {
+        Self { status, error: error.map(Box::from), bytes: TaskBytes::default(), records: 0 }
+    }
 }
 
 impl Task {
@@ -46,21 +75,21 @@ impl Task {
         locality: Locality,
         speculative: bool,
     ) -> Self {
-        let (slot, started, time, bytes, error) = Default::default();
-        let status = Status::Running;
         Self {
             id,
             partition,
             attempt,
             executor,
-            slot,
+            slot: 0,
             locality,
             speculative,
-            status,
-            started,
-            time,
-            bytes,
-            error,
+            status: Status::Running,
+            started: 0,
+            time: 0,
+            bytes: TaskBytes::default(),
+            records: 0,
+            recovery_time: None,
+            error: None,
         }
     }
 }
@@ -71,7 +100,8 @@ impl Counts {
         match status {
             Status::Succeeded => self.succeeded += 1,
             Status::Failed => self.failed += 1,
-            _ => self.killed += 1,
+            Status::Cancelled => self.killed += 1,
+            Status::Running | Status::Unknown => {}
         }
     }
 }
@@ -103,20 +133,12 @@ impl Model {
         self.running.insert(task.id, (key, task));
     }
 
-    pub(super) fn end_task(
-        &mut self,
-        id: u64,
-        error: Option<String>,
-        bytes: TaskBytes,
-    ) -> Option<()> {
+    pub(super) fn end_task(&mut self, id: u64, end: TaskEnd) -> Option<()> {
         self.count_idle_slots();
         let (key, task) = self.running.remove(&id)?;
-        let (status, error) = match error {
-            None => (Status::Succeeded, None),
-            Some(error) if error == KILLED => (Status::Cancelled, None),
-            Some(error) => (Status::Failed, Some(shortened(&error).into())),
-        };
-        let task = Task { status, time: self.elapsed(task.started, None), bytes, error, ..task };
+        let TaskEnd { status, error, bytes, records } = end;
+        let task =
+            Task { status, time: self.elapsed(task.started, None), bytes, records, error, ..task };
         if let Some(executor) = self.executors.get_mut(&task.executor) {
             executor.free_slots.push(task.slot);
             executor.counts.end(status);
@@ -136,12 +158,30 @@ impl Model {
         stage.counts.end(status);
         stage.task_time += task.time;
         stage.bytes += bytes;
+        if status == Status::Succeeded {
+            stage.records += records;
+        }
         let is_extra = status == Status::Failed && stage.counts.failed <= MOST_EXTRA_FAILURES;
         if self.retained_tasks < self.limits.tasks || is_extra {
             stage.tasks.push(task);
             self.retained_tasks += 1;
         }
         Some(())
+    }
+
+    /// Notes that a task on `executor` has just computed a cached partition that had been lost.
+    pub(super) fn note_recovered_partition(&mut self, partition: usize, executor: u64) {
+        self.recovered_partitions += 1;
+        // The event does not name the task, but a task's partition nearly always has the same number.
+        let candidates = self.running.values_mut().filter(|(_, task)| task.executor == executor);
+        let likeliest = candidates.min_by_key(|(_, task)| (task.partition != partition, task.id));
+        let Some(((_, stage_attempt), task)) = likeliest else { return };
+        let time = self.now.saturating_sub(task.started);
+        let counted_before = task.recovery_time.replace(time).unwrap_or(0);
+        // A stage that runs again is counted as a whole.
+        if *stage_attempt == 0 {
+            self.recovery_time += time.saturating_sub(counted_before);
+        }
     }
 
     /// The oldest stages keep their totals and lose their tasks.

@@ -8,7 +8,7 @@ macro_rules! assets {
 
 const ASSETS: &[(&str, &str)] = assets![
     "index.html" "icon.svg" "theme.css" "style.css" "dag.css" "app.js" "parts.js" "format.js" "dag.js" "charts.js"
-    "pages/work.js" "pages/stage.js" "pages/resources.js" "pages/sql.js"
+    "scrolling.js" "pages/work.js" "pages/stage.js" "pages/resources.js" "pages/sql.js"
     "vendor/dagre.js" "vendor/htm.js" "vendor/preact.js" "vendor/uplot.js" "vendor/uplot.css"
 ];
 

@@ -4,6 +4,7 @@ use bytes::Bytes;
 use http_body_util::Full;
 use hyper::http::request::Parts;
 use hyper::{Method, StatusCode};
+use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 
 use super::{Applications, LIVE, Refusal, assets};
@@ -26,7 +27,10 @@ const HEADERS: [(&str, &str); 5] = [
 ];
 
 pub(super) fn respond(applications: &dyn Applications, request: &Parts) -> Response {
-    let path = Vec::from_iter(request.uri.path().split('/').filter(|name| !name.is_empty()));
+    let segments = request.uri.path().split('/').filter(|name| !name.is_empty());
+    let decoded: Vec<_> =
+        segments.map(|name| percent_decode_str(name).decode_utf8_lossy()).collect();
+    let path: Vec<&str> = decoded.iter().map(AsRef::as_ref).collect();
     let answer = match request.method {
         Method::GET | Method::HEAD => get(applications, &path, &parameters(request)),
         Method::POST => post(applications, &path),

@@ -5,6 +5,8 @@
 use foldhash::HashSet;
 use serde::Serialize;
 
+use super::queries::bottleneck;
+use crate::events::Site;
 use crate::model::{Micros, Model, Stage, StageKey, Status};
 use crate::units::{bytes, count, short_site, time};
 
@@ -47,6 +49,7 @@ pub(super) fn all(model: &Model) -> Vec<Finding> {
         }));
     }
     findings.extend(recomputed(model).chain(overflowing_caches(model)).chain(redone(model)));
+    findings.extend(slow_writes(model));
     findings.sort_by(|a, b| (b.cost, &a.link).cmp(&(a.cost, &b.link)));
     let mut kinds = Vec::new();
     findings.retain(|finding| {
@@ -59,34 +62,47 @@ pub(super) fn all(model: &Model) -> Vec<Finding> {
 
 fn skew(stage: &Stage, elapsed: Micros) -> Option<OfStage> {
     let (median, slowest) = stage.spread.as_ref()?;
-    let excess = slowest.time - median;
+    let excess = slowest.time.saturating_sub(*median);
     let is_skewed = stage.counts.succeeded >= 3
         && slowest.time >= 4 * median
         && excess >= SECOND.max(elapsed / 3);
-    let (its, all) = (
-        slowest.bytes.input + slowest.bytes.shuffle_read,
-        stage.bytes.input + stage.bytes.shuffle_read,
-    );
-    let has_more_data = its * u64::from(stage.counts.succeeded) >= 2 * all && all > 0;
-    let share = if all > 0 {
-        format!(" It read {} of the stage's {}.", bytes(its), bytes(all))
-    } else {
-        String::new()
-    };
-    let evidence = format!(
-        "Partition {} took {}, and the median task {}.{share}",
+    if !is_skewed {
+        return None;
+    }
+    let task_bytes = slowest.bytes.input + slowest.bytes.shuffle_read;
+    let stage_bytes = stage.bytes.input + stage.bytes.shuffle_read;
+    let mut evidence = format!(
+        "Partition {} took {}, and the median task {}.",
         slowest.partition,
         time(slowest.time),
         time(*median)
     );
+    if stage.records > 0 {
+        evidence += &format!(
+            " It read {} of the stage's {}.",
+            slowest.records,
+            count(stage.records, "record")
+        );
+    }
+    if stage_bytes > 0 {
+        evidence += &format!(" Its input was {} of {}.", bytes(task_bytes), bytes(stage_bytes));
+    }
+    let is_twice_the_average = |part: u64, whole: u64| {
+        whole > 0 && part.saturating_mul(stage.counts.succeeded.into()) / 2 >= whole
+    };
+    let has_more_data = is_twice_the_average(slowest.records, stage.records)
+        || is_twice_the_average(task_bytes, stage_bytes);
     let advice = if has_more_data {
         "One key or file holds most of the data. Combine before the shuffle (reduceByKey, not groupByKey), add a \
          random suffix to the hot key, or repartition the input."
+    } else if stage.records > 0 {
+        "It read less than twice the average number of records, so some records cost more or its machine is slow. \
+         Repartition to spread such records, or set spark.speculation=true."
     } else {
-        "It had no more data than the others, so some records cost more or its machine is slow. Repartition to \
-         spread such records, or set spark.speculation=true."
+        "Its records were not counted. Check whether that partition has more of them, and repartition if so. If its \
+         machine is slow, set spark.speculation=true."
     };
-    is_skewed.then_some(("skew", "is skewed", evidence, advice, excess))
+    Some(("skew", "is skewed", evidence, advice, excess))
 }
 
 fn spill(stage: &Stage, elapsed: Micros) -> Option<OfStage> {
@@ -215,27 +231,73 @@ fn overflowing_caches(model: &Model) -> impl Iterator<Item = Finding> {
     })
 }
 
-fn redone(model: &Model) -> Option<Finding> {
-    let lost =
-        Vec::from_iter(model.executors.iter().filter(|(_, it)| it.loss.is_some() && it.slots > 0));
-    let (id, latest) = lost.iter().max_by_key(|(_, executor)| executor.removed)?;
-    let (tasks, blocks) = lost
+/// A write's commit runs on the driver, so no stage shows its time.
+fn slow_writes(model: &Model) -> impl Iterator<Item = Finding> {
+    let long_queries = model
+        .queries
         .iter()
-        .fold((0, 0), |sum, (_, it)| (sum.0 + it.lost.0 as u64, sum.1 + it.lost.1 as u64));
-    let again =
-        Vec::from_iter(model.stages.iter().filter(|(key, _)| key.1 > 0).map(|(_, stage)| stage));
-    let cost = again.iter().map(|stage| stage.task_time).sum();
-    (tasks + blocks + again.len() as u64 > 0).then(|| Finding {
+        .filter(|(_, query)| model.elapsed(query.started, query.ended) >= SECOND);
+    long_queries.filter_map(|(id, query)| {
+        let plan = query.plan_at(model.now);
+        let write = &plan[bottleneck(&plan)?];
+        let write_time = write.nanos? / 1000;
+        if !write.label.starts_with("Write") || write_time < SECOND {
+            return None;
+        }
+        let site = write.site.as_ref().map_or_else(|| query.site.clone(), Site::to_string);
+        let plan_time = plan.iter().filter_map(|operator| operator.nanos).sum::<u64>() / 1000;
+        Some(Finding {
+            kind: "write",
+            title: format!("Query {id} ({}) spends most of its time writing", short_site(&site)),
+            evidence: format!("The write took {} of its operators' {}, with the commit.", time(write_time), time(plan_time)),
+            advice: "Write fewer and larger files: repartition by the partition columns first, or partition by a column \
+                     with fewer values. If the files are large already, try Parquet or a lighter compression.",
+            link: format!("sql/{id}"),
+            stage: None,
+            cost: write_time / 2,
+        })
+    })
+}
+
+fn redone(model: &Model) -> Option<Finding> {
+    let lost = model
+        .executors
+        .iter()
+        .filter(|(_, executor)| executor.loss.is_some() && executor.slots > 0);
+    let (id, latest) = lost.clone().max_by_key(|(_, executor)| executor.removed)?;
+    let lost_tasks: u64 = lost.clone().map(|(_, executor)| executor.lost_tasks as u64).sum();
+    let lost_blocks: u64 = lost.clone().map(|(_, executor)| executor.lost_blocks as u64).sum();
+    let retries = model.stages.iter().filter(|((_, attempt), _)| *attempt > 0);
+    let retried_stages = retries.clone().count() as u64;
+    if lost_tasks + lost_blocks + retried_stages == 0 {
+        return None;
+    }
+    let cost = model.recovery_time + retries.map(|(_, stage)| stage.task_time).sum::<Micros>();
+
+    let mut evidence = format!(
+        "{} and {} were lost.",
+        count(lost_tasks, "running task"),
+        count(lost_blocks, "cached partition")
+    );
+    let recomputed: Vec<String> =
+        [(model.recovered_partitions, "cached partition"), (retried_stages, "stage")]
+            .into_iter()
+            .filter(|(number, _)| *number > 0)
+            .map(|(number, noun)| count(number, noun))
+            .collect();
+    if !recomputed.is_empty() {
+        evidence +=
+            &format!(" Tasks spent {} computing {} again.", time(cost), recomputed.join(" and "));
+    }
+    let cause = latest.loss.as_deref().and_then(|loss| loss.lines().next()).unwrap_or_default();
+    evidence += &format!(" Executor {id} {cause}.");
+    Some(Finding {
         kind: "redone",
-        title: format!("Work was redone after the loss of {}", count(lost.len() as u64, "executor")),
-        evidence: format!(
-            "{} and {} were lost, and {} had to run again, with {} of tasks. Executor {id} {}.",
-            count(tasks, "running task"),
-            count(blocks, "cached partition"),
-            count(again.len() as u64, "stage"),
-            time(cost),
-            latest.loss.as_deref().and_then(|loss| loss.lines().next()).unwrap_or_default(),
+        title: format!(
+            "Work was redone after the loss of {}",
+            count(lost.count() as u64, "executor")
         ),
+        evidence,
         advice: "The executors page says why each was lost. If losses are to be expected, checkpoint after costly stages.",
         link: "executors".to_owned(),
         stage: None,

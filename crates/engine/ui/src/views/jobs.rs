@@ -87,7 +87,7 @@ pub(super) fn stage_row(model: &Model, (id, attempt): StageKey, stage: &Stage) -
         "description": description, "status": stage.status,
         "started": stage.started, "time": model.elapsed(stage.started, stage.ended), "taskTime": stage.task_time,
         "counts": stage.counts, "tasks": stage.to_run, "width": stage.width,
-        "input": stage.bytes.input, "shuffleRead": stage.bytes.shuffle_read,
+        "records": stage.records, "input": stage.bytes.input, "shuffleRead": stage.bytes.shuffle_read,
         "shuffleWrite": stage.bytes.shuffle_written, "spilled": stage.bytes.spilled,
     })
 }

@@ -65,6 +65,7 @@ pub(crate) fn application(model: &Model) -> Value {
     json!({
         "id": it.id, "name": it.name, "user": it.user, "master": master,
         "started": it.started, "time": model.now, "ended": model.has_ended,
+        "running": model.is_log_growing, "damagedLines": model.damaged_lines,
     })
 }
 

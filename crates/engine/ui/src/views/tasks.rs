@@ -15,8 +15,9 @@ const MOST_LANES: usize = 128;
 
 pub(crate) type Measure = fn(&Task) -> u64;
 
-const MEASURES: [(&str, Measure); 5] = [
+const MEASURES: [(&str, Measure); 6] = [
     ("time", |task| task.time),
+    ("records", |task| task.records),
     ("input", |task| task.bytes.input),
     ("shuffleRead", |task| task.bytes.shuffle_read),
     ("shuffleWrite", |task| task.bytes.shuffle_written),

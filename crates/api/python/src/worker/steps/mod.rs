@@ -108,6 +108,7 @@ fn apply(
         "reservoir" => summary::reservoir(input(), arguments.get(0)?, partition)?,
         "registers" => summary::registers(input(), arguments.get(0)?)?,
 
+        "range" => read::range(input())?,
         "lines" => read::lines(input(), arguments.get(0)?)?,
         "whole_files" => read::whole_files(input(), arguments.get(0)?, arguments.get(1)?)?,
         "fixed_records" => read::fixed_records(input(), arguments.get(0)?)?,
