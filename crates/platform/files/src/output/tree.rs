@@ -16,7 +16,7 @@ use crate::storage::Storage;
 use crate::transient::TransientDir;
 
 /// What becomes of the data that is there.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Publication {
     /// There must be none.
     New,
