@@ -2,6 +2,7 @@
 
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use arrow::array::{ArrayData, RecordBatch};
 use firesteel_engine::Node;
@@ -12,7 +13,7 @@ use firesteel_tables::batches::new_batch;
 use firesteel_types::{Result, Value};
 use parking_lot::Mutex;
 
-use crate::{Operator, Plan, Semantics};
+use crate::{Operator, Partitioning, Plan, Semantics};
 
 /// Rows that are no table's.
 pub enum Stored {
@@ -43,10 +44,21 @@ pub struct Cache {
     pub semantics: Semantics,
     /// Where the rows are kept.
     pub level: StorageLevel,
-    /// The node that keeps the rows, once the query has been planned.
-    pub node: Mutex<Option<Arc<Node>>>,
+    /// The rows, once the query has been planned.
+    pub rows: Mutex<Option<CachedRows>>,
     /// What the optimizer has estimated of it, or the runner has measured.
     statistics: Mutex<Option<Statistics>>,
+}
+
+/// What a [`Cache`] keeps. Each partition is computed when a task first reads it.
+#[derive(Clone)]
+pub struct CachedRows {
+    /// The node of the lineage graph that keeps them.
+    pub node: Arc<Node>,
+    /// How they are divided, in terms of the cache's columns.
+    pub partitioning: Partitioning,
+    /// Whether every partition has been computed.
+    pub is_complete: Arc<AtomicBool>,
 }
 
 impl Cache {
@@ -58,7 +70,7 @@ impl Cache {
             columns,
             semantics,
             level,
-            node: Mutex::default(),
+            rows: Mutex::default(),
             statistics: Mutex::default(),
         }
     }

@@ -7,7 +7,7 @@ use arrow::compute::{CastOptions, cast_with_options};
 use arrow::datatypes::{DataType, FieldRef};
 use firesteel_engine::{Computed, NodeBuilder, Scope, Site};
 use firesteel_functions::interchange::{export_batch, spark_type};
-use firesteel_session::{Frames, decode, encode, for_the_engine};
+use firesteel_session::{Frames, decode, encode, to_engine_error};
 use firesteel_types::OrFail;
 use serde_arrow::schema::{SchemaLike, TracingOptions};
 
@@ -78,7 +78,7 @@ fn from_frames<T: Record>(names: Vec<String>, scope: &Scope) -> Result<Stream<T>
     Ok(Stream::from_fn(scope, move |limit| {
         while waiting.len() == 0 {
             let Some(frame) = frames.next() else { return Ok(None) };
-            let (_, batches) = frame.and_then(decode).map_err(|error| for_the_engine(&error))?;
+            let (_, batches) = frame.and_then(decode).map_err(|error| to_engine_error(&error))?;
             let lists = batches
                 .iter()
                 .map(|batch| records::<T>(batch, &names, &fields))

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use firesteel_engine::{
     Computed, Driver, Input, Mapping, Node, NodeBuilder, Operator, Result, Scope, Shipped, Site,
 };
-use firesteel_session::{Frames, for_the_engine};
+use firesteel_session::{Frames, to_engine_error};
 use firesteel_types::OrFail;
 
 use crate::chunk::{of_bytes, to_bytes};
@@ -26,8 +26,9 @@ impl Operator for Crossing {
         if self.0 {
             let frames: Frames =
                 *scope.open(0, scope.partition())?.downcast().expect("the query was exported");
-            let chunks = frames
-                .map(|frame| frame.map(|it| of_bytes(&it)).map_err(|error| for_the_engine(&error)));
+            let chunks = frames.map(|frame| {
+                frame.map(|it| of_bytes(&it)).map_err(|error| to_engine_error(&error))
+            });
             return Ok(Computed::Records(Box::new(Feed::Computed(Box::new(chunks)))));
         }
         let frames =

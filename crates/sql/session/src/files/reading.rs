@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 
 use super::records::{Charset, Parser};
 use super::{Format, Source, parquet, unreadable};
-use crate::operators::batches::{Batches, listed};
 use crate::{Relation, Request};
+use firesteel_tables::batches::{Batches, listed};
 use firesteel_tables::{NotesId, SessionSettings};
 
 /// Options whose defaults are a session's settings.

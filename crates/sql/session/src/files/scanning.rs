@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::scan::Piece;
 use super::{Format, Part, Reading, parquet};
-use crate::operators::batches::{Batches, flattened, new_batch};
+use firesteel_tables::batches::{Batches, flattened, new_batch};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Scanning {

@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 
 use super::records::{Charset, Parser};
 use super::{Format, Reading, folder_name, parquet};
-use crate::operators::batches::Batches;
+use firesteel_tables::batches::Batches;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Writing {

@@ -60,8 +60,10 @@ impl Application {
                     }
                 });
             }
-            let node = cache.node.lock().take();
-            node.into_iter().for_each(|node| self.driver.unpersist(&node));
+            let rows = cache.rows.lock().take();
+            if let Some(rows) = rows {
+                self.driver.unpersist(&rows.node);
+            }
         }
     }
 }

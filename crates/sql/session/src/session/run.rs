@@ -6,18 +6,17 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use arrow::array::RecordBatch;
-use firesteel_engine::{Driver, Job, JobResults, Node, Site};
+use firesteel_engine::{Driver, Node, Site};
+use firesteel_execution::{self as execution, Observed, Observer};
 use firesteel_functions::{Attribute, Builder, Env, value_at};
 use firesteel_optimizer::{Context, Estimator, Excluded, optimize};
 use firesteel_parser::ast::Query;
 use firesteel_parser::command::{ExplainMode, StorageLevel};
 use firesteel_plan::{Cache, Operator, Plan, Semantics, Stored, draw_tree as tree};
 use firesteel_tables::{Notes, abbreviated_list as listed};
-use firesteel_types::{Field, OrFail, Result, Value, analysis, runtime};
+use firesteel_types::{Field, Result, Value, analysis, runtime};
 use parking_lot::Mutex;
 
-use crate::operators::batches;
-use crate::planner::{Dataset, Observer, Planner, Purpose, Report};
 use crate::resolve::Resolver;
 use crate::{Relation, Session};
 
@@ -91,13 +90,6 @@ impl<'a> Request<'a> {
         Ok(())
     }
 
-    pub(crate) fn job(&self, job: Job) -> Result<JobResults> {
-        self.check_cancelled()?;
-        let results = self.driver().run(job).or_fail()?;
-        self.notes.check_repairs()?;
-        Ok(results)
-    }
-
     /// A command in it is carried out.
     pub fn resolve(&self, query: &Query) -> Result<Relation> {
         Resolver::new(self).query(query)
@@ -122,30 +114,14 @@ impl<'a> Request<'a> {
         Excluded::parse(self.session.chosen(Excluded::SETTING).as_deref())
     }
 
-    pub(crate) fn planned(
-        &self,
-        relation: Relation,
-        purpose: Purpose,
-    ) -> Result<(Planner<'_>, Dataset)> {
-        let (mut planner, columns) = (Planner::new(self, purpose)?, relation.attrs());
-        planner.report = (purpose != Purpose::Explaining).then(|| Report::start(self));
-        if let (Operator::Write(write), true) = (&relation.plan.op, purpose != Purpose::Explaining)
-        {
-            planner.transaction.set(Some(write.target.clone().begin(self)?));
-        }
-        let dataset = planner.plan(self.optimise(relation.plan, &columns, None)?, &columns)?;
-        planner.report.iter_mut().for_each(|report| report.plan = Some(dataset.picture.clone()));
-        Ok((planner, dataset))
-    }
-
     /// The batches have our own layouts. A few partitions at a time are in the driver.
     pub fn stream(
         &self,
         relation: Relation,
         sink: impl FnMut(RecordBatch) -> Result<ControlFlow<()>>,
     ) -> Result<()> {
-        let (planner, dataset) = self.planned(relation, Purpose::Running)?;
-        planner.stream(dataset, planner.wave(), sink)
+        let columns = relation.attrs();
+        execution::stream(self, relation.plan, &columns, sink)
     }
 
     pub fn rows(&self, relation: Relation) -> Result<Vec<Vec<Value>>> {
@@ -163,13 +139,14 @@ impl<'a> Request<'a> {
 
     /// A node whose records are [`Frames`](crate::Frames) of Arrow's own types. Its shuffles run now.
     pub fn to_node(&self, relation: Relation) -> Result<Arc<Node>> {
-        self.planned(relation, Purpose::Running).map(|(planner, dataset)| planner.exported(dataset))
+        let columns = relation.attrs();
+        execution::export(self, relation.plan, &columns, self.notes.guard_later_jobs())
     }
 
     /// The reverse.
     pub fn of_node(&self, frames: Arc<Node>, fields: &[Field]) -> Result<Relation> {
-        let node = Planner::new(self, Purpose::Running)?
-            .imported(frames, fields.iter().map(|it| it.ty.clone()).collect());
+        let types = fields.iter().map(|field| field.ty.clone()).collect();
+        let node = execution::import(self, &frames, types);
         Ok(Relation::stored(Stored::Node(node), fields))
     }
 
@@ -181,12 +158,16 @@ impl<'a> Request<'a> {
         is_eager: bool,
         level: Option<StorageLevel>,
     ) -> Result<Relation> {
-        let (planner, dataset) = self.planned(relation.clone(), Purpose::Running)?;
-        let (node, site) = (planner.own_node(dataset).node, Site::here("checkpoint"));
-        level.into_iter().for_each(|level| planner.persist(&node, level));
+        let node = execution::to_node(self, relation.plan.clone(), &relation.attrs())?;
+        let site = Site::here("checkpoint");
+        if let Some(level) = level {
+            execution::persist(self.driver(), &node, level);
+        }
         match folder {
-            Some(folder) => self.driver().checkpoint(&node, site, batches::format(), folder),
-            None => self.driver().checkpoint_locally(&node, site, batches::format()),
+            Some(folder) => {
+                self.driver().checkpoint(&node, site, execution::columnar_format(), folder)
+            }
+            None => self.driver().checkpoint_locally(&node, site, execution::columnar_format()),
         }
         let mut relation =
             Relation::stored(Stored::Node(node), &relation.fields()).standing_for(&relation);
@@ -253,19 +234,23 @@ impl<'a> Request<'a> {
                 drawn(&self.optimise(relation.plan.clone(), &relation.attrs(), None)?)
             );
         }
-        let (output, is_measured) = (listed(relation.attrs()), mode == ExplainMode::Analyze);
-        let (planner, dataset) = self.planned(
-            relation,
-            if is_measured { Purpose::Measuring } else { Purpose::Explaining },
-        )?;
-        let picture = dataset.picture.clone();
-        planner.stream(dataset, planner.wave(), |_| Ok(ControlFlow::Continue(())))?;
+        let columns = relation.attrs();
+        let is_measured = mode == ExplainMode::Analyze;
+        let explain = if is_measured { execution::explain_analyze } else { execution::explain };
+        let physical = explain(self, relation.plan, &columns)?;
+        let output = listed(columns);
         let note = if is_measured {
             ""
         } else {
             "Sizes are estimates. Joins, partitions and dynamic filters are settled as it runs.\n"
         };
-        Ok(format!("{text}== Physical Plan ==\n{}Output: {output}\n{note}", picture.draw()))
+        Ok(format!("{text}== Physical Plan ==\n{physical}Output: {output}\n{note}"))
+    }
+
+    /// The metrics of each `observe` in what this request has run.
+    pub fn observations(&self) -> Vec<Observed> {
+        let observers = std::mem::take(&mut *self.observers.lock());
+        Observer::finish_all(self, observers)
     }
 }
 

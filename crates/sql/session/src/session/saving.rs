@@ -18,7 +18,6 @@ use firesteel_types::{OrFail, Result, Type, analysis};
 
 use super::catalog::Files;
 use crate::files::{Format, Reading, Writing, classed};
-use crate::planner::Purpose;
 use crate::{Relation, Request};
 
 impl Request<'_> {
@@ -33,8 +32,8 @@ impl Request<'_> {
         let format = save.format.clone().unwrap_or(self.session.text("spark.sql.sources.default"));
         // Spark's format for timing a query.
         if format.eq_ignore_ascii_case("noop") {
-            let (planner, dataset) = self.planned(rows, Purpose::Running)?;
-            return planner.discard(dataset);
+            let columns = rows.attrs();
+            return firesteel_execution::discard(self, rows.plan, &columns);
         }
         let path = save
             .path
@@ -130,7 +129,7 @@ impl Request<'_> {
         writing.check()?;
         let target = Arc::new(FilesWrite { writing, files: files.clone(), publication });
         let write = Operator::Write(Write { target, columns: rows.attrs() });
-        self.planned(Relation::new(rows.plan.then(write), Vec::new()), Purpose::Running).map(drop)
+        self.rows(Relation::new(rows.plan.then(write), Vec::new())).map(drop)
     }
 }
 

@@ -7,7 +7,7 @@ use parquet::file::reader::ChunkReader;
 
 use super::thrift::{Node, ids};
 use crate::files::ranges::Chunks;
-use crate::operators::batches::{BATCH_BYTES, BATCH_ROWS};
+use firesteel_tables::batches::{BATCH_BYTES, BATCH_ROWS};
 
 /// No value in a chunk of this size is long enough to make a batch dangerous.
 const SMALL_CHUNK_BYTES: i64 = 16 << 10;

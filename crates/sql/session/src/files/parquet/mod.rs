@@ -33,7 +33,7 @@ use super::Scanning;
 use super::ranges::Chunks;
 use super::scan::Ranges;
 use super::scan::Scan;
-use crate::operators::batches::{Batches, new_batch};
+use firesteel_tables::batches::{Batches, new_batch};
 use firesteel_tables::{NotesId, ReadContext, counts};
 
 /// Where Spark keeps its own schema.

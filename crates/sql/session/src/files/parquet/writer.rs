@@ -26,7 +26,7 @@ use super::settings::TimestampType;
 use super::thrift::{Node, ids};
 use super::{SCHEMA_KEY, Settings};
 use crate::files::Reading;
-use crate::operators::batches::with_schema;
+use firesteel_tables::batches::with_schema;
 
 /// The Julian day number of 1 January 1970.
 const INT96_EPOCH_DAY: i64 = 2_440_588;

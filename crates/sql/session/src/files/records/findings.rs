@@ -14,7 +14,7 @@ use super::evidence::Evidence;
 use super::sources::Record;
 use super::{Parser, advice};
 use crate::files::{Format, Reading};
-use crate::operators::batches::new_batch;
+use firesteel_tables::batches::new_batch;
 
 /// Plans, Arrow and the client all recurse along a type.
 const DEEPEST_SCHEMA: usize = 100;

@@ -22,9 +22,9 @@ use super::findings::{Fault, Findings, Inference};
 use super::sources::{self, Record};
 use super::{Parser, advice};
 use crate::files::{Reading, Source};
-use crate::operators::batches::{Batches, listed, new_batch};
 use crate::resolve::Column;
 use crate::{Relation, Request};
+use firesteel_tables::batches::{Batches, listed, new_batch};
 
 /// Enough to see past a title to the header.
 const HEAD_RECORDS: usize = 10;

@@ -24,7 +24,7 @@ pub(super) use self::charset::Charset;
 use self::rows::{Origin, RowParser};
 use self::sources::Record;
 use super::{Format, Reading};
-use crate::operators::batches::{Batches, listed, new_batch};
+use firesteel_tables::batches::{Batches, listed, new_batch};
 
 #[derive(Clone)]
 pub(super) enum Parser {

@@ -13,8 +13,8 @@ use firesteel_types::{Result, Type, Value, runtime};
 use super::sources::Record;
 use super::{Parser, advice};
 use crate::files::Reading;
-use crate::operators::batches::{BATCH_BYTES, BATCH_ROWS, new_batch};
 use firesteel_tables::NotesId;
+use firesteel_tables::batches::{BATCH_BYTES, BATCH_ROWS, new_batch};
 
 /// The file that is being read, and the query's notes.
 pub(super) struct Origin {

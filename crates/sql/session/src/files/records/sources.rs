@@ -12,7 +12,7 @@ use firesteel_types::{OrFail, Result, analysis};
 
 use super::{Charset, Parser};
 use crate::files::Reading;
-use crate::operators::batches::BATCH_ROWS;
+use firesteel_tables::batches::BATCH_ROWS;
 
 /// About how much text one call of [`Records::read`] goes through.
 const CHUNK_BYTES: usize = 256 << 10;

@@ -1,0 +1,66 @@
+//! Plans an aggregate in one step or in two.
+
+use std::rc::Rc;
+
+use firesteel_functions::Attribute;
+use firesteel_optimizer::row_bytes;
+use firesteel_plan::{AggregateCall, Partitioning, ids};
+
+use super::graph::QueryNode;
+use super::{PhysicalPlanner, Planned, Role};
+use crate::operators::aggregate::{AggregateMode, HashAggregate};
+use crate::operators::exchange::Partitioner;
+use crate::physical::PhysicalPlan;
+
+impl PhysicalPlanner<'_> {
+    /// If each key's rows are together already, one step does it. Otherwise each partition is
+    /// aggregated first, and only the states are shuffled.
+    pub(super) fn plan_aggregate(
+        &mut self,
+        node: &QueryNode,
+        keys: &[Attribute],
+        calls: &[AggregateCall],
+    ) -> Planned<PhysicalPlan> {
+        let input = self.plan(node.inputs[0])?;
+        let aggregate = HashAggregate {
+            mode: AggregateMode::Single,
+            row_columns: input.columns.clone(),
+            keys: keys.to_vec(),
+            calls: calls.to_vec(),
+        };
+        let output: Vec<Attribute> =
+            keys.iter().chain(calls.iter().map(|call| &call.output)).cloned().collect();
+        if input.partitioning.is_clustered_by(keys) {
+            return Ok(keeping_partitioning(&input, aggregate, output));
+        }
+
+        // The states follow the keys. They are not named, since only the final step reads them.
+        let partial =
+            PhysicalPlan::over(&input, aggregate.in_mode(AggregateMode::Partial), keys.to_vec());
+        let partial = Rc::new(PhysicalPlan { origin: node.origin.clone(), ..partial });
+        let states = if keys.is_empty() {
+            self.in_one_partition(node, partial)?
+        } else {
+            // A key may be in one partition or in all of them, and this is a guess between the two.
+            let copies_of_a_key = (partial.partitions() as f64).sqrt();
+            let buckets =
+                self.sizing.buckets(node.estimated_rows * copies_of_a_key * row_bytes(&output));
+            let partitioner = Partitioner::Hash((0..keys.len()).collect());
+            let exchange = self.shuffle(node, Role::Exchange, &partial, partitioner, buckets)?;
+            Rc::new(self.read_merged(&exchange))
+        };
+        Ok(keeping_partitioning(&states, aggregate.in_mode(AggregateMode::Final), output))
+    }
+}
+
+fn keeping_partitioning(
+    input: &Rc<PhysicalPlan>,
+    aggregate: HashAggregate,
+    output: Vec<Attribute>,
+) -> PhysicalPlan {
+    let partitioning: Partitioning = input.partitioning.clone();
+    let keys = ids(&aggregate.keys);
+    let mut plan = PhysicalPlan { partitioning, ..PhysicalPlan::over(input, aggregate, output) };
+    plan.forget_properties_beyond(&keys);
+    plan
+}
