@@ -24,5 +24,6 @@ pub use context::QueryContext;
 pub use operators::cache::columnar_format;
 pub use operators::to_engine_error;
 pub use runner::{
-    Observed, Observer, discard, explain, explain_analyze, export, import, persist, stream, to_node,
+    Observed, Observer, calling_origin, discard, explain, explain_analyze, export, import, persist,
+    stream, to_node,
 };

@@ -162,7 +162,7 @@ impl<'a> Frame<'a> {
         with_stack(|| match &expr.kind {
             ExprKind::Column(attr) => Ok(self.get(attr).clone()),
             ExprKind::Literal(value) => build(&expr.ty, vec![value.clone()]),
-            ExprKind::Call(..) => {
+            ExprKind::Call(_, env) => {
                 let mut args = Vec::with_capacity(expr.args.len());
                 for arg in &expr.args {
                     match self.evaluate(arg) {
@@ -173,10 +173,11 @@ impl<'a> Frame<'a> {
                         Err(error) => return self.call_where_undecided(expr, args, error),
                     }
                 }
-                self.call(expr, args)
+                self.call(expr, args).map_err(|error| error.raised_by(&env.origin))
             }
             ExprKind::Cast(env) => {
                 cast::cast(&self.evaluate(&expr.args[0])?, &expr.args[0].ty, &expr.ty, env)
+                    .map_err(|error| error.raised_by(&env.origin))
             }
             ExprKind::And | ExprKind::Or => self.logic(&expr.args, expr.kind == ExprKind::Or),
             ExprKind::Case | ExprKind::Coalesce => self.choose(expr),
@@ -191,8 +192,10 @@ impl<'a> Frame<'a> {
             ExprKind::Aggregate { .. } | ExprKind::Window(_) => {
                 unreachable!("{expr} should have become an operator")
             }
-            ExprKind::RuntimeFilter(_) | ExprKind::RuntimeValue(_) => {
-                unreachable!("{expr} should have been replaced before its stage started")
+            // A table's estimate may try these on its partitions before they have been found.
+            ExprKind::RuntimeFilter(_) => Ok(all_true()),
+            ExprKind::RuntimeValue(_) => {
+                Err(firesteel_types::runtime!("INTERNAL_ERROR", "{expr} is not known yet."))
             }
         })
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use firesteel_parser::ast::Mode;
-use firesteel_types::{Result, Type, Value, analysis, with_stack};
+use firesteel_types::{Origin, Result, Type, Value, analysis, with_stack};
 use serde::{Deserialize, Serialize};
 
 use crate::KeySet;
@@ -131,6 +131,8 @@ pub struct Settings {
 pub struct Env {
     pub mode: Mode,
     pub settings: Arc<Settings>,
+    /// The call in the user's program that an error should name.
+    pub origin: Origin,
 }
 
 impl Settings {
@@ -164,11 +166,12 @@ impl Env {
         Self {
             mode: if settings.ansi { Mode::Ansi } else { Mode::Legacy },
             settings: Arc::new(settings),
+            origin: Origin::UNKNOWN,
         }
     }
 
     pub fn with_mode(&self, mode: Mode) -> Self {
-        Self { mode, settings: self.settings.clone() }
+        Self { mode, ..self.clone() }
     }
 
     pub fn zone(&self) -> Result<Zone> {

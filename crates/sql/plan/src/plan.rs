@@ -47,6 +47,17 @@ impl Plan {
         Self { origin: origin.clone(), ..self }
     }
 
+    /// Gives `origin` to the top nodes that have none, which are those that the latest step made.
+    pub fn adopt_origin(&mut self, origin: &Origin) {
+        if self.origin.site().is_some() || origin.site().is_none() {
+            return;
+        }
+        self.origin = origin.clone();
+        if self.inputs.iter().any(|input| input.origin.site().is_none()) {
+            with_stack(|| self.inputs.iter_mut().for_each(|input| input.adopt_origin(origin)));
+        }
+    }
+
     /// Puts `op` on top, unless it is a projection or a filter with nothing to do.
     pub fn then(self, op: Operator) -> Self {
         self.then_from(op, &Origin::UNKNOWN)

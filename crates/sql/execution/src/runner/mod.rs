@@ -12,7 +12,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use firesteel_engine::{Job, Node, NodeBuilder, Readings, SITE_PROPERTY};
+use firesteel_engine::{Driver, Job, Node, NodeBuilder, Readings, SITE_PROPERTY};
 use firesteel_functions::Attribute;
 use firesteel_plan::{Operator, Plan};
 use firesteel_types::{Origin, Result, Type};
@@ -74,7 +74,7 @@ pub fn import(context: &dyn QueryContext, frames: &Arc<Node>, types: Vec<Type>) 
     context.driver().define(lineage::builder_after(
         frames,
         &Import(types),
-        &action_origin(context),
+        &calling_origin(context.driver()),
         None,
     ))
 }
@@ -107,7 +107,7 @@ fn run<T>(
     finish: impl FnOnce(&mut StageRunner<'_>, &Rc<PhysicalPlan>) -> Result<T>,
 ) -> Result<T> {
     let driver = context.driver();
-    let origin = action_origin(context);
+    let origin = calling_origin(context.driver());
     let site = origin.site().map_or_else(|| "A client's query".to_owned(), |_| origin.to_string());
     let query = driver.start_query(site, context.statement_text());
     let _entered = driver.enter_query(&query);
@@ -134,8 +134,8 @@ fn run<T>(
     outcome
 }
 
-/// The call in the user's program that has asked for the query.
-fn action_origin(context: &dyn QueryContext) -> Origin {
-    let properties = context.driver().local_properties();
+/// The call in the user's program that this thread is working for, as the front end has noted it.
+pub fn calling_origin(driver: &Driver) -> Origin {
+    let properties = driver.local_properties();
     properties.get(SITE_PROPERTY).map(|site| Origin::parse(site)).unwrap_or_default()
 }

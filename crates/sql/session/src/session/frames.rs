@@ -6,6 +6,7 @@
 
 use std::sync::Arc;
 
+use firesteel_execution as execution;
 use firesteel_parser::ast::{PlanId, Query};
 use firesteel_plan::{Plan, Semantics};
 use firesteel_tables::Table;
@@ -69,7 +70,8 @@ impl Session {
 impl Request<'_> {
     /// Resolves a DataFrame with the files, views, functions and settings that there are now.
     pub fn resolve_frame(&self, id: PlanId, query: &Query) -> Result<()> {
-        let frame = Resolver::new(self).new_frame(id, query)?;
+        let mut frame = Resolver::new(self).new_frame(id, query)?;
+        frame.relation.plan.adopt_origin(&execution::calling_origin(self.driver()));
         self.session.state.lock().findings.resolved.insert(id, Arc::new(frame));
         Ok(())
     }

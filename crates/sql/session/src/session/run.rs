@@ -40,10 +40,10 @@ impl Drop for Request<'_> {
 
 impl<'a> Request<'a> {
     pub(super) fn new(session: &'a Session, is_cancelled: &'a AtomicBool) -> Result<Self> {
-        let (builder, notes) = (
-            Builder::new(Env::new(session.for_expressions()?)),
-            Notes::new(&session.application.driver),
-        );
+        let driver = &session.application.driver;
+        let origin = execution::calling_origin(driver);
+        let builder = Builder::new(Env { origin, ..Env::new(session.for_expressions()?) });
+        let notes = Notes::new(driver);
         Ok(Self {
             session,
             builder,

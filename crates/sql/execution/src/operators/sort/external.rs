@@ -3,17 +3,15 @@
 //! DataFusion sorts and merges, but does not spill: once its sorter is refused memory it asks for
 //! more in order to write, and fails.
 
-use std::mem;
-
-use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use datafusion_physical_expr::LexOrdering;
 use datafusion_physical_plan::sorts::sort::SortExec;
 use datafusion_physical_plan::sorts::sort_preserving_merge::SortPreservingMergeExec;
 use firesteel_engine::Scope;
+use firesteel_engine::algorithms::{Destination, ExternalSort, Load, sort_externally};
 use firesteel_store::{Extent, SpillFile};
 use firesteel_tables::batches::{BATCH_BYTES, Batches, decode, encode, flattened, listed, size};
-use firesteel_types::{OrFail, Result};
+use firesteel_types::{Error, OrFail, Result};
 
 use crate::operators::datafusion;
 use crate::operators::memory::{OnRefusal, OperatorMemory};
@@ -33,15 +31,23 @@ pub(super) struct ExternalSorter {
 /// Sorted rows on disk.
 struct SortedRun {
     file: SpillFile,
+    /// Which of the sort's files that is, from 1.
+    file_number: usize,
     pieces: Vec<Extent>,
     largest_piece: usize,
 }
 
-/// As many of the input's rows as the task may hold at once.
-struct Load {
-    batches: Vec<RecordBatch>,
-    volume: Volume,
-    is_last: bool,
+/// One sort, and what it has learnt of its rows.
+struct Sorting<'a> {
+    sorter: &'a ExternalSorter,
+    /// `None` once it has ended, so that its memory is free for the merge.
+    input: Option<Batches>,
+    total: Volume,
+    /// The most bytes that one load has held, and so the memory that a merge may count on.
+    largest_load: usize,
+    /// The file that runs are being added to.
+    file: Option<SpillFile>,
+    files_made: usize,
 }
 
 /// How much room some rows take.
@@ -67,96 +73,94 @@ impl Volume {
     }
 }
 
-impl ExternalSorter {
-    pub(super) fn sort(&self, mut input: Batches) -> Result<Batches> {
-        let mut load = self.load(&mut input)?;
-        if load.is_last {
-            return self.sort_in_memory(load.batches, load.volume.rows_in(BATCH_BYTES));
-        }
+impl ExternalSort for Sorting<'_> {
+    type Sorted = Batches;
+    type Run = SortedRun;
+    type Error = Error;
 
-        let file = self.new_file()?;
-        let mut runs = Vec::new();
-        let mut total = Volume::default();
-        let mut largest_load = 0;
-        while !load.batches.is_empty() {
-            total.add(load.volume);
-            largest_load = largest_load.max(load.volume.bytes);
-            let batches = mem::take(&mut load.batches);
-            let sorted = self.sort_in_memory(batches, load.volume.rows_in(PIECE_BYTES))?;
-            runs.push(self.write_run(&file, sorted)?);
-            if !load.is_last {
-                load = self.load(&mut input)?;
-            }
-        }
-        drop((input, file));
-        self.merge_all(runs, total, largest_load)
-    }
-
-    fn load(&self, input: &mut Batches) -> Result<Load> {
-        let mut memory = OperatorMemory::new(self.scope.task(), OnRefusal::Spill);
+    fn sort_next_load(&mut self) -> Result<Load<Batches>> {
+        let ExternalSorter { scope, schema, order } = self.sorter;
+        let mut memory = OperatorMemory::new(scope.task(), OnRefusal::Spill);
         let mut batches = Vec::new();
         let mut volume = Volume::default();
-        for batch in input {
+        let mut is_last = true;
+        for batch in self.input.iter_mut().flatten() {
             let batch = batch?;
             let bytes = size(&batch);
             volume.add(Volume { rows: batch.num_rows(), bytes, widest_row: widest_row(&batch) });
             batches.push(batch);
             if !memory.try_grow(bytes * MEMORY_PER_BYTE) {
-                return Ok(Load { batches, volume, is_last: false });
+                is_last = false;
+                break;
             }
         }
-        Ok(Load { batches, volume, is_last: true })
-    }
-
-    /// Merges in several passes if a piece of each run would not fit in `memory_bytes`.
-    fn merge_all(
-        &self,
-        mut runs: Vec<SortedRun>,
-        total: Volume,
-        memory_bytes: usize,
-    ) -> Result<Batches> {
-        loop {
-            let largest_piece = runs.iter().map(|run| run.largest_piece).fold(1, usize::max);
-            let fan_in = (memory_bytes / largest_piece).max(2);
-            if runs.len() <= fan_in {
-                return self.merge(runs, total.rows_in(BATCH_BYTES.min(memory_bytes / 4)));
-            }
-            let file = self.new_file()?;
-            let mut short_runs = mem::take(&mut runs);
-            while !short_runs.is_empty() {
-                let group = short_runs.split_off(short_runs.len().saturating_sub(fan_in));
-                let merged = self.merge(group, total.rows_in(PIECE_BYTES))?;
-                runs.push(self.write_run(&file, merged)?);
-            }
+        if is_last {
+            self.input = None;
         }
+        let is_whole_input = is_last && self.total.rows == 0;
+        self.total.add(volume);
+        self.largest_load = self.largest_load.max(volume.bytes);
+
+        // DataFusion reserves for the rows again as it takes them.
+        drop(memory);
+        let batch_rows = volume.rows_in(if is_whole_input { BATCH_BYTES } else { PIECE_BYTES });
+        let plan =
+            SortExec::new(order.clone(), datafusion::input(listed(batches), schema.clone())?);
+        Ok(Load { sorted: datafusion::run(scope, plan, OnRefusal::Continue, batch_rows)?, is_last })
     }
 
-    fn sort_in_memory(&self, batches: Vec<RecordBatch>, batch_rows: usize) -> Result<Batches> {
-        let input = datafusion::input(listed(batches), self.schema.clone())?;
-        let plan = SortExec::new(self.order.clone(), input);
-        datafusion::run(&self.scope, plan, OnRefusal::Continue, batch_rows)
-    }
-
-    fn merge(&self, runs: Vec<SortedRun>, batch_rows: usize) -> Result<Batches> {
-        let runs = runs.into_iter().map(|run| self.read_run(run));
-        let input = datafusion::partitioned_input(runs, self.schema.clone())?;
-        let plan = SortPreservingMergeExec::new(self.order.clone(), input);
-        datafusion::run(&self.scope, plan, OnRefusal::Continue, batch_rows)
-    }
-
-    fn new_file(&self) -> Result<SpillFile> {
-        self.scope.task().spill_file().or_fail()
-    }
-
-    fn write_run(&self, file: &SpillFile, rows: Batches) -> Result<SortedRun> {
-        let mut run = SortedRun { file: file.clone(), pieces: Vec::new(), largest_piece: 0 };
-        for batch in rows {
-            self.scope.task().check().or_fail()?;
+    fn write_run(&mut self, sorted: Batches) -> Result<SortedRun> {
+        let task = self.sorter.scope.task();
+        let file = match &self.file {
+            Some(file) => file.clone(),
+            None => {
+                self.files_made += 1;
+                self.file.insert(task.spill_file().or_fail()?).clone()
+            }
+        };
+        let mut run =
+            SortedRun { file, file_number: self.files_made, pieces: Vec::new(), largest_piece: 0 };
+        for batch in sorted {
+            task.check().or_fail()?;
             let piece = encode(&[batch?])?;
             run.largest_piece = run.largest_piece.max(piece.len());
-            run.pieces.push(file.append(&piece).or_fail()?);
+            run.pieces.push(run.file.append(&piece).or_fail()?);
         }
         Ok(run)
+    }
+
+    fn merge(&mut self, runs: Vec<SortedRun>, destination: Destination) -> Result<Batches> {
+        let ExternalSorter { scope, schema, order } = self.sorter;
+        // A file is deleted once all its runs have been merged, so each pass writes a new one.
+        if runs.iter().any(|run| run.file_number == self.files_made) {
+            self.file = None;
+        }
+        let batch_bytes = match destination {
+            Destination::Run => PIECE_BYTES,
+            Destination::Output => BATCH_BYTES.min(self.largest_load / 4),
+        };
+        let runs = runs.into_iter().map(|run| self.sorter.read_run(run));
+        let input = datafusion::partitioned_input(runs, schema.clone())?;
+        let plan = SortPreservingMergeExec::new(order.clone(), input);
+        datafusion::run(scope, plan, OnRefusal::Continue, self.total.rows_in(batch_bytes))
+    }
+
+    fn fan_in(&self, runs: &[SortedRun]) -> usize {
+        self.largest_load / runs.iter().map(|run| run.largest_piece).fold(1, usize::max)
+    }
+}
+
+impl ExternalSorter {
+    pub(super) fn sort(&self, input: Batches) -> Result<Batches> {
+        let total = Volume::default();
+        sort_externally(Sorting {
+            sorter: self,
+            input: Some(input),
+            total,
+            largest_load: 0,
+            file: None,
+            files_made: 0,
+        })
     }
 
     fn read_run(&self, run: SortedRun) -> Batches {
