@@ -8,8 +8,26 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+import changes
 import pytest
-from kit import CLEAN, FIRESTEEL, HERE, Place, script
+from kit import CLEAN, FIRESTEEL, HERE, PROJECT, Place, script
+
+
+def pytest_addoption(parser):
+    purpose = "note the test files that pass; with `changed`, skip those that passed on this code"
+    parser.addoption("--services", choices=["all", "changed"], help=purpose)
+
+
+def pytest_configure(config):
+    if not (chosen := config.getoption("--services")):
+        return
+    try:
+        record = changes.Record(PROJECT, changes.libraries(PROJECT))
+    except (OSError, ValueError, subprocess.CalledProcessError) as error:
+        print(f"Every service is tested, since it is not known what has changed: {error}")
+        return
+    skip = pytest.mark.skip(reason="UNCHANGED: these passed on this same code; see passed.json")
+    config.pluginmanager.register(changes.SkipUnchanged(record, chosen == "changed" and skip))
 
 
 def require(service, tools, root=False):
