@@ -1,5 +1,6 @@
 """The UI in a real browser. With $SCREENSHOTS, each page is also saved in that folder."""
 
+import inspect
 import os
 import shutil
 import signal
@@ -8,11 +9,12 @@ from concurrent.futures import ThreadPoolExecutor
 from operator import add
 
 import pytest
-from conftest import output_of
+from conftest import MASTERS, output_of
 from playwright.sync_api import expect, sync_playwright
 from pyspark import TaskContext
 from pyspark.sql import SparkSession
-from ui_kit import eventually, history
+from pyspark.sql.functions import udf
+from ui_kit import commit_held_up, eventually, history
 
 HOSTILE = "<script>window.ran = true</script>"
 QUIET = ["--disable-quic", "--disable-background-networking", "--disable-component-update"]
@@ -143,6 +145,71 @@ def test_a_job_is_followed_through_every_page_and_into_the_history(start, page, 
         tab(page, "SQL")
         see(page, "replayed-queries", "SELECT shop")
     assert "hunter2" not in next(logs.iterdir()).read_text()
+
+
+def last_line():
+    """The place of the statement before this call, as a plan shows it."""
+    return f"test_ui_pages.py:{inspect.stack()[1].lineno - 1}"
+
+
+@pytest.mark.parametrize("master", MASTERS)
+def test_a_running_query_shows_its_plan_with_moving_rows_and_keeps_it_when_cancelled(
+    start, page, master
+):
+    def rows_of(operator):
+        return int(operator.locator(".rows").inner_text().replace(",", "") or 0)
+
+    sc = start(master)
+    numbers = SparkSession(sc).range(10**15, numPartitions=2)
+    multiples = numbers.where("id % 7 = 0")
+    filter_line = last_line()
+    with ThreadPoolExecutor() as threads:
+        endless = threads.submit(multiples.selectExpr("max(id)").collect)
+        try:
+            page.goto(f"{sc.uiWebUrl}/#/sql/0")
+            filtering = page.locator(".plan tr").filter(has_text="Filter")
+            expect(filtering.locator(".site")).to_have_text(filter_line)
+            eventually(lambda: rows_of(filtering) > 0)
+            rows_at_first = rows_of(filtering)
+            eventually(lambda: rows_of(filtering) > rows_at_first)
+            expect(filtering.locator(".meter")).to_contain_text("s")
+            see(page, "running-query", "running", "Range")
+            page.get_by_role("button", name="Cancel").click()
+            assert "in the UI" in str(endless.exception(30))
+        finally:
+            sc.cancelAllJobs()
+    expect(page.locator("h1 .status")).to_have_text("cancelled")
+    assert rows_of(filtering) > rows_at_first
+
+
+def test_a_slow_write_points_at_the_write_and_the_users_line(start, page, tmp_path):
+    def when_told(number):
+        (tmp_path / "started").touch()
+        while not (tmp_path / "go").exists():
+            time.sleep(0.01)
+        return number
+
+    def save():
+        rows.write.mode("append").parquet(str(target))
+        return last_line()
+
+    sc, target = start(), tmp_path / "table"
+    target.mkdir()
+    rows = (
+        SparkSession(sc).range(1, numPartitions=1).select(udf(when_told, "long")("id").alias("n"))
+    )
+    with ThreadPoolExecutor() as threads:
+        saving = threads.submit(save)
+        eventually((tmp_path / "started").exists)
+        with commit_held_up(target):
+            (tmp_path / "go").touch()
+            page.goto(f"{sc.uiWebUrl}/#/findings")
+            page.get_by_role("link", name="spends most of its time writing").click()
+            expect(page.locator("h1 .status")).to_have_text("running")
+            expect(page.locator(".plan tbody tr").first).to_have_class("bottleneck")
+        write_line = saving.result()
+    expect(page.locator("h1 .status")).to_have_text("succeeded")
+    see(page, "slow-write", f"Most of the time is in Write at {write_line}")
 
 
 def test_a_long_loop_that_has_not_run_is_drawn_small_in_a_notebook(start, page):

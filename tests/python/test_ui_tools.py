@@ -13,6 +13,8 @@ from urllib.parse import quote
 import pexpect
 import pytest
 from jupyter_client.manager import start_new_kernel
+from pyspark.sql import SparkSession
+from pyspark.sql.functions import udf
 from ui_kit import eventually, fetch, history, live_page, read
 
 FIXTURES = Path(__file__).with_name("fixtures")
@@ -89,6 +91,59 @@ def test_the_history_shows_a_killed_driver(run, tmp_path):
     assert jobs[0]["numKilledTasks"] == 0
     assert not application["attempts"][0]["completed"]
     assert [job["status"] for job in jobs] == ["UNKNOWN", "SUCCEEDED"]
+
+
+def test_a_write_that_fails_in_its_commit_or_before_its_first_job_has_failed(start, tmp_path):
+    def make_the_target(number):
+        (tmp_path / "taken").mkdir(exist_ok=True)
+        return number
+
+    sc = start()
+    rows = SparkSession(sc).range(1).select(udf(make_the_target, "long")("id").alias("n"))
+    for _ in range(2):
+        with pytest.raises(Exception, match="exists"):
+            rows.write.parquet(str(tmp_path / "taken"))
+    in_commit, at_once = (live_page(sc, f"sql/{query}") for query in (0, 1))
+    assert [job["status"] for job in in_commit["jobs"]["rows"]] == ["succeeded"]
+    assert at_once["jobs"]["rows"] == []
+    for shown in (in_commit, at_once):
+        assert shown["query"]["status"] == "failed" and "exists" in shown["error"]
+
+
+def test_a_query_whose_driver_is_killed_keeps_its_plan_and_does_not_grow_the_log(run, tmp_path):
+    program = """
+        import glob, os, threading, time
+        from pyspark.sql import SparkSession
+
+        spark = SparkSession.builder.master("local[1]").getOrCreate()
+        endless = spark.range(10**15, numPartitions=1).where("id < 0 OR hash(id) = 0")
+        threading.Thread(target=endless.write.parquet, args=["out"]).start()
+        [log] = glob.glob("logs/*")
+        while not all(event in open(log).read() for event in ["QueryPlanned", "TaskStarted"]):
+            time.sleep(0.05)
+        size = os.path.getsize(log)
+        time.sleep(1)
+        print(os.path.getsize(log) - size, flush=True)
+        os.kill(os.getpid(), 9)
+    """
+    flags = ["--conf=spark.eventLog.enabled=true", "--conf=spark.eventLog.dir=logs"]
+    assert run(program, *flags, status=-9).stdout == "0\n"
+    with history(tmp_path / "logs") as url:
+        [application] = read(f"{url}/data/applications")["applications"]
+        shown = read(f"{url}/data/{application['id']}/sql/0")["page"]
+    assert shown["query"]["status"] == "unknown"
+    assert shown["plan"][0]["label"].startswith("Write")
+
+
+def test_a_log_of_version_2_has_each_querys_status_and_plan(tmp_path):
+    shutil.copy(FIXTURES / "event_log_v2.jsonl", tmp_path / "app.jsonl")
+    with history(tmp_path) as url:
+        listed = read(f"{url}/data/app/sql")
+        write = read(f"{url}/data/app/sql/0")["page"]["plan"][0]
+    assert listed["application"]["damagedLines"] == 0
+    statuses = [query["status"] for query in listed["page"]["queries"]["rows"]]
+    assert statuses == ["failed", "succeeded", "succeeded"]
+    assert (write["label"].split()[0], write["site"]["line"], write["rows"]) == ("Write", 4, 100)
 
 
 def test_the_history_shows_a_running_applications_tasks_as_running(start, tmp_path):

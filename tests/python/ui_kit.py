@@ -1,6 +1,7 @@
 """What the tests of the UI share."""
 
 import contextlib
+import fcntl
 import json
 import ssl
 import subprocess
@@ -59,3 +60,13 @@ def history(folder, *flags):
             yield server.stdout.readline().split()[-1]
         finally:
             server.terminate()
+
+
+@contextlib.contextmanager
+def commit_held_up(target):
+    """Makes commits to a local folder wait, as another process's would."""
+    claim = target / ".firesteel-commit/v2.0.test.5000.0.none"
+    claim.parent.mkdir(exist_ok=True)
+    with claim.open("w") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        yield
