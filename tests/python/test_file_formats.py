@@ -170,6 +170,8 @@ def test_strings_of_different_files_are_not_made_equal_either(spark, tmp_path):
     with pytest.raises(PySparkException, match=r"not UTF-8.*binary"):
         spark.read.parquet(str(tmp_path / "in")).distinct().write.json(str(tmp_path / "out"))
     assert not (tmp_path / "out").exists()
+    with pytest.raises(Exception, match=r"not UTF-8.*binary"):
+        spark.read.parquet(str(tmp_path / "in")).rdd.map(lambda row: row.s).distinct().count()
 
 
 def test_a_long_string_in_a_dictionary_does_not_overflow_a_batch(spark, tmp_path):
@@ -183,3 +185,11 @@ def test_a_truncated_hadoop_archive_is_an_error(spark, tmp_path):
     (tmp_path / "a.snappy").write_bytes(struct.pack(">II", 1000, len(chunk)) + chunk)
     with pytest.raises(PySparkException, match=r"a.snappy.*truncated"):
         spark.read.text(str(tmp_path)).collect()
+
+
+def test_wide_json_is_read_by_name_in_any_order(spark, tmp_path):
+    names = [f"c{number}" for number in range(100)]
+    record = ", ".join(f'"{name}": {name[1:]}' for name in reversed(names))
+    (tmp_path / "f.json").write_text("{" + record + "}")
+    row = spark.read.json(str(tmp_path)).select(*names[::2]).first()
+    assert list(row) == list(range(0, 100, 2))

@@ -5,7 +5,7 @@ from conftest import ROOT
 from pyspark.errors import UnsupportedOperationException
 from pyspark.sql import SparkSession
 
-TABLES = ROOT / "crates/sql/session/src/session/settings"
+TABLES = ROOT / "crates/sql/session/src/settings"
 
 
 @pytest.fixture

@@ -48,6 +48,6 @@ def write(path, columns, lines):
 
 if __name__ == "__main__":
     session = SparkSession.builder.getOrCreate()
-    defaults_file = CRATES / "sql/session/src/session/settings/spark_defaults.txt"
+    defaults_file = CRATES / "sql/session/src/settings/spark_defaults.txt"
     write(defaults_file, "Each key, and its default if it has one.", settings(session))
     write(CRATES / "api/connect/src/sql_states.txt", "Each error class, and its state.", sql_states())

@@ -144,7 +144,7 @@ impl Settings {
     }
 
     /// The one spelling of all the names that are the same.
-    pub(crate) fn folded(&self, name: &str) -> String {
+    pub fn folded(&self, name: &str) -> String {
         if self.is_case_sensitive { name.to_owned() } else { name.to_lowercase() }
     }
 

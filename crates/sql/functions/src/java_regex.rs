@@ -1,13 +1,15 @@
 //! Java's regular expressions, where they differ from Rust's.
 
 use std::cell::RefCell;
+use std::num::NonZeroUsize;
 use std::rc::Rc;
 
 use fancy_regex::{Regex, RegexBuilder};
 use firesteel_types::{Error, Result, runtime};
-use foldhash::HashMap;
+use foldhash::fast::RandomState;
+use lru::LruCache;
 
-const MOST_KEPT: usize = 256;
+const MOST_KEPT: NonZeroUsize = NonZeroUsize::new(256).unwrap();
 const MOST_BACKTRACKING: usize = 50_000_000;
 /// Since Java 19 a word's edges go by ASCII, as `\w` does.
 const WORD_START: &str = "(?<![0-9A-Za-z_])(?=[0-9A-Za-z_])";
@@ -19,7 +21,7 @@ const POSIX_CLASSES: [&str; 13] = [
 ];
 
 pub fn compile(pattern: &str) -> Result<Rc<Regex>> {
-    thread_local!(static COMPILED: RefCell<HashMap<String, Rc<Regex>>> = RefCell::default());
+    thread_local!(static COMPILED: RefCell<LruCache<String, Rc<Regex>, RandomState>> = RefCell::new(LruCache::with_hasher(MOST_KEPT, RandomState::default())));
     COMPILED.with_borrow_mut(|compiled| {
         if let Some(regex) = compiled.get(pattern) {
             return Ok(regex.clone());
@@ -32,10 +34,7 @@ pub fn compile(pattern: &str) -> Result<Rc<Regex>> {
                 "'{pattern}' is not a valid regular expression: {error}."
             )
         })?);
-        if compiled.len() == MOST_KEPT {
-            compiled.clear();
-        }
-        compiled.insert(pattern.to_owned(), regex.clone());
+        compiled.put(pattern.to_owned(), regex.clone());
         Ok(regex)
     })
 }

@@ -1,6 +1,7 @@
 //! A query's tree in brief, as `explain` shows it before any name is looked up.
 
 use crate::ast::{Expr, Rel, Step};
+use crate::command::Command;
 
 impl Rel {
     /// A line about it, and its inputs.
@@ -18,7 +19,17 @@ impl Rel {
                 (format!("'TableFunction {}{}", call.name, all(&call.args)), Vec::new())
             }
             Self::OneRow => ("OneRowRelation".into(), Vec::new()),
-            Self::Local(..) | Self::Values(_) | Self::Stored(_) | Self::Command(_) => {
+            Self::Command(command) => match &**command {
+                Command::Insert(insert) => {
+                    (format!("'InsertInto [{}]", insert.table.join(", ")), vec![&*insert.query])
+                }
+                Command::CreateTable(create) => (
+                    format!("'CreateTable [{}]", create.name.join(", ")),
+                    create.query.as_deref().into_iter().collect(),
+                ),
+                _ => ("'Command".into(), Vec::new()),
+            },
+            Self::Local(..) | Self::Values(_) | Self::Stored(_) => {
                 ("LocalRelation".into(), Vec::new())
             }
             Self::With { tables, body, .. } => (

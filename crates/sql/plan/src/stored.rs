@@ -36,6 +36,8 @@ pub struct StoredColumn {
 
 /// A query whose result is kept. It runs when another query first reads it.
 pub struct Cache {
+    /// What the UI's storage page calls it.
+    pub name: String,
     /// The query, as it was resolved.
     pub plan: Plan,
     /// The columns that are kept.
@@ -63,9 +65,10 @@ pub struct CachedRows {
 
 impl Cache {
     /// An empty cache for these columns of `plan`.
-    pub fn new(plan: Plan, columns: Vec<Attribute>, level: StorageLevel) -> Self {
+    pub fn new(name: String, plan: Plan, columns: Vec<Attribute>, level: StorageLevel) -> Self {
         let semantics = plan.semantics(&columns);
         Self {
+            name,
             plan,
             columns,
             semantics,

@@ -9,30 +9,32 @@ use firesteel_parser::command::Command;
 use firesteel_parser::{calls_in_expression, calls_in_statement};
 use firesteel_types::{Error, ErrorKind};
 
-use crate::files::Format;
+use crate::application::{built_in_sources, source_named};
 use crate::resolve::missing_function;
-use crate::session::check_setting;
+use crate::settings::check_setting;
 
-/// Nothing for a name that Spark lacks too, since that may be the program's own.
+/// The refusal of a function. There is none for a name that Spark lacks too, since that may be the program's own.
 pub fn function(name: &str) -> Option<Error> {
     let name = name.to_lowercase();
     missing_function(&name).filter(|_| registry::role(&name).is_none())
 }
 
+/// The refusal of a format.
 pub fn format(name: &str) -> Option<Error> {
-    Format::named(name).err()
+    source_named(name, &built_in_sources()).err()
 }
 
-/// Of the options for reading that every format has.
+/// The refusal of one of the options for reading that every format has.
 pub fn option(name: &str, value: &str) -> Option<Error> {
     check_options("files", &[(name.to_lowercase(), value.to_owned())].into()).err()
 }
 
+/// The refusal of a setting's value.
 pub fn setting(key: &str, value: &str) -> Option<Error> {
     check_setting(key, value).err().filter(|error| error.kind() == ErrorKind::Unsupported)
 }
 
-/// `own` names the program's functions, in lower case.
+/// The refusals of a statement. `own` names the program's functions, in lower case.
 pub fn statement(sql: &str, own: &[String]) -> Vec<Error> {
     match calls_in_statement(sql) {
         Ok((query, calls)) => command(&query).into_iter().chain(functions(calls, own)).collect(),
@@ -40,6 +42,7 @@ pub fn statement(sql: &str, own: &[String]) -> Vec<Error> {
     }
 }
 
+/// The same for an expression.
 pub fn expression(sql: &str, own: &[String]) -> Vec<Error> {
     calls_in_expression(sql).map_or_else(|error| vec![error], |calls| functions(calls, own))
 }

@@ -1,23 +1,36 @@
-//! Spark SQL on Firesteel's engine.
+//! Spark SQL's sessions on Firesteel's engine.
 //!
-//! A query goes through three steps:
+//! An [`Application`] has the sources, catalogs and caches that a driver's sessions share. A
+//! [`Session`] has settings, views and functions. A [`Request`] does one piece of work in a session:
 //!
-//! 1. [`resolve`] looks its names up by Spark's rules, and gives a [`Plan`](firesteel_plan::Plan).
-//! 2. [`firesteel_optimizer`] puts caches in, moves filters down and orders joins.
-//! 3. [`firesteel_execution`] plans its stages and runs them.
+//! 1. The resolver looks a statement's names up, and changes nothing.
+//! 2. The module `statements` carries out a command. A query or a write goes on.
+//! 3. [`firesteel_optimizer`] puts caches in, moves filters down and orders joins.
+//! 4. [`firesteel_execution`] plans the stages, runs them, and commits a write.
 //!
 //! This crate is internal: programs use `firesteel`.
 
-#![allow(missing_docs, reason = "internal, and mostly named after SQL's own words")]
-
-mod files;
+mod application;
+mod cache;
+mod context;
+mod explain;
+mod frames;
 pub mod lacking;
+mod names;
+mod request;
+#[allow(missing_docs, reason = "it is about to become a crate of its own")]
 mod resolve;
 mod session;
+mod settings;
+mod statements;
+mod views;
 
 pub use firesteel_execution::{Observed, to_engine_error};
 pub use firesteel_functions::registry::functions;
 pub use firesteel_plan::PythonCall;
 pub use firesteel_tables::batches::{Frames, decode, encode};
-pub use resolve::Relation;
-pub use session::{Application, Interpreter, Request, Session};
+
+pub use self::application::{Application, Interpreter};
+pub use self::request::Request;
+pub use self::resolve::Relation;
+pub use self::session::Session;

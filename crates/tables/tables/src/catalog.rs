@@ -7,9 +7,19 @@ use std::sync::Arc;
 
 use firesteel_parser::ast::{Options, Query};
 use firesteel_parser::command::{Repair, SaveMode};
-use firesteel_types::{Field, Result, quote_all, unsupported};
+use firesteel_types::{Field, Result, analysis, quote_all, unsupported};
 
 use crate::{PartitionSpec, Table, TableContext, TableWrite};
+
+/// The name of the catalog that a session starts in.
+pub const SESSION_CATALOG: &str = "spark_catalog";
+/// The namespace of that catalog that a session starts in.
+pub const DEFAULT_NAMESPACE: &str = "default";
+
+/// Whether a name has only letters, digits and underscores, so that it needs no quotes.
+pub fn is_plain_name(name: &str) -> bool {
+    !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+}
 
 /// Keeps tables and views by name. All names reach it in lower case.
 ///
@@ -165,6 +175,17 @@ impl TableDefinition {
     /// The columns that are stored with the rows.
     pub fn data_fields(&self) -> &[Field] {
         &self.fields[..self.fields.len() - self.partition_count]
+    }
+
+    /// Fails if every column partitions it.
+    pub fn check_has_data_column(&self) -> Result<()> {
+        if self.partition_count > 0 && self.data_fields().is_empty() {
+            return Err(analysis!(
+                "ALL_PARTITION_COLUMNS_NOT_ALLOWED",
+                "A table needs a column that it is not partitioned by."
+            ));
+        }
+        Ok(())
     }
 
     /// The columns that partition it.

@@ -3,12 +3,14 @@
 //! Listing, partitions, splitting, skipping bad files and committing are the same for every format,
 //! so the table of files does those.
 
+use std::sync::Arc;
+
 use arrow::array::RecordBatch;
 use firesteel_files::{InputFile, StagedWriter};
-use firesteel_functions::formats::Chosen;
+use firesteel_functions::formats::{Chosen, check_options};
 use firesteel_functions::{Attribute, Env, Expr};
 use firesteel_parser::ast::Options;
-use firesteel_types::{Field, Result, Type, unsupported};
+use firesteel_types::{Error, Field, Origin, Result, Type, analysis, unsupported};
 use serde::{Deserialize, Serialize};
 
 use crate::batches::Batches;
@@ -67,6 +69,22 @@ pub struct FormatOptions {
 }
 
 impl FormatOptions {
+    /// Refuses the options that Spark has for `format` and that Firesteel does not implement.
+    pub fn new(
+        context: &dyn TableContext,
+        format: &dyn FileFormat,
+        values: &Options,
+    ) -> Result<Self> {
+        check_options(format.name(), values)?;
+        // Without the user's line, the same read from another line is the same table.
+        let mut env = Env { origin: Origin::UNKNOWN, ..context.builder().env.clone() };
+        // The option also decides how the name of a partition's folder spells a timestamp.
+        if let Some(zone) = Chosen(values).text("timeZone") {
+            Arc::make_mut(&mut env.settings).zone = zone.to_owned();
+        }
+        Ok(Self { values: values.clone(), env })
+    }
+
     /// Reads options by their usual names.
     pub fn chosen(&self) -> Chosen<'_> {
         Chosen(&self.values)
@@ -83,6 +101,14 @@ pub struct FoundFiles {
 }
 
 impl FoundFiles {
+    /// The error for a format that has found no file to infer a schema from.
+    pub fn none_to_infer_from(format: &str) -> Error {
+        analysis!(
+            "UNABLE_TO_INFER_SCHEMA",
+            "There is no {format} file to take a schema from. Give one, or check the path."
+        )
+    }
+
     /// Both kinds.
     pub fn all(&self) -> impl Iterator<Item = &InputFile> {
         self.strays.iter().chain(&self.data)
@@ -98,10 +124,17 @@ pub struct FileSchema {
     pub origin: SchemaOrigin,
 }
 
+impl FileSchema {
+    /// A schema that was not guessed from the records.
+    pub fn given(fields: Vec<Field>) -> Self {
+        Self { fields, origin: SchemaOrigin::Given }
+    }
+}
+
 /// How a schema was found. It decides which warnings about odd records are of use.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum SchemaOrigin {
-    /// The user or a catalog gave it.
+    /// The user, a catalog or the files' own metadata gave it.
     Given,
     /// It was inferred from the files.
     Inferred,
@@ -132,7 +165,7 @@ pub trait FileReader: Send + Sync {
 
 /// What a query wants of each file.
 pub struct FileScan<'a> {
-    /// The columns to give. A struct may lack some of the fields that the schema has.
+    /// The columns to give, which are some of the schema's.
     pub fields: &'a [Field],
     /// What the filters call each of those columns.
     pub attrs: &'a [Attribute],

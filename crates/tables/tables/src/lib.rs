@@ -31,8 +31,8 @@ mod table;
 mod write;
 
 pub use catalog::{
-    Catalog, CatalogEntry, Identifier, Namespace, NewTable, TableChange, TableDefinition,
-    ViewDefinition,
+    Catalog, CatalogEntry, DEFAULT_NAMESPACE, Identifier, Namespace, NewTable, SESSION_CATALOG,
+    TableChange, TableDefinition, ViewDefinition, is_plain_name,
 };
 pub use conditions::Conditions;
 pub use context::{FileChange, SessionSettings, TableContext, file_error};

@@ -40,8 +40,10 @@ pub trait Table: Send + Sync {
         Err(unsupported!("writing to {}", self.name()))
     }
 
-    /// Feeds `hasher` with all that decides its rows and columns, apart from its version. Two
-    /// tables that give the same bytes share their caches. By default it equals only itself.
+    /// Feeds `hasher` with its kind, and all else that decides its rows and columns. Two tables
+    /// that give the same bytes share their caches. By default it equals only itself.
+    ///
+    /// A snapshot that stays at one version must include that version.
     fn identify(&self, hasher: &mut dyn Hasher) {
         hasher.write_usize(std::ptr::from_ref(self).cast::<()>().addr());
     }

@@ -44,6 +44,7 @@ pub(super) fn define_cache(
     // Later queries may fill the rest, so the accumulator lives as long as the node.
     let operator = builder.operator.map(|operator| operator.retaining(size));
     let node = driver.define(NodeBuilder { operator, ..builder });
+    node.set_name(cache.name.clone());
     persist(driver, &node, cache.level);
     Ok(kept
         .insert(CachedRows { node, partitioning: plan.partitioning.clone(), is_complete })

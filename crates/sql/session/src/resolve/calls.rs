@@ -401,13 +401,18 @@ impl Resolver<'_> {
         let expr = match name {
             "grouping" | "grouping_id" => return self.grouping_function(cx, name, call),
             "case" if call.args.len() > 2 => return self.simple_case(cx, &call.args),
-            "current_database" | "current_schema" => Expr::text(&self.run.session.database()),
-            "current_catalog" => Expr::text("spark_catalog"),
-            "current_path" => Expr::text(&format!(
-                "system.builtin,system.session,spark_catalog.{}",
-                self.run.session.database()
-            )),
-            "current_user" | "session_user" | "user" => Expr::text(&self.run.session.user),
+            "current_database" | "current_schema" => {
+                Expr::text(&self.session.current_namespace().1.join("."))
+            }
+            "current_catalog" => Expr::text(&self.session.current_namespace().0),
+            "current_path" => {
+                let (catalog, namespace) = self.session.current_namespace();
+                Expr::text(&format!(
+                    "system.builtin,system.session,{catalog}.{}",
+                    namespace.join(".")
+                ))
+            }
+            "current_user" | "session_user" | "user" => Expr::text(self.session.user()),
             "input_file_name" => self.b.expand(
                 "coalesce(replace(a, 'file:/', 'file:///'), '')",
                 &[file("file_path", Expr::text(""))?],
@@ -419,10 +424,10 @@ impl Resolver<'_> {
                 let known = registry::functions()
                     .map(|(name, _)| name.to_owned())
                     .chain(OF_THE_SESSION.map(str::to_owned))
-                    .chain(self.run.session.function_names());
-                let database = quote(&self.run.session.database());
-                let path =
-                    format!("[`system`.`builtin`, `system`.`session`, `spark_catalog`.{database}]");
+                    .chain(self.session.python_function_names());
+                let (catalog, namespace) = self.session.current_namespace();
+                let database = firesteel_types::quote_all(&[vec![catalog], namespace].concat());
+                let path = format!("[`system`.`builtin`, `system`.`session`, {database}]");
                 return Err(analysis!(
                     "UNRESOLVED_ROUTINE",
                     "There is no function called `{}`.{}",

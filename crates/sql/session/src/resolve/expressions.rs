@@ -204,7 +204,7 @@ impl Resolver<'_> {
             Vec::from_iter(columns.into_iter().map(|it| Resolved::of(it, &it.name)))
         };
         match item {
-            ast::Expr::Star { plan: Some(id), .. } => match self.run.session.frame(*id) {
+            ast::Expr::Star { plan: Some(id), .. } => match self.session.frame(*id) {
                 Some(frame) => Ok(whole(self.columns_of_frame(cx, &frame)?.iter().collect())),
                 None => Ok(whole(cx.scope.of_frame(*id, None, false, self.settings())?)),
             },
@@ -434,7 +434,7 @@ impl Resolver<'_> {
             |(column, used): (&Column, usize)| (Resolved::of(column, &parts[used - 1]), used);
         let scopes = || [cx.scope].into_iter().chain(self.outer.iter().rev());
         if let Some(id) = frame.filter(|id| Some(*id) != self.reopened) {
-            if let Some(frame) = self.run.session.frame(id) {
+            if let Some(frame) = self.session.frame(id) {
                 let (column, used) = self.column_of_frame(cx, &frame, parts)?;
                 return Ok(Some(spelled((&column, used))));
             }

@@ -130,9 +130,13 @@ impl Scope {
 }
 
 impl Resolver<'_> {
-    /// Resolves the query of a new DataFrame.
-    pub(crate) fn new_frame(mut self, id: PlanId, query: &Query) -> Result<Frame> {
-        let mut relation = self.query(query)?;
+    /// Makes a new DataFrame of `relation`, which this resolver has made of `query`.
+    pub(crate) fn new_frame(
+        mut self,
+        id: PlanId,
+        query: &Query,
+        mut relation: Relation,
+    ) -> Result<Frame> {
         let mut parents = std::mem::take(&mut self.frames_read);
         parents.extend(relation.scope.ancestry.take());
         let ancestry = Ancestry::new(Some(id), parents);
@@ -154,12 +158,17 @@ impl Resolver<'_> {
             Rel::Select(select) if select.grouping.is_some() && matches!(*select.input, Rel::Frame(..))
         );
         let aggregate = is_aggregate.then(|| query.clone());
-        Ok(Frame { id, relation, statement: self.run.text.get().cloned(), aggregate })
+        Ok(Frame {
+            id,
+            relation,
+            statement: self.session.shown_statement().get().cloned(),
+            aggregate,
+        })
     }
 
     pub(super) fn read_frame(&mut self, frame: &Frame) -> Relation {
         if let Some(statement) = &frame.statement {
-            self.run.text.get_or_init(|| statement.clone());
+            self.session.shown_statement().get_or_init(|| statement.clone());
         }
         // Two DataFrames may share part of their plans, whose columns must differ in one query.
         let is_first = self.frames_read.is_empty();
@@ -185,7 +194,7 @@ impl Resolver<'_> {
         }
         if !cx.takes_the_left_side
             && cx.scope.shows_a_copy_of(wanted, frame.id)
-            && self.run.session.flag("spark.sql.analyzer.failAmbiguousSelfJoin")?
+            && self.session.settings().flag("spark.sql.analyzer.failAmbiguousSelfJoin")?
         {
             return Err(analysis!(
                 "AMBIGUOUS_COLUMN_REFERENCE",
@@ -236,7 +245,7 @@ impl Resolver<'_> {
     /// The column that `expr` took from a DataFrame, if that is all it does.
     pub(super) fn taken_column(&self, expr: &ast::Expr) -> Option<Column> {
         let ast::Expr::Column(parts, Some(id)) = expr else { return None };
-        let frame = self.run.session.frame(*id)?;
+        let frame = self.session.frame(*id)?;
         let (column, used) = frame.relation.scope.find(parts, self.settings()).ok()??;
         (used == parts.len()).then(|| column.clone())
     }

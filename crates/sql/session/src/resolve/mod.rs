@@ -1,6 +1,12 @@
-//! Looks a query's names up by Spark's rules. SQL text and Spark Connect plans both come here.
+//! Looks a statement's names up by Spark's rules. SQL text and Spark Connect plans both come here.
+//!
+//! Resolving has no side effect. It gives a [`Statement`], and asks the session only what a
+//! [`ResolveContext`] answers.
 
+mod alter;
+mod bounded_text;
 mod calls;
+mod context;
 mod decorrelate;
 mod expressions;
 mod frames;
@@ -17,38 +23,40 @@ mod select;
 mod sets;
 mod show;
 mod sources;
+mod statement;
 mod statistics;
 mod steps;
 mod subqueries;
 mod windows;
+mod writes;
 
-use std::borrow::Cow;
-use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use firesteel_functions::{Builder, Settings};
 use firesteel_parser::ast::{self, PlanId, Query, Rel};
-use firesteel_parser::command::{Command, Lifetime};
 use firesteel_types::{Result, unsupported, with_stack};
 use foldhash::HashMap;
 
 pub(crate) use self::calls::missing_function;
+pub(crate) use self::context::{Found, QualifiedName, ResolveContext};
 use self::frames::Ancestry;
 pub(crate) use self::frames::Frame;
 pub use self::scope::Relation;
 pub(crate) use self::scope::{Column, Scope};
-use crate::Request;
+pub(crate) use self::statement::{CatalogChange, Inspection, SessionChange, Statement};
 
 /// How many steps may be above any part of a query.
 const DEEPEST_PLAN: usize = 50_000;
 
+/// Resolves one statement.
 pub(crate) struct Resolver<'a> {
-    run: &'a Request<'a>,
+    session: &'a dyn ResolveContext,
     b: Builder,
-    /// Those of `WITH` clauses, with the innermost last.
+    /// The tables of `WITH` clauses, with the innermost last.
     tables: Vec<(String, Relation)>,
+    /// The statement's arguments, by name or by number.
     parameters: Vec<(String, ast::Expr)>,
-    /// Of the queries around this one, with the innermost last.
+    /// The scopes of the queries around this one, with the innermost last.
     outer: Vec<Scope>,
     /// The columns that are named through their DataFrames.
     named: HashMap<PlanId, Vec<Option<String>>>,
@@ -60,20 +68,21 @@ pub(crate) struct Resolver<'a> {
     frames_read: Vec<Arc<Ancestry>>,
     /// An aggregate that is being resolved again with a filter or a sort, whose columns go by name.
     reopened: Option<PlanId>,
+    /// How many queries are being resolved around this one.
     depth: usize,
 }
 
 impl<'a> Resolver<'a> {
-    pub(crate) fn new(run: &'a Request<'a>) -> Self {
-        let (tables, parameters, outer, named, broadcasts) = Default::default();
+    /// Starts outside any query.
+    pub(crate) fn new(session: &'a dyn ResolveContext) -> Self {
         Self {
-            run,
-            b: run.builder.clone(),
-            tables,
-            parameters,
-            outer,
-            named,
-            broadcasts,
+            session,
+            b: session.builder().clone(),
+            tables: Vec::new(),
+            parameters: Vec::new(),
+            outer: Vec::new(),
+            named: HashMap::default(),
+            broadcasts: Vec::new(),
             frame: None,
             frames_read: Vec::new(),
             reopened: None,
@@ -85,6 +94,7 @@ impl<'a> Resolver<'a> {
         self.b.settings()
     }
 
+    /// Resolves a query. A command within it may only describe.
     pub(crate) fn query(&mut self, query: &Query) -> Result<Relation> {
         if self.depth == DEEPEST_PLAN {
             return Err(unsupported!(
@@ -102,24 +112,19 @@ impl<'a> Resolver<'a> {
         match &**query {
             Rel::OneRow => Ok(Relation::one_row()),
             Rel::Table(name) => self.table(name),
-            Rel::Read(read) => self.read(read, None),
+            Rel::Read(read) => self.open(read).map(Relation::scan),
             Rel::Local(data, schema) => self.local(data.as_ref(), schema.as_ref()),
             Rel::Values(rows) => self.values(rows),
             Rel::Function(call) => self.table_function(call),
-            Rel::Stored(id) => Ok(self.run.session.held(id)?.with_new_attrs()),
-            Rel::Command(command) => self.command(command),
+            Rel::Stored(id) => Ok(self.session.held(id)?.with_new_attrs()),
+            Rel::Command(command) => self.nested_command(command),
             Rel::Frame(id, query) => self.data_frame(*id, query),
             Rel::Naming(columns, query) => {
-                columns
-                    .iter()
-                    .for_each(|(id, name)| self.named.entry(*id).or_default().push(name.clone()));
+                self.note_named_columns(columns);
                 self.query(query)
             }
             Rel::Parameters(parameters, query) => {
-                let outer = std::mem::replace(&mut self.parameters, parameters.clone());
-                let relation = self.query(query);
-                self.parameters = outer;
-                relation
+                self.with_parameters(parameters, |resolver| resolver.query(query))
             }
             Rel::With { tables, is_recursive, body } => self.with(tables, *is_recursive, body),
             Rel::Select(select) => {
@@ -128,7 +133,8 @@ impl<'a> Resolver<'a> {
             }
             Rel::Join(join) => self.join(join),
             Rel::Set { operator, all, left, right } => {
-                let (left, right) = (self.query(left)?, self.query(right)?);
+                let left = self.query(left)?;
+                let right = self.query(right)?;
                 self.set_operation(*operator, *all, left, right)
             }
             Rel::CoGroup(sides, function) => self.cogroup(sides, function),
@@ -136,39 +142,45 @@ impl<'a> Resolver<'a> {
         }
     }
 
-    fn command(&mut self, command: &Command) -> Result<Relation> {
-        let mut command = Cow::Borrowed(command);
-        // A view's query must mean the same when this statement's arguments have gone.
-        if let Command::CreateView(view) = &*command {
-            let mut view = view.clone();
-            if !self.parameters.is_empty() {
-                view.query = Rel::Parameters(self.parameters.clone(), view.query).into();
-            }
-            if !self.tables.is_empty() && view.lifetime != Lifetime::Lasting {
-                // It reads DataFrames that have no name in the session, so it is resolved now.
-                view.text.clear();
-            }
-            command = Cow::Owned(Command::CreateView(view));
+    fn data_frame(&mut self, id: PlanId, query: &Query) -> Result<Relation> {
+        if let Some(frame) = self.session.frame(id) {
+            return Ok(self.read_frame(&frame));
         }
-        self.run.command(&command, &mut |query| self.query(query))
+        let mut relation = self.within_frame(id, |resolver| match &**query {
+            Rel::Read(read) => {
+                resolver.session.table_of_frame(id, &|| resolver.open(read)).map(Relation::scan)
+            }
+            _ => resolver.query(query),
+        })?;
+        let named_columns = self.named.get(&id).map(Vec::as_slice).unwrap_or_default();
+        relation.scope.tag(id, named_columns, self.b.settings());
+        Ok(relation)
     }
 
     /// A DataFrame draws the same random numbers in every action, as it does in Spark.
-    fn data_frame(&mut self, id: PlanId, query: &Query) -> Result<Relation> {
-        if let Some(frame) = self.run.session.frame(id) {
-            return Ok(self.read_frame(&frame));
-        }
+    fn within_frame<T>(&mut self, id: PlanId, work: impl FnOnce(&mut Self) -> T) -> T {
         let outer_frame = self.frame.replace(id);
-        let outer_seed = self.b.reseed(self.run.session.salt.hash_one(id) as i64);
-        let relation = if let Rel::Read(read) = &**query {
-            self.read(read, Some(id))
-        } else {
-            self.query(query)
-        };
+        let outer_seed = self.b.reseed(self.session.frame_seed(id));
+        let outcome = work(self);
         self.frame = outer_frame;
         self.b.reseed(outer_seed);
-        let mut relation = relation?;
-        relation.scope.tag(id, self.named.get(&id).map_or(&[], Vec::as_slice), self.b.settings());
-        Ok(relation)
+        outcome
+    }
+
+    fn with_parameters<T>(
+        &mut self,
+        parameters: &[(String, ast::Expr)],
+        work: impl FnOnce(&mut Self) -> T,
+    ) -> T {
+        let outer = std::mem::replace(&mut self.parameters, parameters.to_vec());
+        let outcome = work(self);
+        self.parameters = outer;
+        outcome
+    }
+
+    fn note_named_columns(&mut self, columns: &[(PlanId, Option<String>)]) {
+        for (frame, name) in columns {
+            self.named.entry(*frame).or_default().push(name.clone());
+        }
     }
 }

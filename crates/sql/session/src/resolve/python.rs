@@ -22,7 +22,7 @@ pub(super) fn is_aggregate(function: &PythonFunction) -> bool {
 
 impl Resolver<'_> {
     pub(super) fn python_function(&self, call: &Call) -> Option<Arc<PythonFunction>> {
-        call.python.clone().or_else(|| self.run.session.function(&call.name))
+        call.python.clone().or_else(|| self.session.python_function(&call.name))
     }
 
     /// Also gives the keyword of each argument that has one.

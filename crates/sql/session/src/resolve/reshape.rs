@@ -74,12 +74,12 @@ impl Resolver<'_> {
         input: &Relation,
         column: &ast::Expr,
     ) -> Result<Vec<ast::Expr>> {
-        let most = self.run.session.number("spark.sql.pivotMaxValues")?;
+        let most = self.session.settings().number("spark.sql.pivotMaxValues")?;
         let distinct =
             self.group(input.clone(), vec![column.clone().alias("value")], Vec::new())?;
         let ty = distinct.attrs()[0].ty.clone();
         let mut values = self
-            .run
+            .session
             .rows_for(
                 self.frame,
                 distinct.then(Operator::Limit { skip: 0, count: Some(most + 1) }),
@@ -255,7 +255,7 @@ impl Resolver<'_> {
             .b
             .unify("transpose", &mut values[1..], Text::Refused)
             .map_err(|error| analysis!("TRANSPOSE_NO_LEAST_COMMON_TYPE", "{}", error.message()))?;
-        let mut rows = self.run.rows_for(
+        let mut rows = self.session.rows_for(
             self.frame,
             chosen
                 .with_values(values)

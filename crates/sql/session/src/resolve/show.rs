@@ -1,4 +1,4 @@
-//! The tables that `show` prints, to the character.
+//! The tables that `show` prints. They match Spark's to the character.
 
 use firesteel_functions::cast::Printer;
 use firesteel_parser::ast::Layout;
@@ -9,130 +9,149 @@ use unicode_width::UnicodeWidthChar;
 use super::{Relation, Resolver};
 
 const NARROWEST_COLUMN: usize = 3;
+const ELLIPSIS: &str = "...";
+
+#[derive(Clone, Copy)]
+enum Alignment {
+    Left,
+    Right,
+}
 
 impl Resolver<'_> {
-    /// It runs a query. A `width` of 0 cuts nothing.
+    /// Fetches the first rows of `input`, and gives one row with the text that shows them. Cells are
+    /// cut to `most_width`, unless that is 0.
     pub(super) fn show(
         &self,
         input: Relation,
-        most: usize,
-        width: usize,
+        most_rows: usize,
+        most_width: usize,
         layout: Layout,
     ) -> Result<Relation> {
-        let (fields, printer) = (input.fields(), Printer::new(self.b.env.zone()?));
-        let rows = self.run.rows(input.then(Operator::Limit { skip: 0, count: Some(most + 1) }))?;
+        let fields = input.fields();
+        // One row more tells whether any are left out.
+        let first = input.then(Operator::Limit { skip: 0, count: Some(most_rows + 1) });
+        let rows = self.session.rows_for(None, first)?;
+
+        let printer = Printer::new(self.b.env.zone()?);
         let cell = |(value, field): (&Value, &Field)| {
-            cut(escaped(&printer.shown(value, &field.ty)), width)
+            cut(escaped(&printer.shown(value, &field.ty)), most_width)
         };
-        let cells = Vec::from_iter(
-            rows.iter().take(most).map(|row| Vec::from_iter(row.iter().zip(&fields).map(cell))),
-        );
-        let names = Vec::from_iter(fields.iter().map(|field| escaped(&field.name)));
-        let footer = if rows.len() > most {
-            format!("only showing top {most} {}", if most == 1 { "row" } else { "rows" })
-        } else {
-            String::new()
+        let cells: Vec<Vec<String>> = rows
+            .iter()
+            .take(most_rows)
+            .map(|row| row.iter().zip(&fields).map(cell).collect())
+            .collect();
+        let names: Vec<String> = fields.iter().map(|field| escaped(&field.name)).collect();
+
+        let mut text = match layout {
+            Layout::Table if most_width > 0 => table(&names, &cells, Alignment::Right),
+            Layout::Table => table(&names, &cells, Alignment::Left),
+            Layout::Vertical if rows.is_empty() => "(0 rows)".to_owned(),
+            Layout::Vertical => vertical(&names, &cells),
+            Layout::Html => html(&names, &cells),
         };
-        let (name, text) = match layout {
-            Layout::Table => ("show_string", table(&names, &cells, width > 0) + &footer),
-            Layout::Vertical if rows.is_empty() => ("show_string", "(0 rows)".to_owned()),
-            Layout::Vertical => ("show_string", vertical(&names, &cells) + &footer),
-            Layout::Html => (
-                "html_string",
-                html(&names, &cells) + &footer + if footer.is_empty() { "" } else { "\n" },
-            ),
-        };
+        let is_html = matches!(layout, Layout::Html);
+        if rows.len() > most_rows {
+            text += &format!(
+                "only showing top {most_rows} {}",
+                if most_rows == 1 { "row" } else { "rows" }
+            );
+            if is_html {
+                text.push('\n');
+            }
+        }
+        let name = if is_html { "html_string" } else { "show_string" };
         Relation::rows(&[Field::new(name, Type::String, false)], vec![vec![text.into()]])
     }
 }
 
+/// Spells out the control characters that would break a table's lines.
 fn escaped(text: &str) -> String {
-    "\n\r\t\x0c\x08\x0b\x07"
-        .chars()
-        .zip("nrtfbva".chars())
-        .fold(text.to_owned(), |text, (control, letter)| {
-            text.replace(control, &format!("\\{letter}"))
-        })
+    let mut escaped = String::with_capacity(text.len());
+    for character in text.chars() {
+        match character {
+            '\n' => escaped += "\\n",
+            '\r' => escaped += "\\r",
+            '\t' => escaped += "\\t",
+            '\x0c' => escaped += "\\f",
+            '\x08' => escaped += "\\b",
+            '\x0b' => escaped += "\\v",
+            '\x07' => escaped += "\\a",
+            other => escaped.push(other),
+        }
+    }
+    escaped
 }
 
 /// Lengths are Java's, in UTF-16 units.
-fn cut(text: String, most: usize) -> String {
-    if most == 0 || text.encode_utf16().count() <= most {
+fn cut(text: String, most_width: usize) -> String {
+    if most_width == 0 || text.encode_utf16().count() <= most_width {
         return text;
     }
-    let (kept, dots) = if most < 4 { (most, "") } else { (most - 3, "...") };
-    String::from_utf16_lossy(&Vec::from_iter(text.encode_utf16().take(kept))) + dots
+    let ending = if most_width > ELLIPSIS.len() { ELLIPSIS } else { "" };
+    let kept: Vec<u16> = text.encode_utf16().take(most_width - ending.len()).collect();
+    String::from_utf16_lossy(&kept) + ending
 }
 
+/// East Asian characters take two places, and so does any that Java stores as two units.
 fn width(text: &str) -> usize {
-    text.chars().map(|it| it.len_utf16().max(it.width().unwrap_or(1))).sum()
+    text.chars().map(|character| character.len_utf16().max(character.width().unwrap_or(1))).sum()
 }
 
-fn padded(text: &str, total: usize, is_right_aligned: bool) -> String {
-    let padding = " ".repeat(total - width(text));
-    if is_right_aligned { padding + text } else { text.to_owned() + &padding }
+fn padded(text: &str, total_width: usize, alignment: Alignment) -> String {
+    let padding = " ".repeat(total_width - width(text));
+    match alignment {
+        Alignment::Left => format!("{text}{padding}"),
+        Alignment::Right => format!("{padding}{text}"),
+    }
 }
 
 fn widest<'a>(texts: impl IntoIterator<Item = &'a String>) -> usize {
     texts.into_iter().map(|text| width(text)).fold(NARROWEST_COLUMN, usize::max)
 }
 
-fn table(names: &[String], rows: &[Vec<String>], is_right_aligned: bool) -> String {
-    let widths = Vec::from_iter(
-        (0..names.len()).map(|at| widest(rows.iter().map(|row| &row[at]).chain([&names[at]]))),
-    );
-    let rule =
-        format!("+{}+\n", Vec::from_iter(widths.iter().map(|width| "-".repeat(*width))).join("+"));
+fn table(names: &[String], rows: &[Vec<String>], alignment: Alignment) -> String {
+    let column_width =
+        |position: usize| widest(rows.iter().map(|row| &row[position]).chain([&names[position]]));
+    let widths: Vec<usize> = (0..names.len()).map(column_width).collect();
+    let dashes: Vec<String> = widths.iter().map(|width| "-".repeat(*width)).collect();
+    let rule = format!("+{}+\n", dashes.join("+"));
     let line = |row: &[String]| {
-        format!(
-            "|{}|\n",
-            Vec::from_iter(row.iter().zip(&widths).map(|(cell, width)| padded(
-                cell,
-                *width,
-                is_right_aligned
-            )))
-            .join("|")
-        )
+        let cells: Vec<String> =
+            row.iter().zip(&widths).map(|(cell, width)| padded(cell, *width, alignment)).collect();
+        format!("|{}|\n", cells.join("|"))
     };
-    format!(
-        "{rule}{}{rule}{}{rule}",
-        line(names),
-        String::from_iter(rows.iter().map(|row| line(row)))
-    )
+    let body: String = rows.iter().map(|row| line(row)).collect();
+    format!("{rule}{}{rule}{body}{rule}", line(names))
 }
 
 fn vertical(names: &[String], rows: &[Vec<String>]) -> String {
-    let (left, right) = (widest(names), widest(rows.iter().flatten()));
-    let record = |(number, row): (usize, &Vec<String>)| {
-        let lines = names.iter().zip(row).map(|(name, cell)| {
-            format!(" {} | {} \n", padded(name, left, false), padded(cell, right, false))
-        });
+    let name_width = widest(names);
+    let cell_width = widest(rows.iter().flatten());
+    let line_width = name_width + cell_width + "  |  ".len();
+    let mut text = String::new();
+    for (number, row) in rows.iter().enumerate() {
         let heading = format!("-RECORD {number}");
-        format!(
-            "{heading}{}\n{}",
-            "-".repeat((left + right + 5).saturating_sub(heading.len())),
-            String::from_iter(lines)
-        )
-    };
-    rows.iter().enumerate().map(record).collect()
+        text += &format!("{heading}{}\n", "-".repeat(line_width.saturating_sub(heading.len())));
+        for (name, cell) in names.iter().zip(row) {
+            let name = padded(name, name_width, Alignment::Left);
+            let cell = padded(cell, cell_width, Alignment::Left);
+            text += &format!(" {name} | {cell} \n");
+        }
+    }
+    text
 }
 
 fn html(names: &[String], rows: &[Vec<String>]) -> String {
     let line = |tag: &str, row: &[String]| {
-        let cell = |text: &String| {
-            format!(
-                "<{tag}>{}</{tag}>",
-                text.replace('&', "&amp;")
-                    .replace('<', "&lt;")
-                    .replace('>', "&gt;")
-                    .replace('"', "&quot;")
-            )
-        };
-        format!("<tr>{}</tr>\n", String::from_iter(row.iter().map(cell)))
+        let cells: String =
+            row.iter().map(|text| format!("<{tag}>{}</{tag}>", html_escaped(text))).collect();
+        format!("<tr>{cells}</tr>\n")
     };
-    format!(
-        "<table border='1'>\n{}{}</table>\n",
-        line("th", names),
-        String::from_iter(rows.iter().map(|row| line("td", row)))
-    )
+    let body: String = rows.iter().map(|row| line("td", row)).collect();
+    format!("<table border='1'>\n{}{body}</table>\n", line("th", names))
+}
+
+fn html_escaped(text: &str) -> String {
+    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
 }

@@ -49,8 +49,9 @@ impl Resolver<'_> {
             }
             Statistic::FrequentItems(names, support) => {
                 let total = self.group(input.clone(), Vec::new(), vec![count_rows()])?;
-                let least =
-                    self.run.rows_for(self.frame, total)?[0][0].int().unwrap_or(0) as f64 * support;
+                let least = self.session.rows_for(self.frame, total)?[0][0].int().unwrap_or(0)
+                    as f64
+                    * support;
                 let (mut fields, mut row) = (Vec::new(), Vec::new());
                 for name in names {
                     let counts =
@@ -65,7 +66,7 @@ impl Resolver<'_> {
                         false,
                     ));
                     row.push(Value::from_iter(
-                        self.run
+                        self.session
                             .rows_for(self.frame, frequent)?
                             .into_iter()
                             .map(|mut it| it.swap_remove(0)),

@@ -37,7 +37,7 @@ impl Resolver<'_> {
         allows_sets: bool,
     ) -> Option<Result<Relation>> {
         let Rel::Frame(id, inner) = &**input else { return None };
-        let frame = self.run.session.frame(*id);
+        let frame = self.session.frame(*id);
         let mut query = match &frame {
             Some(frame) => frame.aggregate.as_ref()?,
             None => inner,

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use data_encoding::{BASE64, Encoding};
 use firesteel_types::interval::SECOND;
 use firesteel_types::{Field, Type, Value, with_stack};
+use foldhash::HashMap;
 
 use super::Json;
 use super::tokens::{SyntaxError, Token, Tokens};
@@ -42,6 +43,52 @@ fn non_number(word: &str) -> Option<f64> {
         "Infinity" | "+Infinity" | "+INF" => Some(f64::INFINITY),
         "-Infinity" | "-INF" => Some(f64::NEG_INFINITY),
         _ => None,
+    }
+}
+
+/// Finds the fields that one object names, in time that is linear in the object and the schema.
+struct FieldFinder<'a> {
+    fields: &'a [Field],
+    /// Fields usually come in the schema's order, so a search starts after the last one found.
+    expected: usize,
+    /// How many searches have not found the expected field.
+    misses: usize,
+    /// It is built once searching has cost more than building it does.
+    by_name: Option<HashMap<&'a str, usize>>,
+}
+
+impl<'a> FieldFinder<'a> {
+    /// Searching a schema this narrow is always faster than hashing.
+    const NARROW_SCHEMA: usize = 16;
+    const MISSES_BEFORE_INDEXING: usize = 8;
+
+    fn new(fields: &'a [Field]) -> Self {
+        Self { fields, expected: 0, misses: 0, by_name: None }
+    }
+
+    #[inline]
+    fn find(&mut self, name: &str) -> Option<usize> {
+        let is_expected = self.fields.get(self.expected).is_some_and(|field| field.name == name);
+        let position = if is_expected { self.expected } else { self.search(name)? };
+        self.expected = position + 1;
+        Some(position)
+    }
+
+    fn search(&mut self, name: &str) -> Option<usize> {
+        let fields = self.fields;
+        self.misses += 1;
+        if self.misses == Self::MISSES_BEFORE_INDEXING && fields.len() > Self::NARROW_SCHEMA {
+            let by_name: HashMap<&str, usize> =
+                fields.iter().map(|field| field.name.as_str()).zip(0..).collect();
+            // Only a search tells apart two fields of one name.
+            self.by_name = (by_name.len() == fields.len()).then_some(by_name);
+        }
+        match &self.by_name {
+            Some(by_name) => by_name.get(name).copied(),
+            None => (self.expected..fields.len())
+                .chain(0..self.expected)
+                .find(|position| fields[*position].name == name),
+        }
     }
 }
 
@@ -84,17 +131,12 @@ impl Json {
     fn object(&self, tokens: &mut Tokens<'_>, fields: &[Field]) -> Converted {
         let mut row = vec![Value::Null; fields.len()];
         let mut is_partial = false;
-        // Fields usually come in the schema's order, so the search starts after the last one.
-        let mut expected = 0;
+        let mut finder = FieldFinder::new(fields);
         while tokens.advance_until(Token::EndObject)? {
-            let mut candidates = (expected..fields.len()).chain(0..expected);
-            let found =
-                tokens.name().and_then(|name| candidates.find(|at| fields[*at].name == **name));
-            let Some(at) = found else {
+            let Some(at) = tokens.name().and_then(|name| finder.find(name)) else {
                 tokens.skip_children()?;
                 continue;
             };
-            expected = at + 1;
             match self.value(tokens, &fields[at].ty) {
                 Ok(value) => row[at] = value,
                 Err(Misfit::Partial(value)) => {

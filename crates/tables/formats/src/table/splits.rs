@@ -1,0 +1,98 @@
+//! Cuts large files and packs small ones, so that each task has about the same work.
+
+use std::sync::Arc;
+
+use firesteel_files::{InputFile, preferred_hosts};
+use firesteel_tables::{FileReader, Split, TableContext};
+use firesteel_types::{OrFail, Result, Value};
+use serde::{Deserialize, Serialize};
+
+/// A file that a scan reads.
+pub(crate) struct PartitionFile {
+    pub(crate) file: InputFile,
+    pub(crate) partition_values: Arc<[Value]>,
+}
+
+/// Some bytes of one file. A split's description is a list of these.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct FileRange {
+    pub(crate) range: firesteel_files::Split,
+    pub(crate) partition_values: Arc<[Value]>,
+}
+
+/// Gives at least one split, and keeps the files in order.
+pub(crate) fn plan_splits(
+    context: &dyn TableContext,
+    mut files: Vec<PartitionFile>,
+    reader: &dyn FileReader,
+) -> Result<Vec<Split>> {
+    context.storage().locate(files.iter_mut().map(|listed| &mut listed.file));
+    let settings = context.settings();
+    let open_cost = settings.bytes("spark.sql.files.openCostInBytes")?.unwrap_or(0);
+    let largest_size = settings.bytes("spark.sql.files.maxPartitionBytes")?.unwrap_or(0).max(1);
+
+    // The splits are sized to fill whole waves of tasks, so that no slot idles at the end.
+    let slots = context.slots() as u64;
+    let total_cost: u64 = files.iter().map(|listed| listed.file.len + open_cost).sum();
+    let waves = total_cost.div_ceil(largest_size.saturating_mul(slots)).max(1);
+    let target_size = total_cost.div_ceil(waves * slots).max(open_cost).clamp(1, largest_size);
+
+    let mut splits = Vec::new();
+    let mut packed: Vec<FileRange> = Vec::new();
+    let mut packed_cost = 0;
+    for PartitionFile { file, partition_values } in files {
+        let ranges = if reader.can_split(&file)? {
+            cut(&file, target_size)
+        } else {
+            vec![firesteel_files::whole(file)]
+        };
+        for range in ranges {
+            let size = range.end - range.start;
+            if let Some(last) = packed.last()
+                && (packed_cost + size > target_size || belongs_elsewhere(&range, &last.range))
+            {
+                splits.push(split_of(std::mem::take(&mut packed))?);
+                packed_cost = 0;
+            }
+            packed_cost += size + open_cost;
+            packed.push(FileRange { range, partition_values: partition_values.clone() });
+        }
+    }
+    splits.push(split_of(packed)?);
+    Ok(splits)
+}
+
+/// Cuts a file into even ranges of at most `largest_size`. None crosses the end of a block.
+fn cut(file: &InputFile, largest_size: u64) -> Vec<firesteel_files::Split> {
+    let block_size = file.block_size().unwrap_or(file.len).max(1);
+    let mut ranges = Vec::new();
+    for block_start in (0..file.len).step_by(block_size as usize) {
+        let block_len = block_size.min(file.len - block_start);
+        let count = block_len.div_ceil(largest_size);
+        let boundary = |number: u64| {
+            block_start + (u128::from(block_len) * u128::from(number) / u128::from(count)) as u64
+        };
+        ranges.extend((0..count).map(|number| firesteel_files::Split {
+            file: file.clone(),
+            start: boundary(number),
+            end: boundary(number + 1),
+        }));
+    }
+    ranges
+}
+
+/// Most of a block is worth a task of its own, if it is on other hosts than the range before it.
+fn belongs_elsewhere(range: &firesteel_files::Split, previous: &firesteel_files::Split) -> bool {
+    let size = range.end - range.start;
+    range.file.block_size().is_some_and(|block_size| size * 2 >= block_size)
+        && preferred_hosts([previous]) != preferred_hosts([range])
+}
+
+fn split_of(packed: Vec<FileRange>) -> Result<Split> {
+    let ranges = || packed.iter().map(|packed| &packed.range);
+    Ok(Split {
+        description: firesteel_codec::encode(&packed).or_fail()?.into(),
+        size_bytes: ranges().map(|range| range.end - range.start).sum(),
+        preferred_hosts: preferred_hosts(ranges()),
+    })
+}
