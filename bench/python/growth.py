@@ -118,7 +118,10 @@ WORKLOADS: dict[str, tuple[Callable[[int], None], tuple[int, ...]]] = {
     "nanvl": (partial(nested, "nanvl({}, 0)"), DEPTHS),
     "case": (partial(nested, "CASE {} WHEN 1 THEN 2 WHEN 2 THEN 1 ELSE 0 END"), DEPTHS),
     "nullif_columns": (partial(nested_columns, lambda it: F.nullif(it, F.lit(7))), DEPTHS),
-    "when": (partial(nested_columns, lambda it: F.when(F.col("id") < 5, 0).otherwise(it)), (20, 200)),
+    "when": (
+        partial(nested_columns, lambda it: F.when(F.col("id") < 5, 0).otherwise(it)),
+        (20, 200),
+    ),
     "joins": (joins, (200, 2000, 6000)),
     "joins_in_sql": (joins_in_sql, (200, 2000, 6000)),
     "map_lookups": (map_lookups, (50, 500, 5000)),

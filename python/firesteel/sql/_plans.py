@@ -4,11 +4,14 @@ As in classic PySpark, it is resolved at once, and so keeps the arguments, funct
 and settings of that moment. The session holds the result, and the next step sends only itself.
 """
 
+import importlib
 import threading
 import weakref
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, Self
 
+from google.protobuf.message import DecodeError
 from pyspark.errors import AnalysisException
 from pyspark.sql.connect import plan as plans
 from pyspark.sql.connect.expressions import Expression
@@ -28,6 +31,7 @@ _SOURCES = (
 )
 _ACTIONS = (plans.ShowString, plans.HtmlString)
 _UNKNOWN_COLUMN = ("UNRESOLVED_COLUMN", "CANNOT_RESOLVE", "MISSING_ATTRIBUTES")
+_DEPTH_LIMIT_LOCK = threading.Lock()
 
 
 class _Encoding(threading.local):
@@ -94,6 +98,37 @@ class Outer(Expression):
         return repr(self._inner)
 
 
+def _message_of(plan: plans.LogicalPlan, client: Client) -> Any:
+    """The protocol's message for `plan`, however deeply its expressions are nested."""
+    try:
+        try:
+            return plan.plan(client)
+        except DecodeError:
+            with _deep_messages_allowed():
+                return plan.plan(client)
+    except RecursionError:
+        raise AnalysisException(
+            "An expression is nested too deeply for Python's recursion limit.\n"
+            "hint: chain the cases, as in when(a, x).when(b, y), or make a part of it a column "
+            "with withColumn"
+        ) from None
+
+
+@contextmanager
+def _deep_messages_allowed() -> Iterator[None]:
+    """Protobuf copies a message by parsing it, and parses only 100 levels unless it is told to.
+
+    That limit also protects the program's own parsing, so it is lifted only while it must be.
+    """
+    native = importlib.import_module("google._upb._message")
+    with _DEPTH_LIMIT_LOCK:
+        native.SetAllowOversizeProtos(True)
+        try:
+            yield
+        finally:
+            native.SetAllowOversizeProtos(False)
+
+
 def encoded(plan: plans.LogicalPlan, client: Client) -> bytes:
     return bytes(plan.plan(client).SerializeToString())
 
@@ -105,7 +140,7 @@ def settled(plan: plans.LogicalPlan, client: Client) -> plans.LogicalPlan:
     if not is_a_query or isinstance(plan, (Resolved, Correlated, *_ACTIONS)):
         return plan
     _encoding.has_outer_column = any(isinstance(part, Correlated) for part in inputs)
-    relation = plan.plan(client)
+    relation = _message_of(plan, client)
     relation.ClearField("common")
     resolved = Resolved(client, plan)
     try:

@@ -24,7 +24,7 @@ pub struct Attribute {
     pub ty: Type,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Expr {
     pub kind: ExprKind,
     pub args: Vec<Expr>,

@@ -15,6 +15,7 @@ pub mod calendar;
 pub mod cast;
 pub mod coercion;
 mod decimal;
+mod encoding;
 mod eval;
 mod expr;
 pub mod formats;

@@ -98,6 +98,16 @@ impl Scope {
             }
         }
         self.frames.iter_mut().for_each(|tagged| tagged.renew(&renewed));
+
+        // No DataFrame can name a hidden copy, so only its name finds it, and a second column of
+        // that name is enough to make it ambiguous. Keeping more would double them at each step.
+        let copies: HashSet<ColumnId> = renewed.into_values().collect();
+        let mut counts = foldhash::HashMap::default();
+        self.hidden.retain(|column| {
+            let count = counts.entry((column.qualifier.clone(), column.name.clone())).or_insert(0);
+            *count += 1;
+            *count <= 2 || !copies.contains(&column.identity)
+        });
     }
 
     fn shows_a_copy_of(&self, column: &Column, frame: PlanId) -> bool {
