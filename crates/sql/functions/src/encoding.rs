@@ -22,7 +22,12 @@ fn list_steps<'a>(expr: &'a Expr, steps: &mut Vec<Step<'a>>) {
     let Expr { kind, args, ty, nullable } = expr;
     args.iter().for_each(|arg| with_stack(|| list_steps(arg, steps)));
     let arg_count = args.len();
-    steps.push(Step { kind: Cow::Borrowed(kind), arg_count, ty: Cow::Borrowed(ty), nullable: *nullable });
+    steps.push(Step {
+        kind: Cow::Borrowed(kind),
+        arg_count,
+        ty: Cow::Borrowed(ty),
+        nullable: *nullable,
+    });
 }
 
 impl Serialize for Expr {

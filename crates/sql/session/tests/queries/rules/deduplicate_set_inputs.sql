@@ -1,0 +1,67 @@
+SELECT amount FROM sales INTERSECT SELECT brand FROM items;
+--> == Optimized Logical Plan ==
+--> Join Semi, [(amount#1 <=> brand#2)]
+--> :- Aggregate keys=[amount#1], functions=[]
+--> :  +- FileScan parquet [amount#1] Location: [WAREHOUSE/sales], PartitionFilters: [], PushedFilters: []
+--> +- Aggregate keys=[brand#2], functions=[]
+-->    +- FileScan parquet [brand#2] Location: [WAREHOUSE/items], PartitionFilters: [], PushedFilters: []
+--> == Physical Plan ==
+--> *(1) BroadcastHashJoin [amount#1], [brand#2], Semi, BuildRight
+--> :- *(1) HashAggregate Single, keys=[amount#1], functions=[]
+--> :  +- *(1) FileScan parquet [amount#1] Location: [WAREHOUSE/sales], PartitionFilters: [], PushedFilters: [], files=1, partitions skipped=0
+--> +- *(1) BroadcastExchange
+-->    +- Exchange hashpartitioning([brand#2], 8), rows=5, bytes=16
+-->       +- *(2) HashAggregate Single, keys=[brand#2], functions=[]
+-->          +- *(2) FileScan parquet [brand#2] Location: [WAREHOUSE/items], PartitionFilters: [], PushedFilters: [], files=1, partitions skipped=0
+--> == Rows ==
+--> 0
+--> 1
+--> 2
+--> 3
+--> 4
+
+SELECT amount FROM sales EXCEPT SELECT brand FROM items;
+--> == Optimized Logical Plan ==
+--> Join Anti, [(amount#1 <=> brand#2)]
+--> :- Aggregate keys=[amount#1], functions=[]
+--> :  +- FileScan parquet [amount#1] Location: [WAREHOUSE/sales], PartitionFilters: [], PushedFilters: []
+--> +- Aggregate keys=[brand#2], functions=[]
+-->    +- FileScan parquet [brand#2] Location: [WAREHOUSE/items], PartitionFilters: [], PushedFilters: []
+--> == Physical Plan ==
+--> *(1) BroadcastHashJoin [amount#1], [brand#2], Anti, BuildRight
+--> :- *(1) HashAggregate Single, keys=[amount#1], functions=[]
+--> :  +- *(1) FileScan parquet [amount#1] Location: [WAREHOUSE/sales], PartitionFilters: [], PushedFilters: [], files=1, partitions skipped=0
+--> +- *(1) BroadcastExchange
+-->    +- Exchange hashpartitioning([brand#2], 8), rows=5, bytes=16
+-->       +- *(2) HashAggregate Single, keys=[brand#2], functions=[]
+-->          +- *(2) FileScan parquet [brand#2] Location: [WAREHOUSE/items], PartitionFilters: [], PushedFilters: [], files=1, partitions skipped=0
+--> == Rows ==
+--> 5
+--> 6
+
+-- With ALL, the copies count.
+SELECT count(*) FROM (SELECT region FROM stores INTERSECT ALL SELECT brand FROM items);
+--> == Optimized Logical Plan ==
+--> Project [coalesce(aggregate#1, 0) AS count(1)#2]
+--> +- Aggregate keys=[], functions=[Count[constant#3] AS aggregate#1]
+-->    +- Project [true AS constant#3]
+-->       +- Join Semi, [(region#4 <=> brand#5), (row_number#6 <=> row_number#7)]
+-->          :- Window [Ranking(RowNumber)[] AS row_number#6], [region#4], []
+-->          :  +- FileScan parquet [region#4] Location: [WAREHOUSE/stores], PartitionFilters: [], PushedFilters: []
+-->          +- Window [Ranking(RowNumber)[] AS row_number#7], [brand#5], []
+-->             +- FileScan parquet [brand#5] Location: [WAREHOUSE/items], PartitionFilters: [], PushedFilters: []
+--> == Physical Plan ==
+--> *(1) Project [coalesce(aggregate#1, 0) AS count(1)#2]
+--> +- *(1) HashAggregate Single, keys=[], functions=[Count[constant#3] AS aggregate#1]
+-->    +- *(1) Project [true AS constant#3]
+-->       +- *(1) BroadcastHashJoin [region#4, row_number#6], [brand#5, row_number#7], Semi, BuildRight
+-->          :- *(1) Window [Ranking(RowNumber)[] AS row_number#6], [region#4], []
+-->          :  +- *(1) Sort [region#4 ASC NULLS FIRST]
+-->          :     +- *(1) FileScan parquet [region#4] Location: [WAREHOUSE/stores], PartitionFilters: [], PushedFilters: [], files=1, partitions skipped=0
+-->          +- *(1) BroadcastExchange
+-->             +- Exchange hashpartitioning([brand#5, row_number#7], 8), rows=100, bytes=800
+-->                +- *(2) Window [Ranking(RowNumber)[] AS row_number#7], [brand#5], []
+-->                   +- *(2) Sort [brand#5 ASC NULLS FIRST]
+-->                      +- *(2) FileScan parquet [brand#5] Location: [WAREHOUSE/items], PartitionFilters: [], PushedFilters: [], files=1, partitions skipped=0
+--> == Rows ==
+--> 10

@@ -1,0 +1,17 @@
+-- Both calls give one value, so the comparison becomes a constant.
+SELECT count(*) FROM range(3) WHERE current_timestamp() = now();
+--> == Optimized Logical Plan ==
+--> Project [coalesce(aggregate#1, 0) AS count(1)#2]
+--> +- Aggregate keys=[], functions=[Count[constant#3] AS aggregate#1]
+-->    +- Project [true AS constant#3]
+-->       +- Range (0, 3, step=1, splits=2) [id#4]
+--> == Physical Plan ==
+--> *(1) Project [coalesce(aggregate#1, 0) AS count(1)#2]
+--> +- *(1) HashAggregate Final, keys=[], functions=[Count[constant#3] AS aggregate#1]
+-->    +- *(1) ShuffleRead 1 partitions from 1
+-->       +- Exchange SinglePartition, rows=11, bytes=11
+-->          +- *(2) HashAggregate Partial, keys=[], functions=[Count[constant#3] AS aggregate#1]
+-->             +- *(2) Project [true AS constant#3]
+-->                +- *(2) Range (0, 3, step=1, splits=2) [id#4]
+--> == Rows ==
+--> 3

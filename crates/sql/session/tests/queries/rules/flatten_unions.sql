@@ -1,0 +1,15 @@
+SELECT * FROM range(1) UNION ALL SELECT * FROM range(1, 2) UNION ALL SELECT * FROM range(2, 3);
+--> == Optimized Logical Plan ==
+--> Union [id#1]
+--> :- Range (0, 1, step=1, splits=2) [id#2]
+--> :- Range (1, 2, step=1, splits=2) [id#3]
+--> +- Range (2, 3, step=1, splits=2) [id#4]
+--> == Physical Plan ==
+--> *(1) Union
+--> :- *(1) Range (0, 1, step=1, splits=2) [id#2]
+--> :- *(1) Range (1, 2, step=1, splits=2) [id#3]
+--> +- *(1) Range (2, 3, step=1, splits=2) [id#4]
+--> == Rows ==
+--> 0
+--> 1
+--> 2

@@ -1,0 +1,32 @@
+SELECT * FROM (SELECT * FROM range(3) ORDER BY id DESC) ORDER BY id;
+--> == Optimized Logical Plan ==
+--> Sort [id#1 ASC NULLS FIRST], global=true
+--> +- Range (0, 3, step=1, splits=2) [id#1]
+--> == Physical Plan ==
+--> *(1) Sort [id#1 ASC NULLS FIRST]
+--> +- *(1) ShuffleRead 1 partitions from 2
+-->    +- Exchange inorder(2), rows=0, bytes=0
+-->       +- *(2) Range (0, 3, step=1, splits=2) [id#1]
+--> == Rows ==
+--> 0
+--> 1
+--> 2
+
+-- The limit depends on the inner order.
+SELECT * FROM (SELECT * FROM range(3) ORDER BY id DESC LIMIT 2) ORDER BY id;
+--> == Optimized Logical Plan ==
+--> Sort [id#1 ASC NULLS FIRST], global=true
+--> +- Limit 2, offset=0
+-->    +- Sort [id#1 DESC NULLS LAST], global=true
+-->       +- Range (0, 3, step=1, splits=2) [id#1]
+--> == Physical Plan ==
+--> *(1) Sort [id#1 ASC NULLS FIRST]
+--> +- *(1) Limit 2, offset=0
+-->    +- *(1) TakeOrdered [id#1 DESC NULLS LAST], limit=2
+-->       +- *(1) ShuffleRead 1 partitions from 1
+-->          +- Exchange SinglePartition, rows=2, bytes=16
+-->             +- *(2) TakeOrdered [id#1 DESC NULLS LAST], limit=2
+-->                +- *(2) Range (0, 3, step=1, splits=2) [id#1]
+--> == Rows ==
+--> 1
+--> 2

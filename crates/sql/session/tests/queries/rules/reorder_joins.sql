@@ -1,0 +1,194 @@
+-- As written, this starts with a cross join. The selective join goes first instead.
+SELECT count(*) FROM items i, stores t, sales s
+WHERE s.item = i.item AND s.store = t.store AND i.brand = 1;
+--> == Optimized Logical Plan ==
+--> Project [coalesce(aggregate#1, 0) AS count(1)#2]
+--> +- Aggregate keys=[], functions=[Count[constant#3] AS aggregate#1]
+-->    +- Project [true AS constant#3]
+-->       +- Join Inner, [(store#4 = store#5)]
+-->          :- Join Inner, [(item#6 = item#7)]
+-->          :  :- FileScan parquet [item#7, brand#8] Location: [WAREHOUSE/items], PartitionFilters: [], PushedFilters: [(brand#8 = 1)]
+-->          :  +- FileScan parquet [item#6, store#4] Location: [WAREHOUSE/sales], PartitionFilters: [], PushedFilters: []
+-->          +- FileScan parquet [store#5] Location: [WAREHOUSE/stores], PartitionFilters: [], PushedFilters: []
+--> == Physical Plan ==
+--> *(1) Project [coalesce(aggregate#1, 0) AS count(1)#2]
+--> +- *(1) HashAggregate Single, keys=[], functions=[Count[constant#3] AS aggregate#1]
+-->    +- *(1) Project [true AS constant#3]
+-->       +- *(1) BroadcastHashJoin [store#4], [store#5], Inner, BuildRight
+-->          :- *(1) BroadcastHashJoin [item#7], [item#6], Inner, BuildLeft
+-->          :  :- *(1) BroadcastExchange
+-->          :  :  +- Exchange hashpartitioning([item#7], 8), rows=20, bytes=80
+-->          :  :     +- *(2) FileScan parquet [item#7, brand#8] Location: [WAREHOUSE/items], PartitionFilters: [], PushedFilters: [(brand#8 = 1)], files=1, partitions skipped=0
+-->          :  +- *(1) FileScan parquet [item#6, store#4] Location: [WAREHOUSE/sales], PartitionFilters: [], PushedFilters: [], files=1, partitions skipped=0
+-->          +- *(1) BroadcastExchange
+-->             +- Exchange hashpartitioning([store#5], 8), rows=10, bytes=40
+-->                +- *(3) FileScan parquet [store#5] Location: [WAREHOUSE/stores], PartitionFilters: [], PushedFilters: [], files=1, partitions skipped=0
+--> == Rows ==
+--> 1000
+
+-- The semi join moves down to the table that it filters.
+SELECT count(*) FROM sales s JOIN items i ON s.item = i.item
+WHERE i.brand IN (SELECT store FROM stores WHERE region = 1);
+--> == Optimized Logical Plan ==
+--> Project [coalesce(aggregate#1, 0) AS count(1)#2]
+--> +- Aggregate keys=[], functions=[Count[constant#3] AS aggregate#1]
+-->    +- Project [true AS constant#3]
+-->       +- Join Inner, [(item#4 = item#5)]
+-->          :- FileScan parquet [item#4] Location: [WAREHOUSE/sales], PartitionFilters: [], PushedFilters: []
+-->          +- Join Semi, [(brand#6 = store#7)]
+-->             :- FileScan parquet [item#5, brand#6] Location: [WAREHOUSE/items], PartitionFilters: [], PushedFilters: []
+-->             +- FileScan parquet [store#7, region#8] Location: [WAREHOUSE/stores], PartitionFilters: [], PushedFilters: [(region#8 = 1)]
+--> == Physical Plan ==
+--> *(1) Project [coalesce(aggregate#1, 0) AS count(1)#2]
+--> +- *(1) HashAggregate Single, keys=[], functions=[Count[constant#3] AS aggregate#1]
+-->    +- *(1) Project [true AS constant#3]
+-->       +- *(1) BroadcastHashJoin [item#4], [item#5], Inner, BuildRight
+-->          :- *(1) FileScan parquet [item#4] Location: [WAREHOUSE/sales], PartitionFilters: [], PushedFilters: [], files=1, partitions skipped=0
+-->          +- *(1) BroadcastExchange
+-->             +- Exchange hashpartitioning([item#5], 8), rows=50, bytes=200
+-->                +- *(2) BroadcastHashJoin [brand#6], [store#7], Semi, BuildRight
+-->                   :- *(2) FileScan parquet [item#5, brand#6] Location: [WAREHOUSE/items], PartitionFilters: [], PushedFilters: [], files=1, partitions skipped=0
+-->                   +- *(2) BroadcastExchange
+-->                      +- Exchange hashpartitioning([store#7], 8), rows=5, bytes=16
+-->                         +- *(3) FileScan parquet [store#7, region#8] Location: [WAREHOUSE/stores], PartitionFilters: [], PushedFilters: [(region#8 = 1)], files=1, partitions skipped=0
+--> == Rows ==
+--> 2000
+
+-- So does an anti join.
+SELECT count(*) FROM sales s JOIN items i ON s.item = i.item
+WHERE NOT EXISTS (SELECT 1 FROM stores WHERE store = i.item);
+--> == Optimized Logical Plan ==
+--> Project [coalesce(aggregate#1, 0) AS count(1)#2]
+--> +- Aggregate keys=[], functions=[Count[constant#3] AS aggregate#1]
+-->    +- Project [true AS constant#3]
+-->       +- Join Inner, [(item#4 = item#5)]
+-->          :- FileScan parquet [item#4] Location: [WAREHOUSE/sales], PartitionFilters: [], PushedFilters: []
+-->          +- Join Anti, [(store#6 = item#5)]
+-->             :- FileScan parquet [item#5] Location: [WAREHOUSE/items], PartitionFilters: [], PushedFilters: []
+-->             +- FileScan parquet [store#6] Location: [WAREHOUSE/stores], PartitionFilters: [], PushedFilters: []
+--> == Physical Plan ==
+--> *(1) Project [coalesce(aggregate#1, 0) AS count(1)#2]
+--> +- *(1) HashAggregate Single, keys=[], functions=[Count[constant#3] AS aggregate#1]
+-->    +- *(1) Project [true AS constant#3]
+-->       +- *(1) BroadcastHashJoin [item#4], [item#5], Inner, BuildRight
+-->          :- *(1) FileScan parquet [item#4] Location: [WAREHOUSE/sales], PartitionFilters: [], PushedFilters: [], files=1, partitions skipped=0
+-->          +- *(1) BroadcastExchange
+-->             +- Exchange hashpartitioning([item#5], 8), rows=100, bytes=400
+-->                +- *(2) BroadcastHashJoin [item#5], [store#6], Anti, BuildRight
+-->                   :- *(2) FileScan parquet [item#5] Location: [WAREHOUSE/items], PartitionFilters: [], PushedFilters: [], files=1, partitions skipped=0
+-->                   +- *(2) BroadcastExchange
+-->                      +- Exchange hashpartitioning([store#6], 8), rows=10, bytes=40
+-->                         +- *(3) FileScan parquet [store#6] Location: [WAREHOUSE/stores], PartitionFilters: [], PushedFilters: [], files=1, partitions skipped=0
+--> == Rows ==
+--> 4500
+
+-- The left join waits for the inner join, which leaves it few rows.
+SELECT count(region) FROM sales s LEFT JOIN stores t ON s.amount = t.store
+JOIN items i ON s.item = i.item AND i.brand = 1;
+--> == Optimized Logical Plan ==
+--> Project [coalesce(aggregate#1, 0) AS count(region)#2]
+--> +- Aggregate keys=[], functions=[Count[region#3] AS aggregate#1]
+-->    +- Join Left, [(amount#4 = store#5)]
+-->       :- Join Inner, [(item#6 = item#7)]
+-->       :  :- FileScan parquet [item#6, amount#4] Location: [WAREHOUSE/sales], PartitionFilters: [], PushedFilters: []
+-->       :  +- FileScan parquet [item#7, brand#8] Location: [WAREHOUSE/items], PartitionFilters: [], PushedFilters: [(brand#8 = 1)]
+-->       +- FileScan parquet [store#5, region#3] Location: [WAREHOUSE/stores], PartitionFilters: [], PushedFilters: []
+--> == Physical Plan ==
+--> *(1) Project [coalesce(aggregate#1, 0) AS count(region)#2]
+--> +- *(1) HashAggregate Single, keys=[], functions=[Count[region#3] AS aggregate#1]
+-->    +- *(1) BroadcastHashJoin [amount#4], [store#5], Left, BuildRight
+-->       :- *(1) BroadcastHashJoin [item#6], [item#7], Inner, BuildRight
+-->       :  :- *(1) FileScan parquet [item#6, amount#4] Location: [WAREHOUSE/sales], PartitionFilters: [], PushedFilters: [], files=1, partitions skipped=0
+-->       :  +- *(1) BroadcastExchange
+-->       :     +- Exchange hashpartitioning([item#7], 8), rows=20, bytes=80
+-->       :        +- *(2) FileScan parquet [item#7, brand#8] Location: [WAREHOUSE/items], PartitionFilters: [], PushedFilters: [(brand#8 = 1)], files=1, partitions skipped=0
+-->       +- *(1) BroadcastExchange
+-->          +- Exchange hashpartitioning([store#5], 8), rows=10, bytes=80
+-->             +- *(3) FileScan parquet [store#5, region#3] Location: [WAREHOUSE/stores], PartitionFilters: [], PushedFilters: [], files=1, partitions skipped=0
+--> == Rows ==
+--> 1000
+
+-- An inner join that reads the padded side cannot come before the left join.
+SELECT count(*) FROM sales s LEFT JOIN stores t ON s.item = t.store
+JOIN items i ON coalesce(t.region, 7) = i.item;
+--> == Optimized Logical Plan ==
+--> Project [coalesce(aggregate#1, 0) AS count(1)#2]
+--> +- Aggregate keys=[], functions=[Count[constant#3] AS aggregate#1]
+-->    +- Project [true AS constant#3]
+-->       +- Join Inner, [(coalesce(region#4, 7) = item#5)]
+-->          :- Join Left, [(item#6 = store#7)]
+-->          :  :- FileScan parquet [item#6] Location: [WAREHOUSE/sales], PartitionFilters: [], PushedFilters: []
+-->          :  +- FileScan parquet [store#7, region#4] Location: [WAREHOUSE/stores], PartitionFilters: [], PushedFilters: []
+-->          +- FileScan parquet [item#5] Location: [WAREHOUSE/items], PartitionFilters: [], PushedFilters: []
+--> == Physical Plan ==
+--> *(1) Project [coalesce(aggregate#1, 0) AS count(1)#2]
+--> +- *(1) HashAggregate Single, keys=[], functions=[Count[constant#3] AS aggregate#1]
+-->    +- *(1) Project [true AS constant#3]
+-->       +- *(1) BroadcastHashJoin [key#8], [item#5], Inner, BuildRight
+-->          :- *(1) Project [coalesce(region#4, 7) AS key#8]
+-->          :  +- *(1) BroadcastHashJoin [item#6], [store#7], Left, BuildRight
+-->          :     :- *(1) FileScan parquet [item#6] Location: [WAREHOUSE/sales], PartitionFilters: [], PushedFilters: [], files=1, partitions skipped=0
+-->          :     +- *(1) BroadcastExchange
+-->          :        +- Exchange hashpartitioning([store#7], 8), rows=10, bytes=80
+-->          :           +- *(2) FileScan parquet [store#7, region#4] Location: [WAREHOUSE/stores], PartitionFilters: [], PushedFilters: [], files=1, partitions skipped=0
+-->          +- *(1) BroadcastExchange
+-->             +- Exchange hashpartitioning([item#5], 8), rows=100, bytes=400
+-->                +- *(3) FileScan parquet [item#5] Location: [WAREHOUSE/items], PartitionFilters: [], PushedFilters: [], files=1, partitions skipped=0
+--> == Rows ==
+--> 5000
+
+-- The cast waits for the semi join that guards it.
+SELECT r.id FROM readings r SEMI JOIN range(-1000, 3) k ON r.id = k.id JOIN items ON int(text) = item;
+--> == Optimized Logical Plan ==
+--> Join Inner, [(cast(col3#1 as int) = item#2)]
+--> :- Join Semi, [(cast(col1#3 as bigint) = id#4)]
+--> :  :- LocalTableScan [col1#3, col3#1]
+--> :  +- Range (-1000, 3, step=1, splits=2) [id#4]
+--> +- FileScan parquet [item#2] Location: [WAREHOUSE/items], PartitionFilters: [], PushedFilters: []
+--> == Physical Plan ==
+--> *(1) BroadcastHashJoin [key#5], [item#2], Inner, BuildRight
+--> :- *(1) Project [cast(col3#1 as int) AS key#5]
+--> :  +- *(1) ShuffledHashJoin [key#6], [id#4], Semi, BuildLeft
+--> :     :- *(1) ShuffleRead 1 partitions from 8
+--> :     :  +- Exchange hashpartitioning([key#6], 8), rows=4, bytes=176
+--> :     :     +- *(2) Project [cast(col1#3 as bigint) AS key#6]
+--> :     :        +- *(2) LocalTableScan [col1#3, col3#1]
+--> :     +- *(1) ShuffleRead 1 partitions from 8
+--> :        +- Exchange hashpartitioning([id#4], 8), rows=1003, bytes=8024
+--> :           +- *(3) Range (-1000, 3, step=1, splits=2) [id#4]
+--> +- *(1) BroadcastExchange
+-->    +- Exchange hashpartitioning([item#2], 8), rows=100, bytes=400
+-->       +- *(4) FileScan parquet [item#2] Location: [WAREHOUSE/items], PartitionFilters: [], PushedFilters: [], files=1, partitions skipped=0
+--> == Rows ==
+--> 1
+--> 2
+
+-- Nothing moves across a full join.
+SELECT count(*) FROM sales s FULL JOIN stores t ON s.item = t.store
+JOIN items i ON s.item = i.item AND i.brand = 1;
+--> == Optimized Logical Plan ==
+--> Project [coalesce(aggregate#1, 0) AS count(1)#2]
+--> +- Aggregate keys=[], functions=[Count[constant#3] AS aggregate#1]
+-->    +- Project [true AS constant#3]
+-->       +- Join Inner, [(item#4 = item#5)]
+-->          :- Join Full, [(item#4 = store#6)]
+-->          :  :- FileScan parquet [item#4] Location: [WAREHOUSE/sales], PartitionFilters: [], PushedFilters: []
+-->          :  +- FileScan parquet [store#6] Location: [WAREHOUSE/stores], PartitionFilters: [], PushedFilters: []
+-->          +- FileScan parquet [item#5, brand#7] Location: [WAREHOUSE/items], PartitionFilters: [], PushedFilters: [(brand#7 = 1)]
+--> == Physical Plan ==
+--> *(1) Project [coalesce(aggregate#1, 0) AS count(1)#2]
+--> +- *(1) HashAggregate Single, keys=[], functions=[Count[constant#3] AS aggregate#1]
+-->    +- *(1) Project [true AS constant#3]
+-->       +- *(1) BroadcastHashJoin [item#4], [item#5], Inner, BuildRight
+-->          :- *(1) ShuffledHashJoin [item#4], [store#6], Full, BuildRight
+-->          :  :- *(1) ShuffleRead 1 partitions from 8
+-->          :  :  +- Exchange hashpartitioning([item#4], 8), rows=5000, bytes=20000
+-->          :  :     +- *(2) FileScan parquet [item#4] Location: [WAREHOUSE/sales], PartitionFilters: [], PushedFilters: [], files=1, partitions skipped=0
+-->          :  +- *(1) ShuffleRead 1 partitions from 8
+-->          :     +- Exchange hashpartitioning([store#6], 8), rows=10, bytes=40
+-->          :        +- *(3) FileScan parquet [store#6] Location: [WAREHOUSE/stores], PartitionFilters: [], PushedFilters: [], files=1, partitions skipped=0
+-->          +- *(1) BroadcastExchange
+-->             +- Exchange hashpartitioning([item#5], 8), rows=20, bytes=80
+-->                +- *(4) FileScan parquet [item#5, brand#7] Location: [WAREHOUSE/items], PartitionFilters: [], PushedFilters: [(brand#7 = 1)], files=1, partitions skipped=0
+--> == Rows ==
+--> 1000

@@ -1,0 +1,233 @@
+-- A CTE that is used twice runs once, with the columns and the rows that either reader wants.
+WITH totals AS (SELECT store, count(*) AS n, max(amount) AS most, min(item) AS unread FROM sales GROUP BY store)
+SELECT n FROM totals WHERE store = 1 UNION ALL SELECT most FROM totals WHERE store = 2;
+--> == Optimized Logical Plan ==
+--> Union [n#1]
+--> :- Project [coalesce(aggregate#2, 0) AS n#3]
+--> :  +- Filter [(store#4 = 1)]
+--> :     +- Shared [store#4, aggregate#2], id=1
+--> :        +- Aggregate keys=[store#5], functions=[Count[constant#6] AS aggregate#7, Max[amount#8] AS aggregate#9]
+--> :           +- Project [true AS constant#6]
+--> :              +- FileScan parquet [store#5, amount#8] Location: [WAREHOUSE/sales], PartitionFilters: [], PushedFilters: [((store#5 = 1) OR (store#5 = 2))]
+--> +- Project [cast(aggregate#10 as bigint) AS most#11]
+-->    +- Filter [(store#12 = 2)]
+-->       +- Shared [store#12, aggregate#10], id=1
+--> == Physical Plan ==
+--> *(1) Union
+--> :- *(1) Project [coalesce(aggregate#13, 0) AS n#3]
+--> :  +- *(1) Filter [(store#4 = 1)]
+--> :     +- *(1) Shared [store#4, aggregate#13]
+--> :        +- *(1) InMemoryRelation
+--> :           +- *(1) HashAggregate Single, keys=[store#14], functions=[Count[constant#15] AS aggregate#16, Max[amount#17] AS aggregate#18]
+--> :              +- *(1) Project [true AS constant#15]
+--> :                 +- *(1) FileScan parquet [store#14, amount#17] Location: [WAREHOUSE/sales], PartitionFilters: [], PushedFilters: [((store#14 = 1) OR (store#14 = 2))], files=1, partitions skipped=0
+--> +- *(1) Project [cast(aggregate#10 as bigint) AS most#11]
+-->    +- *(1) Filter [(store#12 = 2)]
+-->       +- *(1) Shared [store#12, aggregate#10]
+--> == Rows ==
+--> 500
+--> 6
+
+-- So does a subquery that was written twice.
+SELECT (SELECT max(amount) FROM sales) + (SELECT max(amount) FROM sales);
+--> == Optimized Logical Plan ==
+--> Project [(aggregate#1 + aggregate#2) AS (scalarsubquery() + scalarsubquery())#3]
+--> +- Join Inner, []
+-->    :- Join Inner, []
+-->    :  :- LocalTableScan []
+-->    :  +- Shared [aggregate#1], id=1
+-->    :     +- Aggregate keys=[], functions=[Max[amount#4] AS aggregate#5]
+-->    :        +- FileScan parquet [amount#4] Location: [WAREHOUSE/sales], PartitionFilters: [], PushedFilters: []
+-->    +- Shared [aggregate#2], id=1
+--> == Physical Plan ==
+--> *(1) Project [(aggregate#1 + aggregate#2) AS (scalarsubquery() + scalarsubquery())#3]
+--> +- *(1) NestedLoopJoin [], [], Inner, BuildLeft
+-->    :- *(1) NestedLoopJoin [], [], Inner, BuildLeft
+-->    :  :- *(1) LocalTableScan []
+-->    :  +- *(1) ShuffleRead 1 partitions from 1
+-->    :     +- Exchange SinglePartition, rows=1, bytes=4
+-->    :        +- *(2) Shared [aggregate#1]
+-->    +- *(1) ShuffleRead 1 partitions from 1
+-->       +- Exchange SinglePartition, rows=1, bytes=4
+-->          +- *(3) Shared [aggregate#2]
+-->             +- *(3) InMemoryRelation
+-->                +- *(3) HashAggregate Single, keys=[], functions=[Max[amount#6] AS aggregate#7]
+-->                   +- *(3) FileScan parquet [amount#6] Location: [WAREHOUSE/sales], PartitionFilters: [], PushedFilters: [], files=1, partitions skipped=0
+--> == Rows ==
+--> 12
+
+-- A CTE that is used once is put in its place.
+WITH totals AS (SELECT store, count(*) AS n FROM sales GROUP BY store) SELECT n FROM totals WHERE store = 1;
+--> == Optimized Logical Plan ==
+--> Project [coalesce(aggregate#1, 0) AS n#2]
+--> +- Aggregate keys=[store#3], functions=[Count[constant#4] AS aggregate#1]
+-->    +- Project [true AS constant#4]
+-->       +- FileScan parquet [store#3] Location: [WAREHOUSE/sales], PartitionFilters: [], PushedFilters: [(store#3 = 1)]
+--> == Physical Plan ==
+--> *(1) Project [coalesce(aggregate#5, 0) AS n#2]
+--> +- *(1) HashAggregate Single, keys=[store#3], functions=[Count[constant#6] AS aggregate#5]
+-->    +- *(1) Project [true AS constant#6]
+-->       +- *(1) FileScan parquet [store#3] Location: [WAREHOUSE/sales], PartitionFilters: [], PushedFilters: [(store#3 = 1)], files=1, partitions skipped=0
+--> == Rows ==
+--> 500
+
+-- A scan is cheaper to repeat than to store.
+WITH few AS (SELECT * FROM items WHERE brand = 1)
+SELECT item FROM few WHERE item < 5 UNION ALL SELECT item FROM few WHERE item > 95;
+--> == Optimized Logical Plan ==
+--> Union [item#1]
+--> :- FileScan parquet [item#2, brand#3] Location: [WAREHOUSE/items], PartitionFilters: [], PushedFilters: [(brand#3 = 1), (item#2 < 5)]
+--> +- FileScan parquet [item#4, brand#5] Location: [WAREHOUSE/items], PartitionFilters: [], PushedFilters: [(brand#5 = 1), (item#4 > 95)]
+--> == Physical Plan ==
+--> *(1) Union
+--> :- *(1) FileScan parquet [item#2, brand#3] Location: [WAREHOUSE/items], PartitionFilters: [], PushedFilters: [(brand#3 = 1), (item#2 < 5)], files=1, partitions skipped=0
+--> +- *(1) FileScan parquet [item#4, brand#5] Location: [WAREHOUSE/items], PartitionFilters: [], PushedFilters: [(brand#5 = 1), (item#4 > 95)], files=1, partitions skipped=0
+--> == Rows ==
+--> 1
+--> 96
+
+-- Each of these cross joins gets its own keys.
+SELECT count(*) FROM items i, stores s WHERE i.item = s.store
+UNION ALL SELECT count(*) FROM items i, stores s WHERE i.brand = s.region;
+--> == Optimized Logical Plan ==
+--> Union [count(1)#1]
+--> :- Project [coalesce(aggregate#2, 0) AS count(1)#3]
+--> :  +- Aggregate keys=[], functions=[Count[constant#4] AS aggregate#2]
+--> :     +- Project [true AS constant#4]
+--> :        +- Join Inner, [(item#5 = store#6)]
+--> :           :- FileScan parquet [item#5] Location: [WAREHOUSE/items], PartitionFilters: [], PushedFilters: []
+--> :           +- FileScan parquet [store#6] Location: [WAREHOUSE/stores], PartitionFilters: [], PushedFilters: []
+--> +- Project [coalesce(aggregate#7, 0) AS count(1)#8]
+-->    +- Aggregate keys=[], functions=[Count[constant#9] AS aggregate#7]
+-->       +- Project [true AS constant#9]
+-->          +- Join Inner, [(brand#10 = region#11)]
+-->             :- FileScan parquet [brand#10] Location: [WAREHOUSE/items], PartitionFilters: [], PushedFilters: []
+-->             +- FileScan parquet [region#11] Location: [WAREHOUSE/stores], PartitionFilters: [], PushedFilters: []
+--> == Physical Plan ==
+--> *(1) Union
+--> :- *(1) Project [coalesce(aggregate#2, 0) AS count(1)#3]
+--> :  +- *(1) HashAggregate Single, keys=[], functions=[Count[constant#4] AS aggregate#2]
+--> :     +- *(1) Project [true AS constant#4]
+--> :        +- *(1) BroadcastHashJoin [item#5], [store#6], Inner, BuildRight
+--> :           :- *(1) FileScan parquet [item#5] Location: [WAREHOUSE/items], PartitionFilters: [], PushedFilters: [], files=1, partitions skipped=0
+--> :           +- *(1) BroadcastExchange
+--> :              +- Exchange hashpartitioning([store#6], 8), rows=10, bytes=40
+--> :                 +- *(2) FileScan parquet [store#6] Location: [WAREHOUSE/stores], PartitionFilters: [], PushedFilters: [], files=1, partitions skipped=0
+--> +- *(1) Project [coalesce(aggregate#7, 0) AS count(1)#8]
+-->    +- *(1) HashAggregate Single, keys=[], functions=[Count[constant#9] AS aggregate#7]
+-->       +- *(1) Project [true AS constant#9]
+-->          +- *(1) BroadcastHashJoin [brand#10], [region#11], Inner, BuildRight
+-->             :- *(1) FileScan parquet [brand#10] Location: [WAREHOUSE/items], PartitionFilters: [], PushedFilters: [], files=1, partitions skipped=0
+-->             +- *(1) BroadcastExchange
+-->                +- Exchange hashpartitioning([region#11], 8), rows=10, bytes=40
+-->                   +- *(3) FileScan parquet [region#11] Location: [WAREHOUSE/stores], PartitionFilters: [], PushedFilters: [], files=1, partitions skipped=0
+--> == Rows ==
+--> 10
+--> 200
+
+-- Only one reader wants the cast, and only for the rows in which it works.
+WITH kinds AS (SELECT kind, max(int(text)) AS most, count(*) AS n FROM readings GROUP BY kind)
+SELECT most FROM kinds WHERE kind = 'number' UNION ALL SELECT n FROM kinds;
+--> == Optimized Logical Plan ==
+--> Union [most#1]
+--> :- Project [cast(aggregate#2 as bigint) AS most#3]
+--> :  +- Filter [(col2#4 = number)]
+--> :     +- Project [col2#5 AS col2#4, aggregate#6 AS aggregate#2]
+--> :        +- Aggregate keys=[col2#5], functions=[Max[argument#7] AS aggregate#6]
+--> :           +- Project [cast(col3#8 as int) AS argument#7]
+--> :              +- Filter [(col2#5 = number)]
+--> :                 +- LocalTableScan [col2#5, col3#8]
+--> +- Project [coalesce(aggregate#9, 0) AS n#10]
+-->    +- Project [aggregate#11 AS aggregate#9]
+-->       +- Aggregate keys=[col2#12], functions=[Count[constant#13] AS aggregate#11]
+-->          +- Project [true AS constant#13]
+-->             +- LocalTableScan [col2#12]
+--> == Physical Plan ==
+--> *(1) Union
+--> :- *(1) Project [cast(aggregate#2 as bigint) AS most#3]
+--> :  +- *(1) Filter [(col2#4 = number)]
+--> :     +- *(1) Project [col2#14 AS col2#4, aggregate#15 AS aggregate#2]
+--> :        +- *(1) HashAggregate Final, keys=[col2#14], functions=[Max[argument#16] AS aggregate#15]
+--> :           +- *(1) ShuffleRead 1 partitions from 8
+--> :              +- Exchange hashpartitioning([col2#14], 8), rows=1, bytes=48
+--> :                 +- *(2) HashAggregate Partial, keys=[col2#14], functions=[Max[argument#16] AS aggregate#15]
+--> :                    +- *(2) Project [cast(col3#17 as int) AS argument#16]
+--> :                       +- *(2) Filter [(col2#14 = number)]
+--> :                          +- *(2) LocalTableScan [col2#14, col3#17]
+--> +- *(1) Project [coalesce(aggregate#18, 0) AS n#10]
+-->    +- *(1) Project [aggregate#19 AS aggregate#18]
+-->       +- *(1) HashAggregate Final, keys=[col2#20], functions=[Count[constant#21] AS aggregate#19]
+-->          +- *(1) ShuffleRead 1 partitions from 8
+-->             +- Exchange hashpartitioning([col2#20], 8), rows=7, bytes=224
+-->                +- *(3) HashAggregate Partial, keys=[col2#20], functions=[Count[constant#21] AS aggregate#19]
+-->                   +- *(3) Project [true AS constant#21]
+-->                      +- *(3) LocalTableScan [col2#20]
+--> == Rows ==
+--> 2
+--> 2
+--> 20
+
+-- Both readers see the same random numbers.
+WITH drawn AS (SELECT store, rand(1) AS r FROM (SELECT DISTINCT store FROM sales))
+SELECT count(*) FROM drawn a JOIN drawn b ON a.store = b.store AND a.r = b.r;
+--> == Optimized Logical Plan ==
+--> Project [coalesce(aggregate#1, 0) AS count(1)#2]
+--> +- Aggregate keys=[], functions=[Count[constant#3] AS aggregate#1]
+-->    +- Project [true AS constant#3]
+-->       +- Join Inner, [(store#4 = store#5), (r#6 = r#7)]
+-->          :- Shared [store#4, r#6], id=1
+-->          :  +- Project [rand(1) AS r#8]
+-->          :     +- Aggregate keys=[store#9], functions=[]
+-->          :        +- FileScan parquet [store#9] Location: [WAREHOUSE/sales], PartitionFilters: [], PushedFilters: []
+-->          +- Shared [store#5, r#7], id=1
+--> == Physical Plan ==
+--> *(1) Project [coalesce(aggregate#1, 0) AS count(1)#2]
+--> +- *(1) HashAggregate Single, keys=[], functions=[Count[constant#3] AS aggregate#1]
+-->    +- *(1) Project [true AS constant#3]
+-->       +- *(1) BroadcastHashJoin [store#4, key#10], [store#5, key#11], Inner, BuildRight
+-->          :- *(1) Project [normal(r#6) AS key#10]
+-->          :  +- *(1) Shared [store#4, r#6]
+-->          +- *(1) BroadcastExchange
+-->             +- Exchange hashpartitioning([store#5, key#11], 8), rows=10, bytes=200
+-->                +- *(2) Project [normal(r#7) AS key#11]
+-->                   +- *(2) Shared [store#5, r#7]
+-->                      +- *(2) InMemoryRelation
+-->                         +- *(2) Project [rand(1) AS r#12]
+-->                            +- *(2) HashAggregate Single, keys=[store#13], functions=[]
+-->                               +- *(2) FileScan parquet [store#13] Location: [WAREHOUSE/sales], PartitionFilters: [], PushedFilters: [], files=1, partitions skipped=0
+--> == Rows ==
+--> 10
+
+-- Subplans that differ only in which side of a self-join they read are not the same.
+SELECT max(a.id) FROM range(3) a, range(3) b WHERE a.id < b.id
+UNION ALL SELECT max(b.id) FROM range(3) a, range(3) b WHERE a.id < b.id;
+--> == Optimized Logical Plan ==
+--> Union [aggregate#1]
+--> :- Aggregate keys=[], functions=[Max[id#2] AS aggregate#3]
+--> :  +- Shared [id#2], id=1
+--> :     +- Join Inner, [(id#4 < id#5)]
+--> :        :- Range (0, 3, step=1, splits=2) [id#4]
+--> :        +- Range (0, 3, step=1, splits=2) [id#5]
+--> +- Aggregate keys=[], functions=[Max[id#6] AS aggregate#7]
+-->    +- Shared [id#6], id=1
+--> == Physical Plan ==
+--> *(1) Union
+--> :- *(1) HashAggregate Final, keys=[], functions=[Max[id#2] AS aggregate#3]
+--> :  +- *(1) ShuffleRead 1 partitions from 1
+--> :     +- Exchange SinglePartition, rows=11, bytes=11
+--> :        +- *(2) HashAggregate Partial, keys=[], functions=[Max[id#2] AS aggregate#3]
+--> :           +- *(2) Shared [id#2]
+--> :              +- *(2) InMemoryRelation
+--> :                 +- *(2) NestedLoopJoin [], [], Inner, BuildLeft, (id#8 < id#9)
+--> :                    :- *(2) Range (0, 3, step=1, splits=2) [id#8]
+--> :                    +- *(2) ShuffleRead 1 partitions from 1
+--> :                       +- Exchange SinglePartition, rows=3, bytes=24
+--> :                          +- *(3) Range (0, 3, step=1, splits=2) [id#9]
+--> +- *(1) HashAggregate Final, keys=[], functions=[Max[id#6] AS aggregate#7]
+-->    +- *(1) ShuffleRead 1 partitions from 1
+-->       +- Exchange SinglePartition, rows=11, bytes=11
+-->          +- *(4) HashAggregate Partial, keys=[], functions=[Max[id#6] AS aggregate#7]
+-->             +- *(4) Shared [id#6]
+--> == Rows ==
+--> 1
+--> 2
