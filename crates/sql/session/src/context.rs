@@ -15,8 +15,8 @@ use firesteel_plan::{Cache, Plan, PythonCall};
 use firesteel_tables::{DataSource, FileChange, NotesId, SessionSettings, Table, TableContext};
 use firesteel_types::{Error, OrFail, Result, Type, Value, analysis, runtime, unsupported};
 
-use crate::resolve::{Found, Frame, Inspection, QualifiedName, ResolveContext};
 use crate::{Relation, Request};
+use firesteel_resolver::{Found, Frame, Inspection, QualifiedName, ResolveContext};
 
 impl TableContext for Request<'_> {
     fn settings(&self) -> &dyn SessionSettings {

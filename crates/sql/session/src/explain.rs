@@ -8,8 +8,8 @@ use firesteel_plan::draw_tree;
 use firesteel_tables::abbreviated_list;
 use firesteel_types::Result;
 
-use crate::resolve::Resolver;
 use crate::{Relation, Request};
+use firesteel_resolver::Resolver;
 
 const ESTIMATES_NOTE: &str =
     "Sizes are estimates. Joins, partitions and dynamic filters are settled as it runs.\n";

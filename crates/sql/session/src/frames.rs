@@ -13,8 +13,8 @@ use firesteel_types::{Result, Value};
 use foldhash::HashMap;
 use lru::LruCache;
 
-use crate::resolve::{Frame, Resolver};
 use crate::{Relation, Request, Session};
+use firesteel_resolver::{Frame, Resolver};
 
 /// A remote client never says that it is done with a DataFrame, so the longest unused are forgotten.
 const MOST_REMOTE_FRAMES: usize = 4096;

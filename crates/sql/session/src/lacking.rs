@@ -10,8 +10,8 @@ use firesteel_parser::{calls_in_expression, calls_in_statement};
 use firesteel_types::{Error, ErrorKind};
 
 use crate::application::{built_in_sources, source_named};
-use crate::resolve::missing_function;
 use crate::settings::check_setting;
+use firesteel_resolver::missing_function;
 
 /// The refusal of a function. There is none for a name that Spark lacks too, since that may be the program's own.
 pub fn function(name: &str) -> Option<Error> {

@@ -3,7 +3,7 @@
 //! An [`Application`] has the sources, catalogs and caches that a driver's sessions share. A
 //! [`Session`] has settings, views and functions. A [`Request`] does one piece of work in a session:
 //!
-//! 1. The resolver looks a statement's names up, and changes nothing.
+//! 1. [`firesteel_resolver`] looks a statement's names up, and changes nothing.
 //! 2. The module `statements` carries out a command. A query or a write goes on.
 //! 3. [`firesteel_optimizer`] puts caches in, moves filters down and orders joins.
 //! 4. [`firesteel_execution`] plans the stages, runs them, and commits a write.
@@ -18,8 +18,6 @@ mod frames;
 pub mod lacking;
 mod names;
 mod request;
-#[allow(missing_docs, reason = "it is about to become a crate of its own")]
-mod resolve;
 mod session;
 mod settings;
 mod statements;
@@ -32,5 +30,5 @@ pub use firesteel_tables::batches::{Frames, decode, encode};
 
 pub use self::application::{Application, Interpreter};
 pub use self::request::Request;
-pub use self::resolve::Relation;
 pub use self::session::Session;
+pub use firesteel_resolver::Relation;

@@ -8,9 +8,9 @@ use std::sync::Arc;
 use firesteel_tables::{Catalog, CatalogEntry, Identifier, SESSION_CATALOG};
 use firesteel_types::{Error, Result, analysis, nearest, quote_all};
 
-use crate::resolve::{Found, QualifiedName, ResolveContext};
 use crate::views::TemporaryView;
 use crate::{Relation, Request};
+use firesteel_resolver::{Found, QualifiedName, ResolveContext};
 
 /// The namespace of the temporary views that all sessions share.
 pub(crate) const GLOBAL_VIEWS: &str = "global_temp";

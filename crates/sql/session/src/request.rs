@@ -1,6 +1,5 @@
 //! One request of a session, and the ways in which it can run a resolved query.
 
-use std::hash::BuildHasher;
 use std::ops::ControlFlow;
 use std::path::Path;
 use std::sync::atomic::AtomicBool;
@@ -12,7 +11,7 @@ use firesteel_execution::{self as execution, Observed, Observer};
 use firesteel_functions::{Builder, Env, value_at};
 use firesteel_parser::ast::{Query, Rel};
 use firesteel_parser::command::StorageLevel;
-use firesteel_plan::{Operator, Semantics, Stored};
+use firesteel_plan::{Operator, Stored};
 use firesteel_tables::{Notes, TableContext};
 use firesteel_types::{Field, Result, Value};
 use parking_lot::Mutex;
@@ -143,7 +142,7 @@ impl<'a> Request<'a> {
         let mut checkpointed =
             Relation::stored(Stored::Node(node), &relation.fields()).standing_for(&relation);
         // A checkpoint is there to cut the chain of steps.
-        checkpointed.scope.ancestry = None;
+        checkpointed = checkpointed.without_ancestry();
         if is_eager {
             // Any action has the engine write all of a checkpoint first.
             self.rows(checkpointed.clone().then(Operator::Limit { skip: 0, count: Some(1) }))?;
@@ -172,21 +171,5 @@ impl<'a> Request<'a> {
     pub fn observations(&self) -> Vec<Observed> {
         let observers = std::mem::take(&mut *self.observers.lock());
         Observer::finish_all(self, observers)
-    }
-}
-
-impl Relation {
-    /// Whether both compute the same, whatever their columns are called.
-    pub fn same_semantics(&self, other: &Self) -> bool {
-        self.semantics() == other.semantics()
-    }
-
-    /// A number that is equal for two that have the [same semantics](Self::same_semantics).
-    pub fn semantic_hash(&self) -> i32 {
-        foldhash::fast::FixedState::default().hash_one(self.semantics()) as i32
-    }
-
-    pub(crate) fn semantics(&self) -> Semantics {
-        self.plan.semantics(&self.attrs())
     }
 }

@@ -14,8 +14,9 @@ use firesteel_types::{Field, Result, Type, analysis, quote_all};
 use foldhash::HashMap;
 
 use crate::names::GLOBAL_VIEWS;
-use crate::resolve::{Column, ResolveContext, Resolver};
 use crate::{Relation, Request};
+use firesteel_plan::Reuse;
+use firesteel_resolver::{Column, ResolveContext, Resolver};
 
 const DEEPEST_NESTING: usize = 100;
 
@@ -128,7 +129,7 @@ impl Request<'_> {
         name: &[String],
     ) -> Result<Relation> {
         match &view.body {
-            ViewBody::Frame(relation) => Ok(relation.with_new_attrs()),
+            ViewBody::Frame(relation) => Ok(relation.read_again(Reuse::Recomputed)),
             ViewBody::Text(definition) => {
                 // A global view's full name has its namespace, but not the catalog.
                 let parts = &name[name.len().saturating_sub(2)..];

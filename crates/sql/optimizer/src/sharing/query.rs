@@ -11,6 +11,7 @@ use firesteel_types::with_stack;
 use foldhash::HashMap;
 
 use super::readers::{self, FallibleColumns, Reader};
+use crate::{Estimate, Estimator};
 
 /// Applies some rules to a tree, which must still give these columns.
 type ApplyRules<'a> = &'a mut dyn FnMut(&mut Plan, &[Attribute]);
@@ -34,6 +35,12 @@ struct WaitingReader {
     tree: usize,
     /// Its position among that tree's `sources`.
     leaf: usize,
+}
+
+/// A finished tree, and how its readers get its rows.
+enum Linked {
+    Shared(Arc<SharedPlan>),
+    Copied(Arc<SharedPlan>),
 }
 
 type Waiting = HashMap<*const SharedPlan, Vec<WaitingReader>>;
@@ -86,23 +93,25 @@ impl Query {
 
     /// Joins the trees into one plan. It applies the rules to each, once what it reads is final.
     pub(crate) fn link(mut self, apply: ApplyRules<'_>) -> Plan {
-        let mut linked = HashMap::<usize, (Arc<SharedPlan>, usize)>::default();
+        let mut linked = HashMap::<usize, Linked>::default();
         loop {
             let mut tree = self.trees.pop().expect("the main plan ends the loop");
             let mut sources = tree.sources.iter();
             tree.plan.rewrite_up(&mut |node| {
                 let Operator::Shared { plan, columns } = &mut node.op else { return };
                 match &linked[sources.next().expect("each leaf has a source")] {
-                    (shared, 1) => *node = inlined(shared, columns),
-                    (shared, _) => *plan = shared.clone(),
+                    Linked::Copied(shared) => *node = inlined(shared, columns),
+                    Linked::Shared(shared) => *plan = shared.clone(),
                 }
             });
             apply(&mut tree.plan, &tree.output);
             if self.trees.is_empty() {
                 return tree.plan;
             }
+            let is_copied = tree.reader_count == 1 || is_cheaper_to_repeat(&tree.plan);
             let shared = SharedPlan::new(tree.plan, tree.output, Reuse::SameRows);
-            linked.insert(self.trees.len(), (shared, tree.reader_count));
+            let source = if is_copied { Linked::Copied(shared) } else { Linked::Shared(shared) };
+            linked.insert(self.trees.len(), source);
         }
     }
 }
@@ -131,7 +140,32 @@ fn list_shared_plans(
     }
 }
 
-/// A copy of a plan that has turned out to have one reader, with that reader's columns.
+/// Whether it is a small plan that makes far more rows than it reads, as a cross join does. Those
+/// stream through a copy faster than they could be stored.
+fn is_cheaper_to_repeat(plan: &Plan) -> bool {
+    const MOST_OPERATORS: usize = 16;
+    const LEAST_ROWS: f64 = 1e6;
+    const LEAST_GROWTH: f64 = 10.0;
+    let must_run_once = |node: &Plan| {
+        node.op.is_volatile()
+            || matches!(node.op, Operator::Shared { .. } | Operator::Python { .. })
+    };
+    if plan.nodes().count() > MOST_OPERATORS || plan.nodes().any(must_run_once) {
+        return false;
+    }
+    let estimate = Estimator::default().estimate(plan);
+    estimate.rows > LEAST_ROWS.max(LEAST_GROWTH * rows_read(&estimate))
+}
+
+fn rows_read(estimate: &Estimate) -> f64 {
+    if estimate.inputs.is_empty() {
+        estimate.rows
+    } else {
+        estimate.inputs.iter().map(rows_read).sum()
+    }
+}
+
+/// A copy of a shared plan, with one reader's columns.
 fn inlined(shared: &SharedPlan, columns: &[SharedColumn]) -> Plan {
     let (copy, new_ids) = shared.plan().twin();
     let value = |column: &SharedColumn| {

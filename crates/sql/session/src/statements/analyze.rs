@@ -5,7 +5,7 @@ use firesteel_tables::CatalogEntry;
 use firesteel_types::{Field, Result, Type, analysis, quote_all};
 
 use crate::Request;
-use crate::resolve::{Found, ResolveContext, Resolver};
+use firesteel_resolver::{Found, ResolveContext, Resolver};
 
 impl Request<'_> {
     pub(super) fn check_analysis(&self, analysis: &Analysis) -> Result<()> {

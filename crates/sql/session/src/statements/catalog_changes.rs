@@ -6,7 +6,7 @@ use firesteel_types::{Result, analysis};
 
 use crate::Request;
 use crate::names::GLOBAL_VIEWS;
-use crate::resolve::{CatalogChange, Found, QualifiedName};
+use firesteel_resolver::{CatalogChange, Found, QualifiedName};
 
 impl Request<'_> {
     pub(super) fn change_catalog(&self, change: CatalogChange) -> Result<()> {

@@ -5,8 +5,8 @@ use firesteel_tables::{CatalogEntry, TableDefinition, is_plain_name};
 use firesteel_types::{Field, Result, Value, analysis, quote, quote_all};
 
 use super::answer_rows;
-use crate::resolve::{Found, QualifiedName, ResolveContext};
 use crate::{Relation, Request};
+use firesteel_resolver::{Found, QualifiedName, ResolveContext};
 
 /// A row for each column, and then `more` rows.
 pub(super) fn describe_columns(fields: &[Field], more: Vec<Vec<Value>>) -> Result<Relation> {

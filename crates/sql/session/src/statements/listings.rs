@@ -9,8 +9,8 @@ use firesteel_types::{Result, Value, analysis, quote_all};
 use super::descriptions::kind_of;
 use super::{answer_flag, answer_rows};
 use crate::names::GLOBAL_VIEWS;
-use crate::resolve::{Found, ResolveContext};
 use crate::{Relation, Request};
+use firesteel_resolver::{Found, ResolveContext};
 
 /// The names that match `pattern`, in which `*` is anything and `|` parts alternatives.
 fn matching(pattern: Option<&str>, mut names: Vec<String>) -> Vec<String> {

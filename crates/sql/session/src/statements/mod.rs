@@ -11,8 +11,8 @@ use firesteel_parser::ast::Query;
 use firesteel_tables::{DEFAULT_NAMESPACE, FileChange, SESSION_CATALOG, TableContext};
 use firesteel_types::{Field, Result, Type, Value};
 
-use crate::resolve::{Inspection, Resolver, SessionChange, Statement};
 use crate::{Relation, Request};
+use firesteel_resolver::{Inspection, Resolver, SessionChange, Statement};
 
 /// A command's answer. `columns` lists names, each with `:` and a type unless it is text.
 fn answer_rows(columns: &str, rows: impl IntoIterator<Item = Vec<Value>>) -> Result<Relation> {

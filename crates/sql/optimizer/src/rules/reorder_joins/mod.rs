@@ -104,9 +104,16 @@ fn cost(graph: &JoinGraph, step: Step, estimator: &mut Estimator) -> Cost {
         }
         Step::Lookup { left, lookup } => {
             let Lookup { join, right, .. } = &graph.lookups[lookup];
-            let size = estimator.size_of(join, &[graph.joined[left].size, right.size]);
+            let left = graph.joined[left].size;
             // A large right input is best left until a runtime filter can rule most of it out.
-            Cost { lacks_keys: false, lacks_conditions: false, rows: size.rows + right.size.rows }
+            let rows = estimator.size_of(join, &[left, right.size]).rows + right.size.rows;
+            // A small one that drops most rows is a filter in all but name, and cannot come too soon.
+            let is_a_filter = rows < left.rows / 2.0;
+            Cost {
+                lacks_keys: false,
+                lacks_conditions: false,
+                rows: if is_a_filter { 0.0 } else { rows },
+            }
         }
     }
 }
