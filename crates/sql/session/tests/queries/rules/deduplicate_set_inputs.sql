@@ -8,11 +8,11 @@ SELECT amount FROM sales INTERSECT SELECT brand FROM items;
 --> == Physical Plan ==
 --> *(1) BroadcastHashJoin [amount#1], [brand#2], Semi, BuildRight
 --> :- *(1) HashAggregate Single, keys=[amount#1], functions=[]
---> :  +- *(1) FileScan parquet [amount#1] Location: [WAREHOUSE/sales], PartitionFilters: [], PushedFilters: [], files=1, partitions skipped=0
+--> :  +- *(1) FileScan parquet [amount#1] Location: [WAREHOUSE/sales], PartitionFilters: [], PushedFilters: [amount#1 IN dynamic(#3)], files read=1, partitions pruned=0
 --> +- *(1) BroadcastExchange
--->    +- Exchange hashpartitioning([brand#2], 8), rows=5, bytes=16
+-->    +- Exchange hashpartitioning([brand#2], 8)
 -->       +- *(2) HashAggregate Single, keys=[brand#2], functions=[]
--->          +- *(2) FileScan parquet [brand#2] Location: [WAREHOUSE/items], PartitionFilters: [], PushedFilters: [], files=1, partitions skipped=0
+-->          +- *(2) FileScan parquet [brand#2] Location: [WAREHOUSE/items], PartitionFilters: [], PushedFilters: [], files read=1, partitions pruned=0
 --> == Rows ==
 --> 0
 --> 1
@@ -30,11 +30,11 @@ SELECT amount FROM sales EXCEPT SELECT brand FROM items;
 --> == Physical Plan ==
 --> *(1) BroadcastHashJoin [amount#1], [brand#2], Anti, BuildRight
 --> :- *(1) HashAggregate Single, keys=[amount#1], functions=[]
---> :  +- *(1) FileScan parquet [amount#1] Location: [WAREHOUSE/sales], PartitionFilters: [], PushedFilters: [], files=1, partitions skipped=0
+--> :  +- *(1) FileScan parquet [amount#1] Location: [WAREHOUSE/sales], PartitionFilters: [], PushedFilters: [], files read=1, partitions pruned=0
 --> +- *(1) BroadcastExchange
--->    +- Exchange hashpartitioning([brand#2], 8), rows=5, bytes=16
+-->    +- Exchange hashpartitioning([brand#2], 8)
 -->       +- *(2) HashAggregate Single, keys=[brand#2], functions=[]
--->          +- *(2) FileScan parquet [brand#2] Location: [WAREHOUSE/items], PartitionFilters: [], PushedFilters: [], files=1, partitions skipped=0
+-->          +- *(2) FileScan parquet [brand#2] Location: [WAREHOUSE/items], PartitionFilters: [], PushedFilters: [], files read=1, partitions pruned=0
 --> == Rows ==
 --> 5
 --> 6
@@ -57,11 +57,11 @@ SELECT count(*) FROM (SELECT region FROM stores INTERSECT ALL SELECT brand FROM 
 -->       +- *(1) BroadcastHashJoin [region#4, row_number#6], [brand#5, row_number#7], Semi, BuildRight
 -->          :- *(1) Window [Ranking(RowNumber)[] AS row_number#6], [region#4], []
 -->          :  +- *(1) Sort [region#4 ASC NULLS FIRST]
--->          :     +- *(1) FileScan parquet [region#4] Location: [WAREHOUSE/stores], PartitionFilters: [], PushedFilters: [], files=1, partitions skipped=0
+-->          :     +- *(1) FileScan parquet [region#4] Location: [WAREHOUSE/stores], PartitionFilters: [], PushedFilters: [], files read=1, partitions pruned=0
 -->          +- *(1) BroadcastExchange
--->             +- Exchange hashpartitioning([brand#5, row_number#7], 8), rows=100, bytes=800
+-->             +- Exchange hashpartitioning([brand#5, row_number#7], 8)
 -->                +- *(2) Window [Ranking(RowNumber)[] AS row_number#7], [brand#5], []
 -->                   +- *(2) Sort [brand#5 ASC NULLS FIRST]
--->                      +- *(2) FileScan parquet [brand#5] Location: [WAREHOUSE/items], PartitionFilters: [], PushedFilters: [], files=1, partitions skipped=0
+-->                      +- *(2) FileScan parquet [brand#5] Location: [WAREHOUSE/items], PartitionFilters: [], PushedFilters: [], files read=1, partitions pruned=0
 --> == Rows ==
 --> 10

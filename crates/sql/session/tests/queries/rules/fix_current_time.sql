@@ -9,7 +9,7 @@ SELECT count(*) FROM range(3) WHERE current_timestamp() = now();
 --> *(1) Project [coalesce(aggregate#1, 0) AS count(1)#2]
 --> +- *(1) HashAggregate Final, keys=[], functions=[Count[constant#3] AS aggregate#1]
 -->    +- *(1) ShuffleRead 1 partitions from 1
--->       +- Exchange SinglePartition, rows=11, bytes=11
+-->       +- Exchange SinglePartition
 -->          +- *(2) HashAggregate Partial, keys=[], functions=[Count[constant#3] AS aggregate#1]
 -->             +- *(2) Project [true AS constant#3]
 -->                +- *(2) Range (0, 3, step=1, splits=2) [id#4]

@@ -32,14 +32,12 @@ WHERE label = 'a' AND id = 1 OR label = 'b' AND id = 2;
 -->       +- Range (0, 4, step=1, splits=2) [id#6]
 --> == Physical Plan ==
 --> *(1) Union
---> :- *(1) Project [label#3, id#4]
---> :  +- *(1) Project [a AS label#3]
---> :     +- *(1) Filter [(id#4 = 1)]
---> :        +- *(1) Range (0, 3, step=1, splits=2) [id#4]
---> +- *(1) Project [b#5, id#6]
--->    +- *(1) Project [b AS b#5]
--->       +- *(1) Filter [(id#6 = 2)]
--->          +- *(1) Range (0, 4, step=1, splits=2) [id#6]
+--> :- *(1) Project [a AS label#3]
+--> :  +- *(1) Filter [(id#4 = 1)]
+--> :     +- *(1) Range (0, 3, step=1, splits=2) [id#4]
+--> +- *(1) Project [b AS b#5]
+-->    +- *(1) Filter [(id#6 = 2)]
+-->       +- *(1) Range (0, 4, step=1, splits=2) [id#6]
 --> == Rows ==
 --> a, 1
 --> b, 2

@@ -5,7 +5,7 @@ SELECT max(amount) FROM (SELECT * FROM sales);
 --> +- FileScan parquet [amount#1] Location: [WAREHOUSE/sales], PartitionFilters: [], PushedFilters: []
 --> == Physical Plan ==
 --> *(1) HashAggregate Single, keys=[], functions=[Max[amount#1] AS aggregate#2]
---> +- *(1) FileScan parquet [amount#1] Location: [WAREHOUSE/sales], PartitionFilters: [], PushedFilters: [], files=1, partitions skipped=0
+--> +- *(1) FileScan parquet [amount#1] Location: [WAREHOUSE/sales], PartitionFilters: [], PushedFilters: [], files read=1, partitions pruned=0
 --> == Rows ==
 --> 6
 

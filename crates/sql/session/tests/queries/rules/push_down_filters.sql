@@ -11,7 +11,7 @@ SELECT * FROM (SELECT store, count(*) AS n FROM sales GROUP BY store) WHERE stor
 --> +- *(1) Filter [(coalesce(aggregate#1, 0) > 0)]
 -->    +- *(1) HashAggregate Single, keys=[store#3], functions=[Count[constant#4] AS aggregate#1]
 -->       +- *(1) Project [true AS constant#4]
--->          +- *(1) FileScan parquet [store#3] Location: [WAREHOUSE/sales], PartitionFilters: [], PushedFilters: [(store#3 = 1)], files=1, partitions skipped=0
+-->          +- *(1) FileScan parquet [store#3] Location: [WAREHOUSE/sales], PartitionFilters: [], PushedFilters: [(store#3 = 1)], files read=1, partitions pruned=0
 --> == Rows ==
 --> 1, 500
 
@@ -29,10 +29,10 @@ SELECT count(*) FROM sales JOIN stores USING (store) WHERE sales.store < 2;
 --> +- *(1) HashAggregate Single, keys=[], functions=[Count[constant#3] AS aggregate#1]
 -->    +- *(1) Project [true AS constant#3]
 -->       +- *(1) BroadcastHashJoin [store#4], [store#5], Inner, BuildRight
--->          :- *(1) FileScan parquet [store#4] Location: [WAREHOUSE/sales], PartitionFilters: [], PushedFilters: [(store#4 < 2)], files=1, partitions skipped=0
+-->          :- *(1) FileScan parquet [store#4] Location: [WAREHOUSE/sales], PartitionFilters: [], PushedFilters: [(store#4 < 2), store#4 IN dynamic(#6)], files read=1, partitions pruned=0
 -->          +- *(1) BroadcastExchange
--->             +- Exchange hashpartitioning([store#5], 8), rows=2, bytes=8
--->                +- *(2) FileScan parquet [store#5] Location: [WAREHOUSE/stores], PartitionFilters: [], PushedFilters: [(store#5 < 2)], files=1, partitions skipped=0
+-->             +- Exchange hashpartitioning([store#5], 8)
+-->                +- *(2) FileScan parquet [store#5] Location: [WAREHOUSE/stores], PartitionFilters: [], PushedFilters: [(store#5 < 2)], files read=1, partitions pruned=0
 --> == Rows ==
 --> 1000
 
@@ -51,10 +51,10 @@ WHERE s.item = i.item AND brand = 1 AND amount = 1 OR s.item = i.item AND brand 
 --> +- *(1) HashAggregate Single, keys=[], functions=[Count[constant#3] AS aggregate#1]
 -->    +- *(1) Project [true AS constant#3]
 -->       +- *(1) BroadcastHashJoin [item#4], [item#5], Inner, BuildRight, (((brand#6 = 1) AND (amount#7 = 1)) OR ((brand#6 = 2) AND (amount#7 = 2)))
--->          :- *(1) FileScan parquet [item#4, amount#7] Location: [WAREHOUSE/sales], PartitionFilters: [], PushedFilters: [((amount#7 = 1) OR (amount#7 = 2))], files=1, partitions skipped=0
+-->          :- *(1) FileScan parquet [item#4, amount#7] Location: [WAREHOUSE/sales], PartitionFilters: [], PushedFilters: [((amount#7 = 1) OR (amount#7 = 2)), item#4 IN dynamic(#8)], files read=1, partitions pruned=0
 -->          +- *(1) BroadcastExchange
--->             +- Exchange hashpartitioning([item#5], 8), rows=40, bytes=320
--->                +- *(2) FileScan parquet [item#5, brand#6] Location: [WAREHOUSE/items], PartitionFilters: [], PushedFilters: [((brand#6 = 1) OR (brand#6 = 2))], files=1, partitions skipped=0
+-->             +- Exchange hashpartitioning([item#5], 8)
+-->                +- *(2) FileScan parquet [item#5, brand#6] Location: [WAREHOUSE/items], PartitionFilters: [], PushedFilters: [((brand#6 = 1) OR (brand#6 = 2))], files read=1, partitions pruned=0
 --> == Rows ==
 --> 286
 
@@ -72,10 +72,10 @@ SELECT count(*) FROM items LEFT JOIN stores ON item = store WHERE region = 1;
 --> +- *(1) HashAggregate Single, keys=[], functions=[Count[constant#3] AS aggregate#1]
 -->    +- *(1) Project [true AS constant#3]
 -->       +- *(1) BroadcastHashJoin [item#4], [store#5], Inner, BuildRight
--->          :- *(1) FileScan parquet [item#4] Location: [WAREHOUSE/items], PartitionFilters: [], PushedFilters: [], files=1, partitions skipped=0
+-->          :- *(1) FileScan parquet [item#4] Location: [WAREHOUSE/items], PartitionFilters: [], PushedFilters: [item#4 IN dynamic(#7)], files read=1, partitions pruned=0
 -->          +- *(1) BroadcastExchange
--->             +- Exchange hashpartitioning([store#5], 8), rows=5, bytes=16
--->                +- *(2) FileScan parquet [store#5, region#6] Location: [WAREHOUSE/stores], PartitionFilters: [], PushedFilters: [(region#6 = 1)], files=1, partitions skipped=0
+-->             +- Exchange hashpartitioning([store#5], 8)
+-->                +- *(2) FileScan parquet [store#5, region#6] Location: [WAREHOUSE/stores], PartitionFilters: [], PushedFilters: [(region#6 = 1)], files read=1, partitions pruned=0
 --> == Rows ==
 --> 5
 
@@ -95,10 +95,10 @@ SELECT count(*) FROM items LEFT JOIN stores ON item = store WHERE region IS NULL
 -->    +- *(1) Project [true AS constant#3]
 -->       +- *(1) Filter [isnull(region#4)]
 -->          +- *(1) BroadcastHashJoin [item#5], [store#6], Left, BuildRight
--->             :- *(1) FileScan parquet [item#5] Location: [WAREHOUSE/items], PartitionFilters: [], PushedFilters: [], files=1, partitions skipped=0
+-->             :- *(1) FileScan parquet [item#5] Location: [WAREHOUSE/items], PartitionFilters: [], PushedFilters: [], files read=1, partitions pruned=0
 -->             +- *(1) BroadcastExchange
--->                +- Exchange hashpartitioning([store#6], 8), rows=10, bytes=80
--->                   +- *(2) FileScan parquet [store#6, region#4] Location: [WAREHOUSE/stores], PartitionFilters: [], PushedFilters: [], files=1, partitions skipped=0
+-->                +- Exchange hashpartitioning([store#6], 8)
+-->                   +- *(2) FileScan parquet [store#6, region#4] Location: [WAREHOUSE/stores], PartitionFilters: [], PushedFilters: [], files read=1, partitions pruned=0
 --> == Rows ==
 --> 90
 
@@ -112,10 +112,10 @@ SELECT r.id FROM readings r JOIN range(3) k ON r.id = k.id WHERE int(text) > 15;
 --> == Physical Plan ==
 --> *(1) BroadcastHashJoin [key#4], [id#2], Inner, BuildRight, (cast(col3#3 as int) > 15)
 --> :- *(1) Project [cast(col1#1 as bigint) AS key#4]
---> :  +- *(1) Filter [advisory((cast(col3#3 as int) > 15))]
+--> :  +- *(1) Filter [advisory((cast(col3#3 as int) > 15)), cast(col1#1 as bigint) IN dynamic(#5)]
 --> :     +- *(1) LocalTableScan [col1#1, col3#3]
 --> +- *(1) BroadcastExchange
--->    +- Exchange hashpartitioning([id#2], 8), rows=3, bytes=24
+-->    +- Exchange hashpartitioning([id#2], 8)
 -->       +- *(2) Range (0, 3, step=1, splits=2) [id#2]
 --> == Rows ==
 --> 2
@@ -132,7 +132,7 @@ SELECT * FROM (SELECT * FROM range(5) ORDER BY id LIMIT 3) WHERE id > 1;
 --> +- *(1) Limit 3, offset=0
 -->    +- *(1) TakeOrdered [id#1 ASC NULLS FIRST], limit=3
 -->       +- *(1) ShuffleRead 1 partitions from 1
--->          +- Exchange SinglePartition, rows=3, bytes=24
+-->          +- Exchange SinglePartition
 -->             +- *(2) TakeOrdered [id#1 ASC NULLS FIRST], limit=3
 -->                +- *(2) Range (0, 5, step=1, splits=2) [id#1]
 --> == Rows ==

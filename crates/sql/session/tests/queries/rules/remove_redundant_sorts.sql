@@ -5,7 +5,7 @@ SELECT * FROM (SELECT * FROM range(3) ORDER BY id DESC) ORDER BY id;
 --> == Physical Plan ==
 --> *(1) Sort [id#1 ASC NULLS FIRST]
 --> +- *(1) ShuffleRead 1 partitions from 2
--->    +- Exchange inorder(2), rows=0, bytes=0
+-->    +- Exchange inorder(2)
 -->       +- *(2) Range (0, 3, step=1, splits=2) [id#1]
 --> == Rows ==
 --> 0
@@ -24,7 +24,7 @@ SELECT * FROM (SELECT * FROM range(3) ORDER BY id DESC LIMIT 2) ORDER BY id;
 --> +- *(1) Limit 2, offset=0
 -->    +- *(1) TakeOrdered [id#1 DESC NULLS LAST], limit=2
 -->       +- *(1) ShuffleRead 1 partitions from 1
--->          +- Exchange SinglePartition, rows=2, bytes=16
+-->          +- Exchange SinglePartition
 -->             +- *(2) TakeOrdered [id#1 DESC NULLS LAST], limit=2
 -->                +- *(2) Range (0, 3, step=1, splits=2) [id#1]
 --> == Rows ==

@@ -17,12 +17,12 @@ WHERE s.item = i.item AND s.store = t.store AND i.brand = 1;
 -->       +- *(1) BroadcastHashJoin [store#4], [store#5], Inner, BuildRight
 -->          :- *(1) BroadcastHashJoin [item#7], [item#6], Inner, BuildLeft
 -->          :  :- *(1) BroadcastExchange
--->          :  :  +- Exchange hashpartitioning([item#7], 8), rows=20, bytes=80
--->          :  :     +- *(2) FileScan parquet [item#7, brand#8] Location: [WAREHOUSE/items], PartitionFilters: [], PushedFilters: [(brand#8 = 1)], files=1, partitions skipped=0
--->          :  +- *(1) FileScan parquet [item#6, store#4] Location: [WAREHOUSE/sales], PartitionFilters: [], PushedFilters: [], files=1, partitions skipped=0
+-->          :  :  +- Exchange hashpartitioning([item#7], 8)
+-->          :  :     +- *(2) FileScan parquet [item#7, brand#8] Location: [WAREHOUSE/items], PartitionFilters: [], PushedFilters: [(brand#8 = 1)], files read=1, partitions pruned=0
+-->          :  +- *(1) FileScan parquet [item#6, store#4] Location: [WAREHOUSE/sales], PartitionFilters: [], PushedFilters: [store#4 IN dynamic(#9), item#6 IN dynamic(#10)], files read=1, partitions pruned=0
 -->          +- *(1) BroadcastExchange
--->             +- Exchange hashpartitioning([store#5], 8), rows=10, bytes=40
--->                +- *(3) FileScan parquet [store#5] Location: [WAREHOUSE/stores], PartitionFilters: [], PushedFilters: [], files=1, partitions skipped=0
+-->             +- Exchange hashpartitioning([store#5], 8)
+-->                +- *(3) FileScan parquet [store#5] Location: [WAREHOUSE/stores], PartitionFilters: [], PushedFilters: [], files read=1, partitions pruned=0
 --> == Rows ==
 --> 1000
 
@@ -43,14 +43,14 @@ WHERE i.brand IN (SELECT store FROM stores WHERE region = 1);
 --> +- *(1) HashAggregate Single, keys=[], functions=[Count[constant#3] AS aggregate#1]
 -->    +- *(1) Project [true AS constant#3]
 -->       +- *(1) BroadcastHashJoin [item#4], [item#5], Inner, BuildRight
--->          :- *(1) FileScan parquet [item#4] Location: [WAREHOUSE/sales], PartitionFilters: [], PushedFilters: [], files=1, partitions skipped=0
+-->          :- *(1) FileScan parquet [item#4] Location: [WAREHOUSE/sales], PartitionFilters: [], PushedFilters: [item#4 IN dynamic(#9)], files read=1, partitions pruned=0
 -->          +- *(1) BroadcastExchange
--->             +- Exchange hashpartitioning([item#5], 8), rows=50, bytes=200
+-->             +- Exchange hashpartitioning([item#5], 8)
 -->                +- *(2) BroadcastHashJoin [brand#6], [store#7], Semi, BuildRight
--->                   :- *(2) FileScan parquet [item#5, brand#6] Location: [WAREHOUSE/items], PartitionFilters: [], PushedFilters: [], files=1, partitions skipped=0
+-->                   :- *(2) FileScan parquet [item#5, brand#6] Location: [WAREHOUSE/items], PartitionFilters: [], PushedFilters: [brand#6 IN dynamic(#10)], files read=1, partitions pruned=0
 -->                   +- *(2) BroadcastExchange
--->                      +- Exchange hashpartitioning([store#7], 8), rows=5, bytes=16
--->                         +- *(3) FileScan parquet [store#7, region#8] Location: [WAREHOUSE/stores], PartitionFilters: [], PushedFilters: [(region#8 = 1)], files=1, partitions skipped=0
+-->                      +- Exchange hashpartitioning([store#7], 8)
+-->                         +- *(3) FileScan parquet [store#7, region#8] Location: [WAREHOUSE/stores], PartitionFilters: [], PushedFilters: [(region#8 = 1)], files read=1, partitions pruned=0
 --> == Rows ==
 --> 2000
 
@@ -71,14 +71,14 @@ WHERE NOT EXISTS (SELECT 1 FROM stores WHERE store = i.item);
 --> +- *(1) HashAggregate Single, keys=[], functions=[Count[constant#3] AS aggregate#1]
 -->    +- *(1) Project [true AS constant#3]
 -->       +- *(1) BroadcastHashJoin [item#4], [item#5], Inner, BuildRight
--->          :- *(1) FileScan parquet [item#4] Location: [WAREHOUSE/sales], PartitionFilters: [], PushedFilters: [], files=1, partitions skipped=0
+-->          :- *(1) FileScan parquet [item#4] Location: [WAREHOUSE/sales], PartitionFilters: [], PushedFilters: [item#4 IN dynamic(#7)], files read=1, partitions pruned=0
 -->          +- *(1) BroadcastExchange
--->             +- Exchange hashpartitioning([item#5], 8), rows=100, bytes=400
+-->             +- Exchange hashpartitioning([item#5], 8)
 -->                +- *(2) BroadcastHashJoin [item#5], [store#6], Anti, BuildRight
--->                   :- *(2) FileScan parquet [item#5] Location: [WAREHOUSE/items], PartitionFilters: [], PushedFilters: [], files=1, partitions skipped=0
+-->                   :- *(2) FileScan parquet [item#5] Location: [WAREHOUSE/items], PartitionFilters: [], PushedFilters: [], files read=1, partitions pruned=0
 -->                   +- *(2) BroadcastExchange
--->                      +- Exchange hashpartitioning([store#6], 8), rows=10, bytes=40
--->                         +- *(3) FileScan parquet [store#6] Location: [WAREHOUSE/stores], PartitionFilters: [], PushedFilters: [], files=1, partitions skipped=0
+-->                      +- Exchange hashpartitioning([store#6], 8)
+-->                         +- *(3) FileScan parquet [store#6] Location: [WAREHOUSE/stores], PartitionFilters: [], PushedFilters: [], files read=1, partitions pruned=0
 --> == Rows ==
 --> 4500
 
@@ -98,13 +98,13 @@ JOIN items i ON s.item = i.item AND i.brand = 1;
 --> +- *(1) HashAggregate Single, keys=[], functions=[Count[region#3] AS aggregate#1]
 -->    +- *(1) BroadcastHashJoin [amount#4], [store#5], Left, BuildRight
 -->       :- *(1) BroadcastHashJoin [item#6], [item#7], Inner, BuildRight
--->       :  :- *(1) FileScan parquet [item#6, amount#4] Location: [WAREHOUSE/sales], PartitionFilters: [], PushedFilters: [], files=1, partitions skipped=0
+-->       :  :- *(1) FileScan parquet [item#6, amount#4] Location: [WAREHOUSE/sales], PartitionFilters: [], PushedFilters: [item#6 IN dynamic(#9)], files read=1, partitions pruned=0
 -->       :  +- *(1) BroadcastExchange
--->       :     +- Exchange hashpartitioning([item#7], 8), rows=20, bytes=80
--->       :        +- *(2) FileScan parquet [item#7, brand#8] Location: [WAREHOUSE/items], PartitionFilters: [], PushedFilters: [(brand#8 = 1)], files=1, partitions skipped=0
+-->       :     +- Exchange hashpartitioning([item#7], 8)
+-->       :        +- *(2) FileScan parquet [item#7, brand#8] Location: [WAREHOUSE/items], PartitionFilters: [], PushedFilters: [(brand#8 = 1)], files read=1, partitions pruned=0
 -->       +- *(1) BroadcastExchange
--->          +- Exchange hashpartitioning([store#5], 8), rows=10, bytes=80
--->             +- *(3) FileScan parquet [store#5, region#3] Location: [WAREHOUSE/stores], PartitionFilters: [], PushedFilters: [], files=1, partitions skipped=0
+-->          +- Exchange hashpartitioning([store#5], 8)
+-->             +- *(3) FileScan parquet [store#5, region#3] Location: [WAREHOUSE/stores], PartitionFilters: [], PushedFilters: [], files read=1, partitions pruned=0
 --> == Rows ==
 --> 1000
 
@@ -126,14 +126,15 @@ JOIN items i ON coalesce(t.region, 7) = i.item;
 -->    +- *(1) Project [true AS constant#3]
 -->       +- *(1) BroadcastHashJoin [key#8], [item#5], Inner, BuildRight
 -->          :- *(1) Project [coalesce(region#4, 7) AS key#8]
--->          :  +- *(1) BroadcastHashJoin [item#6], [store#7], Left, BuildRight
--->          :     :- *(1) FileScan parquet [item#6] Location: [WAREHOUSE/sales], PartitionFilters: [], PushedFilters: [], files=1, partitions skipped=0
--->          :     +- *(1) BroadcastExchange
--->          :        +- Exchange hashpartitioning([store#7], 8), rows=10, bytes=80
--->          :           +- *(2) FileScan parquet [store#7, region#4] Location: [WAREHOUSE/stores], PartitionFilters: [], PushedFilters: [], files=1, partitions skipped=0
+-->          :  +- *(1) Filter [coalesce(region#4, 7) IN dynamic(#9)]
+-->          :     +- *(1) BroadcastHashJoin [item#6], [store#7], Left, BuildRight
+-->          :        :- *(1) FileScan parquet [item#6] Location: [WAREHOUSE/sales], PartitionFilters: [], PushedFilters: [], files read=1, partitions pruned=0
+-->          :        +- *(1) BroadcastExchange
+-->          :           +- Exchange hashpartitioning([store#7], 8)
+-->          :              +- *(2) FileScan parquet [store#7, region#4] Location: [WAREHOUSE/stores], PartitionFilters: [], PushedFilters: [], files read=1, partitions pruned=0
 -->          +- *(1) BroadcastExchange
--->             +- Exchange hashpartitioning([item#5], 8), rows=100, bytes=400
--->                +- *(3) FileScan parquet [item#5] Location: [WAREHOUSE/items], PartitionFilters: [], PushedFilters: [], files=1, partitions skipped=0
+-->             +- Exchange hashpartitioning([item#5], 8)
+-->                +- *(3) FileScan parquet [item#5] Location: [WAREHOUSE/items], PartitionFilters: [], PushedFilters: [], files read=1, partitions pruned=0
 --> == Rows ==
 --> 5000
 
@@ -150,15 +151,17 @@ SELECT r.id FROM readings r SEMI JOIN range(-1000, 3) k ON r.id = k.id JOIN item
 --> :- *(1) Project [cast(col3#1 as int) AS key#5]
 --> :  +- *(1) ShuffledHashJoin [key#6], [id#4], Semi, BuildLeft
 --> :     :- *(1) ShuffleRead 1 partitions from 8
---> :     :  +- Exchange hashpartitioning([key#6], 8), rows=4, bytes=176
+--> :     :  +- Exchange hashpartitioning([key#6], 8)
 --> :     :     +- *(2) Project [cast(col1#3 as bigint) AS key#6]
---> :     :        +- *(2) LocalTableScan [col1#3, col3#1]
+--> :     :        +- *(2) Filter [cast(col3#1 as int) IN dynamic(#7)]
+--> :     :           +- *(2) LocalTableScan [col1#3, col3#1]
 --> :     +- *(1) ShuffleRead 1 partitions from 8
---> :        +- Exchange hashpartitioning([id#4], 8), rows=1003, bytes=8024
---> :           +- *(3) Range (-1000, 3, step=1, splits=2) [id#4]
+--> :        +- Exchange hashpartitioning([id#4], 8)
+--> :           +- *(3) Filter [id#4 IN dynamic(#8)]
+--> :              +- *(3) Range (-1000, 3, step=1, splits=2) [id#4]
 --> +- *(1) BroadcastExchange
--->    +- Exchange hashpartitioning([item#2], 8), rows=100, bytes=400
--->       +- *(4) FileScan parquet [item#2] Location: [WAREHOUSE/items], PartitionFilters: [], PushedFilters: [], files=1, partitions skipped=0
+-->    +- Exchange hashpartitioning([item#2], 8)
+-->       +- *(4) FileScan parquet [item#2] Location: [WAREHOUSE/items], PartitionFilters: [], PushedFilters: [], files read=1, partitions pruned=0
 --> == Rows ==
 --> 1
 --> 2
@@ -180,15 +183,16 @@ JOIN items i ON s.item = i.item AND i.brand = 1;
 --> +- *(1) HashAggregate Single, keys=[], functions=[Count[constant#3] AS aggregate#1]
 -->    +- *(1) Project [true AS constant#3]
 -->       +- *(1) BroadcastHashJoin [item#4], [item#5], Inner, BuildRight
--->          :- *(1) ShuffledHashJoin [item#4], [store#6], Full, BuildRight
--->          :  :- *(1) ShuffleRead 1 partitions from 8
--->          :  :  +- Exchange hashpartitioning([item#4], 8), rows=5000, bytes=20000
--->          :  :     +- *(2) FileScan parquet [item#4] Location: [WAREHOUSE/sales], PartitionFilters: [], PushedFilters: [], files=1, partitions skipped=0
--->          :  +- *(1) ShuffleRead 1 partitions from 8
--->          :     +- Exchange hashpartitioning([store#6], 8), rows=10, bytes=40
--->          :        +- *(3) FileScan parquet [store#6] Location: [WAREHOUSE/stores], PartitionFilters: [], PushedFilters: [], files=1, partitions skipped=0
+-->          :- *(1) Filter [item#4 IN dynamic(#8)]
+-->          :  +- *(1) ShuffledHashJoin [item#4], [store#6], Full, BuildRight
+-->          :     :- *(1) ShuffleRead 1 partitions from 8
+-->          :     :  +- Exchange hashpartitioning([item#4], 8)
+-->          :     :     +- *(2) FileScan parquet [item#4] Location: [WAREHOUSE/sales], PartitionFilters: [], PushedFilters: [], files read=1, partitions pruned=0
+-->          :     +- *(1) ShuffleRead 1 partitions from 8
+-->          :        +- Exchange hashpartitioning([store#6], 8)
+-->          :           +- *(3) FileScan parquet [store#6] Location: [WAREHOUSE/stores], PartitionFilters: [], PushedFilters: [], files read=1, partitions pruned=0
 -->          +- *(1) BroadcastExchange
--->             +- Exchange hashpartitioning([item#5], 8), rows=20, bytes=80
--->                +- *(4) FileScan parquet [item#5, brand#7] Location: [WAREHOUSE/items], PartitionFilters: [], PushedFilters: [(brand#7 = 1)], files=1, partitions skipped=0
+-->             +- Exchange hashpartitioning([item#5], 8)
+-->                +- *(4) FileScan parquet [item#5, brand#7] Location: [WAREHOUSE/items], PartitionFilters: [], PushedFilters: [(brand#7 = 1)], files read=1, partitions pruned=0
 --> == Rows ==
 --> 1000

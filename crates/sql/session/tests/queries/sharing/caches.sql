@@ -25,9 +25,10 @@ WITH few AS (SELECT * FROM items WHERE item < 3) SELECT count(*) FROM few a JOIN
 --> +- *(1) HashAggregate Single, keys=[], functions=[Count[constant#3] AS aggregate#1]
 -->    +- *(1) Project [true AS constant#3]
 -->       +- *(1) BroadcastHashJoin [brand#4], [brand#5], Inner, BuildRight
--->          :- *(1) InMemoryTableScan [brand#4]
+-->          :- *(1) Filter [brand#4 IN dynamic(#6)]
+-->          :  +- *(1) InMemoryTableScan [brand#4]
 -->          +- *(1) BroadcastExchange
--->             +- Exchange hashpartitioning([brand#5], 8), rows=3, bytes=8
+-->             +- Exchange hashpartitioning([brand#5], 8)
 -->                +- *(2) InMemoryTableScan [brand#5]
 --> == Rows ==
 --> 3
@@ -42,7 +43,7 @@ SELECT max(region) FROM stores;
 --> +- FileScan parquet [region#1] Location: [WAREHOUSE/stores], PartitionFilters: [], PushedFilters: []
 --> == Physical Plan ==
 --> *(1) HashAggregate Single, keys=[], functions=[Max[region#1] AS aggregate#2]
---> +- *(1) FileScan parquet [region#1] Location: [WAREHOUSE/stores], PartitionFilters: [], PushedFilters: [], files=1, partitions skipped=0
+--> +- *(1) FileScan parquet [region#1] Location: [WAREHOUSE/stores], PartitionFilters: [], PushedFilters: [], files read=1, partitions pruned=0
 --> == Rows ==
 --> 1
 

@@ -16,14 +16,15 @@ SELECT n FROM totals WHERE store = 1 UNION ALL SELECT most FROM totals WHERE sto
 --> *(1) Union
 --> :- *(1) Project [coalesce(aggregate#13, 0) AS n#3]
 --> :  +- *(1) Filter [(store#4 = 1)]
---> :     +- *(1) Shared [store#4, aggregate#13]
---> :        +- *(1) InMemoryRelation
---> :           +- *(1) HashAggregate Single, keys=[store#14], functions=[Count[constant#15] AS aggregate#16, Max[amount#17] AS aggregate#18]
---> :              +- *(1) Project [true AS constant#15]
---> :                 +- *(1) FileScan parquet [store#14, amount#17] Location: [WAREHOUSE/sales], PartitionFilters: [], PushedFilters: [((store#14 = 1) OR (store#14 = 2))], files=1, partitions skipped=0
+--> :     +- *(1) ShuffleRead 1 partitions from 1
+--> :        +- Exchange SinglePartition
+--> :           +- *(2) HashAggregate Single, keys=[store#14], functions=[Count[constant#15] AS aggregate#16, Max[amount#17] AS aggregate#18]
+--> :              +- *(2) Project [true AS constant#15]
+--> :                 +- *(2) FileScan parquet [store#14, amount#17] Location: [WAREHOUSE/sales], PartitionFilters: [], PushedFilters: [((store#14 = 1) OR (store#14 = 2))], files read=1, partitions pruned=0
 --> +- *(1) Project [cast(aggregate#10 as bigint) AS most#11]
 -->    +- *(1) Filter [(store#12 = 2)]
--->       +- *(1) Shared [store#12, aggregate#10]
+-->       +- *(1) ShuffleRead 1 partitions from 1
+-->          +- ReusedExchange SinglePartition
 --> == Rows ==
 --> 500
 --> 6
@@ -41,18 +42,17 @@ SELECT (SELECT max(amount) FROM sales) + (SELECT max(amount) FROM sales);
 -->    +- Shared [aggregate#2], id=1
 --> == Physical Plan ==
 --> *(1) Project [(aggregate#1 + aggregate#2) AS (scalarsubquery() + scalarsubquery())#3]
---> +- *(1) NestedLoopJoin [], [], Inner, BuildLeft
--->    :- *(1) NestedLoopJoin [], [], Inner, BuildLeft
+--> +- *(1) NestedLoopJoin [], [], Inner, BuildRight
+-->    :- *(1) NestedLoopJoin [], [], Inner, BuildRight
 -->    :  :- *(1) LocalTableScan []
--->    :  +- *(1) ShuffleRead 1 partitions from 1
--->    :     +- Exchange SinglePartition, rows=1, bytes=4
--->    :        +- *(2) Shared [aggregate#1]
--->    +- *(1) ShuffleRead 1 partitions from 1
--->       +- Exchange SinglePartition, rows=1, bytes=4
--->          +- *(3) Shared [aggregate#2]
--->             +- *(3) InMemoryRelation
--->                +- *(3) HashAggregate Single, keys=[], functions=[Max[amount#6] AS aggregate#7]
--->                   +- *(3) FileScan parquet [amount#6] Location: [WAREHOUSE/sales], PartitionFilters: [], PushedFilters: [], files=1, partitions skipped=0
+-->    :  +- *(1) BroadcastExchange
+-->    :     +- Exchange SinglePartition
+-->    :        +- *(2) ShuffleRead 1 partitions from 1
+-->    :           +- Exchange SinglePartition
+-->    :              +- *(3) HashAggregate Single, keys=[], functions=[Max[amount#6] AS aggregate#7]
+-->    :                 +- *(3) FileScan parquet [amount#6] Location: [WAREHOUSE/sales], PartitionFilters: [], PushedFilters: [], files read=1, partitions pruned=0
+-->    +- *(1) BroadcastExchange
+-->       +- ReusedExchange SinglePartition
 --> == Rows ==
 --> 12
 
@@ -67,7 +67,7 @@ WITH totals AS (SELECT store, count(*) AS n FROM sales GROUP BY store) SELECT n 
 --> *(1) Project [coalesce(aggregate#5, 0) AS n#2]
 --> +- *(1) HashAggregate Single, keys=[store#3], functions=[Count[constant#6] AS aggregate#5]
 -->    +- *(1) Project [true AS constant#6]
--->       +- *(1) FileScan parquet [store#3] Location: [WAREHOUSE/sales], PartitionFilters: [], PushedFilters: [(store#3 = 1)], files=1, partitions skipped=0
+-->       +- *(1) FileScan parquet [store#3] Location: [WAREHOUSE/sales], PartitionFilters: [], PushedFilters: [(store#3 = 1)], files read=1, partitions pruned=0
 --> == Rows ==
 --> 500
 
@@ -80,8 +80,8 @@ SELECT item FROM few WHERE item < 5 UNION ALL SELECT item FROM few WHERE item > 
 --> +- FileScan parquet [item#4, brand#5] Location: [WAREHOUSE/items], PartitionFilters: [], PushedFilters: [(brand#5 = 1), (item#4 > 95)]
 --> == Physical Plan ==
 --> *(1) Union
---> :- *(1) FileScan parquet [item#2, brand#3] Location: [WAREHOUSE/items], PartitionFilters: [], PushedFilters: [(brand#3 = 1), (item#2 < 5)], files=1, partitions skipped=0
---> +- *(1) FileScan parquet [item#4, brand#5] Location: [WAREHOUSE/items], PartitionFilters: [], PushedFilters: [(brand#5 = 1), (item#4 > 95)], files=1, partitions skipped=0
+--> :- *(1) FileScan parquet [item#2, brand#3] Location: [WAREHOUSE/items], PartitionFilters: [], PushedFilters: [(brand#3 = 1), (item#2 < 5)], files read=1, partitions pruned=0
+--> +- *(1) FileScan parquet [item#4, brand#5] Location: [WAREHOUSE/items], PartitionFilters: [], PushedFilters: [(brand#5 = 1), (item#4 > 95)], files read=1, partitions pruned=0
 --> == Rows ==
 --> 1
 --> 96
@@ -109,18 +109,18 @@ UNION ALL SELECT count(*) FROM items i, stores s WHERE i.brand = s.region;
 --> :  +- *(1) HashAggregate Single, keys=[], functions=[Count[constant#4] AS aggregate#2]
 --> :     +- *(1) Project [true AS constant#4]
 --> :        +- *(1) BroadcastHashJoin [item#5], [store#6], Inner, BuildRight
---> :           :- *(1) FileScan parquet [item#5] Location: [WAREHOUSE/items], PartitionFilters: [], PushedFilters: [], files=1, partitions skipped=0
+--> :           :- *(1) FileScan parquet [item#5] Location: [WAREHOUSE/items], PartitionFilters: [], PushedFilters: [item#5 IN dynamic(#12)], files read=1, partitions pruned=0
 --> :           +- *(1) BroadcastExchange
---> :              +- Exchange hashpartitioning([store#6], 8), rows=10, bytes=40
---> :                 +- *(2) FileScan parquet [store#6] Location: [WAREHOUSE/stores], PartitionFilters: [], PushedFilters: [], files=1, partitions skipped=0
+--> :              +- Exchange hashpartitioning([store#6], 8)
+--> :                 +- *(2) FileScan parquet [store#6] Location: [WAREHOUSE/stores], PartitionFilters: [], PushedFilters: [], files read=1, partitions pruned=0
 --> +- *(1) Project [coalesce(aggregate#7, 0) AS count(1)#8]
 -->    +- *(1) HashAggregate Single, keys=[], functions=[Count[constant#9] AS aggregate#7]
 -->       +- *(1) Project [true AS constant#9]
 -->          +- *(1) BroadcastHashJoin [brand#10], [region#11], Inner, BuildRight
--->             :- *(1) FileScan parquet [brand#10] Location: [WAREHOUSE/items], PartitionFilters: [], PushedFilters: [], files=1, partitions skipped=0
+-->             :- *(1) FileScan parquet [brand#10] Location: [WAREHOUSE/items], PartitionFilters: [], PushedFilters: [brand#10 IN dynamic(#13)], files read=1, partitions pruned=0
 -->             +- *(1) BroadcastExchange
--->                +- Exchange hashpartitioning([region#11], 8), rows=10, bytes=40
--->                   +- *(3) FileScan parquet [region#11] Location: [WAREHOUSE/stores], PartitionFilters: [], PushedFilters: [], files=1, partitions skipped=0
+-->                +- Exchange hashpartitioning([region#11], 8)
+-->                   +- *(3) FileScan parquet [region#11] Location: [WAREHOUSE/stores], PartitionFilters: [], PushedFilters: [], files read=1, partitions pruned=0
 --> == Rows ==
 --> 10
 --> 200
@@ -149,7 +149,7 @@ SELECT most FROM kinds WHERE kind = 'number' UNION ALL SELECT n FROM kinds;
 --> :     +- *(1) Project [col2#14 AS col2#4, aggregate#15 AS aggregate#2]
 --> :        +- *(1) HashAggregate Final, keys=[col2#14], functions=[Max[argument#16] AS aggregate#15]
 --> :           +- *(1) ShuffleRead 1 partitions from 8
---> :              +- Exchange hashpartitioning([col2#14], 8), rows=1, bytes=48
+--> :              +- Exchange hashpartitioning([col2#14], 8)
 --> :                 +- *(2) HashAggregate Partial, keys=[col2#14], functions=[Max[argument#16] AS aggregate#15]
 --> :                    +- *(2) Project [cast(col3#17 as int) AS argument#16]
 --> :                       +- *(2) Filter [(col2#14 = number)]
@@ -158,7 +158,7 @@ SELECT most FROM kinds WHERE kind = 'number' UNION ALL SELECT n FROM kinds;
 -->    +- *(1) Project [aggregate#19 AS aggregate#18]
 -->       +- *(1) HashAggregate Final, keys=[col2#20], functions=[Count[constant#21] AS aggregate#19]
 -->          +- *(1) ShuffleRead 1 partitions from 8
--->             +- Exchange hashpartitioning([col2#20], 8), rows=7, bytes=224
+-->             +- Exchange hashpartitioning([col2#20], 8)
 -->                +- *(3) HashAggregate Partial, keys=[col2#20], functions=[Count[constant#21] AS aggregate#19]
 -->                   +- *(3) Project [true AS constant#21]
 -->                      +- *(3) LocalTableScan [col2#20]
@@ -186,15 +186,17 @@ SELECT count(*) FROM drawn a JOIN drawn b ON a.store = b.store AND a.r = b.r;
 -->    +- *(1) Project [true AS constant#3]
 -->       +- *(1) BroadcastHashJoin [store#4, key#10], [store#5, key#11], Inner, BuildRight
 -->          :- *(1) Project [normal(r#6) AS key#10]
--->          :  +- *(1) Shared [store#4, r#6]
+-->          :  +- *(1) Filter [store#4 IN dynamic(#12), normal(r#6) IN dynamic(#13)]
+-->          :     +- *(1) ShuffleRead 1 partitions from 1
+-->          :        +- Exchange SinglePartition
+-->          :           +- *(2) Project [rand(1) AS r#14]
+-->          :              +- *(2) HashAggregate Single, keys=[store#15], functions=[]
+-->          :                 +- *(2) FileScan parquet [store#15] Location: [WAREHOUSE/sales], PartitionFilters: [], PushedFilters: [], files read=1, partitions pruned=0
 -->          +- *(1) BroadcastExchange
--->             +- Exchange hashpartitioning([store#5, key#11], 8), rows=10, bytes=200
--->                +- *(2) Project [normal(r#7) AS key#11]
--->                   +- *(2) Shared [store#5, r#7]
--->                      +- *(2) InMemoryRelation
--->                         +- *(2) Project [rand(1) AS r#12]
--->                            +- *(2) HashAggregate Single, keys=[store#13], functions=[]
--->                               +- *(2) FileScan parquet [store#13] Location: [WAREHOUSE/sales], PartitionFilters: [], PushedFilters: [], files=1, partitions skipped=0
+-->             +- Exchange hashpartitioning([store#5, key#11], 8)
+-->                +- *(3) Project [normal(r#7) AS key#11]
+-->                   +- *(3) ShuffleRead 1 partitions from 1
+-->                      +- ReusedExchange SinglePartition
 --> == Rows ==
 --> 10
 
@@ -214,20 +216,21 @@ UNION ALL SELECT max(b.id) FROM range(3) a, range(3) b WHERE a.id < b.id;
 --> *(1) Union
 --> :- *(1) HashAggregate Final, keys=[], functions=[Max[id#2] AS aggregate#3]
 --> :  +- *(1) ShuffleRead 1 partitions from 1
---> :     +- Exchange SinglePartition, rows=11, bytes=11
+--> :     +- Exchange SinglePartition
 --> :        +- *(2) HashAggregate Partial, keys=[], functions=[Max[id#2] AS aggregate#3]
---> :           +- *(2) Shared [id#2]
---> :              +- *(2) InMemoryRelation
---> :                 +- *(2) NestedLoopJoin [], [], Inner, BuildLeft, (id#8 < id#9)
---> :                    :- *(2) Range (0, 3, step=1, splits=2) [id#8]
---> :                    +- *(2) ShuffleRead 1 partitions from 1
---> :                       +- Exchange SinglePartition, rows=3, bytes=24
---> :                          +- *(3) Range (0, 3, step=1, splits=2) [id#9]
+--> :           +- *(2) ShuffleRead 2 partitions from 2
+--> :              +- Exchange inorder(2)
+--> :                 +- *(3) NestedLoopJoin [], [], Inner, BuildRight, (id#8 < id#9)
+--> :                    :- *(3) Range (0, 3, step=1, splits=2) [id#8]
+--> :                    +- *(3) BroadcastExchange
+--> :                       +- Exchange inorder(2)
+--> :                          +- *(4) Range (0, 3, step=1, splits=2) [id#9]
 --> +- *(1) HashAggregate Final, keys=[], functions=[Max[id#6] AS aggregate#7]
 -->    +- *(1) ShuffleRead 1 partitions from 1
--->       +- Exchange SinglePartition, rows=11, bytes=11
--->          +- *(4) HashAggregate Partial, keys=[], functions=[Max[id#6] AS aggregate#7]
--->             +- *(4) Shared [id#6]
+-->       +- Exchange SinglePartition
+-->          +- *(5) HashAggregate Partial, keys=[], functions=[Max[id#6] AS aggregate#7]
+-->             +- *(5) ShuffleRead 2 partitions from 2
+-->                +- ReusedExchange inorder(2)
 --> == Rows ==
 --> 1
 --> 2
