@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use firesteel_engine::Mapping;
-use firesteel_functions::Attribute;
+use firesteel_functions::{Attribute, Expr};
 use firesteel_plan::{BucketFunction, BucketLayout, Distribution, Operator, Partitioning};
 
 use super::graph::{NodeId, NodeKind, QueryNode};
@@ -252,6 +252,33 @@ impl PhysicalPlanner<'_> {
         Ok(if count.is_some() { exchange.read_each_bucket() } else { self.read_merged(&exchange) })
     }
 
+    /// Whether the user has had a node's rows partitioned by some of `keys`. This can be told before
+    /// any of the node's stages has run.
+    pub(super) fn is_repartitioned_by(&self, mut id: NodeId, keys: &[Attribute]) -> bool {
+        while let NodeKind::Logical(Operator::Project(_) | Operator::Filter(_)) =
+            self.graph[id].kind
+        {
+            id = self.graph[id].inputs[0];
+        }
+        let node = &self.graph[id];
+        let are_among_keys = |own: &[Attribute]| own.iter().all(|key| keys.contains(key));
+        match &node.kind {
+            NodeKind::Logical(Operator::Repartition { distribution, .. }) => match distribution {
+                Distribution::Hash(own) => are_among_keys(own),
+                Distribution::Numbered(number) => self
+                    .bucketing_behind(node.inputs[0], number)
+                    .is_some_and(|(own, _)| are_among_keys(&own)),
+                Distribution::RoundRobin | Distribution::Range(_) => false,
+            },
+            NodeKind::Cached { rows: Some(rows), sources, .. } => {
+                let Partitioning { layout, key_lists, .. } =
+                    rows.partitioning.renamed(sources, &node.columns);
+                layout.is_some() && key_lists.iter().any(|own| are_among_keys(own))
+            }
+            _ => false,
+        }
+    }
+
     /// The keys that a node computes its column of bucket numbers from, and how.
     fn bucketing_behind(
         &self,
@@ -271,13 +298,13 @@ impl PhysicalPlanner<'_> {
 
 /// Whether `bucket` reads `keys` only through Spark's `hash`. Any other expression might fail on
 /// the rows of another input.
-fn is_spark_hash(bucket: &firesteel_functions::Expr, keys: &[Attribute]) -> bool {
+fn is_spark_hash(bucket: &Expr, keys: &[Attribute]) -> bool {
     let mut hashes_keys = false;
     let mut without_hash = bucket.clone();
     without_hash.replace(&mut |part| {
         let is_hash = part.function() == "hash" && part.args.iter().all(|arg| arg.attr().is_some());
         hashes_keys |= is_hash;
-        is_hash.then(|| firesteel_functions::Expr::int(0))
+        is_hash.then(|| Expr::int(0))
     });
     hashes_keys && !without_hash.reads(|column| keys.contains(column))
 }

@@ -32,8 +32,9 @@ const STRONG_FILTER_FACTOR: f64 = 10.0;
 /// The side of a join that runs first.
 pub(super) enum FirstSide {
     Shuffled(Exchange),
-    /// It is partitioned by the keys already, and too large to broadcast, so it is not measured.
-    InPlace(Rc<PhysicalPlan>),
+    /// It is too large to broadcast, and it or the other side is partitioned by the keys already.
+    /// A shuffle just to measure it would then be wasted.
+    Unmeasured(Rc<PhysicalPlan>),
 }
 
 /// Where one side's rows are, in terms of a join's keys.
@@ -113,11 +114,11 @@ impl PhysicalPlanner<'_> {
         let rows = |side: Side| self.side_node(node, side).estimated_rows;
         let has_strong_filter =
             join.has_runtime_filter && rows(side) * STRONG_FILTER_FACTOR < rows(side.opposite());
-        if Placement::of(&plan, &join.spec.keys[side]).is_some()
-            && !self.may_be_broadcast(node, join, 1.0)
-            && !has_strong_filter
-        {
-            return Ok(FirstSide::InPlace(plan));
+        let other = side.opposite();
+        let is_either_partitioned = Placement::of(&plan, &join.spec.keys[side]).is_some()
+            || self.is_repartitioned_by(node.inputs[other.index()], &join.spec.keys[other]);
+        if is_either_partitioned && !self.may_be_broadcast(node, join, 1.0) && !has_strong_filter {
+            return Ok(FirstSide::Unmeasured(plan));
         }
         self.shuffled_side(node, join, side).map(FirstSide::Shuffled)
     }
@@ -219,7 +220,7 @@ impl PhysicalPlanner<'_> {
         let keys = &join.spec.keys;
         let (first_bytes, first_placement) = match first {
             FirstSide::Shuffled(exchange) => (exchange.size.bytes() as f64, None),
-            FirstSide::InPlace(plan) => (
+            FirstSide::Unmeasured(plan) => (
                 self.side_node(node, first_side).estimated_bytes(),
                 Placement::of(plan, &keys[first_side]),
             ),
@@ -250,7 +251,7 @@ impl PhysicalPlanner<'_> {
         let Some(placement) = placement else { return Ok(None) };
 
         let first = match first {
-            FirstSide::InPlace(plan) => {
+            FirstSide::Unmeasured(plan) => {
                 self.placed(node, join, first_side, plan.clone(), &placement)
             }
             FirstSide::Shuffled(exchange) => {

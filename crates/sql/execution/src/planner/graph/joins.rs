@@ -175,6 +175,7 @@ impl QueryGraph<'_> {
     ) -> bool {
         let source = &sides[first_side];
         let target = &sides[first_side.opposite()];
+        let target_keys = &spec.keys[first_side.opposite()];
         let is_possible = spec.has_keys()
             && spec.ignores_unmatched(first_side.opposite())
             && source.rows.own <= MAX_FILTER_SIDE_ROWS
@@ -188,15 +189,9 @@ impl QueryGraph<'_> {
         }
         // The target's stages wait for the filter, where they could have run beside the source.
         // Between sides of one size that costs more than it is likely to save.
-        let needs_a_stage = |op: &Operator| {
-            matches!(
-                op,
-                Operator::Aggregate { .. } | Operator::Window(_) | Operator::Repartition { .. }
-            )
-        };
         source.rows.own < target.rows.own
-            || !target.plan.nodes().any(|node| needs_a_stage(&node.op))
-            || has_partition_key(&target.plan, &spec.keys[first_side.opposite()])
+            || is_hinted(&source.plan)
+            || has_partition_key(&target.plan, target_keys)
     }
 
     /// Takes the cost of going over `plan` out of the budget, if there is enough left.
