@@ -11,6 +11,7 @@ const PARAMETERS_LINE: &str = "\nMessage parameters: ";
 /// Starts the line that says where in the user's program an error comes from.
 const ORIGIN_LINE: &str = "\n  raised by ";
 
+/// The result of any step of a query.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why a statement could not be parsed, resolved or run.
@@ -25,12 +26,16 @@ struct Details {
     parameters: BTreeMap<String, String>,
 }
 
+/// Which of PySpark's exceptions an error becomes, and whether a `try_` function forgives it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ErrorKind {
+    /// The text is not SQL.
     Parse,
+    /// The statement is SQL, but a name or a type in it is wrong.
     Analysis,
     /// Spark can do it, and Firesteel cannot.
     Unsupported,
+    /// It failed while it ran.
     Runtime,
     /// A bad value, which gives null instead when ANSI mode is off.
     Invalid,
@@ -39,6 +44,7 @@ pub enum ErrorKind {
 }
 
 impl Error {
+    /// An error of `class`. The macros such as [`analysis!`](crate::analysis) are shorter to call.
     #[cold]
     pub fn new(kind: ErrorKind, class: &str, message: impl fmt::Display) -> Self {
         let (class, message) = (class.to_owned(), message.to_string());
@@ -65,11 +71,12 @@ impl Error {
         self
     }
 
+    /// The message parameters, by name.
     pub fn parameters(&self) -> &BTreeMap<String, String> {
         &self.0.parameters
     }
 
-    /// Its message and its parameters.
+    /// Its message and its parameters as text, which [`from_text`](Self::from_text) reads back.
     pub fn to_text(&self) -> String {
         if self.parameters().is_empty() {
             return self.to_string();
@@ -91,9 +98,9 @@ impl Error {
     /// Reads back what `to_text` or `Display` wrote, after it has crossed from a task.
     pub fn from_text(text: &str) -> Self {
         let is_class = |class: &str| {
-            class
-                .bytes()
-                .all(|it| it.is_ascii_uppercase() || it.is_ascii_digit() || b"_.".contains(&it))
+            class.bytes().all(|byte| {
+                byte.is_ascii_uppercase() || byte.is_ascii_digit() || b"_.".contains(&byte)
+            })
         };
         match text.strip_prefix('[').and_then(|rest| rest.split_once("] ")) {
             Some((class, message)) if is_class(class) => {
@@ -104,15 +111,17 @@ impl Error {
         }
     }
 
+    /// What kind of error it is.
     pub fn kind(&self) -> ErrorKind {
         self.0.kind
     }
 
-    /// Such as `DIVIDE_BY_ZERO`. It is empty where Spark has none.
+    /// Spark's class for it, such as `DIVIDE_BY_ZERO`. It is empty where Spark has none.
     pub fn class(&self) -> &str {
         &self.0.class
     }
 
+    /// What the user reads, without the class.
     pub fn message(&self) -> &str {
         &self.0.message
     }
@@ -163,6 +172,7 @@ pub fn nearest<S: AsRef<str>>(wanted: &str, names: impl IntoIterator<Item = S>) 
     }
 }
 
+/// An error in a name or a type, from its class and a format string.
 #[macro_export]
 macro_rules! analysis {
     ($class:expr, $($text:tt)*) => {
@@ -170,6 +180,7 @@ macro_rules! analysis {
     };
 }
 
+/// An error in running a query, from its class and a format string.
 #[macro_export]
 macro_rules! runtime {
     ($class:expr, $($text:tt)*) => {
@@ -177,6 +188,7 @@ macro_rules! runtime {
     };
 }
 
+/// An error for a bad value, which gives null instead when ANSI mode is off.
 #[macro_export]
 macro_rules! invalid {
     ($class:expr, $($text:tt)*) => {
@@ -184,7 +196,7 @@ macro_rules! invalid {
     };
 }
 
-/// Names what is missing.
+/// The refusal of something that Spark can do. The format string names it.
 #[macro_export]
 macro_rules! unsupported {
     ($($text:tt)*) => {

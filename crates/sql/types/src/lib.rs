@@ -2,8 +2,6 @@
 //!
 //! This crate is internal: programs use `firesteel`.
 
-#![allow(missing_docs, reason = "internal, and mostly named after SQL's own words")]
-
 mod error;
 pub mod interval;
 mod origin;

@@ -5,6 +5,7 @@ use serde_json::{Map, Value as Json, json};
 use crate::{Field, Type};
 
 impl Type {
+    /// The type in the form that PySpark's `DataType.fromJson` reads.
     pub fn to_json(&self) -> String {
         write(self).to_string()
     }
@@ -19,6 +20,7 @@ impl Field {
         notes(self).get(key)?.as_str().map(str::to_owned)
     }
 
+    /// Adds `text` to its metadata under `key`.
     pub fn set_note(&mut self, key: &str, text: &str) {
         let mut notes = notes(self);
         notes.insert(key.to_owned(), text.into());

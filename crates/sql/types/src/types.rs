@@ -5,51 +5,74 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+/// The most digits that a decimal can have.
 pub const MAX_PRECISION: u8 = 38;
 pub(crate) const YEAR_MONTH_UNITS: [&str; 2] = ["year", "month"];
 pub(crate) const DAY_TIME_UNITS: [&str; 4] = ["day", "hour", "minute", "second"];
 
+/// A Spark SQL data type. `Display` gives its name in lower case, as `simpleString` does.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Type {
+    /// The type of a bare `NULL`, which Spark calls `void`.
     Null,
+    /// True or false.
     Boolean,
+    /// An 8-bit integer, `TINYINT` in SQL.
     Byte,
+    /// A 16-bit integer, `SMALLINT` in SQL.
     Short,
+    /// A 32-bit integer.
     Int,
+    /// A 64-bit integer, `BIGINT` in SQL.
     Long,
+    /// A 32-bit floating-point number.
     Float,
+    /// A 64-bit floating-point number.
     Double,
-    /// Precision and scale.
+    /// An exact number, with its precision and its scale.
     Decimal(u8, u8),
+    /// UTF-8 text.
     String,
+    /// Any bytes.
     Binary,
+    /// A day, counted from 1970-01-01.
     Date,
+    /// An instant, in microseconds since 1970 in UTC. It is shown in the session's time zone.
     Timestamp,
+    /// A time on a clock that has no time zone.
     TimestampNtz,
-    /// Its first and last units, from 0 for years.
+    /// An interval of months, with its first and last units: 0 is years, and 1 is months.
     YearMonth(u8, u8),
-    /// Its first and last units, from 0 for days to 3 for seconds.
+    /// An interval of microseconds, with its first and last units, from 0 for days to 3 for
+    /// seconds.
     DayTime(u8, u8),
-    /// Months, days and microseconds.
+    /// The older interval, which has months, days and microseconds together.
     Interval,
+    /// A value like JSON's, in Spark's binary encoding.
     Variant,
-    /// With whether an element may be null.
+    /// An array, with the type of its elements and whether one may be null.
     Array(Arc<Type>, bool),
-    /// With whether a value may be null.
+    /// A map, with the types of its keys and values, and whether a value may be null.
     Map(Arc<Type>, Arc<Type>, bool),
+    /// A record with named fields. A table's schema is one too.
     Struct(Arc<[Field]>),
 }
 
+/// A column of a table, or a field of a struct.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Field {
+    /// The name, in the case that it was written in.
     pub name: String,
+    /// The type of its values.
     pub ty: Type,
+    /// Whether a value may be null.
     pub nullable: bool,
-    /// A JSON object.
+    /// Notes on it, such as a comment, as a JSON object.
     pub metadata: Option<Arc<str>>,
 }
 
 impl Field {
+    /// A field without metadata.
     pub fn new(name: impl Into<String>, ty: Type, nullable: bool) -> Self {
         Self { name: name.into(), ty, nullable, metadata: None }
     }
@@ -61,19 +84,22 @@ impl Field {
 }
 
 impl Type {
+    /// An array of `element`.
     pub fn array(element: Self, has_nulls: bool) -> Self {
         Self::Array(Arc::new(element), has_nulls)
     }
 
+    /// A map from `key` to `value`. `has_nulls` is about the values, since a key is never null.
     pub fn map(key: Self, value: Self, has_nulls: bool) -> Self {
         Self::Map(Arc::new(key), Arc::new(value), has_nulls)
     }
 
+    /// A struct of these fields.
     pub fn record(fields: impl IntoIterator<Item = Field>) -> Self {
         Self::Struct(fields.into_iter().collect())
     }
 
-    /// The width of an integer type.
+    /// The width of an integer type, or `None` for any other.
     pub fn bits(&self) -> Option<u32> {
         Some(match self {
             Self::Byte => 8,
@@ -90,35 +116,42 @@ impl Type {
         self.bits().is_some_and(|bits| matches!(number >> (bits - 1), 0 | -1))
     }
 
+    /// Whether it is one of the four integer types.
     pub fn is_integral(&self) -> bool {
         self.bits().is_some()
     }
 
+    /// Whether it is `FLOAT` or `DOUBLE`.
     pub fn is_floating(&self) -> bool {
         matches!(self, Self::Float | Self::Double)
     }
 
+    /// Whether it is a decimal of any precision.
     pub fn is_decimal(&self) -> bool {
         matches!(self, Self::Decimal(..))
     }
 
+    /// Whether it is an integer, a floating-point number or a decimal.
     pub fn is_numeric(&self) -> bool {
         self.is_integral() || self.is_floating() || self.is_decimal()
     }
 
+    /// Whether it is a timestamp, with or without a time zone.
     pub fn is_timestamp(&self) -> bool {
         matches!(self, Self::Timestamp | Self::TimestampNtz)
     }
 
+    /// Whether it is a date or a timestamp.
     pub fn is_datetime(&self) -> bool {
         self.is_timestamp() || *self == Self::Date
     }
 
-    /// An interval of years and months, or of days to seconds.
+    /// Whether it is an interval of years and months, or one of days to seconds.
     pub fn is_span(&self) -> bool {
         matches!(self, Self::YearMonth(..) | Self::DayTime(..))
     }
 
+    /// Whether it is an array, a map or a struct.
     pub fn is_nested(&self) -> bool {
         matches!(self, Self::Array(..) | Self::Map(..) | Self::Struct(_))
     }
@@ -135,16 +168,17 @@ impl Type {
         })
     }
 
+    /// How many digits a decimal has after its point. Any other type has none.
     pub fn scale(&self) -> u8 {
         self.digits().map_or(0, |(_, scale)| scale)
     }
 
-    /// None unless it is a struct.
+    /// A struct's fields. Any other type has none.
     pub fn fields(&self) -> &[Field] {
         if let Self::Struct(fields) = self { fields } else { &[] }
     }
 
-    /// An array's element, or a map's entry.
+    /// The type of an array's element, or of a map's entry as a struct.
     pub fn element(&self) -> Self {
         match self {
             Self::Array(element, _) => Self::clone(element),
@@ -171,34 +205,33 @@ impl Type {
             }
     }
 
+    /// Whether its values can be sorted and compared.
     pub fn is_orderable(&self) -> bool {
         !self.holds(|ty| matches!(ty, Self::Map(..) | Self::Variant | Self::Interval))
     }
 
-    /// With nulls allowed at every level.
+    /// The same type, with nulls allowed at every level.
     pub fn relaxed(&self) -> Self {
         match self {
             Self::Array(element, _) => Self::array(element.relaxed(), true),
             Self::Map(key, value, _) => Self::map(key.relaxed(), value.relaxed(), true),
-            Self::Struct(fields) => Self::record(fields.iter().map(|it| Field {
-                ty: it.ty.relaxed(),
+            Self::Struct(fields) => Self::record(fields.iter().map(|field| Field {
+                ty: field.ty.relaxed(),
                 nullable: true,
-                ..it.clone()
+                ..field.clone()
             })),
             other => other.clone(),
         }
     }
 
-    /// As it is written in SQL.
+    /// The type as it is written in SQL.
     pub fn sql(&self) -> String {
         match self {
             Self::Array(element, _) => format!("ARRAY<{}>", element.sql()),
             Self::Map(key, value, _) => format!("MAP<{}, {}>", key.sql(), value.sql()),
             Self::Struct(fields) => {
-                format!(
-                    "STRUCT<{}>",
-                    Vec::from_iter(fields.iter().map(|it| it.sql(": "))).join(", ")
-                )
+                let fields: Vec<String> = fields.iter().map(|field| field.sql(": ")).collect();
+                format!("STRUCT<{}>", fields.join(", "))
             }
             other => other.to_string().to_uppercase(),
         }
@@ -206,7 +239,8 @@ impl Type {
 
     /// A struct's fields, as `CREATE TABLE` lists them.
     pub fn ddl(&self) -> String {
-        Vec::from_iter(self.fields().iter().map(|it| it.sql(" "))).join(",")
+        let fields: Vec<String> = self.fields().iter().map(|field| field.sql(" ")).collect();
+        fields.join(",")
     }
 
     /// Its name in JSON and in `printSchema`.
@@ -273,23 +307,26 @@ impl fmt::Display for Type {
             Self::Map(key, value, _) => format!("map<{key},{value}>"),
             Self::Struct(fields) => {
                 let fields = fields.iter().map(|field| format!("{}:{}", field.name, field.ty));
-                format!("struct<{}>", Vec::from_iter(fields).join(","))
+                format!("struct<{}>", fields.collect::<Vec<_>>().join(","))
             }
             plain => format!("{plain:?}").to_lowercase(),
         })
     }
 }
 
+/// A name in backticks, as errors and generated SQL show it.
 pub fn quote(name: &str) -> String {
     format!("`{}`", name.replace('`', "``"))
 }
 
+/// A name of several parts, each in backticks.
 pub fn quote_all(parts: &[String]) -> String {
-    Vec::from_iter(parts.iter().map(|part| quote(part))).join(".")
+    let parts: Vec<String> = parts.iter().map(|part| quote(part)).collect();
+    parts.join(".")
 }
 
 fn quote_if_needed(name: &str) -> String {
-    let is_plain = name.chars().all(|it| it.is_ascii_alphanumeric() || it == '_')
-        && name.starts_with(|it: char| !it.is_ascii_digit());
+    let is_plain = name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_')
+        && name.starts_with(|first: char| !first.is_ascii_digit());
     if is_plain { name.to_owned() } else { quote(name) }
 }

@@ -6,69 +6,85 @@ use std::mem;
 
 use serde::{Deserialize, Serialize};
 
-/// Only values of one type are ever compared. Null comes first.
+/// A single value, such as a literal or a partition's. Columns are Arrow arrays instead. Only
+/// values of one type are ever compared, and null sorts first.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub enum Value {
+    /// SQL's null, of any type.
     #[default]
     Null,
+    /// A boolean.
     Bool(bool),
-    /// Also a date's days, a timestamp's microseconds, and an interval's months or microseconds.
+    /// An integer of any width. It is also a date's days, a timestamp's microseconds, and an
+    /// interval's months or microseconds.
     Int(i64),
+    /// A float or a double.
     Float(f64),
-    /// Unscaled.
+    /// A decimal's digits, without the point. Its type has the scale.
     Decimal(i128),
+    /// A string.
     Text(String),
+    /// A binary value.
     Bytes(Vec<u8>),
     /// An array's elements, a struct's fields, or a map's entries.
     List(Vec<Value>),
 }
 
-/// With one NaN and one zero.
+/// The same number, with one bit pattern for every NaN and one for both zeros, so that equal keys
+/// hash alike.
 #[inline]
 pub fn normal(number: f64) -> f64 {
     if number.is_nan() { f64::NAN } else { number + 0.0 }
 }
 
-/// NaN equals itself, and is greater than any number.
+/// Orders floats as Spark does: NaN equals itself, and is greater than any number.
 #[inline]
 pub fn compare_floats(a: f64, b: f64) -> Ordering {
     a.partial_cmp(&b).unwrap_or_else(|| a.is_nan().cmp(&b.is_nan()))
 }
 
 impl Value {
+    /// Whether it is null.
     pub fn is_null(&self) -> bool {
         matches!(self, Self::Null)
     }
 
+    /// Whether it is true, and so neither false nor null.
     pub fn is_true(&self) -> bool {
         matches!(self, Self::Bool(true))
     }
 
+    /// The number, if it is an [`Int`](Self::Int).
     pub fn int(&self) -> Option<i64> {
         if let Self::Int(number) = self { Some(*number) } else { None }
     }
 
+    /// The number, if it is a [`Float`](Self::Float).
     pub fn float(&self) -> Option<f64> {
         if let Self::Float(number) = self { Some(*number) } else { None }
     }
 
+    /// The string, if it is one.
     pub fn text(&self) -> Option<&str> {
         if let Self::Text(text) = self { Some(text) } else { None }
     }
 
-    /// None unless it is a list.
+    /// A list's items. Any other value has none.
     pub fn items(&self) -> &[Self] {
         if let Self::List(items) = self { items } else { &[] }
     }
 
+    /// The same as [`items`](Self::items), without a copy.
     pub fn into_items(self) -> Vec<Self> {
         if let Self::List(items) = self { items } else { Vec::new() }
     }
 
+    /// A list of two, such as a map's entry.
     pub fn pair(first: impl Into<Self>, second: impl Into<Self>) -> Self {
         Self::List(vec![first.into(), second.into()])
     }
 
+    /// Orders values of different kinds, which puts null before any other.
     fn rank(&self) -> u8 {
         match self {
             Self::Null => 0,
