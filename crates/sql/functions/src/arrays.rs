@@ -1,30 +1,36 @@
 //! The few Arrow layouts that hold every Spark type, and single values in and out of them.
 //!
 //! A byte, short, date or year-month interval is an `Int32`, a timestamp or day-time interval an
-//! `Int64`, and a float a `Float64`. A decimal is unscaled, a map is a list of pairs, and a struct's
+//! `Int64`, and a float a `Float64`. A decimal is unscaled, in 64 bits if its type allows. A map is a list of pairs, and a struct's
 //! fields are numbered. So most casts and renamings move no data.
 
 use std::sync::Arc;
 
 use arrow::array::*;
-use arrow::buffer::{NullBuffer, OffsetBuffer};
+use arrow::buffer::{NullBuffer, OffsetBuffer, ScalarBuffer};
 use arrow::compute::take;
 use arrow::datatypes::{
-    DataType, Decimal128Type, Field, FieldRef, Float64Type, Int32Type, Int64Type,
+    DataType, Decimal64Type, Decimal128Type, Field, FieldRef, Float64Type, Int32Type, Int64Type,
 };
 use firesteel_types::{Result, Type, Value};
 
+use crate::decimal::out_of_range;
 use crate::sizes::too_large;
 
-pub(crate) const DECIMAL: DataType = DataType::Decimal128(38, 0);
+/// The most digits that any 64-bit integer holds.
+const NARROW_DIGITS: u8 = 18;
+const NARROW_DECIMAL: DataType = DataType::Decimal64(NARROW_DIGITS, 0);
+const WIDE_DECIMAL: DataType = DataType::Decimal128(38, 0);
 
+/// The standard layout of a type. [`layouts`](crate::layouts) has the others.
 pub fn physical(ty: &Type) -> DataType {
     match ty {
         Type::Null | Type::Boolean => DataType::Boolean,
         Type::Byte | Type::Short | Type::Int | Type::Date | Type::YearMonth(..) => DataType::Int32,
         Type::Long | Type::Timestamp | Type::TimestampNtz | Type::DayTime(..) => DataType::Int64,
         Type::Float | Type::Double => DataType::Float64,
-        Type::Decimal(..) => DECIMAL,
+        Type::Decimal(..=NARROW_DIGITS, _) => NARROW_DECIMAL,
+        Type::Decimal(..) => WIDE_DECIMAL,
         Type::String => DataType::Utf8,
         Type::Binary => DataType::Binary,
         Type::Array(..) | Type::Map(..) => DataType::List(element_field(physical(&ty.element()))),
@@ -77,6 +83,43 @@ pub(crate) fn record(
     Ok(Arc::new(StructArray::try_new_with_length(fields, children, nulls, rows)?))
 }
 
+/// A column of the decimal type `ty`, from its unscaled values.
+pub fn narrow_decimals(
+    unscaled: ScalarBuffer<i64>,
+    nulls: Option<NullBuffer>,
+    ty: &Type,
+) -> ArrayRef {
+    let narrow = Decimal64Array::new(unscaled, nulls).with_data_type(NARROW_DECIMAL);
+    match physical(ty) {
+        NARROW_DECIMAL => Arc::new(narrow),
+        _ => Arc::new(narrow.unary::<_, Decimal128Type>(i128::from).with_data_type(WIDE_DECIMAL)),
+    }
+}
+
+/// The same, from values of 128 bits. It fails if `ty` has 64 bits and a value needs more.
+pub fn wide_decimals(
+    unscaled: ScalarBuffer<i128>,
+    nulls: Option<NullBuffer>,
+    ty: &Type,
+) -> Result<ArrayRef> {
+    let wide = Decimal128Array::new(unscaled, nulls).with_data_type(WIDE_DECIMAL);
+    if physical(ty) != NARROW_DECIMAL {
+        return Ok(Arc::new(wide));
+    }
+    let narrow =
+        wide.try_unary::<_, Decimal64Type, _>(i64::try_from).map_err(|_| out_of_range(ty))?;
+    Ok(Arc::new(narrow.with_data_type(NARROW_DECIMAL)))
+}
+
+/// A column of Arrow's decimals of either width, in the layout of `ty`. The scale is ignored.
+pub fn relaid_decimals(column: &dyn Array, ty: &Type) -> Result<ArrayRef> {
+    let nulls = column.nulls().cloned();
+    match column.as_primitive_opt::<Decimal64Type>() {
+        Some(narrow) => Ok(narrow_decimals(narrow.values().clone(), nulls, ty)),
+        None => wide_decimals(column.as_primitive::<Decimal128Type>().values().clone(), nulls, ty),
+    }
+}
+
 /// A struct's child, null wherever the struct is.
 pub fn child(array: &ArrayRef, at: usize) -> Result<ArrayRef> {
     let child = array.as_struct().column(at);
@@ -105,6 +148,9 @@ pub fn value_at(array: &dyn Array, row: usize) -> Value {
         DataType::Int64 => array.as_primitive::<Int64Type>().value(row).into(),
         DataType::Float64 => array.as_primitive::<Float64Type>().value(row).into(),
         DataType::Decimal128(..) => array.as_primitive::<Decimal128Type>().value(row).into(),
+        DataType::Decimal64(..) => {
+            i128::from(array.as_primitive::<Decimal64Type>().value(row)).into()
+        }
         DataType::Utf8 => array.as_string::<i32>().value(row).into(),
         DataType::Binary => array.as_binary::<i32>().value(row).to_vec().into(),
         DataType::List(_) => {
@@ -137,10 +183,10 @@ pub fn build(ty: &Type, values: Vec<Value>) -> Result<ArrayRef> {
         }
         DataType::Int64 => Arc::new(Int64Array::from_iter(each.map(Value::int))),
         DataType::Float64 => Arc::new(Float64Array::from_iter(each.map(Value::float))),
-        DataType::Decimal128(..) => {
-            let numbers =
-                each.map(|it| if let Value::Decimal(number) = it { Some(*number) } else { None });
-            Arc::new(Decimal128Array::from_iter(numbers).with_data_type(DECIMAL))
+        DataType::Decimal64(..) | DataType::Decimal128(..) => {
+            let unscaled =
+                |value: &Value| if let Value::Decimal(number) = value { *number } else { 0 };
+            wide_decimals(each.map(unscaled).collect(), present(), ty)?
         }
         DataType::Utf8 => Arc::new(StringArray::from_iter(each.map(Value::text))),
         DataType::Binary => Arc::new(BinaryArray::from_iter(

@@ -195,6 +195,7 @@ impl Builder {
             && to.is_decimal()
             && expr.ty.scale() == to.scale()
             && cast::is_widening(&expr.ty, to)
+            && crate::physical(&expr.ty) == crate::physical(to)
         {
             return Ok(Expr { ty: to.clone(), ..expr });
         }

@@ -13,8 +13,11 @@ use firesteel_types::{Error, Result, Value, with_stack};
 use foldhash::HashMap;
 
 use crate::kernel::Call;
+use crate::layouts::{Dictionary, as_dictionary, to_standard, with_null_as_a_value};
 use crate::random::XorShift;
-use crate::{Attribute, ColumnId, Expr, ExprKind, build, cast, nulls, repeat, sizes, value_at};
+use crate::{
+    Attribute, ColumnId, Expr, ExprKind, build, cast, nulls, physical, repeat, sizes, value_at,
+};
 
 /// Copying a failed column into its readers could double an expression at each step of a chain.
 const LARGEST_RECOMPUTED: usize = 10_000;
@@ -41,7 +44,10 @@ impl Place {
 }
 
 pub struct Frame<'a> {
+    /// They may have any of the [layouts](crate::layouts). A result always has the standard one.
     columns: HashMap<ColumnId, ArrayRef>,
+    /// Whether one of the columns is a dictionary.
+    has_dictionary: bool,
     pub(crate) rows: usize,
     pub(crate) place: &'a Place,
 }
@@ -62,6 +68,7 @@ impl<'a> Frame<'a> {
     pub fn new(attrs: &[Attribute], columns: &[ArrayRef], rows: usize, place: &'a Place) -> Self {
         Self {
             columns: attrs.iter().map(|attr| attr.id).zip(columns.iter().cloned()).collect(),
+            has_dictionary: columns.iter().any(|column| as_dictionary(column).is_some()),
             rows,
             place,
         }
@@ -135,7 +142,7 @@ impl<'a> Frame<'a> {
 
     fn slice(&self, start: usize, rows: usize) -> Self {
         let columns = self.columns.iter().map(|(id, column)| (*id, column.slice(start, rows)));
-        Self { columns: columns.collect(), rows, place: self.place }
+        Self { columns: columns.collect(), rows, ..*self }
     }
 
     /// Some of its rows, with the columns that `expr` reads.
@@ -145,7 +152,7 @@ impl<'a> Frame<'a> {
             Some(sizes::take(all, rows, rows.len()).map(|some| (attr.id, some)))
         };
         let columns = expr.attrs().iter().filter_map(column).collect::<Result<_>>()?;
-        Ok(Self { columns, rows: rows.len(), place: self.place })
+        Ok(Self { columns, rows: rows.len(), ..*self })
     }
 
     fn evaluate_at(&self, rows: &[u32], expr: &Expr) -> Result<ArrayRef> {
@@ -159,8 +166,56 @@ impl<'a> Frame<'a> {
         if self.rows == 0 {
             return Ok(nulls(&expr.ty, 0));
         }
-        with_stack(|| match &expr.kind {
-            ExprKind::Column(attr) => Ok(self.get(attr).clone()),
+        if let Some(results) = self.evaluate_on_dictionary(expr)? {
+            return Ok(results);
+        }
+        let results = with_stack(|| self.evaluate_each_row(expr))?;
+        debug_assert!(
+            *results.data_type() == physical(&expr.ty) || matches!(expr.kind, ExprKind::Lambda(_)),
+            "{expr} has the layout {}",
+            results.data_type()
+        );
+        Ok(results)
+    }
+
+    /// Computes a function of one dictionary column for its values, and not for every row.
+    ///
+    /// It gives `None` if that would save little, or if a value fails. No row may have that value.
+    fn evaluate_on_dictionary(&self, expr: &Expr) -> Result<Option<ArrayRef>> {
+        if !self.has_dictionary || expr.args.is_empty() {
+            return Ok(None);
+        }
+        let Some((column, dictionary)) = self.only_dictionary_in(expr) else { return Ok(None) };
+        let (keys, values) = with_null_as_a_value(dictionary)?;
+        let frame = Self::new(&[column], std::slice::from_ref(&values), values.len(), self.place);
+        match frame.evaluate(expr) {
+            Ok(constant) if constant.len() == 1 => Ok(Some(constant)),
+            Ok(results) => sizes::take(&results, &keys, self.rows).map(Some),
+            Err(_) => Ok(None),
+        }
+    }
+
+    /// The one column that `expr` depends on, if that is a dictionary with few values.
+    fn only_dictionary_in(&self, expr: &Expr) -> Option<(Attribute, &Dictionary)> {
+        let mut only: Option<(Attribute, &Dictionary)> = None;
+        let depends_on_more = expr.has(&mut |part| match &part.kind {
+            ExprKind::Call(function, _) => function.is_volatile(),
+            ExprKind::Column(column) if only.is_none() => {
+                let dictionary = self.find(column).and_then(|array| as_dictionary(array));
+                let is_small =
+                    |dictionary: &&Dictionary| dictionary.values().len() * 2 <= self.rows;
+                only = dictionary.filter(is_small).map(|dictionary| (column.clone(), dictionary));
+                only.is_none()
+            }
+            ExprKind::Column(column) => only.as_ref().is_some_and(|(known, _)| known != column),
+            _ => false,
+        });
+        only.filter(|_| !depends_on_more)
+    }
+
+    fn evaluate_each_row(&self, expr: &Expr) -> Result<ArrayRef> {
+        match &expr.kind {
+            ExprKind::Column(attr) => to_standard(self.get(attr)),
             ExprKind::Literal(value) => build(&expr.ty, vec![value.clone()]),
             ExprKind::Call(_, env) => {
                 let mut args = Vec::with_capacity(expr.args.len());
@@ -197,7 +252,7 @@ impl<'a> Frame<'a> {
             ExprKind::RuntimeValue(_) => {
                 Err(firesteel_types::runtime!("INTERNAL_ERROR", "{expr} is not known yet."))
             }
-        })
+        }
     }
 
     /// Evaluates `body`, in which `variable` stands for `value`.

@@ -5,12 +5,11 @@ use std::sync::Arc;
 use arrow::array::*;
 use arrow::compute::{CastOptions, cast_with_options};
 use arrow::datatypes::{
-    self as arrow_types, DataType, Decimal128Type, IntervalMonthDayNano, IntervalUnit, Schema,
-    TimeUnit,
+    self as arrow_types, DataType, IntervalMonthDayNano, IntervalUnit, Schema, TimeUnit,
 };
-use firesteel_types::{Field, Result, Type, Value, runtime, unsupported};
+use firesteel_types::{Field, MAX_PRECISION, Result, Type, Value, runtime, unsupported};
 
-use crate::arrays::{DECIMAL, child, record};
+use crate::arrays::{child, record, relaid_decimals};
 use crate::{Flat, build, nulls, physical, value_at};
 
 const VARIANT_PARTS: [&str; 2] = ["value", "metadata"];
@@ -137,6 +136,9 @@ pub fn export_batch(batch: &RecordBatch, fields: &[Field]) -> Result<RecordBatch
 fn export(array: &ArrayRef, ty: &Type) -> Result<ArrayRef> {
     Ok(match arrow_type(ty) {
         same if same == *array.data_type() => array.clone(),
+        decimal @ DataType::Decimal128(..) => {
+            relabel(&relaid_decimals(array, &Type::Decimal(MAX_PRECISION, 0))?, decimal)?
+        }
         DataType::Null => Arc::new(NullArray::new(array.len())),
         narrow @ (DataType::Int8 | DataType::Int16 | DataType::Float32) => convert(array, &narrow)?,
         DataType::Interval(IntervalUnit::MonthDayNano) => {
@@ -230,11 +232,10 @@ pub fn import(array: &ArrayRef, ty: &Type) -> Result<ArrayRef> {
             let intervals = array.as_primitive::<arrow_types::IntervalMonthDayNanoType>();
             build(ty, intervals.iter().map(|it| it.map(parts).into()).collect())?
         }
-        (DataType::Decimal128(precision, scale), Type::Decimal(wanted, same))
-            if *scale == *same as i8 && precision <= wanted =>
-        {
-            Arc::new(array.as_primitive::<Decimal128Type>().clone().with_data_type(DECIMAL))
-        }
+        (
+            DataType::Decimal64(precision, scale) | DataType::Decimal128(precision, scale),
+            Type::Decimal(wanted, same),
+        ) if *scale == *same as i8 && precision <= wanted => relaid_decimals(array, ty)?,
         (DataType::Timestamp(unit, _), Type::Timestamp | Type::TimestampNtz) => {
             micros(array, *unit)?
         }
@@ -247,6 +248,7 @@ pub fn import(array: &ArrayRef, ty: &Type) -> Result<ArrayRef> {
                 ty.sql()
             ));
         }
+        (_, Type::Decimal(..)) => relaid_decimals(&convert(array, &arrow_type(ty))?, ty)?,
         (_, Type::Byte | Type::Short | Type::Float) => convert(array, &physical(ty))?,
         (DataType::Int32 | DataType::Int64, Type::YearMonth(..) | Type::DayTime(..)) => {
             convert(array, &physical(ty))?

@@ -4,11 +4,13 @@ use std::sync::Arc;
 
 use arrow::array::*;
 use arrow::buffer::{BooleanBuffer, NullBuffer};
-use arrow::datatypes::{DataType, Decimal128Type, Float64Type, Int32Type, Int64Type};
+use arrow::datatypes::{
+    DataType, Decimal64Type, Decimal128Type, Float64Type, Int32Type, Int64Type,
+};
 use firesteel_parser::ast::Mode;
 use firesteel_types::{Error, ErrorKind, Result, Type, Value};
 
-use crate::arrays::DECIMAL;
+use crate::arrays::wide_decimals;
 use crate::calendar::Zone;
 use crate::sizes::{self, is_too_large, too_large};
 use crate::{Env, Expr, ExprKind, Frame, build, physical, repeat, value_at};
@@ -224,7 +226,10 @@ inputs! {
         None => Err(array.as_primitive::<Int32Type>().values()),
     }, |numbers, row| numbers.map_or_else(|ints| ints[row].into(), |longs| longs[row]);
     f64: &'a [f64] = |array| array.as_primitive::<Float64Type>().values(), |numbers, row| numbers[row];
-    i128: &'a [i128] = |array| array.as_primitive::<Decimal128Type>().values(), |numbers, row| numbers[row];
+    i128: Result<&'a [i128], &'a [i64]> = |array| match array.as_primitive_opt::<Decimal128Type>() {
+        Some(wide) => Ok(wide.values()),
+        None => Err(array.as_primitive::<Decimal64Type>().values()),
+    }, |numbers, row| numbers.map_or_else(|narrow| narrow[row].into(), |wide| wide[row]);
     &'a str: &'a StringArray = |array| array.as_string(), |texts, row| texts.value(row);
     &'a [u8]: Result<&'a BinaryArray, &'a StringArray> = |array| array.as_binary_opt().ok_or_else(|| array.as_string()),
         |all, row| all.map_or_else(|texts| texts.value(row).as_bytes(), |bytes| bytes.value(row));
@@ -368,7 +373,7 @@ fixed_outputs! {
         Type::Float => Arc::new(Float64Array::new(numbers.iter().map(|it| f64::from(*it as f32)).collect(), nulls)),
         _ => Arc::new(Float64Array::new(numbers.into(), nulls)),
     };
-    i128 = |numbers, nulls, _| Arc::new(Decimal128Array::new(numbers.into(), nulls).with_data_type(DECIMAL));
+    i128 = |numbers, nulls, ty| wide_decimals(numbers.into(), nulls, ty)?;
 }
 
 fn nulls_at(rows: &[usize], len: usize) -> Option<NullBuffer> {

@@ -24,6 +24,7 @@ pub mod interchange;
 mod java_regex;
 mod kernel;
 mod key_set;
+pub mod layouts;
 mod pattern;
 mod properties;
 pub mod random;
@@ -32,7 +33,10 @@ mod sharing;
 mod signature;
 pub mod sizes;
 
-pub use arrays::{Flat, build, child, nulls, physical, repeat, value_at};
+pub use arrays::{
+    Flat, build, child, narrow_decimals, nulls, physical, relaid_decimals, repeat, value_at,
+    wide_decimals,
+};
 pub use builder::Builder;
 pub use eval::{Frame, Place};
 pub use expr::{Attribute, ColumnId, Env, Expr, ExprKind, Primitive, Ranking, Settings};

@@ -10,6 +10,8 @@ use arrow::array::{Array, ArrayRef, AsArray, UInt32Array};
 use arrow::datatypes::DataType;
 use firesteel_types::{Error, Result, Value, runtime};
 
+use crate::layouts::as_dictionary;
+
 /// The most that an expression makes for several rows at once.
 const MOST_BATCH_BYTES: usize = 128 << 20;
 /// The most that offsets can address, which only a single row may use.
@@ -78,13 +80,15 @@ pub(crate) fn boxed_bytes(value: &Value) -> usize {
 /// Whether its rows can differ in size.
 pub fn is_variable(layout: &DataType) -> bool {
     match layout {
-        DataType::Utf8 | DataType::Binary | DataType::List(_) => true,
+        DataType::Utf8 | DataType::Utf8View | DataType::Binary | DataType::List(_) => true,
+        DataType::Dictionary(_, values) => is_variable(values),
         DataType::Struct(fields) => fields.iter().any(|field| is_variable(field.data_type())),
         _ => false,
     }
 }
 
-/// The bytes of some of a column's rows. It takes constant time.
+/// The bytes that some of a column's rows take in its standard layout. If the column has that
+/// layout, this takes constant time.
 pub fn bytes_in(column: &dyn Array, rows: Range<usize>) -> usize {
     let contents = |offsets: &[i32]| offsets[rows.start] as usize..offsets[rows.end] as usize;
     let offset_bytes = rows.len() * size_of::<i32>();
@@ -100,6 +104,23 @@ pub fn bytes_in(column: &dyn Array, rows: Range<usize>) -> usize {
         DataType::Struct(_) => {
             column.as_struct().columns().iter().map(|child| bytes_in(child, rows.clone())).sum()
         }
+        DataType::Utf8View => {
+            let lengths =
+                column.as_string_view().views()[rows].iter().map(|view| *view as u32 as usize);
+            offset_bytes + lengths.sum::<usize>()
+        }
+        DataType::Dictionary(_, layout) => {
+            let dictionary = as_dictionary(column).expect("every dictionary has one type of key");
+            if !is_variable(layout) {
+                return rows.len()
+                    * bytes_in(dictionary.values(), 0..dictionary.values().len().min(1));
+            }
+            let keys = dictionary.keys().slice(rows.start, rows.len());
+            keys.iter()
+                .flatten()
+                .map(|key| bytes_in(dictionary.values(), key as usize..key as usize + 1))
+                .sum()
+        }
         fixed => rows.len() * fixed.primitive_width().unwrap_or(1),
     }
 }
@@ -110,8 +131,15 @@ pub fn widest_value(column: &dyn Array) -> usize {
         let lengths = offsets.windows(2).map(|ends| ends[1] - ends[0]);
         size_of::<i32>() + lengths.max().unwrap_or(0) as usize
     };
+    // A dictionary has few values, and one that no row has only makes this cautious.
+    if let Some(dictionary) = as_dictionary(column) {
+        return widest_value(dictionary.values());
+    }
     match column.data_type() {
         DataType::Utf8 => longest(column.as_string::<i32>().value_offsets()),
+        DataType::Utf8View => {
+            size_of::<i32>() + column.as_string_view().lengths().max().unwrap_or(0) as usize
+        }
         DataType::Binary => longest(column.as_binary::<i32>().value_offsets()),
         layout if is_variable(layout) => {
             (0..column.len()).map(|row| bytes_in(column, row..row + 1)).max().unwrap_or(0)

@@ -11,6 +11,8 @@ use arrow::ipc::reader::StreamDecoder;
 use arrow::ipc::writer::StreamWriter;
 use bytes::Bytes;
 use firesteel_engine::Task;
+use firesteel_functions::layouts::{is_standard, to_standard};
+use firesteel_functions::sizes::bytes_in;
 use firesteel_types::{OrFail, Result};
 
 /// The most rows that a batch should have.
@@ -20,7 +22,7 @@ pub const BATCH_BYTES: usize = 8 << 20;
 /// About what Arrow's stream format adds for each batch, and for each column of it.
 const HEADER_BYTES: usize = 512;
 
-/// Batches whose columns have the engine's [layouts](firesteel_functions::physical), and are named
+/// Batches whose columns have the engine's [layouts](firesteel_functions::layouts), and are named
 /// by their positions.
 pub type Batches = Box<dyn Iterator<Item = Result<RecordBatch>>>;
 /// Encoded batches. Each item is a whole Arrow stream.
@@ -57,8 +59,24 @@ pub fn new_batch(columns: Vec<ArrayRef>, rows: usize) -> RecordBatch {
 
 /// The bytes of a batch's own rows. The buffers that it is a slice of may be larger.
 pub fn size(batch: &RecordBatch) -> usize {
-    let column_size = |column: &ArrayRef| column.to_data().get_slice_memory_size().unwrap_or(0);
+    let column_size = |column: &ArrayRef| match is_standard(column.data_type()) {
+        true => column.to_data().get_slice_memory_size().unwrap_or(0),
+        false => bytes_in(column, 0..column.len()),
+    };
     batch.columns().iter().map(column_size).sum()
+}
+
+/// The same rows, with each column in its standard layout.
+pub fn standardized(input: Batches) -> Batches {
+    Box::new(input.map(|batch| standardize(batch?)))
+}
+
+fn standardize(batch: RecordBatch) -> Result<RecordBatch> {
+    if batch.columns().iter().all(|column| is_standard(column.data_type())) {
+        return Ok(batch);
+    }
+    let columns = batch.columns().iter().map(to_standard).collect::<Result<_>>()?;
+    Ok(new_batch(columns, batch.num_rows()))
 }
 
 /// Encodes batches of one schema as an Arrow stream. No batches give no bytes.
@@ -141,6 +159,11 @@ fn next_coalesced(
         if batch.num_rows() == 0 {
             continue;
         }
+        if held.is_empty() && batch.num_rows() >= ENOUGH_ROWS {
+            return Ok(Some(batch));
+        }
+        // Batches can be joined only if their layouts agree.
+        let batch = standardize(batch)?;
         rows += batch.num_rows();
         // Measuring takes time, and the batch that ends the loop does not need it.
         if rows < ENOUGH_ROWS {

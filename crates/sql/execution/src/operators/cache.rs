@@ -10,7 +10,9 @@ use bytes::Bytes;
 use datafusion_common::utils::memory::get_record_batch_memory_size;
 use firesteel_engine::{Format, Part, Parts, Pieces, Records, Scope, Shipped, Task, Update};
 use firesteel_store::Piece;
-use firesteel_tables::batches::{coalesced, decode, encode_to_vec, flattened, listed, size};
+use firesteel_tables::batches::{
+    coalesced, decode, encode_to_vec, flattened, listed, size, standardized,
+};
 use firesteel_types::{OrFail, Result};
 use serde::{Deserialize, Serialize};
 
@@ -96,7 +98,8 @@ impl Piece for CachedBatch {
 
 impl Format for Columnar {
     fn pieces(&self, records: Records) -> Pieces {
-        let batches = coalesced(*records.downcast().expect("only batches are cached"));
+        let batches =
+            standardized(coalesced(*records.downcast().expect("only batches are cached")));
         Box::new(batches.map(|batch| {
             let batch = batch.map_err(|error| to_engine_error(&error))?;
             Ok(Arc::new(CachedBatch(batch)) as Arc<dyn Piece>)

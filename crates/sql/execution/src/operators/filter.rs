@@ -28,7 +28,7 @@ impl PhysicalOperator for Filter {
     fn execute(self: Arc<Self>, context: &OperatorContext) -> Result<Output> {
         let place = Place::new(context.partition(), check_cancelled);
         let mut state = Conditions::new(self.conditions.len());
-        let filtered = context.input(0)?.map(move |batch| {
+        let filtered = context.input_in_any_layout(0)?.map(move |batch| {
             state.apply(&self.conditions, &self.input, &batch?, &self.output, &place)
         });
         Ok(Output::Batches(coalesced(Box::new(filtered))))

@@ -53,7 +53,7 @@ impl PhysicalOperator for Limit {
     }
 
     fn execute(self: Arc<Self>, context: &OperatorContext) -> Result<Output> {
-        Ok(Output::Batches(self.apply(context.input(0)?)))
+        Ok(Output::Batches(self.apply(context.input_in_any_layout(0)?)))
     }
 }
 

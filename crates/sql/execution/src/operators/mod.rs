@@ -35,7 +35,7 @@ use bytes::Bytes;
 use firesteel_engine::{Meter, Scope};
 use firesteel_functions::Attribute;
 use firesteel_store::OutputWriter;
-use firesteel_tables::batches::{Batches, Frames};
+use firesteel_tables::batches::{Batches, Frames, standardized};
 use firesteel_types::{OrFail, Result};
 
 pub use self::shipping::to_engine_error;
@@ -78,8 +78,14 @@ impl OperatorContext {
         self.scope.partition()
     }
 
-    /// The rows of an input, of which this partition reads exactly one partition.
+    /// The rows of an input, of which this partition reads exactly one partition. Their columns have
+    /// the standard layouts.
     fn input(&self, input: usize) -> Result<Batches> {
+        self.input_in_any_layout(input).map(standardized)
+    }
+
+    /// The same, for an operator that can pass dictionaries and views on without decoding them.
+    fn input_in_any_layout(&self, input: usize) -> Result<Batches> {
         let partition = self.scope.parents(input).next().expect("the input has a partition here");
         self.open(input, partition)
     }

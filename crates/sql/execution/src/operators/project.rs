@@ -8,10 +8,11 @@ use std::iter;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch};
-use firesteel_functions::sizes::is_too_large;
+use firesteel_functions::layouts::is_standard;
+use firesteel_functions::sizes::{bytes_in, is_too_large};
 use firesteel_functions::{Attribute, Expr, Frame, Place};
 use firesteel_tables::abbreviated_list;
-use firesteel_tables::batches::{BATCH_BYTES, Batches, check_cancelled, new_batch, size};
+use firesteel_tables::batches::{BATCH_BYTES, Batches, check_cancelled, new_batch};
 use firesteel_types::Result;
 use serde::{Deserialize, Serialize};
 
@@ -105,7 +106,7 @@ impl<F: Fn(&RecordBatch, usize, &Place) -> Result<Vec<ArrayRef>> + 'static> Eval
         let mut evaluation = Self {
             compute,
             copies,
-            input: context.input(0)?,
+            input: context.input_in_any_layout(0)?,
             place: Place::new(context.partition(), check_cancelled),
             waiting: Vec::new(),
             batch_rows: FIRST_BATCH_ROWS,
@@ -152,8 +153,14 @@ impl<F: Fn(&RecordBatch, usize, &Place) -> Result<Vec<ArrayRef>> + 'static> Eval
     fn adjust_batch_rows(&mut self, input: &RecordBatch, result: &RecordBatch) {
         // The limit creeps back up, so that one wide row does not slow all that follow.
         self.max_batch_rows = self.max_batch_rows.saturating_add(self.max_batch_rows / 16 + 1);
-        let added_bytes = size(result).saturating_sub(size(input)).max(1);
+        let added_bytes = decoded_bytes(result).saturating_sub(decoded_bytes(input)).max(1);
         let fitting_rows = BATCH_BYTES * input.num_rows() / added_bytes;
         self.batch_rows = fitting_rows.clamp(1, self.max_batch_rows);
     }
+}
+
+/// The size of a batch's standard columns. The others are only ever passed on, and add nothing.
+fn decoded_bytes(batch: &RecordBatch) -> usize {
+    let decoded = batch.columns().iter().filter(|column| is_standard(column.data_type()));
+    decoded.map(|column| bytes_in(column, 0..column.len())).sum()
 }

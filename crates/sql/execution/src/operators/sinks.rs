@@ -49,7 +49,7 @@ impl PhysicalOperator for Discard {
     }
 
     fn execute(self: Arc<Self>, context: &OperatorContext) -> Result<Output> {
-        for batch in context.input(0)? {
+        for batch in context.input_in_any_layout(0)? {
             batch?;
         }
         Ok(Output::Result(Bytes::new()))

@@ -309,7 +309,7 @@ fn from_decimal(call: &Call<'_>, own: u8) -> Result<ArrayRef> {
         Type::Boolean => call.map(|number: i128| number != 0),
         Type::Float | Type::Double => call.map(|number: i128| decimal::to_double(number, own)),
         Type::Decimal(_, scale) if *scale == own && is_widening(call.types[0], call.ty) => {
-            Ok(call.args[0].clone())
+            crate::relaid_decimals(&call.args[0], call.ty)
         }
         Type::Decimal(precision, scale) => call.map(|number: i128| {
             shift(number, *scale)

@@ -222,7 +222,11 @@ fn exact_sum(b: &Builder, value: Expr) -> Result<Expr> {
     let ty = Type::Decimal(38, value.ty.scale());
     primitive(
         Primitive::ExactSum,
-        vec![if value.ty.is_decimal() { value } else { b.call("__unscaled", [value])? }],
+        vec![if value.ty.is_decimal() {
+            b.cast(value, &ty)?
+        } else {
+            b.call("__unscaled", [value])?
+        }],
         ty,
     )
 }

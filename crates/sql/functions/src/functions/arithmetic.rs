@@ -1,14 +1,14 @@
 //! `+ - * / % div`, and what they mean for each pair of types.
 
-use std::sync::Arc;
+use std::borrow::Cow;
 
-use arrow::array::{Array, ArrayRef, AsArray, Decimal128Array};
+use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::buffer::NullBuffer;
-use arrow::datatypes::{Decimal128Type, i256};
+use arrow::datatypes::{DataType, Decimal64Type, Decimal128Type, i256};
 use firesteel_parser::ast::Mode;
 use firesteel_types::{Error, MAX_PRECISION, Result, Type, Value, analysis, invalid, runtime};
 
-use crate::arrays::DECIMAL;
+use crate::arrays::{narrow_decimals, physical, wide_decimals};
 use crate::coercion::Text;
 use crate::decimal::{self, Rounding, adjusted, out_of_range, power};
 use crate::kernel::Call;
@@ -247,24 +247,43 @@ fn aligned(c: &Call<'_>, x: i128, y: i128) -> (i256, i256, i64) {
     (widen(x, s), widen(y, t), s.max(t).into())
 }
 
-/// The usual decimals fit 64 bits, and then need no checks. None if some do not.
+/// Computes decimals that fit 64 bits, as most do, and then need no checks. None if some do not fit.
 fn small_decimals(c: &Call<'_>, operation: impl Fn(i64, i64) -> i128) -> Option<ArrayRef> {
-    let [x, y] = [0, 1].map(|at| c.args[at].as_primitive::<Decimal128Type>().values());
-    let is_small = |numbers: &[i128]| {
-        numbers.iter().fold(true, |all, it| all & (*it == i128::from(*it as i64)))
-    };
-    let nulls = [0, 1].map(|at| c.args[at].nulls().filter(|it| it.null_count() > 0));
-    (is_small(x) && is_small(y) && nulls.iter().flatten().all(|it| it.len() == c.rows))
-        .then_some(())?;
-    let results: Vec<_> = match (&x[..], &y[..]) {
-        ([x], all) => all.iter().map(|y| operation(*x as i64, *y as i64)).collect(),
-        (all, [y]) => all.iter().map(|x| operation(*x as i64, *y as i64)).collect(),
-        _ => x.iter().zip(y).map(|(x, y)| operation(*x as i64, *y as i64)).collect(),
-    };
-    Some(Arc::new(
-        Decimal128Array::new(results.into(), NullBuffer::union(nulls[0], nulls[1]))
-            .with_data_type(DECIMAL),
-    ))
+    let (left, right) = (&c.args[0], &c.args[1]);
+    let is_null_constant = |arg: &ArrayRef| arg.len() != c.rows && arg.null_count() > 0;
+    if is_null_constant(left) || is_null_constant(right) {
+        return None;
+    }
+    let nulls = [left, right].map(|arg| arg.nulls().filter(|nulls| nulls.null_count() > 0));
+    let nulls = NullBuffer::union(nulls[0], nulls[1]);
+    let (left, right) = (as_longs(left)?, as_longs(right)?);
+    if let DataType::Decimal64(..) = physical(c.ty) {
+        // The result's type has room for every digit that the operands' types can give.
+        let results = combine(&left, &right, |x, y| operation(x, y) as i64);
+        return Some(narrow_decimals(results.into(), nulls, c.ty));
+    }
+    wide_decimals(combine(&left, &right, operation).into(), nulls, c.ty).ok()
+}
+
+/// A column's unscaled values, if each fits 64 bits.
+fn as_longs(decimals: &ArrayRef) -> Option<Cow<'_, [i64]>> {
+    if let Some(narrow) = decimals.as_primitive_opt::<Decimal64Type>() {
+        return Some(Cow::Borrowed(narrow.values()));
+    }
+    let wide = decimals.as_primitive::<Decimal128Type>().values();
+    // It does not stop early, so that the compiler can vectorize it.
+    let all_fit =
+        wide.iter().fold(true, |all_fit, value| all_fit & (*value == i128::from(*value as i64)));
+    all_fit.then(|| wide.iter().map(|value| *value as i64).collect())
+}
+
+/// Applies `operation` to each pair. An operand with one value is a constant.
+fn combine<T>(left: &[i64], right: &[i64], operation: impl Fn(i64, i64) -> T) -> Vec<T> {
+    match (left, right) {
+        ([x], all) => all.iter().map(|y| operation(*x, *y)).collect(),
+        (all, [y]) => all.iter().map(|x| operation(*x, *y)).collect(),
+        _ => left.iter().zip(right).map(|(x, y)| operation(*x, *y)).collect(),
+    }
 }
 
 fn add(c: &Call<'_>, sign: i64) -> Result<ArrayRef> {

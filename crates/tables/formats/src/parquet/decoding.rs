@@ -11,7 +11,9 @@ use arrow::datatypes::{
 };
 use firesteel_functions::calendar::Zone;
 use firesteel_functions::formats::{julian, parquet_field_id, shredding};
-use firesteel_functions::{build, child, nulls, physical, value_at};
+use firesteel_functions::{
+    build, child, narrow_decimals, nulls, physical, relaid_decimals, value_at,
+};
 use firesteel_types::interval::DAY;
 use firesteel_types::{Error, Field, Result, Type, runtime, unsupported, with_stack};
 use foldhash::HashMap;
@@ -313,22 +315,29 @@ fn decimals(array: &ArrayRef, leaf: &Leaf, ty: &Type) -> Result<ArrayRef> {
         return Err(mismatch(leaf, ty));
     }
     let is_unsigned = matches!(leaf.annotation, Annotation::Unsigned { .. });
+    let factor = 10_i128.pow((ty.scale() - scale).into());
     let unscaled = match array.data_type() {
-        DataType::Int32 => mapped::<Int32Type, Decimal128Type>(array, i128::from),
         DataType::Int64 if is_unsigned => {
             mapped::<Int64Type, Decimal128Type>(array, |value| (value as u64).into())
         }
-        DataType::Int64 => mapped::<Int64Type, Decimal128Type>(array, i128::from),
+        DataType::Int32 | DataType::Int64 => {
+            let integers = cast(array, &DataType::Int64)?;
+            if factor == 1 {
+                let values = integers.as_primitive::<Int64Type>().values().clone();
+                return Ok(narrow_decimals(values, array.nulls().cloned(), ty));
+            }
+            mapped::<Int64Type, Decimal128Type>(&integers, i128::from)
+        }
         DataType::Decimal128(..) => array.clone(),
         _ => cast(array, &DataType::Decimal128(precision, scale as i8))?,
     };
-    let rescaled = match 10_i128.pow((ty.scale() - scale).into()) {
+    let rescaled = match factor {
         1 => unscaled,
-        factor => {
+        _ => {
             mapped::<Decimal128Type, Decimal128Type>(&unscaled, |value| value.wrapping_mul(factor))
         }
     };
-    Ok(Arc::new(rescaled.as_primitive::<Decimal128Type>().clone().with_data_type(physical(ty))))
+    relaid_decimals(&rescaled, ty)
 }
 
 fn mismatch(leaf: &Leaf, ty: &Type) -> Error {

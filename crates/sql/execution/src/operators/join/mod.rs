@@ -17,7 +17,7 @@ use firesteel_functions::{Attribute, Expr};
 use firesteel_parser::ast::JoinKind;
 use firesteel_plan::Side;
 use firesteel_tables::abbreviated_list;
-use firesteel_tables::batches::{Batches, check_cancelled, coalesced, lazily};
+use firesteel_tables::batches::{Batches, check_cancelled, coalesced, lazily, standardized};
 use firesteel_types::Result;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
@@ -162,7 +162,7 @@ impl Join {
             }
         };
         let probe_side = build_side.opposite();
-        let probe_rows = open(context, probe_side)?;
+        let probe_rows = context.input_in_any_layout(probe_side.index())?;
         match build {
             Build::Table(table) => Ok(Box::new(Probe::new(self, table, build_side, probe_rows))),
             Build::TooLarge(build_rows) => {
@@ -173,7 +173,7 @@ impl Join {
                 let sorted = Sides::with(
                     build_side,
                     sort(build_side, build_rows),
-                    sort(probe_side, probe_rows),
+                    sort(probe_side, standardized(probe_rows)),
                 );
                 merge::merge_join(&self, &context.scope, sorted)
             }
@@ -204,7 +204,7 @@ impl Join {
 }
 
 fn open(context: &OperatorContext, side: Side) -> Result<Batches> {
-    context.input(Sides { left: 0, right: 1 }[side])
+    context.input(side.index())
 }
 
 impl PhysicalOperator for Join {

@@ -9,6 +9,8 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, BooleanArray, RecordBatch, UInt32Array};
 use arrow::compute::take;
+use arrow::datatypes::DataType;
+use firesteel_functions::layouts::{dictionary, to_standard};
 use firesteel_functions::{Attribute, Frame, Place, nulls};
 use firesteel_parser::ast::JoinKind;
 use firesteel_plan::Side;
@@ -149,6 +151,7 @@ impl Probe {
 
     fn start(&self, batch: RecordBatch) -> Result<ProbeBatch> {
         let keys = columns_at(&batch, &self.key_positions);
+        let keys = keys.iter().map(to_standard).collect::<Result<Vec<_>>>()?;
         let tracked_rows = if self.probe_singles == Singles::None { 0 } else { batch.num_rows() };
         Ok(ProbeBatch {
             lookup: self.table.index.lookup(&keys, batch.num_rows())?,
@@ -275,7 +278,14 @@ impl Selection<'_> {
         let is_whole_column = self.rows.len() == column.len()
             && self.rows.null_count() == 0
             && self.rows.values().iter().zip(0..).all(|(row, expected)| *row == expected);
-        if is_whole_column { Ok(column.clone()) } else { Ok(take(column, self.rows, None)?) }
+        if is_whole_column {
+            return Ok(column.clone());
+        }
+        // A small table's strings are copied only if they are still wanted when the stage needs them.
+        if *column.data_type() == DataType::Utf8 && column.len() < self.rows.len() {
+            return dictionary(self.rows.clone(), column.clone());
+        }
+        Ok(take(column, self.rows, None)?)
     }
 }
 
