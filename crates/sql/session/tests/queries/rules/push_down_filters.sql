@@ -112,7 +112,7 @@ SELECT r.id FROM readings r JOIN range(3) k ON r.id = k.id WHERE int(text) > 15;
 --> == Physical Plan ==
 --> *(1) BroadcastHashJoin [key#4], [id#2], Inner, BuildRight, (cast(col3#3 as int) > 15)
 --> :- *(1) Project [cast(col1#1 as bigint) AS key#4]
---> :  +- *(1) Filter [advisory((cast(col3#3 as int) > 15)), cast(col1#1 as bigint) IN dynamic(#5)]
+--> :  +- *(1) Filter [advisory((cast(col3#3 as int) > 15))]
 --> :     +- *(1) LocalTableScan [col1#1, col3#3]
 --> +- *(1) BroadcastExchange
 -->    +- Exchange hashpartitioning([id#2], 8)

@@ -153,11 +153,10 @@ SELECT r.id FROM readings r SEMI JOIN range(-1000, 3) k ON r.id = k.id JOIN item
 --> :     :- *(1) ShuffleRead 1 partitions from 8
 --> :     :  +- Exchange hashpartitioning([key#6], 8)
 --> :     :     +- *(2) Project [cast(col1#3 as bigint) AS key#6]
---> :     :        +- *(2) Filter [cast(col3#1 as int) IN dynamic(#7)]
---> :     :           +- *(2) LocalTableScan [col1#3, col3#1]
+--> :     :        +- *(2) LocalTableScan [col1#3, col3#1]
 --> :     +- *(1) ShuffleRead 1 partitions from 8
 --> :        +- Exchange hashpartitioning([id#4], 8)
---> :           +- *(3) Filter [id#4 IN dynamic(#8)]
+--> :           +- *(3) Filter [id#4 IN dynamic(#7)]
 --> :              +- *(3) Range (-1000, 3, step=1, splits=2) [id#4]
 --> +- *(1) BroadcastExchange
 -->    +- Exchange hashpartitioning([item#2], 8)

@@ -25,11 +25,11 @@ WITH few AS (SELECT * FROM items WHERE item < 3) SELECT count(*) FROM few a JOIN
 --> +- *(1) HashAggregate Single, keys=[], functions=[Count[constant#3] AS aggregate#1]
 -->    +- *(1) Project [true AS constant#3]
 -->       +- *(1) BroadcastHashJoin [brand#4], [brand#5], Inner, BuildRight
--->          :- *(1) Filter [brand#4 IN dynamic(#6)]
--->          :  +- *(1) InMemoryTableScan [brand#4]
+-->          :- *(1) ShuffleRead 1 partitions from 8
+-->          :  +- Exchange hashpartitioning([brand#5], 8)
+-->          :     +- *(2) InMemoryTableScan [brand#5]
 -->          +- *(1) BroadcastExchange
--->             +- Exchange hashpartitioning([brand#5], 8)
--->                +- *(2) InMemoryTableScan [brand#5]
+-->             +- ReusedExchange hashpartitioning([brand#5], 8)
 --> == Rows ==
 --> 3
 

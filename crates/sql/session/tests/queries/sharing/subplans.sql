@@ -185,18 +185,16 @@ SELECT count(*) FROM drawn a JOIN drawn b ON a.store = b.store AND a.r = b.r;
 --> +- *(1) HashAggregate Single, keys=[], functions=[Count[constant#3] AS aggregate#1]
 -->    +- *(1) Project [true AS constant#3]
 -->       +- *(1) BroadcastHashJoin [store#4, key#10], [store#5, key#11], Inner, BuildRight
--->          :- *(1) Project [normal(r#6) AS key#10]
--->          :  +- *(1) Filter [store#4 IN dynamic(#12), normal(r#6) IN dynamic(#13)]
--->          :     +- *(1) ShuffleRead 1 partitions from 1
--->          :        +- Exchange SinglePartition
--->          :           +- *(2) Project [rand(1) AS r#14]
--->          :              +- *(2) HashAggregate Single, keys=[store#15], functions=[]
--->          :                 +- *(2) FileScan parquet [store#15] Location: [WAREHOUSE/sales], PartitionFilters: [], PushedFilters: [], files read=1, partitions pruned=0
+-->          :- *(1) ShuffleRead 1 partitions from 8
+-->          :  +- Exchange hashpartitioning([store#5, key#11], 8)
+-->          :     +- *(2) Project [normal(r#7) AS key#11]
+-->          :        +- *(2) ShuffleRead 1 partitions from 1
+-->          :           +- Exchange SinglePartition
+-->          :              +- *(3) Project [rand(1) AS r#12]
+-->          :                 +- *(3) HashAggregate Single, keys=[store#13], functions=[]
+-->          :                    +- *(3) FileScan parquet [store#13] Location: [WAREHOUSE/sales], PartitionFilters: [], PushedFilters: [], files read=1, partitions pruned=0
 -->          +- *(1) BroadcastExchange
--->             +- Exchange hashpartitioning([store#5, key#11], 8)
--->                +- *(3) Project [normal(r#7) AS key#11]
--->                   +- *(3) ShuffleRead 1 partitions from 1
--->                      +- ReusedExchange SinglePartition
+-->             +- ReusedExchange hashpartitioning([store#5, key#11], 8)
 --> == Rows ==
 --> 10
 
