@@ -9,14 +9,15 @@ use std::sync::Arc;
 use firesteel_functions::coercion::{Text, is_assignable};
 use firesteel_parser::ast::Mode;
 use firesteel_parser::command::{CreateView, Lifetime, SaveMode};
+use firesteel_plan::{Operator, Reuse};
+use firesteel_resolver::{Column, ResolveContext, Resolver};
 use firesteel_tables::ViewDefinition;
 use firesteel_types::{Field, Result, Type, analysis, quote_all};
 use foldhash::HashMap;
+use parking_lot::Mutex;
 
 use crate::names::GLOBAL_VIEWS;
 use crate::{Relation, Request};
-use firesteel_plan::Reuse;
-use firesteel_resolver::{Column, ResolveContext, Resolver};
 
 const DEEPEST_NESTING: usize = 100;
 
@@ -46,6 +47,9 @@ pub(crate) struct WithinViews {
     visible: Option<BTreeSet<String>>,
     /// Those that it has read.
     read: BTreeSet<String>,
+    /// The views that have been resolved since the outermost one was entered, by their full names.
+    /// Without these, views that each read the one before twice would take time that doubles.
+    resolved: Arc<Mutex<HashMap<Vec<String>, Relation>>>,
 }
 
 impl WithinViews {
@@ -139,12 +143,31 @@ impl Request<'_> {
         }
     }
 
-    /// The view's columns are found among its query's by name, and keep the types that they had.
     pub(crate) fn read_view(
         &self,
         name: &[String],
         definition: &ViewDefinition,
     ) -> Result<Relation> {
+        let resolved = {
+            let within = &self.session.state.lock().within_views;
+            (!within.names.is_empty()).then(|| within.resolved.clone())
+        };
+        let Some(resolved) = resolved else { return self.resolve_view(name, definition) };
+        if let Some(known) = resolved.lock().get(name) {
+            return Ok(known.twin());
+        }
+        let relation = self.resolve_view(name, definition)?;
+        // Each use of a view draws its own random numbers.
+        if relation.plan.has(|op| op.is_volatile() || matches!(op, Operator::Sample(_))) {
+            return Ok(relation);
+        }
+        let first_use = relation.twin();
+        resolved.lock().insert(name.to_vec(), first_use.clone());
+        Ok(first_use)
+    }
+
+    /// The view's columns are found among its query's by name, and keep the types that they had.
+    fn resolve_view(&self, name: &[String], definition: &ViewDefinition) -> Result<Relation> {
         let visible = Some(definition.temporary_views.clone());
         let (query, _) = self.resolve_within(name, definition, visible)?;
 
@@ -271,8 +294,11 @@ impl Request<'_> {
                 quote_all(full_name)
             ));
         }
+        let is_outermost = names.is_empty();
+        let resolved =
+            if is_outermost { Arc::default() } else { state.within_views.resolved.clone() };
         names.push(full_name.to_vec());
-        state.within_views = WithinViews { names, visible, read: BTreeSet::new() };
+        state.within_views = WithinViews { names, visible, read: BTreeSet::new(), resolved };
         state.catalog.clone_from(&definition.catalog);
         state.namespace.clone_from(&definition.namespace);
         state.settings.clone_from(&definition.settings);
