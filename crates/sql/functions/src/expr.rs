@@ -9,10 +9,10 @@ use firesteel_parser::ast::Mode;
 use firesteel_types::{Origin, Result, Type, Value, analysis, with_stack};
 use serde::{Deserialize, Serialize};
 
-use crate::KeySet;
 use crate::calendar::Zone;
 use crate::registry::FunctionId;
 use crate::sharing::FIRST_VARIABLE_ID;
+use crate::{KeySet, Primitive, Ranking};
 
 pub type ColumnId = u64;
 
@@ -62,54 +62,6 @@ pub enum ExprKind {
         is_distinct: bool,
     },
     Window(Ranking),
-}
-
-/// What all aggregates are made of. Each skips nulls unless it says otherwise, and what it gives for
-/// no rows means the same as null.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum Primitive {
-    Count,
-    /// Of doubles, or of longs that wrap around.
-    Sum,
-    /// Of decimals. After an overflow it stays at `i128::MAX`.
-    ExactSum,
-    Min,
-    Max,
-    First {
-        skips_nulls: bool,
-    },
-    Last {
-        skips_nulls: bool,
-    },
-    Collect,
-    BitAnd,
-    BitOr,
-    BitXor,
-    Variance {
-        of_sample: bool,
-    },
-    Covariance {
-        of_sample: bool,
-    },
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum Ranking {
-    RowNumber,
-    Rank,
-    DenseRank,
-    PercentRank,
-    CumeDist,
-    Ntile(i64),
-    /// Its arguments are the value and a default.
-    Shift {
-        by: i64,
-        skips_nulls: bool,
-    },
-    Nth {
-        at: i64,
-        skips_nulls: bool,
-    },
 }
 
 /// The session's settings that expressions depend on.

@@ -8,6 +8,7 @@
 
 #![allow(missing_docs, reason = "internal, and mostly named after SQL's own words")]
 
+mod aggregation;
 mod arrays;
 mod binding;
 mod builder;
@@ -32,14 +33,16 @@ pub mod registry;
 mod sharing;
 mod signature;
 pub mod sizes;
+pub mod sketches;
 
+pub use aggregation::{Preference, Primitive, Ranking, sortable_double};
 pub use arrays::{
     Flat, build, child, narrow_decimals, nulls, physical, relaid_decimals, repeat, value_at,
     wide_decimals,
 };
 pub use builder::Builder;
 pub use eval::{Frame, Place};
-pub use expr::{Attribute, ColumnId, Env, Expr, ExprKind, Primitive, Ranking, Settings};
+pub use expr::{Attribute, ColumnId, Env, Expr, ExprKind, Settings};
 pub use functions::lambda_parameters;
 pub use java_regex::compile as compile_regex;
 pub use key_set::KeySet;

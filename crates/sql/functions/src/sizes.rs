@@ -22,8 +22,9 @@ const MOST_ELEMENTS: usize = 50_000_000;
 
 const SIZE_LIMIT_CLASS: &str = "COLLECTION_SIZE_LIMIT_EXCEEDED";
 
+/// The error for a value that Arrow's offsets cannot address.
 #[cold]
-pub(crate) fn too_large() -> Error {
+pub fn too_large() -> Error {
     runtime!(
         SIZE_LIMIT_CLASS,
         "One value would pass 2 GiB or 2 billion elements. Spread its data over several rows."

@@ -71,7 +71,8 @@ pub fn standardized(input: Batches) -> Batches {
     Box::new(input.map(|batch| standardize(batch?)))
 }
 
-fn standardize(batch: RecordBatch) -> Result<RecordBatch> {
+/// The same for one batch.
+pub fn standardize(batch: RecordBatch) -> Result<RecordBatch> {
     if batch.columns().iter().all(|column| is_standard(column.data_type())) {
         return Ok(batch);
     }

@@ -7,7 +7,6 @@ use std::{iter, slice};
 
 use arrow::array::RecordBatch;
 use bytes::Bytes;
-use datafusion_common::utils::memory::get_record_batch_memory_size;
 use firesteel_engine::{Format, Part, Parts, Pieces, Records, Scope, Shipped, Task, Update};
 use firesteel_store::Piece;
 use firesteel_tables::batches::{
@@ -16,6 +15,7 @@ use firesteel_tables::batches::{
 use firesteel_types::{OrFail, Result};
 use serde::{Deserialize, Serialize};
 
+use super::columns::allocated_bytes;
 use super::{OperatorContext, Output, PhysicalOperator, to_engine_error};
 
 /// Passes its rows on, and reports their size when it has seen them all.
@@ -88,7 +88,7 @@ struct CachedBatch(RecordBatch);
 
 impl Piece for CachedBatch {
     fn memory_size(&self) -> usize {
-        get_record_batch_memory_size(&self.0)
+        allocated_bytes(&self.0)
     }
 
     fn encode(&self) -> Result<Vec<u8>, String> {

@@ -1,11 +1,14 @@
 //! An operator's share of the executor's memory budget.
 
+use std::iter;
+
 use firesteel_engine::Task;
 use firesteel_store::Reservation;
+use firesteel_tables::batches::Batches;
 
 /// An operator may always have this much, or it could not make progress by spilling either.
 const GUARANTEED_BYTES: usize = 16 << 20;
-/// An aggregate holds all its keys in one array, whose offsets have 32 bits.
+/// A sort holds each column in one array, whose offsets have 32 bits.
 const MAX_SPILLING_BYTES: usize = 1800 << 20;
 
 /// What an operator does when the budget has no more for it.
@@ -51,7 +54,12 @@ impl OperatorMemory {
     /// Asks for `more`. False means that nothing has changed.
     #[must_use = "false means that the operator must spill"]
     pub(super) fn try_grow(&mut self, more: usize) -> bool {
-        let wanted = self.bytes + more;
+        self.try_resize(self.bytes + more)
+    }
+
+    /// Asks to hold `wanted` bytes in all. False means that nothing has changed.
+    #[must_use = "false means that the operator must spill"]
+    pub(super) fn try_resize(&mut self, wanted: usize) -> bool {
         let is_granted = self.reserve(wanted) || wanted <= self.guaranteed_bytes;
         if is_granted {
             self.bytes = wanted;
@@ -63,6 +71,16 @@ impl OperatorMemory {
     pub(super) fn resize(&mut self, bytes: usize) {
         self.reserve(bytes);
         self.bytes = bytes;
+    }
+
+    /// Keeps this memory reserved until `batches`, which hold it, have ended or are dropped.
+    pub(super) fn held_until_the_end_of(self, batches: Batches) -> Batches {
+        let mut held = Some((batches, self));
+        Box::new(iter::from_fn(move || {
+            let batch = held.as_mut()?.0.next();
+            held.take_if(|_| batch.is_none());
+            batch
+        }))
     }
 
     fn reserve(&mut self, bytes: usize) -> bool {

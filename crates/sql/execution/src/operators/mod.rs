@@ -6,9 +6,10 @@
 
 pub(crate) mod aggregate;
 pub(crate) mod cache;
-mod datafusion;
+mod columns;
 pub(crate) mod exchange;
 pub(crate) mod filter;
+mod hashing;
 pub(crate) mod interchange;
 pub(crate) mod join;
 pub(crate) mod limit;
@@ -21,6 +22,7 @@ mod shipping;
 pub(crate) mod sinks;
 pub(crate) mod sort;
 pub(crate) mod sources;
+mod spill;
 pub(crate) mod union;
 pub(crate) mod unnest;
 mod widths;

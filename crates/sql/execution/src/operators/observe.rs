@@ -118,7 +118,7 @@ impl Observer {
         if aggregate.keys.is_empty() && aggregate.calls.is_empty() {
             return Ok(Vec::new());
         }
-        aggregate.in_mode(mode).aggregate(&self.scope, listed(input))?.collect()
+        aggregate.in_mode(mode).aggregate(&self.scope, listed(input)).collect()
     }
 
     fn update_pass(&self, change: impl FnOnce(&mut Pass)) {

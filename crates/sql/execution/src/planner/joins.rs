@@ -21,7 +21,6 @@ use super::placeholders::MAX_FILTER_KEYS;
 use super::{PhysicalPlanner, Planned, Role, Stall};
 use crate::operators::exchange::{Partitioner, Share};
 use crate::operators::join::{Join, JoinAlgorithm, JoinSpec, Sides};
-use crate::operators::sort::Sort;
 use crate::physical::{Label, PhysicalPlan};
 
 /// A side that is expected to be this many times too large for a broadcast is not waited for.
@@ -31,7 +30,7 @@ const STRONG_FILTER_FACTOR: f64 = 10.0;
 
 /// The side of a join that runs first.
 pub(super) enum FirstSide {
-    Shuffled(Exchange),
+    Shuffled(Box<Exchange>),
     /// It is too large to broadcast, and it or the other side is partitioned by the keys already.
     /// A shuffle just to measure it would then be wasted.
     Unmeasured(Rc<PhysicalPlan>),
@@ -120,7 +119,7 @@ impl PhysicalPlanner<'_> {
         if is_either_partitioned && !self.may_be_broadcast(node, join, 1.0) && !has_strong_filter {
             return Ok(FirstSide::Unmeasured(plan));
         }
-        self.shuffled_side(node, join, side).map(FirstSide::Shuffled)
+        Ok(FirstSide::Shuffled(Box::new(self.shuffled_side(node, join, side)?)))
     }
 
     /// Whether the keys of the first side, now that it is measured, are worth filtering by.
@@ -327,25 +326,8 @@ impl PhysicalPlanner<'_> {
         } else {
             Side::Left
         };
-        let fits_in_memory = largest_portion(build_side) <= self.sizing.hashed_bytes;
         let inputs = Sides::from_fn(|side| Rc::new(sides[side].read(portions[side].clone())));
-        if fits_in_memory {
-            return Ok(self.partitioned_join(
-                node,
-                join,
-                JoinAlgorithm::Partitioned(build_side),
-                inputs,
-            ));
-        }
-        let sorted = Sides::from_fn(|side| {
-            let sort = Sort::by_join_keys(&join.spec.keys[side], &inputs[side].columns);
-            Rc::new(PhysicalPlan::extending(&inputs[side], sort, &[]))
-        });
-        let note = sides
-            .left
-            .is_measured()
-            .then(|| "A join was too large to hash, so both sides were sorted.".to_owned());
-        Ok(self.partitioned_join(node, join, JoinAlgorithm::Merge, sorted).adapted(note))
+        Ok(self.partitioned_join(node, join, JoinAlgorithm::Partitioned(build_side), inputs))
     }
 
     /// What each task reads of each side. Where one side is skewed, several tasks take a share of it

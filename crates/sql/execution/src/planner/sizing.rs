@@ -25,7 +25,7 @@ pub(super) struct Sizing {
     /// The most that a task should read from a shuffle.
     pub(super) partition_bytes: u64,
     /// The most that a task should build a join's table from.
-    pub(super) hashed_bytes: u64,
+    hashed_bytes: u64,
     /// The most that is broadcast without a hint, if anything is.
     broadcast_bytes: Option<u64>,
     /// `spark.sql.shuffle.partitions`, if the user has set it.

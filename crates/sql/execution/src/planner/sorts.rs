@@ -12,7 +12,7 @@ use super::{PhysicalPlanner, Planned, Role, collected_rows};
 use crate::operators::exchange::{Partitioner, RangeBounds};
 use crate::operators::limit::Limit;
 use crate::operators::sample::Sample;
-use crate::operators::sort::{Sort, Ties};
+use crate::operators::sort::Sort;
 use crate::physical::{Label, PhysicalPlan, StageKind};
 
 const SAMPLED_KEYS_PER_RANGE: u64 = 100;
@@ -146,7 +146,6 @@ pub(super) fn sorted(
             None => PhysicalPlan::passing(input),
         };
     }
-    let sort =
-        Sort { keys: keys.to_vec(), input: input.columns.clone(), ties: Ties::Stable, limit };
+    let sort = Sort { keys: keys.to_vec(), input: input.columns.clone(), limit };
     PhysicalPlan { ordering: keys.to_vec(), ..PhysicalPlan::extending(input, sort, &[]) }
 }

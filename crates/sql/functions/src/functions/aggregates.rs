@@ -1,14 +1,14 @@
 //! Aggregates, as expressions over the few [`Primitive`]s that operators compute.
 
 use firesteel_parser::ast::{Direction, Mode};
-use firesteel_types::{Result, Type, Value, analysis, invalid, normal};
+use firesteel_types::{MAX_PRECISION, Result, Type, Value, analysis, invalid, normal};
 
 use super::arithmetic::{fitter, overflow};
 use super::intervals::whole_span;
 use crate::decimal::{self, bounded};
 use crate::properties::Cost;
 use crate::registry::{Registry, Role};
-use crate::{Builder, Expr, ExprKind, Primitive};
+use crate::{Builder, Expr, ExprKind, Preference, Primitive, sortable_double};
 
 const BITMAP_BYTES: usize = 4096;
 
@@ -56,8 +56,8 @@ pub(super) fn register(r: &mut Registry) {
     r.rule("last last_value", "any, boolean~false", |b, args| {
         end(b, args, |skips_nulls| Primitive::Last { skips_nulls })
     });
-    r.rule("max_by", "any, orderable", |b, args| by_key(b, args, "max"));
-    r.rule("min_by", "any, orderable", |b, args| by_key(b, args, "min"));
+    r.rule("max_by", "any, orderable", |b, args| by_key(b, args, Preference::LastGreatest));
+    r.rule("min_by", "any, orderable", |b, args| by_key(b, args, Preference::LastLeast));
     r.define(
         "max_by",
         "any, orderable, int",
@@ -103,10 +103,6 @@ pub(super) fn register(r: &mut Registry) {
 }
 
 fn register_finishes(r: &mut Registry) {
-    r.add("__unscaled", "any -> decimal(38,0)", |c| c.map(|stored: i64| i128::from(stored)))
-        .strict()
-        .infallible()
-        .costs(Cost::Low);
     r.typed(
         "__total",
         "decimal, any -> ?",
@@ -147,16 +143,14 @@ fn register_finishes(r: &mut Registry) {
         },
     )
     .strict();
-    // A long with a double's order, NaN included. Applying it twice gives the double's bits back.
-    const FLIP: fn(i64) -> i64 = |bits| bits ^ ((bits >> 63) as u64 >> 1) as i64;
     r.add("__sortable", "floating -> long", |c| {
-        c.map(|x: f64| FLIP(if x.is_nan() { normal(x) } else { x }.to_bits() as i64))
+        c.map(|x: f64| sortable_double(if x.is_nan() { normal(x) } else { x }.to_bits() as i64))
     })
     .strict()
     .infallible()
     .costs(Cost::Low);
     r.add("__from_sortable", "long -> double", |c| {
-        c.map(|key: i64| f64::from_bits(FLIP(key) as u64))
+        c.map(|key: i64| f64::from_bits(sortable_double(key) as u64))
     });
     r.add("__join_bytes", "array<binary>, binary -> binary", |c| {
         c.map(|all: Vec<Value>, mark: &[u8]| {
@@ -218,17 +212,9 @@ fn bytes(value: &Value) -> &[u8] {
 }
 
 /// The sum of what is stored, which cannot overflow unnoticed.
-fn exact_sum(b: &Builder, value: Expr) -> Result<Expr> {
-    let ty = Type::Decimal(38, value.ty.scale());
-    primitive(
-        Primitive::ExactSum,
-        vec![if value.ty.is_decimal() {
-            b.cast(value, &ty)?
-        } else {
-            b.call("__unscaled", [value])?
-        }],
-        ty,
-    )
+fn exact_sum(value: Expr) -> Result<Expr> {
+    let ty = Type::Decimal(MAX_PRECISION, value.ty.scale());
+    primitive(Primitive::ExactSum, vec![value], ty)
 }
 
 fn sum(b: &Builder, mut args: Vec<Expr>) -> Result<Expr> {
@@ -242,7 +228,7 @@ fn sum(b: &Builder, mut args: Vec<Expr>) -> Result<Expr> {
     if ty == Type::Double || (ty == Type::Long && b.env.mode == Mode::Legacy) {
         return primitive(Primitive::Sum, vec![b.cast(value, &ty)?], ty);
     }
-    b.call("__total", [exact_sum(b, value)?, Expr::null(ty)])
+    b.call("__total", [exact_sum(value)?, Expr::null(ty)])
 }
 
 fn average(b: &Builder, args: Vec<Expr>) -> Result<Expr> {
@@ -251,7 +237,7 @@ fn average(b: &Builder, args: Vec<Expr>) -> Result<Expr> {
         span if span.is_span() => whole_span(span),
         _ => return b.expand("try_divide(sum(double(a)), __count(a))", &args),
     };
-    b.call("__mean", [exact_sum(b, args[0].clone())?, b.call("__count", args)?, Expr::null(ty)])
+    b.call("__mean", [exact_sum(args[0].clone())?, b.call("__count", args)?, Expr::null(ty)])
 }
 
 fn extreme(b: &Builder, mut args: Vec<Expr>, kind: Primitive) -> Result<Expr> {
@@ -267,7 +253,7 @@ fn extreme(b: &Builder, mut args: Vec<Expr>, kind: Primitive) -> Result<Expr> {
     }
 }
 
-/// DataFusion's own comparison of nested values passes over their nulls.
+/// Nested values are compared by bytes that sort as they do.
 fn nested_extreme(b: &Builder, value: Expr, kind: Primitive) -> Result<Expr> {
     let ty = Expr::null(value.ty.clone());
     let bytes = like_its_argument(kind, vec![b.call("__ordered_bytes", [value])?])?;
@@ -279,10 +265,10 @@ fn end(b: &Builder, mut args: Vec<Expr>, kind: fn(bool) -> Primitive) -> Result<
     like_its_argument(kind(skips_nulls), args)
 }
 
-fn by_key(b: &Builder, mut args: Vec<Expr>, extreme: &str) -> Result<Expr> {
-    args[1] = b.key(args[1].clone())?;
-    let kind = if extreme == "max" { Primitive::Max } else { Primitive::Min };
-    b.field(nested_extreme(b, b.expand("if(b is null, null, struct(b, a))", &args)?, kind)?, 1)
+/// As in Spark, the last of the rows with the best key wins.
+fn by_key(b: &Builder, mut args: Vec<Expr>, preference: Preference) -> Result<Expr> {
+    args[1] = b.call("__ordered_bytes", [b.key(args[1].clone())?])?;
+    like_its_argument(Primitive::Best(preference), args)
 }
 
 impl Builder {

@@ -1,17 +1,16 @@
 //! `approx_count_distinct`: HyperLogLog++ over `xxhash64`, which gives Spark's own estimates.
-//!
-//! A row's *mark* is its register and its rank. A group's distinct marks are few, however many rows it has.
 
 use std::sync::LazyLock;
 
-use firesteel_types::{Result, Type, Value, analysis};
+use firesteel_types::{Result, Type, analysis};
 
+use super::aggregates::primitive;
 use crate::registry::{Registry, Role};
-use crate::{Builder, Expr};
+use crate::sketches::{Registers, Sketch};
+use crate::{Builder, Expr, Primitive};
 
 const LEAST_PRECISION: i64 = 4;
 const MOST_PRECISION: i64 = 24;
-const RANK_BITS: u32 = 6;
 const NEIGHBOURS: usize = 6;
 
 /// For each precision: the threshold for linear counting, raw estimates, and their biases.
@@ -29,18 +28,16 @@ static FIGURES: LazyLock<Vec<Vec<Vec<f64>>>> = LazyLock::new(|| {
 pub(super) fn register(r: &mut Registry) {
     r.rule("approx_count_distinct", "any, double~0.05D", count);
     r.role = Role::Scalar;
-    r.add("__mark", "long, int -> int", |c| {
-        c.map(|hash: i64, precision: i64| {
-            let rank = ((hash as u64) << precision | 1 << (precision - 1)).leading_zeros() + 1;
-            (((hash as u64) >> (64 - precision)) << RANK_BITS | u64::from(rank)) as i64
+    r.add("__estimate", "binary, int -> long", |c| {
+        c.map(|encoded: &[u8], precision: i64| {
+            let mut registers = Registers::new(precision as u8);
+            registers.merge(encoded);
+            estimate(&registers.into_ranks(), precision)
         })
-    });
-    r.add("__estimate", "array<int>, int -> long", |c| {
-        c.map(|marks: Vec<Value>, precision: i64| estimate(&marks, precision))
     });
 }
 
-fn count(b: &Builder, mut args: Vec<Expr>) -> Result<Expr> {
+fn count(b: &Builder, args: Vec<Expr>) -> Result<Expr> {
     let error = b.constant("The relative error", &args[1])?.float().unwrap_or(f64::NAN);
     let precision = (2.0 * (1.106 / error).log2()).ceil() as i64;
     if !(LEAST_PRECISION..=MOST_PRECISION).contains(&precision) {
@@ -49,16 +46,14 @@ fn count(b: &Builder, mut args: Vec<Expr>) -> Result<Expr> {
             "The relative error must be from 0.0003 to 0.39. For an exact answer, use count(DISTINCT …)."
         ));
     }
-    args[1] = Expr::literal(precision, Type::Int);
-    b.expand("coalesce(__estimate(__collect(distinct if(a is null, null, __mark(xxhash64(a), b))), b), 0L)", &args)
+    let hash = b.expand("if(a is null, null, xxhash64(a))", &args[..1])?;
+    let sketch = Primitive::Registers { precision: precision as u8 };
+    let parts = [primitive(sketch, vec![hash], Type::Binary)?, Expr::int(precision)];
+    b.expand("coalesce(__estimate(a, b), 0L)", &parts)
 }
 
-fn estimate(marks: &[Value], precision: i64) -> i64 {
-    let mut ranks = foldhash::HashMap::<i64, i64>::default();
-    for mark in marks.iter().filter_map(Value::int) {
-        let rank = ranks.entry(mark >> RANK_BITS).or_default();
-        *rank = (mark & ((1 << RANK_BITS) - 1)).max(*rank);
-    }
+/// `ranks` are those of the registers that are not empty.
+fn estimate(ranks: &[u8], precision: i64) -> i64 {
     let registers = f64::from(1 << precision);
     let empty = registers - ranks.len() as f64;
     let alpha = [0.673, 0.697, 0.709]
@@ -66,7 +61,7 @@ fn estimate(marks: &[Value], precision: i64) -> i64 {
         .copied()
         .unwrap_or(0.7213 / (1.0 + 1.079 / registers));
     let raw = alpha * registers * registers
-        / (empty + ranks.values().map(|rank| 0.5_f64.powi(*rank as i32)).sum::<f64>());
+        / (empty + ranks.iter().map(|rank| 0.5_f64.powi((*rank).into())).sum::<f64>());
     let (linear, figures) =
         (registers * (registers / empty).ln(), FIGURES.get((precision - LEAST_PRECISION) as usize));
     let count = match figures {

@@ -1,15 +1,17 @@
-//! Aggregates of spread, regression and rank. Those of rank and shape hold a group's values.
+//! Aggregates of spread, regression and rank. The exact ones of rank hold a group's values.
 
 use std::collections::BTreeMap;
 
 use arrow::array::ArrayRef;
+use arrow::datatypes::DataType;
 use firesteel_types::{Result, Type, Value, analysis, runtime};
 
 use super::aggregates::primitive;
 use super::maths::{check_dimensions, vector};
 use crate::kernel::Call;
 use crate::registry::{Registry, Role};
-use crate::{Builder, Expr, Primitive};
+use crate::sketches::{Quantiles, Sketch};
+use crate::{Builder, Expr, Primitive, physical, sortable_double};
 
 type Items = Vec<Value>;
 
@@ -28,11 +30,9 @@ pub(super) fn register(r: &mut Registry) {
     });
     r.define("stddev_samp stddev std", "double", "sqrt(var_samp(a))");
     r.define("stddev_pop", "double", "sqrt(var_pop(a))");
-    r.define(
-        "corr",
-        "double, double",
-        "try_divide(regr_sxy(a, b), sqrt(regr_syy(a, b) * regr_sxx(a, b)))",
-    );
+    r.rule("corr", "double, double", |_, args| {
+        primitive(Primitive::Correlation, args, Type::Double)
+    });
     r.define("regr_count", "double, double", "count(a + b)");
     r.define("regr_avgx", "double, double", "avg(if(a is null, null, b))");
     r.define("regr_avgy", "double, double", "regr_avgx(b, a)");
@@ -50,9 +50,9 @@ pub(super) fn register(r: &mut Registry) {
         "double, double",
         "case when regr_sxx(a, b) = 0 then null when regr_syy(a, b) = 0 then 1D else power(corr(a, b), 2) end",
     );
-    r.define("skewness", "double", "__moment(__collect(a), 3)");
-    r.define("kurtosis", "double", "__moment(__collect(a), 4) - 3");
-    r.define("product", "double", "__product(__collect(a))");
+    r.rule("skewness", "double", |_, args| primitive(Primitive::Skewness, args, Type::Double));
+    r.rule("kurtosis", "double", |_, args| primitive(Primitive::Kurtosis, args, Type::Double));
+    r.rule("product", "double", |_, args| primitive(Primitive::Product, args, Type::Double));
     r.define("vector_sum", "array<float>", "__vector_sum(__collect(a), false)");
     r.define("vector_avg", "array<float>", "__vector_sum(__collect(a), true)");
     r.define("mode", "orderable, boolean~false", "__mode(__collect(a), false)");
@@ -85,34 +85,16 @@ pub(super) fn register(r: &mut Registry) {
             "__percentile(__collect(if(a is null, null, struct(a, 1))), b, c, true)",
         )
     });
-    r.rule("percentile_approx approx_percentile", "any, any, integral=10000", |b, mut args| {
-        if !args[0].ty.is_datetime() && !args[0].ty.is_span() && !args[0].ty.is_numeric() {
-            b.recast(&mut args[0], &Type::Double)?;
-        }
-        fractions(b, &mut args[1])?;
-        b.expand("__nearest_rank(__collect(a), b)", &args)
-    });
+    r.rule(
+        "percentile_approx approx_percentile",
+        "any, any, integral=10000",
+        approximate_percentile,
+    );
     r.role = Role::Scalar;
     register_finishes(r);
 }
 
 fn register_finishes(r: &mut Registry) {
-    r.add("__product", "array<double> -> double", |c| {
-        c.map(|all: Items| all.iter().filter_map(Value::float).product::<f64>())
-    });
-    r.add("__moment", "array<double>, int -> double?", |c| {
-        c.map(|all: Items, order: i64| {
-            let [count, _, second, third, fourth] =
-                all.iter().filter_map(Value::float).fold([0.0; 5], with_one_more);
-            (second != 0.0).then(|| {
-                if order == 3 {
-                    count.sqrt() * third / (second * second * second).sqrt()
-                } else {
-                    count * fourth / (second * second)
-                }
-            })
-        })
-    });
     r.add("__mode", "array<T>, boolean -> T?", |c| {
         c.map(|all: Items, prefers_greatest: bool| {
             let counts = counted(all.into_iter().map(|it| (it, 1)));
@@ -135,20 +117,14 @@ fn register_finishes(r: &mut Registry) {
                 .collect())
         })
     });
+    r.add("__unscaled", "decimal -> long", |c| c.map(|unscaled: i128| unscaled as i64))
+        .strict()
+        .infallible();
     r.typed(
-        "__nearest_rank",
-        "any, any -> ?",
-        |_, args| Ok(shaped(args[0].ty.element(), &args[1])),
-        |c| {
-            c.map(|mut all: Items, wanted: Value| {
-                all.sort_unstable();
-                each_fraction(&wanted, |fraction| {
-                    all.get(((fraction * all.len() as f64).ceil() as usize).saturating_sub(1))
-                        .cloned()
-                        .into()
-                })
-            })
-        },
+        "__quantiles",
+        "binary, int, any, any -> ?",
+        |_, args| Ok(shaped(args[3].ty.clone(), &args[2])),
+        read_quantiles,
     );
     r.typed(
         "__percentile",
@@ -158,16 +134,44 @@ fn register_finishes(r: &mut Registry) {
     );
 }
 
-/// Meng's update of a count, a mean and the central moments.
-fn with_one_more([count, mean, second, third, fourth]: [f64; 5], number: f64) -> [f64; 5] {
-    let (count, gap) = (count + 1.0, number - mean);
-    let step = gap / count;
-    let (gap_squared, step_squared) = (gap * gap, step * step);
-    let second = second + gap * (gap - step);
-    let third = third - 3.0 * step * second + gap * (gap_squared - step_squared);
-    let fourth = fourth - 4.0 * step * third - 6.0 * step_squared * second
-        + gap * (gap * gap_squared - step * step_squared);
-    [count, mean + step, second, third, fourth]
+/// The sketch holds longs: a value's stored integer if that fits, or else one in its double's order.
+fn approximate_percentile(b: &Builder, mut args: Vec<Expr>) -> Result<Expr> {
+    if !args[0].ty.is_datetime() && !args[0].ty.is_span() && !args[0].ty.is_numeric() {
+        b.recast(&mut args[0], &Type::Double)?;
+    }
+    fractions(b, &mut args[1])?;
+    let accuracy = b.constant("The accuracy", &args[2])?.int().unwrap_or(0);
+    if !(1..=i32::MAX.into()).contains(&accuracy) {
+        return Err(analysis!(
+            "DATATYPE_MISMATCH.VALUE_OUT_OF_RANGE",
+            "The accuracy must be from 1 to {}, but is {}.",
+            i32::MAX,
+            args[2]
+        ));
+    }
+    let ty = args[0].ty.clone();
+    let (key, key_type) = match physical(&ty) {
+        DataType::Float64 | DataType::Decimal128(..) => ("__sortable(double(a))", Type::Double),
+        DataType::Decimal64(..) => ("__unscaled(a)", ty.clone()),
+        _ => ("__stored(a)", ty.clone()),
+    };
+    let sketch = Primitive::Quantiles { accuracy: accuracy as u32 };
+    let sketch = primitive(sketch, vec![b.expand(key, &args[..1])?], Type::Binary)?;
+    let parts = [sketch, Expr::int(accuracy), args[1].clone(), Expr::null(key_type)];
+    b.cast(b.call("__quantiles", parts)?, &shaped(ty, &args[1]))
+}
+
+fn read_quantiles(c: &Call<'_>) -> Result<ArrayRef> {
+    let value_of = |key: i64| match c.types[3] {
+        Type::Double => Value::Float(f64::from_bits(sortable_double(key) as u64)),
+        Type::Decimal(..) => Value::Decimal(key.into()),
+        _ => Value::Int(key),
+    };
+    c.map(|encoded: &[u8], accuracy: i64, wanted: Value| {
+        let mut sketch = Quantiles::new(accuracy as u32);
+        sketch.merge(encoded);
+        each_fraction(&wanted, |fraction| sketch.quantile(fraction).map(value_of).into())
+    })
 }
 
 fn counted(weighted: impl Iterator<Item = (Value, i64)>) -> BTreeMap<Value, i64> {

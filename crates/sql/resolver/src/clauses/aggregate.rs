@@ -1,6 +1,6 @@
 //! Gathers a query's aggregate calls, and puts the aggregate into its plan.
 
-use firesteel_functions::{Attribute, Expr, ExprKind, Primitive};
+use firesteel_functions::{Attribute, Expr, ExprKind};
 use firesteel_parser::ast;
 use firesteel_plan::{AggregateCall, ColumnSet, Operator, Plan};
 use firesteel_types::{Result, Type, analysis, with_stack};
@@ -81,8 +81,7 @@ impl Resolver<'_> {
                 with_stack(|| self.hoist_primitives(aggregation, arg, modifiers))
             });
         };
-        let ignores_copies = matches!(primitive, Primitive::Min | Primitive::Max);
-        let is_distinct = (is_distinct || modifiers.is_distinct) && !ignores_copies;
+        let is_distinct = (is_distinct || modifiers.is_distinct) && !primitive.ignores_copies();
         let mut args = Vec::new();
         for mut arg in std::mem::take(&mut expr.args) {
             if is_distinct {

@@ -1,27 +1,37 @@
-//! Hash aggregation, which DataFusion does. It spills when its groups do not fit in memory.
+//! Hash aggregation.
+//!
+//! Each batch's keys become group numbers, and each call then updates its groups' states in one
+//! loop. When memory is refused, a partial aggregate passes on the states that it has and starts
+//! again. A final one spills them, split by the hash of their keys, and then merges each part.
 
-mod exact_sum;
-mod functions;
+pub(super) mod accumulators;
+pub(super) mod folds;
+mod groups;
+mod moments;
+mod table;
 
 use std::fmt::{self, Display};
+use std::iter::{self, Fuse};
 use std::sync::Arc;
 
-use arrow::datatypes::SchemaRef;
-use datafusion_physical_plan::ExecutionPlan;
-use datafusion_physical_plan::aggregates::{self, AggregateExec, PhysicalGroupBy};
-use firesteel_engine::Scope;
+use firesteel_engine::{Scope, Task};
 use firesteel_functions::Attribute;
 use firesteel_plan::AggregateCall;
 use firesteel_tables::abbreviated_list;
-use firesteel_tables::batches::{Batches, lazily, listed};
+use firesteel_tables::batches::{Batches, coalesced, flattened, lazily};
 use firesteel_types::Result;
 use serde::{Deserialize, Serialize};
 
-pub(super) use self::functions::aggregate_function;
-use super::datafusion::{self, unwrap_error};
-use super::memory::OnRefusal;
-use super::widths::{MeasuredInput, rows_of_width};
+use self::table::AggregateTable;
+use super::memory::{OnRefusal, OperatorMemory};
+use super::spill::SpilledPartitions;
 use super::{OperatorContext, Output, PhysicalOperator, positions_of};
+
+/// A partial aggregate judges whether it is worth its time after this many rows.
+const TRIAL_ROWS: usize = 1 << 17;
+/// It is not if more than this share of them had new keys. Keys that are drawn at random then have
+/// over a million values, and the final aggregate would have to do nearly all the work again.
+const MAX_NEW_KEY_SHARE: f64 = 0.95;
 
 /// Which part of an aggregation an operator does. A state is what a function has gathered so far,
 /// such as a variance's count, mean and squares.
@@ -37,10 +47,13 @@ pub(crate) enum AggregateMode {
     Final,
 }
 
-impl AggregateMode {
-    fn reads_states(self) -> bool {
-        matches!(self, Self::Merge | Self::Final)
-    }
+/// What a batch has besides its keys.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Form {
+    /// The calls' arguments on the way in, and their results on the way out.
+    Values,
+    /// The columns of each call's state.
+    States,
 }
 
 /// Gives the keys, and then each call's result or the columns of its state.
@@ -59,71 +72,138 @@ impl HashAggregate {
         Self { mode, ..self.clone() }
     }
 
-    pub(super) fn aggregate(&self, scope: &Scope, input: Batches) -> Result<Batches> {
-        let input = MeasuredInput::new(input);
-        let input_schema = if self.mode.reads_states() {
-            self.state_schema()?
-        } else {
-            datafusion::schema(&self.row_columns)
+    /// `input` may have any layouts if it has rows, but must have the standard ones if it has states.
+    pub(super) fn aggregate(&self, scope: &Scope, input: Batches) -> Batches {
+        let form = match self.mode {
+            AggregateMode::Single | AggregateMode::Partial => Form::Values,
+            AggregateMode::Merge | AggregateMode::Final => Form::States,
         };
-        let plan =
-            self.datafusion_plan(self.mode, datafusion::input(input.rest(), input_schema)?)?;
+        let mut pass = Pass {
+            positions: Arc::new(Positions::new(self)),
+            task: scope.task().clone(),
+            input: input.fuse(),
+            form,
+            has_ended: false,
+            is_pointless: false,
+        };
+        match self.mode {
+            AggregateMode::Single | AggregateMode::Final => lazily(move || pass.finish(0)),
+            AggregateMode::Partial | AggregateMode::Merge => {
+                flattened(iter::from_fn(move || (!pass.has_ended).then(|| pass.next_states())))
+            }
+        }
+    }
+}
 
-        // Without keys there is one group, and spilling it would free nothing.
-        let on_refusal = if self.keys.is_empty() { OnRefusal::Continue } else { OnRefusal::Spill };
-        let scope = scope.clone();
-        Ok(lazily(move || {
-            // Spilled groups are merged in batches of this length.
-            let batch_rows = rows_of_width(input.next_width().unwrap_or(0));
-            datafusion::run(&scope, plan, on_refusal, batch_rows)
-        }))
+/// Where a batch of rows has each column that an aggregate reads.
+struct Positions {
+    aggregate: HashAggregate,
+    keys: Vec<usize>,
+    calls: Vec<CallPositions>,
+}
+
+struct CallPositions {
+    arguments: Vec<usize>,
+    filter: Option<usize>,
+}
+
+impl Positions {
+    fn new(aggregate: &HashAggregate) -> Self {
+        let read_by_calls =
+            aggregate.calls.iter().flat_map(|call| call.args.iter().chain(&call.filter));
+        let mut positions = positions_of(read_by_calls, &aggregate.row_columns).into_iter();
+        let locate = |call: &AggregateCall| CallPositions {
+            arguments: positions.by_ref().take(call.args.len()).collect(),
+            filter: call.filter.as_ref().and_then(|_| positions.next()),
+        };
+        Self {
+            aggregate: aggregate.clone(),
+            keys: positions_of(&aggregate.keys, &aggregate.row_columns),
+            calls: aggregate.calls.iter().map(locate).collect(),
+        }
+    }
+}
+
+/// One reading of an aggregate's input, or of a part that it has spilled.
+struct Pass {
+    positions: Arc<Positions>,
+    task: Task,
+    input: Fuse<Batches>,
+    form: Form,
+    has_ended: bool,
+    /// Whether this is a partial aggregate that has found too few keys repeated.
+    is_pointless: bool,
+}
+
+impl Pass {
+    /// Reads until the input ends or memory is refused.
+    fn fill_table(&mut self) -> Result<(AggregateTable, OperatorMemory)> {
+        let mut table = AggregateTable::new(&self.positions)?;
+        let mut memory = OperatorMemory::new(&self.task, OnRefusal::Spill);
+        let is_partial = self.positions.aggregate.mode == AggregateMode::Partial;
+        while let Some(batch) = self.input.next().transpose()? {
+            if batch.num_rows() == 0 {
+                continue;
+            }
+            table.add(&batch, self.form)?;
+            self.is_pointless = is_partial
+                && table.rows >= TRIAL_ROWS
+                && table.groups() as f64 > table.rows as f64 * MAX_NEW_KEY_SHARE;
+            if !memory.try_resize(table.bytes()) {
+                memory.resize(table.bytes());
+                // Spilling one group would free nothing, since it must come back whole.
+                if is_partial || table.groups() > 1 {
+                    return Ok((table, memory));
+                }
+            }
+            if self.is_pointless {
+                return Ok((table, memory));
+            }
+        }
+        self.has_ended = true;
+        Ok((table, memory))
     }
 
-    /// The columns of the partial aggregate's output, which only DataFusion knows.
-    fn state_schema(&self) -> Result<SchemaRef> {
-        let no_rows = datafusion::input(listed(Vec::new()), datafusion::schema(&self.row_columns))?;
-        Ok(self.datafusion_plan(AggregateMode::Partial, no_rows)?.schema())
+    /// The states of some more of the input. A key may come again among later ones.
+    fn next_states(&mut self) -> Result<Batches> {
+        if !self.is_pointless {
+            let (table, memory) = self.fill_table()?;
+            return Ok(table.drain(Form::States, Some(memory)));
+        }
+        let mut table = AggregateTable::unmerged(&self.positions);
+        match self.input.next().transpose()? {
+            Some(batch) => table.add(&batch, self.form)?,
+            None => self.has_ended = true,
+        }
+        Ok(table.drain(Form::States, None))
     }
 
-    fn datafusion_plan(
-        &self,
-        mode: AggregateMode,
-        input: Arc<dyn ExecutionPlan>,
-    ) -> Result<AggregateExec> {
-        let row_schema = datafusion::schema(&self.row_columns);
-        let positions: foldhash::HashMap<&Attribute, usize> =
-            self.row_columns.iter().zip(0..).collect();
-        let column = |attribute: &Attribute| datafusion::column(positions[attribute]);
-
-        let mut functions = Vec::new();
-        let mut filters = Vec::new();
-        for (index, call) in self.calls.iter().enumerate() {
-            let arguments = call.args.iter().map(column).collect();
-            let name = format!("call {index}");
-            let function = aggregate_function(call.primitive, arguments, row_schema.clone(), name)?;
-            functions.push(Arc::new(function));
-            filters.push(call.filter.as_ref().filter(|_| !mode.reads_states()).map(column));
+    /// The results of all the input, which has been spilled `depth` times already.
+    fn finish(mut self, depth: u32) -> Result<Batches> {
+        let (table, memory) = self.fill_table()?;
+        if self.has_ended {
+            return Ok(table.drain(Form::Values, Some(memory)));
+        }
+        let key_positions = (0..self.positions.keys.len()).collect();
+        let mut spilled = SpilledPartitions::new(&self.task, key_positions, depth)?;
+        spilled.push_all(table.drain(Form::States, Some(memory)))?;
+        while !self.has_ended {
+            spilled.push_all(self.next_states()?)?;
         }
 
-        let key_positions = if mode.reads_states() {
-            (0..self.keys.len()).collect()
-        } else {
-            positions_of(&self.keys, &self.row_columns)
-        };
-        let named_key =
-            |(index, position): (usize, usize)| (datafusion::column(position), index.to_string());
-        let keys = PhysicalGroupBy::new_single(
-            key_positions.into_iter().enumerate().map(named_key).collect(),
-        );
-
-        let mode = match mode {
-            AggregateMode::Single => aggregates::AggregateMode::Single,
-            AggregateMode::Partial => aggregates::AggregateMode::Partial,
-            AggregateMode::Merge => aggregates::AggregateMode::PartialReduce,
-            AggregateMode::Final => aggregates::AggregateMode::Final,
-        };
-        AggregateExec::try_new(mode, keys, functions, filters, input, row_schema)
-            .map_err(unwrap_error)
+        let Self { positions, task, .. } = self;
+        let parts = spilled.into_partitions().into_iter().filter(|part| part.rows() > 0);
+        Ok(flattened(parts.map(move |part| {
+            let pass = Self {
+                positions: positions.clone(),
+                task: task.clone(),
+                input: coalesced(part.read()).fuse(),
+                form: Form::States,
+                has_ended: false,
+                is_pointless: false,
+            };
+            pass.finish(depth + 1)
+        })))
     }
 }
 
@@ -133,7 +213,7 @@ impl PhysicalOperator for HashAggregate {
     }
 
     fn execute(self: Arc<Self>, context: &OperatorContext) -> Result<Output> {
-        self.aggregate(&context.scope, context.input(0)?).map(Output::Batches)
+        Ok(Output::Batches(self.aggregate(&context.scope, context.input_in_any_layout(0)?)))
     }
 }
 

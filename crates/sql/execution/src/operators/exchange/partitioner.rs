@@ -3,20 +3,15 @@
 use arrow::array::{ArrayRef, AsArray, RecordBatch};
 use arrow::datatypes::Int32Type;
 use arrow::row::{RowConverter, Rows, SortField};
-use datafusion_common::hash_utils::{RandomState, create_hashes};
 use firesteel_engine::algorithms::range_bounds;
 use firesteel_functions::physical;
 use firesteel_plan::SortKey;
-use firesteel_types::{OrFail, Result};
+use firesteel_types::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::operators::columns_at;
+use crate::operators::hashing::{Purpose, hash_rows, part_of};
 use crate::operators::sort::sort_options;
-
-/// It is not the seed of any operator's hash table, whose slots one bucket's keys would crowd.
-const HASH_SEED: u64 = 0x51ee_1f12_e57e_e175;
-/// Multiplying by this mixes every bit of a hash into the top ones.
-const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
 
 /// Columns are named by their positions.
 #[derive(Clone, Serialize, Deserialize)]
@@ -51,15 +46,9 @@ impl Partitioner {
                 numbers.values().iter().map(|number| *number as u32).collect()
             }
             Self::Hash(positions) => {
-                let mut hashes = vec![0; batch.num_rows()];
-                let state = RandomState::with_seed(HASH_SEED);
-                create_hashes(columns_at(batch, positions), &state, &mut hashes).or_fail()?;
-                // Scaling a 32-bit fraction is quicker than taking a remainder.
-                let bucket = |hash: &u64| {
-                    let fraction = hash.wrapping_mul(GOLDEN_RATIO) >> 32;
-                    ((fraction * buckets as u64) >> 32) as u32
-                };
-                hashes.iter().map(bucket).collect()
+                let keys = columns_at(batch, positions);
+                let hashes = hash_rows(&keys, batch.num_rows(), Purpose::Shuffle)?;
+                hashes.into_iter().map(|hash| part_of(hash, buckets)).collect()
             }
             Self::Range(positions, bounds) => bounds.assign(&columns_at(batch, positions))?,
         })

@@ -8,8 +8,9 @@ use arrow::array::{Array, ArrayRef, AsArray, DynComparator, make_comparator};
 use arrow::buffer::NullBuffer;
 use arrow::compute::SortOptions;
 use arrow::datatypes::{DataType, Int32Type, Int64Type};
-use datafusion_common::hash_utils::{RandomState, create_hashes};
-use firesteel_types::{OrFail, Result};
+use firesteel_types::Result;
+
+use crate::operators::hashing::{Purpose, hash_rows};
 
 /// An index takes at most about this much for each build row.
 pub(super) const INDEX_BYTES_PER_ROW: usize = 28;
@@ -17,7 +18,6 @@ pub(super) const INDEX_BYTES_PER_ROW: usize = 28;
 const DIRECT_SLOTS_PER_ROW: u64 = 6;
 /// A table of this many slots stays in the processor's cache, however few of them are used.
 const ALWAYS_DIRECT_SLOTS: u64 = 1 << 18;
-const HASH_SEED: u64 = 0x6a09_e667_f3bc_c908;
 /// Multiplying by this odd number mixes a key into the top bits, and gives no two keys one result.
 const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
 
@@ -169,6 +169,25 @@ impl KeyIndex {
         }
     }
 
+    /// The first row of each chain.
+    pub(super) fn chains(&self) -> impl Iterator<Item = usize> {
+        let only_chain = (self.addressing == Addressing::Unkeyed && self.rows > 0).then_some(0);
+        self.heads.iter().filter_map(|head| row_of(*head)).chain(only_chain)
+    }
+
+    pub(super) fn rows_of_chain(&self, first_row: usize) -> impl Iterator<Item = usize> {
+        std::iter::successors(Some(first_row), |row| match self.addressing {
+            Addressing::Unkeyed => Some(row + 1).filter(|next| *next < self.rows),
+            _ => row_of(*self.next.get(*row)?),
+        })
+    }
+
+    /// Whether a row of a probe row's chain has its key, and does not only share its slot.
+    pub(super) fn has_same_key(&self, lookup: &Lookup, build_row: usize, probe_row: usize) -> bool {
+        self.codes.get(build_row).is_none_or(|code| *code == lookup.codes[probe_row])
+            && lookup.comparators.iter().all(|compare| compare(build_row, probe_row).is_eq())
+    }
+
     fn codes_of(&self, keys: &[ArrayRef]) -> Result<Vec<u64>> {
         Ok(match self.addressing {
             Addressing::Unkeyed => Vec::new(),
@@ -177,11 +196,7 @@ impl KeyIndex {
                 map_integers(&keys[0], |key| key.wrapping_sub(lowest) as u64)
             }
             Addressing::HashedInteger => map_integers(&keys[0], |key| key as u64),
-            Addressing::HashedColumns => {
-                let mut hashes = vec![0; keys[0].len()];
-                create_hashes(keys, &RandomState::with_seed(HASH_SEED), &mut hashes).or_fail()?;
-                hashes
-            }
+            Addressing::HashedColumns => hash_rows(keys, keys[0].len(), Purpose::Table)?,
         })
     }
 
@@ -209,10 +224,19 @@ impl Lookup {
         self.next_row == self.cursors.len()
     }
 
+    /// The first row of the chain that a probe row has yet to look at.
+    pub(super) fn chain(&self, probe_row: usize) -> Option<usize> {
+        row_of(self.cursors[probe_row])
+    }
+
     /// Gives up the matches that a probe row has left.
     pub(super) fn skip_row(&mut self, probe_row: usize) {
         self.cursors[probe_row] = END;
     }
+}
+
+fn row_of(link: Link) -> Option<usize> {
+    (link as usize).checked_sub(1)
 }
 
 fn choose_addressing(keys: &[ArrayRef], rows: usize, matches_nulls: bool) -> Addressing {

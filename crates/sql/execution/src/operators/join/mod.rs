@@ -1,12 +1,13 @@
 //! Joins a partition of each side.
 //!
 //! A hash join holds its *build side* in a [`JoinTable`], and streams its *probe side* past it. A
-//! nested loop join is the same with no keys, so that every pair of rows is a candidate. A merge
-//! join holds neither side, and is what a hash join falls back on when its table does not fit.
+//! nested loop join is the same with no keys, so that every pair of rows is a candidate unless the
+//! condition has inequalities to search by. A table that does not fit is joined [in parts](external).
 
+mod external;
 mod index;
-mod merge;
 mod probe;
+mod ranges;
 mod table;
 
 use std::fmt::{self, Display};
@@ -17,14 +18,14 @@ use firesteel_functions::{Attribute, Expr};
 use firesteel_parser::ast::JoinKind;
 use firesteel_plan::Side;
 use firesteel_tables::abbreviated_list;
-use firesteel_tables::batches::{Batches, check_cancelled, coalesced, lazily, standardized};
+use firesteel_tables::batches::{Batches, check_cancelled, coalesced, lazily};
 use firesteel_types::Result;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
+use self::external::ExternalJoin;
 use self::probe::Probe;
-use self::table::{Build, JoinTable};
-use super::sort::Sort;
+use self::table::{JoinTable, Load};
 use super::{OperatorContext, Output, PhysicalOperator};
 
 /// How often a task that waits for a broadcast table looks whether it has been killed.
@@ -125,8 +126,13 @@ pub(crate) enum JoinAlgorithm {
     Partitioned(Side),
     /// This side is one partition. Each executor builds one table from it, which its tasks share.
     Broadcast(Side),
-    /// Both sides arrive sorted by their keys.
-    Merge,
+}
+
+/// What came of reading a build side.
+enum Build {
+    Table(Arc<JoinTable>),
+    /// The memory budget refused it. These are all its rows, read or not.
+    TooLarge(Batches),
 }
 
 /// Its inputs are the left side and the right side, in that order.
@@ -155,33 +161,26 @@ impl Join {
         let (build_side, build) = match self.algorithm {
             JoinAlgorithm::Partitioned(side) => (side, self.build(context, side)?),
             JoinAlgorithm::Broadcast(side) => (side, self.build_once(context, side)?),
-            JoinAlgorithm::Merge => {
-                let sorted =
-                    Sides { left: open(context, Side::Left)?, right: open(context, Side::Right)? };
-                return merge::merge_join(&self, &context.scope, sorted);
-            }
         };
         let probe_side = build_side.opposite();
         let probe_rows = context.input_in_any_layout(probe_side.index())?;
         match build {
             Build::Table(table) => Ok(Box::new(Probe::new(self, table, build_side, probe_rows))),
             Build::TooLarge(build_rows) => {
-                let sort = |side: Side, rows| {
-                    Sort::by_join_keys(&self.spec.keys[side], &self.inputs[side])
-                        .sort(&context.scope, rows)
-                };
-                let sorted = Sides::with(
-                    build_side,
-                    sort(build_side, build_rows),
-                    sort(probe_side, standardized(probe_rows)),
-                );
-                merge::merge_join(&self, &context.scope, sorted)
+                let task = context.scope.task().clone();
+                ExternalJoin { join: self, task, build_side }.run(build_rows, probe_rows)
             }
         }
     }
 
     fn build(&self, context: &OperatorContext, side: Side) -> Result<Build> {
-        JoinTable::build(self, side, open(context, side)?, context.scope.task())
+        let mut rows = context.input(side.index())?;
+        let load = Load::read(&mut rows, context.scope.task())?;
+        if load.is_complete {
+            load.into_table(self, side).map(Build::Table)
+        } else {
+            Ok(Build::TooLarge(load.put_back(rows)))
+        }
     }
 
     /// The first task builds the table while the others wait. If it fails, the next one tries.
@@ -203,10 +202,6 @@ impl Join {
     }
 }
 
-fn open(context: &OperatorContext, side: Side) -> Result<Batches> {
-    context.input(side.index())
-}
-
 impl PhysicalOperator for Join {
     fn name(&self) -> &'static str {
         "Join"
@@ -221,16 +216,14 @@ impl PhysicalOperator for Join {
 impl Display for Join {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let name = match self.algorithm {
-            JoinAlgorithm::Merge => "SortMergeJoin",
             _ if !self.spec.has_keys() => "NestedLoopJoin",
             JoinAlgorithm::Partitioned(_) => "ShuffledHashJoin",
             JoinAlgorithm::Broadcast(_) => "BroadcastHashJoin",
         };
         let keys = Sides::from_fn(|side| abbreviated_list(&self.spec.keys[side]));
         write!(out, "{name} {}, {}, {:?}", keys.left, keys.right, self.spec.kind)?;
-        if let JoinAlgorithm::Partitioned(side) | JoinAlgorithm::Broadcast(side) = self.algorithm {
-            write!(out, ", Build{side:?}")?;
-        }
+        let (JoinAlgorithm::Partitioned(side) | JoinAlgorithm::Broadcast(side)) = self.algorithm;
+        write!(out, ", Build{side:?}")?;
         match &self.spec.residual {
             Some(residual) => write!(out, ", {residual}"),
             None => Ok(()),

@@ -3,13 +3,17 @@
 //! The output follows the order of the probe side. Rows that the build side keeps on its own, such
 //! as the unmatched ones of an outer join, come last.
 
+use std::cell::RefCell;
 use std::iter::Fuse;
 use std::ops::Range;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, BooleanArray, RecordBatch, UInt32Array};
+use arrow::buffer::BooleanBuffer;
 use arrow::compute::take;
 use arrow::datatypes::DataType;
+use firesteel_engine::Task;
 use firesteel_functions::layouts::{dictionary, to_standard};
 use firesteel_functions::{Attribute, Frame, Place, nulls};
 use firesteel_parser::ast::JoinKind;
@@ -18,8 +22,10 @@ use firesteel_tables::batches::{Batches, check_cancelled, new_batch};
 use firesteel_types::Result;
 
 use super::index::{Lookup, Pairs, Wanted};
+use super::ranges::RangeLookup;
 use super::table::JoinTable;
 use super::{Join, JoinSpec};
+use crate::operators::memory::{OnRefusal, OperatorMemory};
 use crate::operators::widths::{rows_of_width, widest_row};
 use crate::operators::{columns_at, positions_of};
 
@@ -65,8 +71,34 @@ enum Source {
     Mark,
 }
 
+/// Which rows of each probe batch have had a match in the earlier blocks of a build side.
+#[derive(Clone)]
+pub(super) struct MatchHistory(Rc<RefCell<(Vec<BooleanBuffer>, OperatorMemory)>>);
+
+impl MatchHistory {
+    pub(super) fn new(task: &Task) -> Self {
+        Self(Rc::new(RefCell::new((Vec::new(), OperatorMemory::new(task, OnRefusal::Continue)))))
+    }
+
+    fn get(&self, batch_number: usize) -> Option<Vec<bool>> {
+        Some(self.0.borrow().0.get(batch_number)?.iter().collect())
+    }
+
+    fn set(&self, batch_number: usize, is_matched: &[bool]) {
+        let (batches, memory) = &mut *self.0.borrow_mut();
+        match batches.get_mut(batch_number) {
+            Some(known) => *known = is_matched.into(),
+            None => {
+                batches.push(is_matched.into());
+                memory.resize(memory.bytes() + is_matched.len().div_ceil(8));
+            }
+        }
+    }
+}
+
 pub(super) struct Probe {
     join: Arc<Join>,
+    probe_side: Side,
     table: Arc<JoinTable>,
     input: Fuse<Batches>,
     key_positions: Vec<usize>,
@@ -81,12 +113,18 @@ pub(super) struct Probe {
     /// How many build rows have been considered as singles, once the probe side has ended.
     build_rows_done: usize,
     current: Option<ProbeBatch>,
+    batches_done: usize,
+    /// It is set if the table is only one block of the build side.
+    history: Option<MatchHistory>,
+    /// Until the last block, a probe row's matches are only noted.
+    is_last_block: bool,
 }
 
 /// The probe batch that is being joined.
 struct ProbeBatch {
     batch: RecordBatch,
     lookup: Lookup,
+    ranges: Option<RangeLookup>,
     /// Whether each row has had a match. It is empty if that makes no difference.
     is_matched: Vec<bool>,
     /// How many pairs make an output batch of a safe size.
@@ -126,9 +164,18 @@ impl Probe {
             is_build_row_matched: vec![false; tracked_build_rows],
             build_rows_done: 0,
             current: None,
+            batches_done: 0,
+            history: None,
+            is_last_block: true,
+            probe_side,
             table,
             join: join.clone(),
         }
+    }
+
+    /// Says that the table is one of several blocks, each of which meets the same probe batches.
+    pub(super) fn for_one_block(self, history: MatchHistory, is_last_block: bool) -> Self {
+        Self { history: Some(history), is_last_block, ..self }
     }
 
     /// The next rows, of which there may be none even if the join has not ended.
@@ -143,7 +190,12 @@ impl Probe {
             },
         };
         let output = self.advance(&mut current)?;
-        if !current.lookup.is_finished() {
+        if current.lookup.is_finished() {
+            if let Some(history) = &self.history {
+                history.set(self.batches_done, &current.is_matched);
+            }
+            self.batches_done += 1;
+        } else {
             self.current = Some(current);
         }
         Ok(Some(output))
@@ -153,9 +205,17 @@ impl Probe {
         let keys = columns_at(&batch, &self.key_positions);
         let keys = keys.iter().map(to_standard).collect::<Result<Vec<_>>>()?;
         let tracked_rows = if self.probe_singles == Singles::None { 0 } else { batch.num_rows() };
+        let earlier_matches =
+            self.history.as_ref().and_then(|history| history.get(self.batches_done));
+        let lookup = self.table.index.lookup(&keys, batch.num_rows())?;
+        let ranges = self.table.ranges.as_ref().and_then(|ranges| {
+            let attributes = &self.join.inputs[self.probe_side];
+            ranges.lookup(&lookup, attributes, batch.columns(), batch.num_rows())
+        });
         Ok(ProbeBatch {
-            lookup: self.table.index.lookup(&keys, batch.num_rows())?,
-            is_matched: vec![false; tracked_rows],
+            lookup,
+            ranges,
+            is_matched: earlier_matches.unwrap_or_else(|| vec![false; tracked_rows]),
             max_pairs: rows_of_width(self.table.widest_row + widest_row(&batch)),
             batch,
         })
@@ -169,15 +229,21 @@ impl Probe {
             if only_tests_probe_rows && !has_residual { Wanted::First } else { Wanted::All };
 
         let first_row = current.lookup.next_row;
-        let candidates =
-            self.table.index.next_matches(&mut current.lookup, wanted, current.max_pairs);
+        let ProbeBatch { lookup, ranges, max_pairs, .. } = current;
+        let candidates = match self.table.ranges.as_ref().zip(ranges.as_mut()) {
+            Some((index, ranges)) => {
+                index.next_matches(&self.table.index, lookup, ranges, *max_pairs)
+            }
+            None => self.table.index.next_matches(lookup, wanted, *max_pairs),
+        };
         let pairs = self.apply_residual(&current.batch, candidates)?;
         mark(&mut current.is_matched, &pairs.probe_rows);
         mark(&mut self.is_build_row_matched, &pairs.build_rows);
         let finished_rows = first_row..current.lookup.next_row;
+        let singles = if self.is_last_block { self.probe_singles } else { Singles::None };
 
         if self.gives_pairs {
-            let (probe_rows, build_rows) = match self.probe_singles {
+            let (probe_rows, build_rows) = match singles {
                 Singles::None => (pairs.probe_rows.into(), pairs.build_rows.into()),
                 _ => with_unmatched_rows(&pairs, finished_rows, &current.is_matched),
             };
@@ -189,7 +255,7 @@ impl Probe {
         if only_tests_probe_rows && current.is_matched.get(finished_rows.end) == Some(&true) {
             current.lookup.skip_row(finished_rows.end);
         }
-        let rows = self.probe_singles.select(finished_rows, &current.is_matched);
+        let rows = singles.select(finished_rows, &current.is_matched);
         let probe = Selection { columns: current.batch.columns(), rows: &rows };
         self.output(Some(probe), None, &current.is_matched)
     }

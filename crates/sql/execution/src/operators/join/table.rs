@@ -2,8 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, RecordBatch};
-use arrow::compute::concat;
+use arrow::array::{ArrayRef, RecordBatch};
 use firesteel_engine::Task;
 use firesteel_functions::nulls;
 use firesteel_plan::Side;
@@ -12,7 +11,9 @@ use firesteel_types::Result;
 
 use super::Join;
 use super::index::{INDEX_BYTES_PER_ROW, KeyIndex};
-use crate::operators::memory::{OnRefusal, OperatorMemory};
+use super::ranges::RangeIndex;
+use crate::operators::columns::concatenate;
+use crate::operators::memory::OperatorMemory;
 use crate::operators::positions_of;
 use crate::operators::widths::widest_row;
 
@@ -25,59 +26,65 @@ pub(super) struct JoinTable {
     pub(super) rows: usize,
     pub(super) widest_row: usize,
     pub(super) index: KeyIndex,
+    /// It serves instead of `index` where it narrows a probe row's candidates further.
+    pub(super) ranges: Option<RangeIndex>,
     _memory: OperatorMemory,
 }
 
-/// What came of reading a build side.
-pub(super) enum Build {
-    Table(Arc<JoinTable>),
-    /// The memory budget refused it. These are all its rows, read or not.
-    TooLarge(Batches),
+/// As much of a build side as the memory budget has room for.
+pub(super) struct Load {
+    batches: Vec<RecordBatch>,
+    memory: OperatorMemory,
+    /// Whether that is all of it.
+    pub(super) is_complete: bool,
 }
 
-impl JoinTable {
-    /// A join without keys cannot merge, so its side is held even if the budget has no room.
-    pub(super) fn build(join: &Join, side: Side, mut input: Batches, task: &Task) -> Result<Build> {
-        let mut memory = if join.spec.has_keys() {
-            OperatorMemory::up_to(task, MAX_TABLE_BYTES)
-        } else {
-            OperatorMemory::new(task, OnRefusal::Continue)
-        };
-        let mut batches = Vec::new();
-        while let Some(batch) = input.next().transpose()? {
-            let needed = size(&batch) + batch.num_rows() * INDEX_BYTES_PER_ROW;
-            batches.push(batch);
-            if !memory.try_grow(needed) {
-                return Ok(Build::TooLarge(Box::new(listed(batches).chain(input))));
+impl Load {
+    pub(super) fn read(input: &mut Batches, task: &Task) -> Result<Self> {
+        let memory = OperatorMemory::up_to(task, MAX_TABLE_BYTES);
+        let mut load = Self { batches: Vec::new(), memory, is_complete: true };
+        let mut column_bytes = Vec::new();
+        let mut rows = 0;
+        while load.is_complete
+            && let Some(batch) = input.next().transpose()?
+        {
+            rows += batch.num_rows();
+            column_bytes.resize(batch.num_columns(), 0);
+            for (position, bytes) in column_bytes.iter_mut().enumerate() {
+                *bytes += size(&batch.project(&[position])?);
             }
+            load.batches.push(batch);
+            // A column is held twice while its pieces are joined, and the index comes after that.
+            let largest_column = column_bytes.iter().copied().max().unwrap_or(0);
+            let extra_bytes = largest_column.max(rows * INDEX_BYTES_PER_ROW);
+            load.is_complete =
+                load.memory.try_resize(column_bytes.iter().sum::<usize>() + extra_bytes);
         }
+        Ok(load)
+    }
 
+    /// Its rows, and then the `rest` that it had no room for.
+    pub(super) fn put_back(self, rest: Batches) -> Batches {
+        Box::new(self.memory.held_until_the_end_of(listed(self.batches)).chain(rest))
+    }
+
+    pub(super) fn into_table(self, join: &Join, side: Side) -> Result<Arc<JoinTable>> {
+        let Self { batches, mut memory, .. } = self;
         let attributes = &join.inputs[side];
         let rows = batches.iter().map(RecordBatch::num_rows).sum();
+        let bytes: usize = batches.iter().map(size).sum();
         let widest_row = batches.iter().map(widest_row).max().unwrap_or(0);
         let columns = if batches.is_empty() {
             attributes.iter().map(|column| nulls(&column.ty, 0)).collect()
         } else {
             concatenate(batches)?
         };
+        memory.resize(bytes + rows * INDEX_BYTES_PER_ROW);
+
         let key_positions = positions_of(&join.spec.keys[side], attributes);
         let keys = key_positions.iter().map(|position| columns[*position].clone()).collect();
         let index = KeyIndex::new(keys, rows, join.spec.matches_nulls)?;
-        Ok(Build::Table(Arc::new(Self { columns, rows, widest_row, index, _memory: memory })))
+        let ranges = RangeIndex::new(join, side, &columns, &index, &mut memory);
+        Ok(Arc::new(JoinTable { columns, rows, widest_row, index, ranges, _memory: memory }))
     }
-}
-
-/// Goes a column at a time, and lets go of each column's pieces as soon as they are copied.
-fn concatenate(batches: Vec<RecordBatch>) -> Result<Vec<ArrayRef>> {
-    let mut pieces_by_column = vec![Vec::new(); batches[0].num_columns()];
-    for batch in batches {
-        for (pieces, piece) in pieces_by_column.iter_mut().zip(batch.columns()) {
-            pieces.push(piece.clone());
-        }
-    }
-    let joined = |pieces: Vec<ArrayRef>| {
-        let pieces: Vec<&dyn Array> = pieces.iter().map(|piece| &**piece).collect();
-        Ok(concat(&pieces)?)
-    };
-    pieces_by_column.into_iter().map(joined).collect()
 }

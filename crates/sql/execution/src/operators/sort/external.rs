@@ -1,45 +1,74 @@
-//! Sorts more rows than fit in memory, as runs on disk that are then merged.
-//!
-//! DataFusion sorts and merges, but does not spill: once its sorter is refused memory it asks for
-//! more in order to write, and fails.
+//! Sorts as many rows as fit in memory at a time, and merges the sorted runs if there are several.
 
-use arrow::datatypes::SchemaRef;
-use datafusion_physical_expr::LexOrdering;
-use datafusion_physical_plan::sorts::sort::SortExec;
-use datafusion_physical_plan::sorts::sort_preserving_merge::SortPreservingMergeExec;
-use firesteel_engine::Scope;
+use arrow::array::{RecordBatch, UInt32Array};
+use arrow::compute::take_arrays;
+use firesteel_engine::Task;
 use firesteel_engine::algorithms::{Destination, ExternalSort, Load, sort_externally};
-use firesteel_store::{Extent, SpillFile};
-use firesteel_tables::batches::{BATCH_BYTES, Batches, decode, encode, flattened, listed, size};
+use firesteel_store::SpillFile;
+use firesteel_tables::batches::{BATCH_BYTES, Batches, check_cancelled, listed, new_batch, size};
 use firesteel_types::{Error, OrFail, Result};
 
-use crate::operators::datafusion;
+use super::order::{ORDER_BYTES_PER_ROW, sorted_order};
+use super::{Order, merge};
+use crate::operators::columns::concatenate;
 use crate::operators::memory::{OnRefusal, OperatorMemory};
+use crate::operators::spill::SpilledBatches;
 use crate::operators::widths::{rows_of_width, widest_row};
 
 /// A run is written in pieces of about this size, and a merge holds one piece of each run.
 const PIECE_BYTES: usize = 256 << 10;
-/// Sorting holds a copy of the rows' keys beside the rows.
-const MEMORY_PER_BYTE: usize = 2;
 
-pub(super) struct ExternalSorter {
-    pub(super) scope: Scope,
-    pub(super) schema: SchemaRef,
-    pub(super) order: LexOrdering,
+/// What sorting takes for rows of this size. A column is held twice while its pieces are joined.
+pub(super) fn memory_to_sort(bytes: usize, rows: usize) -> usize {
+    bytes + bytes.max(rows * ORDER_BYTES_PER_ROW)
+}
+
+/// Sorts rows that the caller has reserved memory for.
+pub(super) fn sort_in_memory(order: &Order, batches: Vec<RecordBatch>) -> Result<Batches> {
+    let mut volume = Volume::default();
+    batches.iter().for_each(|batch| volume.add(Volume::of(batch)));
+    sort_load(order, batches, volume.rows_in(BATCH_BYTES))
+}
+
+/// Sorts any number of rows.
+pub(super) fn sort_spilling(task: &Task, order: &Order, input: Batches) -> Result<Batches> {
+    sort_externally(Sorting {
+        task,
+        order,
+        input: Some(input),
+        total: Volume::default(),
+        largest_load: 0,
+        file: None,
+        files_made: 0,
+    })
+}
+
+fn sort_load(order: &Order, batches: Vec<RecordBatch>, batch_rows: usize) -> Result<Batches> {
+    let rows = batches.iter().map(RecordBatch::num_rows).sum();
+    if rows == 0 {
+        return Ok(listed(Vec::new()));
+    }
+    let columns = concatenate(batches)?;
+    let keys: Vec<_> = order.keys_of(&columns).collect();
+    let sorted_rows = UInt32Array::from(sorted_order(&keys, rows)?);
+    Ok(Box::new((0..rows).step_by(batch_rows).map(move |start| {
+        check_cancelled()?;
+        let picks = sorted_rows.slice(start, batch_rows.min(rows - start));
+        Ok(new_batch(take_arrays(&columns, &picks, None)?, picks.len()))
+    })))
 }
 
 /// Sorted rows on disk.
 struct SortedRun {
-    file: SpillFile,
-    /// Which of the sort's files that is, from 1.
+    pieces: SpilledBatches,
+    /// Which of the sort's files has them, from 1.
     file_number: usize,
-    pieces: Vec<Extent>,
-    largest_piece: usize,
 }
 
 /// One sort, and what it has learnt of its rows.
 struct Sorting<'a> {
-    sorter: &'a ExternalSorter,
+    task: &'a Task,
+    order: &'a Order,
     /// `None` once it has ended, so that its memory is free for the merge.
     input: Option<Batches>,
     total: Volume,
@@ -59,6 +88,10 @@ struct Volume {
 }
 
 impl Volume {
+    fn of(batch: &RecordBatch) -> Self {
+        Self { rows: batch.num_rows(), bytes: size(batch), widest_row: widest_row(batch) }
+    }
+
     fn add(&mut self, more: Self) {
         self.rows += more.rows;
         self.bytes += more.bytes;
@@ -79,17 +112,15 @@ impl ExternalSort for Sorting<'_> {
     type Error = Error;
 
     fn sort_next_load(&mut self) -> Result<Load<Batches>> {
-        let ExternalSorter { scope, schema, order } = self.sorter;
-        let mut memory = OperatorMemory::new(scope.task(), OnRefusal::Spill);
+        let mut memory = OperatorMemory::new(self.task, OnRefusal::Spill);
         let mut batches = Vec::new();
         let mut volume = Volume::default();
         let mut is_last = true;
         for batch in self.input.iter_mut().flatten() {
             let batch = batch?;
-            let bytes = size(&batch);
-            volume.add(Volume { rows: batch.num_rows(), bytes, widest_row: widest_row(&batch) });
+            volume.add(Volume::of(&batch));
             batches.push(batch);
-            if !memory.try_grow(bytes * MEMORY_PER_BYTE) {
+            if !memory.try_resize(memory_to_sort(volume.bytes, volume.rows)) {
                 is_last = false;
                 break;
             }
@@ -101,36 +132,26 @@ impl ExternalSort for Sorting<'_> {
         self.total.add(volume);
         self.largest_load = self.largest_load.max(volume.bytes);
 
-        // DataFusion reserves for the rows again as it takes them.
-        drop(memory);
         let batch_rows = volume.rows_in(if is_whole_input { BATCH_BYTES } else { PIECE_BYTES });
-        let plan =
-            SortExec::new(order.clone(), datafusion::input(listed(batches), schema.clone())?);
-        Ok(Load { sorted: datafusion::run(scope, plan, OnRefusal::Continue, batch_rows)?, is_last })
+        let sorted = sort_load(self.order, batches, batch_rows)?;
+        memory.resize(volume.bytes + volume.rows * size_of::<u32>());
+        Ok(Load { sorted: memory.held_until_the_end_of(sorted), is_last })
     }
 
     fn write_run(&mut self, sorted: Batches) -> Result<SortedRun> {
-        let task = self.sorter.scope.task();
         let file = match &self.file {
             Some(file) => file.clone(),
             None => {
                 self.files_made += 1;
-                self.file.insert(task.spill_file().or_fail()?).clone()
+                self.file.insert(self.task.spill_file().or_fail()?).clone()
             }
         };
-        let mut run =
-            SortedRun { file, file_number: self.files_made, pieces: Vec::new(), largest_piece: 0 };
-        for batch in sorted {
-            task.check().or_fail()?;
-            let piece = encode(&[batch?])?;
-            run.largest_piece = run.largest_piece.max(piece.len());
-            run.pieces.push(run.file.append(&piece).or_fail()?);
-        }
-        Ok(run)
+        let mut pieces = SpilledBatches::in_file(self.task, file);
+        pieces.push_all(sorted)?;
+        Ok(SortedRun { pieces, file_number: self.files_made })
     }
 
     fn merge(&mut self, runs: Vec<SortedRun>, destination: Destination) -> Result<Batches> {
-        let ExternalSorter { scope, schema, order } = self.sorter;
         // A file is deleted once all its runs have been merged, so each pass writes a new one.
         if runs.iter().any(|run| run.file_number == self.files_made) {
             self.file = None;
@@ -139,36 +160,14 @@ impl ExternalSort for Sorting<'_> {
             Destination::Run => PIECE_BYTES,
             Destination::Output => BATCH_BYTES.min(self.largest_load / 4),
         };
-        let runs = runs.into_iter().map(|run| self.sorter.read_run(run));
-        let input = datafusion::partitioned_input(runs, schema.clone())?;
-        let plan = SortPreservingMergeExec::new(order.clone(), input);
-        datafusion::run(scope, plan, OnRefusal::Continue, self.total.rows_in(batch_bytes))
+        let mut memory = OperatorMemory::new(self.task, OnRefusal::Continue);
+        memory.resize(runs.iter().map(|run| 2 * run.pieces.largest_bytes()).sum());
+        let runs = runs.into_iter().map(|run| run.pieces.read()).collect();
+        let merged = merge::merge(self.order, runs, self.total.rows_in(batch_bytes))?;
+        Ok(memory.held_until_the_end_of(merged))
     }
 
     fn fan_in(&self, runs: &[SortedRun]) -> usize {
-        self.largest_load / runs.iter().map(|run| run.largest_piece).fold(1, usize::max)
-    }
-}
-
-impl ExternalSorter {
-    pub(super) fn sort(&self, input: Batches) -> Result<Batches> {
-        let total = Volume::default();
-        sort_externally(Sorting {
-            sorter: self,
-            input: Some(input),
-            total,
-            largest_load: 0,
-            file: None,
-            files_made: 0,
-        })
-    }
-
-    fn read_run(&self, run: SortedRun) -> Batches {
-        let task = self.scope.task().clone();
-        flattened(run.pieces.into_iter().map(move |piece| {
-            let bytes = run.file.read(piece).map_err(|error| task.block_lost(error)).or_fail()?;
-            let (_, batches) = decode(bytes)?;
-            Ok(listed(batches))
-        }))
+        self.largest_load / runs.iter().map(|run| run.pieces.largest_bytes()).fold(1, usize::max)
     }
 }

@@ -1,103 +1,100 @@
-//! Windows that only count the rows before each row, and so hold one batch however large a group is.
+//! The functions of a row's place in its group, such as `rank` and `ntile`.
 
 use std::sync::Arc;
 
-use arrow::array::{Int32Array, RecordBatch};
-use arrow::compute::partition;
-use firesteel_functions::{Ranking, value_at};
-use firesteel_plan::WindowFunction;
-use firesteel_tables::batches::new_batch;
-use firesteel_types::{Result, Value, runtime};
+use arrow::array::{ArrayRef, Float64Array, Int32Array};
+use firesteel_functions::Ranking;
+use firesteel_types::{Result, runtime};
 
-use super::Window;
-use crate::operators::{columns_at, positions_of};
+use super::buffer::{Block, RowBuffer, RunKind};
+use super::frames::{Runs, WHOLE_RUN};
+use super::{Results, WindowEvaluator};
 
-pub(super) struct StreamingRanks {
-    /// For each call, which of the counts it gives.
-    calls: Vec<fn(&Ranks) -> i32>,
-    group_changes: ChangeDetector,
-    order_changes: ChangeDetector,
-    /// The ranks of the last row so far.
-    ranks: Ranks,
+pub(super) struct Ranks {
+    ranking: Ranking,
+    groups: Runs,
+    peers: Runs,
+    /// The dense rank of the last row so far.
+    dense_rank: usize,
 }
 
-#[derive(Clone, Copy, Default)]
-struct Ranks {
-    row_number: i32,
-    rank: i32,
-    dense_rank: i32,
+impl Ranks {
+    pub(super) fn new(ranking: Ranking) -> Self {
+        let (groups, peers) = (Runs::new(RunKind::Group), Runs::new(RunKind::Peers));
+        Self { ranking, groups, peers, dense_rank: 0 }
+    }
 }
 
-/// Finds where some columns' values change, from one batch to the next too.
-struct ChangeDetector {
-    positions: Vec<usize>,
-    last_values: Option<Vec<Value>>,
-}
+impl WindowEvaluator for Ranks {
+    fn evaluate(&mut self, buffer: &mut RowBuffer, block: &Block) -> Result<Results> {
+        let group_starts = self.groups.starts(buffer, block);
+        let peer_starts = self.peers.starts(buffer, block);
+        let offsets = 0..block.rows.len();
+        let rows_before = |offset: usize| block.rows.start + offset - group_starts[offset];
+        let ranked_before = |offset: usize| peer_starts[offset] - group_starts[offset];
 
-impl StreamingRanks {
-    /// `None` if any of the window's calls needs more than the rows before it.
-    pub(super) fn new(window: &Window) -> Option<Self> {
-        let count_for = |function| -> Option<fn(&Ranks) -> i32> {
-            match function {
-                WindowFunction::Ranking(Ranking::RowNumber) => Some(|ranks| ranks.row_number),
-                WindowFunction::Ranking(Ranking::Rank) => Some(|ranks| ranks.rank),
-                WindowFunction::Ranking(Ranking::DenseRank) => Some(|ranks| ranks.dense_rank),
-                _ => None,
+        // These three need no row after the current one, and so stream.
+        let counts = match self.ranking {
+            Ranking::RowNumber => integers(offsets.map(|offset| rows_before(offset) + 1))?,
+            Ranking::Rank => integers(offsets.map(|offset| ranked_before(offset) + 1))?,
+            Ranking::DenseRank => integers(offsets.map(|offset| {
+                let previous = if rows_before(offset) == 0 { 0 } else { self.dense_rank };
+                self.dense_rank =
+                    previous + usize::from(rows_before(offset) == ranked_before(offset));
+                self.dense_rank
+            }))?,
+            ranking => {
+                let group_ends = self.groups.ends(buffer, block, WHOLE_RUN)?;
+                let group_rows = |offset: usize| group_ends[offset] - group_starts[offset];
+                match ranking {
+                    Ranking::Ntile(tiles) => integers(offsets.map(|offset| {
+                        tile(rows_before(offset), group_rows(offset), tiles as usize)
+                    }))?,
+                    Ranking::PercentRank => fractions(
+                        offsets.map(|offset| (ranked_before(offset), group_rows(offset) - 1)),
+                    ),
+                    _ => {
+                        let peer_ends = self.peers.ends(buffer, block, WHOLE_RUN)?;
+                        fractions(offsets.map(|offset| {
+                            (peer_ends[offset] - group_starts[offset], group_rows(offset))
+                        }))
+                    }
+                }
             }
         };
-        let Window { spec, input } = window;
-        let detector = |positions| ChangeDetector { positions, last_values: None };
-        Some(Self {
-            calls: spec.calls.iter().map(|call| count_for(call.function)).collect::<Option<_>>()?,
-            group_changes: detector(positions_of(&spec.partition, input)),
-            order_changes: detector(positions_of(spec.order.iter().map(|key| &key.attr), input)),
-            ranks: Ranks::default(),
-        })
+        Ok(Results::Computed(counts))
     }
 
-    /// The next batch, with a column for each call.
-    pub(super) fn add_ranks(&mut self, batch: &RecordBatch) -> Result<RecordBatch> {
-        let starts_group = self.group_changes.changes_in(batch)?;
-        let starts_rank = self.order_changes.changes_in(batch)?;
-        let mut rows = Vec::with_capacity(batch.num_rows());
-        for (starts_group, starts_rank) in starts_group.into_iter().zip(starts_rank) {
-            if starts_group {
-                self.ranks = Ranks::default();
-            }
-            self.ranks.row_number = self.ranks.row_number.checked_add(1).ok_or_else(|| {
-                runtime!(
-                    "ARITHMETIC_OVERFLOW",
-                    "One key of a window has more rows than an INT can count."
-                )
-            })?;
-            if starts_group || starts_rank {
-                self.ranks.rank = self.ranks.row_number;
-                self.ranks.dense_rank += 1;
-            }
-            rows.push(self.ranks);
-        }
-
-        let mut columns = batch.columns().to_vec();
-        for count in &self.calls {
-            columns.push(Arc::new(Int32Array::from_iter_values(rows.iter().map(count))));
-        }
-        Ok(new_batch(columns, batch.num_rows()))
+    fn first_row_needed(&self) -> usize {
+        usize::MAX
     }
 }
 
-impl ChangeDetector {
-    /// For each row, whether it differs from the row before.
-    fn changes_in(&mut self, batch: &RecordBatch) -> Result<Vec<bool>> {
-        let columns = columns_at(batch, &self.positions);
-        let mut changes = vec![false; batch.num_rows()];
-        if !columns.is_empty() {
-            for run in partition(&columns)?.ranges() {
-                changes[run.start] = true;
-            }
-        }
-        let values_at = |row| Some(columns.iter().map(|column| value_at(column, row)).collect());
-        changes[0] = self.last_values != values_at(0);
-        self.last_values = values_at(batch.num_rows() - 1);
-        Ok(changes)
+fn integers(counts: impl Iterator<Item = usize>) -> Result<ArrayRef> {
+    let mut bits_used = 0;
+    let values: Vec<i32> = counts.inspect(|count| bits_used |= count).map(|it| it as i32).collect();
+    if i32::try_from(bits_used).is_err() {
+        return Err(runtime!(
+            "ARITHMETIC_OVERFLOW",
+            "One key of a window has more rows than an INT can count."
+        ));
+    }
+    Ok(Arc::new(Int32Array::from(values)))
+}
+
+/// Each pair is a numerator and a denominator.
+fn fractions(pairs: impl Iterator<Item = (usize, usize)>) -> ArrayRef {
+    let values = pairs.map(|(part, whole)| part as f64 / whole.max(1) as f64);
+    Arc::new(Float64Array::from_iter_values(values))
+}
+
+/// Which of `tiles` tiles has row `index` of `rows`, from 1. The first tiles take the extra rows.
+fn tile(index: usize, rows: usize, tiles: usize) -> usize {
+    let small_size = rows / tiles;
+    let large_tiles = rows % tiles;
+    if index < large_tiles * (small_size + 1) {
+        1 + index / (small_size + 1)
+    } else {
+        1 + (index - large_tiles) / small_size
     }
 }
