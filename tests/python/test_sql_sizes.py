@@ -101,8 +101,8 @@ ENDLESS = {
     " WHERE a.id + b.id < 0",
     "lambda": "SELECT aggregate(sequence(id, 100000), 0L,"
     " (sum, x) -> aggregate(sequence(x, 100000), sum, (sum, y) -> sum + y)) FROM range(1)",
-    "window": "SELECT max(total) FROM (SELECT sum(double(id)) OVER (ORDER BY id ROWS BETWEEN"
-    " 1 FOLLOWING AND 900000 FOLLOWING) total FROM range(0, 1000000, 1, 1))",
+    "window": "SELECT max(middle) FROM (SELECT percentile_approx(id, 0.5) OVER (ORDER BY id ROWS"
+    " BETWEEN 1 FOLLOWING AND 900000 FOLLOWING) middle FROM range(0, 1000000, 1, 1))",
     "slow function": "SELECT max(levenshtein(repeat('a', 1000), repeat(string(id), 200)))"
     " FROM range(0, 100000000, 1, 1)",
 }

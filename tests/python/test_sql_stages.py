@@ -141,7 +141,8 @@ def test_with_tiny_memory(generated, start):
     spark = session_over(generated[0], context, {"spark.sql.shuffle.partitions": "3"})
     assert_answers(spark, generated[2])
     assert (
-        "ShuffledHashJoin" in spark.sql("EXPLAIN ANALYZE SELECT * FROM a JOIN a USING (k)").first()[0]
+        "ShuffledHashJoin"
+        in spark.sql("EXPLAIN ANALYZE SELECT * FROM a JOIN a USING (k)").first()[0]
     )
 
 

@@ -43,7 +43,9 @@ def test_each_write_is_one_query_in_the_ui(spark):
         spark.sql(statement)
 
     def shown():
-        return sorted(query["text"] for query in live_page(spark.sparkContext, "sql")["queries"]["rows"])
+        return sorted(
+            query["text"] for query in live_page(spark.sparkContext, "sql")["queries"]["rows"]
+        )
 
     eventually(lambda: len(shown()) >= 2)
     assert shown() == statements

@@ -2,6 +2,8 @@
 //!
 //! Each of Spark's is an expression over these. For example, `avg` is a sum divided by a count.
 
+use std::cmp::Ordering;
+
 use serde::{Deserialize, Serialize};
 
 /// What all aggregates are made of. Each skips nulls unless it says otherwise, and what it gives for
@@ -83,10 +85,9 @@ pub enum Preference {
 }
 
 impl Preference {
-    /// Whether the later of two rows with these keys wins.
+    /// Whether the later of two rows wins, if its key compares so with the earlier one's.
     #[inline]
-    pub fn prefers_later(self, earlier: &[u8], later: &[u8]) -> bool {
-        let ordering = later.cmp(earlier);
+    pub fn prefers_later(self, ordering: Ordering) -> bool {
         match self {
             Self::FirstLeast => ordering.is_lt(),
             Self::LastLeast => ordering.is_le(),
@@ -105,6 +106,11 @@ impl Primitive {
             Self::Best(preference) => Some(preference),
             _ => None,
         }
+    }
+
+    /// Whether it gives exactly the same for its rows in any order.
+    pub fn ignores_order(self) -> bool {
+        self.ignores_copies() || matches!(self, Self::Count | Self::ExactSum | Self::BitXor)
     }
 
     /// Whether it gives the same for its distinct values as for all of them.

@@ -53,6 +53,8 @@ pub enum Meaning {
     IsNotNull,
     /// It tests text against a pattern or a part, as `LIKE` does.
     TextMatch,
+    /// It takes from a struct, or from an array's structs, the field that its second argument numbers.
+    Field,
     /// The time at which the query runs.
     CurrentTime,
 }

@@ -126,7 +126,7 @@ pub fn bytes_in(column: &dyn Array, rows: Range<usize>) -> usize {
     }
 }
 
-/// The bytes of a column's largest value.
+/// None of a column's values takes more bytes than this.
 pub fn widest_value(column: &dyn Array) -> usize {
     let longest = |offsets: &[i32]| {
         let lengths = offsets.windows(2).map(|ends| ends[1] - ends[0]);
@@ -142,6 +142,9 @@ pub fn widest_value(column: &dyn Array) -> usize {
             size_of::<i32>() + column.as_string_view().lengths().max().unwrap_or(0) as usize
         }
         DataType::Binary => longest(column.as_binary::<i32>().value_offsets()),
+        DataType::Struct(_) => {
+            column.as_struct().columns().iter().map(|child| widest_value(child)).sum()
+        }
         layout if is_variable(layout) => {
             (0..column.len()).map(|row| bytes_in(column, row..row + 1)).max().unwrap_or(0)
         }

@@ -27,7 +27,7 @@ mod validate;
 
 use std::sync::Arc;
 
-use firesteel_functions::Attribute;
+use firesteel_functions::{Attribute, Builder};
 use firesteel_plan::{Cache, Plan};
 use firesteel_types::Value;
 
@@ -44,6 +44,8 @@ pub use self::validate::validate;
 pub struct Context<'a> {
     /// The caches that the query may read, the oldest first.
     pub caches: &'a [Arc<Cache>],
+    /// Makes expressions, under the session's settings.
+    pub builder: &'a Builder,
     /// What `current_timestamp()` gives in this query.
     pub now: Value,
     /// The rewrites that the user has turned off.
@@ -72,7 +74,8 @@ pub fn optimize_with(
 
     let mut estimator = Estimator::default();
     let mut apply = |phase: Phase, plan: &mut Plan, output: &[Attribute]| {
-        let mut rule_context = RuleContext { output, now: &context.now, estimator: &mut estimator };
+        let Context { builder, now, .. } = context;
+        let mut rule_context = RuleContext { output, now, builder, estimator: &mut estimator };
         let is_due = |rule: &&Rule| rule.phase == phase && !context.excluded.has_rule(rule);
         for rule in rules.iter().filter(is_due) {
             (rule.apply)(plan, &mut rule_context);

@@ -1,6 +1,6 @@
 //! What a rule is, and how a user turns one off.
 
-use firesteel_functions::Attribute;
+use firesteel_functions::{Attribute, Builder};
 use firesteel_plan::Plan;
 use firesteel_types::Value;
 
@@ -39,6 +39,8 @@ pub struct RuleContext<'a> {
     pub output: &'a [Attribute],
     /// What `current_timestamp()` gives in this query.
     pub now: &'a Value,
+    /// Makes expressions, under the session's settings.
+    pub builder: &'a Builder,
     /// Estimates sizes. All of a query's rules use one, so each shared plan is estimated once.
     pub estimator: &'a mut Estimator,
 }

@@ -1,6 +1,6 @@
 //! Adds a rule from outside the crate, with this one file and one line.
 
-use firesteel_functions::Attribute;
+use firesteel_functions::{Attribute, Builder, Env, Settings};
 use firesteel_optimizer::{Context, Excluded, Phase, RULES, Rule, optimize_with};
 use firesteel_plan::{Operator, Plan};
 use firesteel_types::{Type, Value};
@@ -24,8 +24,21 @@ fn optimized(rule: Rule, excluded: &str) -> Vec<Operator> {
     let id = Attribute::new("id", Type::Long);
     let range = Operator::Range { id: id.clone(), start: 0, end: 100, step: 1, partitions: 1 };
     let plan = Plan::leaf(range).then(Operator::limit(10)).then(Operator::limit(3));
-    let context =
-        Context { caches: &[], now: Value::Int(0), excluded: Excluded::parse(Some(excluded)) };
+    let builder = Builder::new(Env::new(Settings {
+        ansi: true,
+        zone: "UTC".to_owned(),
+        is_case_sensitive: false,
+        last_key_wins: false,
+        null_has_a_size: false,
+        corrupt_record_column: "_corrupt_record".to_owned(),
+        ignores_null_fields: true,
+    }));
+    let context = Context {
+        caches: &[],
+        builder: &builder,
+        now: Value::Int(0),
+        excluded: Excluded::parse(Some(excluded)),
+    };
 
     let rules = [RULES, &[rule]].concat();
 

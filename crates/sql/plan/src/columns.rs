@@ -106,10 +106,14 @@ impl Operator {
         defined_columns!(self, iter)
     }
 
+    /// The columns that it reads other than through its expressions, such as keys.
+    pub fn read_outside_exprs(&self) -> Vec<&Attribute> {
+        read_columns!(self, iter)
+    }
+
     /// Visits the columns that it reads. A projection or a scan may read its own.
     pub fn each_read(&self, visit: &mut dyn FnMut(&Attribute)) {
-        let read: Vec<&Attribute> = read_columns!(self, iter);
-        read.into_iter().for_each(&mut *visit);
+        self.read_outside_exprs().into_iter().for_each(&mut *visit);
         self.exprs().into_iter().for_each(|expr| expr.each_attr(visit));
     }
 

@@ -32,7 +32,10 @@ impl Scan {
 
 impl PartialEq for Scan {
     fn eq(&self, other: &Self) -> bool {
+        // Two scans of one struct may read different fields of it.
+        let has_same_type = |(own, other): (&ScanColumn, &ScanColumn)| own.attr.ty == other.attr.ty;
         self.columns == other.columns
+            && self.columns.iter().zip(&other.columns).all(has_same_type)
             && self.filters == other.filters
             && self.limit == other.limit
             && *self.table == *other.table

@@ -146,6 +146,7 @@ impl QueryContext for Request<'_> {
     fn optimize(&self, plan: Plan, output: &[Attribute], filling: Option<&Cache>) -> Result<Plan> {
         let context = firesteel_optimizer::Context {
             caches: &self.session.application.readable_caches(filling),
+            builder: &self.builder,
             now: self.builder.call("now", [])?.evaluate_once()?,
             excluded: self.excluded_rewrites(),
         };

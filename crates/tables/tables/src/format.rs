@@ -37,6 +37,11 @@ pub trait FileFormat: Send + Sync {
         schema: &FileSchema,
     ) -> Result<Portable<dyn FileReader>>;
 
+    /// Whether a table of its files [is columnar](crate::Table::is_columnar).
+    fn is_columnar(&self) -> bool {
+        false
+    }
+
     /// Checks the options and the columns, and gives a writer.
     fn writer(
         &self,

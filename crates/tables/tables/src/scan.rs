@@ -41,7 +41,7 @@ pub struct ScanRequest {
 /// A column that a scan reads.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ScanColumn {
-    /// What the filters call it. If the table [prunes nested columns](Table::prunes_nested_columns),
+    /// What the filters call it. If the table [is columnar](Table::is_columnar),
     /// the structs in its type may lack fields, and the rest are matched by name.
     pub attr: Attribute,
     /// Its place among [`Table::columns`].

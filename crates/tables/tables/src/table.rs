@@ -69,8 +69,9 @@ pub trait Table: Send + Sync {
     /// Forgets what it remembers about its storage, for `REFRESH TABLE`.
     fn refresh(&self) {}
 
-    /// Whether a scan may ask for a struct with only some of its fields.
-    fn prunes_nested_columns(&self) -> bool {
+    /// Whether it stores each column and each field apart. A scan then pays only for what it reads,
+    /// and may ask for a struct with only some of its fields.
+    fn is_columnar(&self) -> bool {
         false
     }
 

@@ -1,11 +1,17 @@
 //! Aggregates, as expressions over the few [`Primitive`]s that operators compute.
 
+use std::sync::Arc;
+
+use arrow::array::ArrayRef;
+use arrow::compute::SortOptions;
+use arrow::row::{RowConverter, SortField};
 use firesteel_parser::ast::{Direction, Mode};
 use firesteel_types::{MAX_PRECISION, Result, Type, Value, analysis, invalid, normal};
 
 use super::arithmetic::{fitter, overflow};
 use super::intervals::whole_span;
 use crate::decimal::{self, bounded};
+use crate::kernel::Call;
 use crate::properties::Cost;
 use crate::registry::{Registry, Role};
 use crate::{Builder, Expr, ExprKind, Preference, Primitive, sortable_double};
@@ -152,6 +158,7 @@ fn register_finishes(r: &mut Registry) {
     r.add("__from_sortable", "long -> double", |c| {
         c.map(|key: i64| f64::from_bits(sortable_double(key) as u64))
     });
+    r.add("__sort_key", "any... -> binary!", sort_key).infallible();
     r.add("__join_bytes", "array<binary>, binary -> binary", |c| {
         c.map(|all: Vec<Value>, mark: &[u8]| {
             crate::sizes::check_bytes("listagg", all.len() * mark.len())?;
@@ -205,6 +212,21 @@ fn register_finishes(r: &mut Registry) {
             }))
         })
     });
+}
+
+/// Its arguments come in threes: a value, whether it descends, and whether its nulls come first.
+fn sort_key(c: &Call<'_>) -> Result<ArrayRef> {
+    let mut fields = Vec::new();
+    let mut columns = Vec::new();
+    for position in (0..c.args.len()).step_by(3) {
+        let options = SortOptions {
+            descending: c.constant(position + 1).is_true(),
+            nulls_first: c.constant(position + 2).is_true(),
+        };
+        fields.push(SortField::new_with_options(c.args[position].data_type().clone(), options));
+        columns.push(c.full(position)?);
+    }
+    Ok(Arc::new(RowConverter::new(fields)?.convert_columns(&columns)?.try_into_binary()?))
 }
 
 fn bytes(value: &Value) -> &[u8] {
@@ -272,6 +294,15 @@ fn by_key(b: &Builder, mut args: Vec<Expr>, preference: Preference) -> Result<Ex
 }
 
 impl Builder {
+    /// A binary value that sorts as rows do by these keys, each of which has been made a
+    /// [`key`](Self::key).
+    pub fn sort_key(&self, keys: impl Iterator<Item = (Expr, Direction)>) -> Result<Expr> {
+        let with_flags = |(key, direction): (Expr, Direction)| {
+            [key, Expr::boolean(direction.descending), Expr::boolean(direction.nulls_first)]
+        };
+        self.call("__sort_key", Vec::from_iter(keys.flat_map(with_flags)))
+    }
+
     /// An aggregate with `WITHIN GROUP (ORDER BY …)`.
     pub fn call_in_order(
         &self,

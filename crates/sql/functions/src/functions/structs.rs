@@ -4,7 +4,7 @@ use arrow::array::{Array, AsArray};
 use firesteel_types::{Field, Result, Type, analysis};
 
 use crate::arrays::{child, parts, record};
-use crate::properties::Cost;
+use crate::properties::{Cost, Meaning};
 use crate::registry::Registry;
 use crate::{Builder, Expr, Flat};
 
@@ -27,7 +27,8 @@ pub(super) fn register(r: &mut Registry) {
     })
     .strict()
     .infallible()
-    .costs(Cost::Low);
+    .costs(Cost::Low)
+    .means(Meaning::Field);
     r.add("__null_like", "any, struct -> $1", |c| {
         let children = c.full(1)?.as_struct().columns().to_vec();
         record(children, c.full(0)?.nulls().cloned(), c.rows)

@@ -1,12 +1,16 @@
 //! The rules, one to a file. Each file says what its rule does, why that is safe, and when it is not.
 
+mod aggregate_first_rows;
 mod deduplicate_set_inputs;
 mod eliminate_common_subexpressions;
+mod find_top_threshold_first;
 mod fix_current_time;
 mod flatten_unions;
 pub(crate) mod fold_constants;
 mod merge_projections;
+mod preaggregate_grouping_sets;
 mod prune_columns;
+mod prune_nested_columns;
 pub(crate) mod push_down_filters;
 mod push_limit_into_scan;
 mod remove_redundant_sorts;
@@ -24,12 +28,16 @@ pub const RULES: &[Rule] = &[
     fold_constants::RULE,
     merge_projections::RULE,
     flatten_unions::RULE,
-    remove_redundant_sorts::RULE,
     push_down_filters::RULE,
     // A condition that has passed a projection may have had constants put in it.
     fold_constants::RULE,
+    aggregate_first_rows::RULE,
+    remove_redundant_sorts::RULE,
+    preaggregate_grouping_sets::RULE,
     push_limit_into_scan::RULE,
     deduplicate_set_inputs::RULE,
     reorder_joins::RULE,
+    find_top_threshold_first::RULE,
     eliminate_common_subexpressions::RULE,
+    prune_nested_columns::RULE,
 ];

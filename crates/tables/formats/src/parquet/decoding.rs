@@ -5,12 +5,14 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, BinaryArray, ListArray, StringArray, StructArray};
 use arrow::buffer::OffsetBuffer;
-use arrow::compute::cast;
+use arrow::compute::{cast, take};
 use arrow::datatypes::{
     ArrowPrimitiveType, DataType, Decimal128Type, Field as ArrowField, Int32Type, Int64Type,
 };
 use firesteel_functions::calendar::Zone;
 use firesteel_functions::formats::{julian, parquet_field_id, shredding};
+use firesteel_functions::layouts::{Dictionary, as_dictionary};
+use firesteel_functions::sizes::{too_large, widest_value};
 use firesteel_functions::{
     build, child, narrow_decimals, nulls, physical, relaid_decimals, value_at,
 };
@@ -31,6 +33,11 @@ const INT64_DIGITS: u8 = 20;
 /// How much invalid text is remembered, in order to notice different values that become equal.
 const REMEMBERED_TEXT_BYTES: usize = 4 << 20;
 
+/// A larger dictionary is decoded at once.
+const MAX_DICTIONARY_VALUES: usize = 1 << 14;
+/// The most that a batch's dictionary or views may come to once their strings are copied.
+pub(super) const MAX_UNCOPIED_BYTES: usize = 256 << 20;
+
 /// Converts the columns of one file.
 pub(super) struct Decoder {
     settings: Settings,
@@ -40,6 +47,15 @@ pub(super) struct Decoder {
     /// Set if INT96 values are times on this zone's clock, as Impala writes them.
     int96_zone: Option<Zone>,
     invalid_text: RefCell<InvalidText>,
+    /// The last dictionary of each leaf.
+    dictionaries: RefCell<HashMap<usize, CheckedDictionary>>,
+}
+
+struct CheckedDictionary {
+    bytes: ArrayRef,
+    /// The same values, if all are UTF-8.
+    texts: Option<ArrayRef>,
+    widest_value: usize,
 }
 
 /// The values of string columns that were not UTF-8.
@@ -69,6 +85,7 @@ impl Decoder {
             int96: rebase(int96, "int96"),
             int96_zone: has_local_int96.then(|| reader.env.zone()).transpose()?,
             invalid_text: RefCell::default(),
+            dictionaries: RefCell::default(),
             settings,
         })
     }
@@ -141,7 +158,14 @@ impl Decoder {
     fn fields(&self, array: &ArrayRef, group: &Group, fields: &[Field]) -> Result<ArrayRef> {
         let column = |field: &Field| match self.position(group, field)? {
             Some(position) => {
-                self.column(&child(array, position)?, &group.members[position].layout, &field.ty)
+                let member = &group.members[position];
+                // The reader leaves out the members that were not asked for.
+                let read = array.as_struct().fields();
+                let position = match read.len() == group.members.len() {
+                    true => position,
+                    false => read.find(&member.name).expect("its leaves were read").0,
+                };
+                self.column(&child(array, position)?, &member.layout, &field.ty)
             }
             None => Ok(nulls(&field.ty, array.len())),
         };
@@ -162,6 +186,7 @@ impl Decoder {
             int96: self.int96.clone(),
             int96_zone: None,
             invalid_text: RefCell::default(),
+            dictionaries: RefCell::default(),
         };
         let shredded = group.struct_type(&exact.settings)?;
         let groups = exact.fields(array, group, shredded.fields())?;
@@ -194,7 +219,11 @@ impl Decoder {
                     None => stored,
                 })
             }
-            (Physical::BYTE_ARRAY, Type::String) => self.strings(array.as_binary(), leaf),
+            (Physical::BYTE_ARRAY, Type::String) => match as_dictionary(array) {
+                Some(stored) => self.dictionary(stored, leaf),
+                None if *array.data_type() == DataType::Utf8View => same(),
+                None => self.strings(array.as_binary(), leaf),
+            },
             (Physical::BYTE_ARRAY | Physical::FIXED_LEN_BYTE_ARRAY, Type::Binary) => widened(),
             _ => Err(mismatch(leaf, ty)),
         }
@@ -220,6 +249,34 @@ impl Decoder {
             }
             _ => return Err(mismatch(leaf, ty)),
         })
+    }
+
+    /// The batches of a row group share their dictionary, so it is checked only once.
+    fn dictionary(&self, stored: &Dictionary, leaf: &Leaf) -> Result<ArrayRef> {
+        let mut checked = self.dictionaries.borrow_mut();
+        let bytes = stored.values();
+        if !checked.get(&leaf.index).is_some_and(|known| Arc::ptr_eq(&known.bytes, bytes)) {
+            let texts = StringArray::try_from_binary(bytes.as_binary().clone()).ok();
+            let known = CheckedDictionary {
+                bytes: bytes.clone(),
+                texts: texts.map(|texts| Arc::new(texts) as ArrayRef),
+                widest_value: widest_value(bytes),
+            };
+            checked.insert(leaf.index, known);
+        }
+        let known = &checked[&leaf.index];
+        if stored.len() > 1 && known.widest_value * stored.len() > MAX_UNCOPIED_BYTES {
+            return Err(too_large());
+        }
+        match &known.texts {
+            // Later operators pay for each of a dictionary's values with every batch.
+            Some(texts) if texts.len() > MAX_DICTIONARY_VALUES => {
+                Ok(take(texts, stored.keys(), None)?)
+            }
+            Some(texts) => Ok(Arc::new(stored.with_values(texts.clone()))),
+            // Only the values that rows have may be remarked on.
+            None => self.strings(take(bytes, stored.keys(), None)?.as_binary(), leaf),
+        }
     }
 
     fn strings(&self, bytes: &BinaryArray, leaf: &Leaf) -> Result<ArrayRef> {

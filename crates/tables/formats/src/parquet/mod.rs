@@ -3,12 +3,16 @@
 //! Reading takes the `footer`, chooses row groups and pages by their `statistics`, has the `parquet`
 //! crate give the stored values (`reader`), and converts those as Spark does (`decoding`).
 
+mod batch_reader;
 mod batch_size;
 mod calendars;
 mod decoding;
+mod dictionaries;
 mod estimates;
 mod footer;
 mod layout;
+mod prefilter;
+mod projection;
 mod ranges;
 mod reader;
 mod schema;
@@ -61,6 +65,10 @@ impl FileFormat for Parquet {
         let settings = Settings::new(context.settings(), options.chosen())?;
         let reader = ParquetReader { settings, env: options.env.clone() };
         Portable::<dyn FileReader>::new(reader, |reader| Arc::new(reader))
+    }
+
+    fn is_columnar(&self) -> bool {
+        true
     }
 
     fn writer(

@@ -17,8 +17,9 @@ const WINDOWS_BYTES: u64 = 32 << 20;
 const LEAST_WINDOW_BYTES: u64 = 128 << 10;
 
 /// An open file.
+#[derive(Clone)]
 pub(super) enum Chunks {
-    Local(File),
+    Local(Arc<File>),
     Remote(Arc<Windows>),
 }
 
@@ -39,7 +40,7 @@ struct Window {
 impl Chunks {
     pub(super) fn open(file: &InputFile, groups: Vec<Vec<Range<u64>>>) -> Result<Self> {
         Ok(match file.open().or_fail()? {
-            Opened::Local(file) => Self::Local(file),
+            Opened::Local(file) => Self::Local(Arc::new(file)),
             Opened::Remote(remote) => Self::Remote(Arc::new(Windows {
                 file: remote,
                 len: file.len,

@@ -1,31 +1,25 @@
-//! Reads a range of a Parquet file.
+//! Reads a range of a Parquet file: chooses its row groups, pages and rows, and then decodes those.
 
-use std::sync::Arc;
+use std::vec;
 
 use arrow::array::RecordBatch;
 use firesteel_files::{InputFile, Split};
 use firesteel_functions::formats::parquet_field_id;
-use firesteel_functions::{Env, nulls};
-use firesteel_tables::batches::{Batches, new_batch};
-use firesteel_tables::{FileReader, FileScan, NotesId, Statistics, counts};
-use firesteel_types::{Field, OrFail, Result, Type, runtime};
-use parquet::arrow::ProjectionMask;
-use parquet::arrow::arrow_reader::{
-    ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder, RowSelection,
-};
+use firesteel_functions::{Attribute, Env, Expr};
+use firesteel_tables::batches::Batches;
+use firesteel_tables::{FileReader, FileScan, Statistics, counts};
+use firesteel_types::{Field, Result, runtime};
+use parquet::arrow::arrow_reader::RowSelection;
 use parquet::file::metadata::RowGroupMetaData;
 use serde::{Deserialize, Serialize};
 
+use super::batch_reader::{BatchReader, SelectedRows};
 use super::decoding::Decoder;
 use super::footer::Footer;
-use super::ranges::Chunks;
+use super::prefilter::{Prefilter, can_run_ahead};
+use super::projection::WantedColumn;
 use super::statistics::{self, ColumnBounds};
-use super::{Settings, batch_size, estimates};
-
-/// By how much a batch shrinks after its strings have overflowed.
-const OVERFLOW_DIVISOR: usize = 64;
-const INVALID_TEXT_REMARK: &str = "had strings that are not UTF-8, whose bad bytes became U+FFFD; \
-                                   to keep them, give a schema with binary";
+use super::{Settings, estimates};
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct ParquetReader {
@@ -49,27 +43,11 @@ impl FileReader for ParquetReader {
     }
 }
 
-/// A column that the query wants.
-struct WantedColumn {
-    ty: Type,
-    /// Its place among the file's columns, if the file has it.
-    position: Option<usize>,
-}
-
 struct RangeReader {
-    file: InputFile,
-    footer: Arc<Footer>,
-    decoder: Decoder,
-    columns: Vec<WantedColumn>,
-    /// The positions of the file's columns that are read, in order.
-    roots: Vec<usize>,
-    row_groups: Vec<usize>,
-    /// The rows of those groups that are in pages worth reading.
-    selection: Option<RowSelection>,
-    notes: NotesId,
-    batches: Option<ParquetRecordBatchReader>,
-    batch_rows: usize,
-    rows_read: usize,
+    reader: BatchReader,
+    /// It is dropped the first time that it does not pay.
+    prefilter: Option<Prefilter>,
+    unread: vec::IntoIter<SelectedRows>,
 }
 
 impl RangeReader {
@@ -81,9 +59,11 @@ impl RangeReader {
         let mut filtered_columns = Vec::new();
         for (attr, field) in scan.attrs.iter().zip(scan.fields) {
             let position = decoder.position(&footer.columns, field)?;
-            columns.push(WantedColumn { ty: attr.ty.clone(), position });
+            let is_filtered = is_read_by(scan.filters, attr);
+            let may_be_dropped = !is_filtered && !scan.filters.is_empty();
+            columns.push(WantedColumn { ty: attr.ty.clone(), position, may_be_dropped });
             if let Some(position) = position
-                && scan.filters.iter().any(|filter| filter.reads(|read| read == attr))
+                && is_filtered
                 && let Some(bounds) = ColumnBounds::new(&footer, &decoder, &attr.ty, position)
             {
                 filtered_columns.push((attr, bounds));
@@ -92,7 +72,7 @@ impl RangeReader {
 
         let own_groups = row_groups_in(range, footer.metadata().row_groups());
         let own_count = own_groups.len();
-        let (row_groups, selection) =
+        let (row_groups, mut selection) =
             statistics::choose(&footer, own_groups, &filtered_columns, scan.filters);
         let skipped_rows = selection.as_ref().map_or(0, RowSelection::skipped_row_count);
         let count = &scan.context.count;
@@ -100,89 +80,46 @@ impl RangeReader {
         count(counts::ROW_GROUPS_PRUNED, (own_count - row_groups.len()) as u64);
         count(counts::ROWS_IN_PRUNED_PAGES, skipped_rows as u64);
 
-        let mut roots: Vec<usize> = columns.iter().filter_map(|column| column.position).collect();
-        roots.sort_unstable();
-        roots.dedup();
-        let mut range_reader = Self {
-            file: range.file.clone(),
-            footer,
-            decoder,
-            columns,
-            roots,
-            row_groups,
-            selection,
-            notes: scan.context.notes,
-            batches: None,
-            batch_rows: usize::MAX,
-            rows_read: 0,
+        let reader_of = |columns| {
+            let (decoder, notes) = (Decoder::new(&footer, reader)?, scan.context.notes);
+            BatchReader::new(&range.file, &footer, decoder, columns, &row_groups, notes)
         };
-        range_reader.start()?;
-        Ok(range_reader)
+        let early_filters = scan.filters.iter().filter(|filter| can_run_ahead(filter, scan.attrs));
+        let conditions: Vec<Expr> = early_filters.cloned().collect();
+        let (attrs, early_columns): (Vec<_>, Vec<_>) = (scan.attrs.iter().zip(&columns))
+            .filter(|(attr, _)| is_read_by(&conditions, attr))
+            .map(|(attr, column)| (attr.clone(), column.clone()))
+            .unzip();
+        let mut prefilter = None;
+        if (1..columns.len()).contains(&attrs.len()) {
+            prefilter = Some(Prefilter { reader: reader_of(early_columns)?, attrs, conditions });
+        }
+
+        let select = |row_group: &usize| {
+            let rows = footer.metadata().row_group(*row_group).num_rows() as usize;
+            let selection = selection.as_mut().map(|rest| rest.split_off(rows));
+            SelectedRows { row_group: *row_group, selection }
+        };
+        let unread: Vec<SelectedRows> = row_groups.iter().map(select).collect();
+        Ok(Self { reader: reader_of(columns)?, prefilter, unread: unread.into_iter() })
     }
 
-    /// Starts decoding after the rows that have been read.
-    fn start(&mut self) -> Result<()> {
-        let metadata = self.footer.metadata();
-        let projection =
-            ProjectionMask::roots(self.footer.reader.parquet_schema(), self.roots.clone());
-        let groups = self.row_groups.iter().map(|number| metadata.row_group(*number));
-        let byte_ranges = |group: &RowGroupMetaData| {
-            (0..group.num_columns())
-                .filter(|leaf| projection.leaf_included(*leaf))
-                .map(|leaf| group.column(leaf).byte_range())
-                .map(|(start, length)| start..start.saturating_add(length))
-                .collect()
-        };
-        let input = Chunks::open(&self.file, groups.clone().map(byte_ranges).collect())?;
-        self.batch_rows = self.batch_rows.min(batch_size::batch_rows(groups, &projection, &input));
-
-        let mut builder =
-            ParquetRecordBatchReaderBuilder::new_with_metadata(input, self.footer.reader.clone())
-                .with_projection(projection)
-                .with_batch_size(self.batch_rows)
-                .with_row_groups(self.row_groups.clone());
-        if let Some(selection) = &self.selection {
-            builder = builder.with_row_selection(selection.clone());
-        }
-        if self.rows_read > 0 {
-            builder = builder.with_offset(self.rows_read);
-        }
-        self.batches = Some(builder.build().or_fail()?);
-        Ok(())
-    }
-
-    fn next_stored(&mut self) -> Result<Option<RecordBatch>> {
+    fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
         loop {
-            match self.batches.as_mut().and_then(Iterator::next).transpose() {
-                // The footer gave no sign that some rows are far wider than the rest.
-                Err(error) if self.batch_rows > 1 && error.to_string().contains("overflow") => {
-                    self.batches = None;
-                    self.batch_rows = self.batch_rows.div_ceil(OVERFLOW_DIVISOR);
-                    self.start()?;
+            if let Some(batch) = self.reader.next_batch()? {
+                return Ok(Some(batch));
+            }
+            let Some(mut rows) = self.unread.next() else { return Ok(None) };
+            if let Some(prefilter) = &mut self.prefilter {
+                match prefilter.narrow(&rows, &self.reader)? {
+                    Some(passing) => rows.selection = Some(passing),
+                    None => self.prefilter = None,
                 }
-                outcome => return Ok(outcome?),
+            }
+            if rows.selection.as_ref().is_none_or(RowSelection::selects_any) {
+                self.reader.start(rows)?;
             }
         }
-    }
-
-    fn decode(&mut self, stored: &RecordBatch) -> Result<RecordBatch> {
-        self.rows_read += stored.num_rows();
-        let decode_column = |column: &WantedColumn| {
-            let Some(position) = column.position else {
-                return Ok(nulls(&column.ty, stored.num_rows()));
-            };
-            let array = stored.column(self.roots.partition_point(|root| *root < position));
-            self.decoder.column(array, &self.footer.columns.members[position].layout, &column.ty)
-        };
-        let columns = self.columns.iter().map(decode_column).collect::<Result<_>>()?;
-        for (text, bytes) in self.decoder.take_repairs() {
-            self.notes.add_repair(&text, &bytes);
-        }
-        for example in self.decoder.take_invalid_text() {
-            self.notes
-                .add(INVALID_TEXT_REMARK, || format!("{}: {example}", self.file.path.display()));
-        }
-        Ok(new_batch(columns, stored.num_rows()))
     }
 }
 
@@ -190,9 +127,12 @@ impl Iterator for RangeReader {
     type Item = Result<RecordBatch>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        let stored = self.next_stored().transpose()?;
-        Some(stored.and_then(|batch| self.decode(&batch)))
+        self.next_batch().transpose()
     }
+}
+
+fn is_read_by(filters: &[Expr], column: &Attribute) -> bool {
+    filters.iter().any(|filter| filter.reads(|read| read == column))
 }
 
 /// A range has the row groups whose middles are in it, so that each is read by one task.

@@ -7,11 +7,13 @@ use std::sync::Arc;
 use arrow::array::{
     Array, ArrayRef, AsArray, FixedSizeBinaryArray, ListArray, MapArray, RecordBatch, StructArray,
 };
-use arrow::compute::cast;
+use arrow::compute::{cast, concat_batches};
 use arrow::datatypes::{DataType, Field as ArrowField, Int64Type, Schema, SchemaRef, TimeUnit};
 use firesteel_files::StagedWriter;
 use firesteel_functions::formats::parquet_field_id;
 use firesteel_functions::interchange::{arrow_schema, export_batch};
+use firesteel_tables::batches::{BATCH_ROWS, size, with_schema};
+use firesteel_tables::{FileWriter, FormatOptions, OpenFile, SessionSettings};
 use firesteel_types::interval::DAY;
 use firesteel_types::{Field, OrFail, Result, SPARK_VERSION, Type, runtime, unsupported};
 use parquet::arrow::arrow_writer::ArrowWriterOptions;
@@ -19,15 +21,14 @@ use parquet::arrow::{ArrowSchemaConverter, ArrowWriter, PARQUET_FIELD_ID_META_KE
 use parquet::basic::{Compression, ConvertedType, Type as Physical};
 use parquet::file::metadata::KeyValue;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
+use serde::{Deserialize, Serialize};
 
 use super::calendars::{self, Direction, Rebase, RebaseMode};
+use super::dictionaries::leaves_without_repeats;
 use super::footer::{MAGIC, TAIL_BYTES};
 use super::settings::TimestampType;
 use super::thrift::{Node, ids};
 use super::{SCHEMA_KEY, Settings};
-use firesteel_tables::batches::with_schema;
-use firesteel_tables::{FileWriter, FormatOptions, OpenFile, SessionSettings};
-use serde::{Deserialize, Serialize};
 
 /// The Julian day number of 1 January 1970.
 const INT96_EPOCH_DAY: i64 = 2_440_588;
@@ -35,7 +36,7 @@ const INT96_BYTES: i32 = 12;
 const SMALLEST_ROW_GROUP_BYTES: usize = 1 << 20;
 const LARGEST_ROW_GROUP_BYTES: usize = 128 << 20;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct ParquetWriter {
     fields: Vec<Field>,
     settings: Settings,
@@ -87,7 +88,53 @@ impl FileWriter for ParquetWriter {
 
     fn create(&self, output: StagedWriter, memory_bytes: usize) -> Result<Box<dyn OpenFile>> {
         let row_group_bytes = memory_bytes.clamp(SMALLEST_ROW_GROUP_BYTES, LARGEST_ROW_GROUP_BYTES);
-        Ok(Box::new(ParquetFile::new(output, self, row_group_bytes)?))
+        let writer = self.clone();
+        let unstarted =
+            Unstarted { output, writer, row_group_bytes, batches: Vec::new(), bytes: 0 };
+        Ok(Box::new(SampledFile { unstarted: Some(unstarted), started: None }))
+    }
+}
+
+/// A file that holds its first rows back, since they decide how its columns are encoded.
+struct SampledFile {
+    unstarted: Option<Unstarted>,
+    started: Option<ParquetFile>,
+}
+
+struct Unstarted {
+    output: StagedWriter,
+    writer: ParquetWriter,
+    row_group_bytes: usize,
+    batches: Vec<RecordBatch>,
+    bytes: usize,
+}
+
+impl SampledFile {
+    fn start(&mut self) -> Result<()> {
+        if let Some(unstarted) = self.unstarted.take() {
+            self.started = Some(ParquetFile::start(unstarted)?);
+        }
+        Ok(())
+    }
+}
+
+impl OpenFile for SampledFile {
+    fn write(&mut self, batch: &RecordBatch) -> Result<()> {
+        let Some(unstarted) = &mut self.unstarted else {
+            return self.started.as_mut().expect("it has started").write(batch);
+        };
+        unstarted.bytes += size(batch);
+        unstarted.batches.push(batch.clone());
+        let rows: usize = unstarted.batches.iter().map(RecordBatch::num_rows).sum();
+        if rows >= BATCH_ROWS || unstarted.bytes >= SMALLEST_ROW_GROUP_BYTES {
+            self.start()?;
+        }
+        Ok(())
+    }
+
+    fn finish(mut self: Box<Self>) -> Result<StagedWriter> {
+        self.start()?;
+        self.started.expect("it has started").finish()
     }
 }
 
@@ -115,8 +162,9 @@ struct Output {
 }
 
 impl ParquetFile {
-    fn new(file: StagedWriter, writer: &ParquetWriter, row_group_bytes: usize) -> Result<Self> {
-        let ParquetWriter { fields, zone, .. } = writer;
+    fn start(unstarted: Unstarted) -> Result<Self> {
+        let Unstarted { output: file, writer, row_group_bytes, batches, .. } = unstarted;
+        let ParquetWriter { fields, zone, .. } = &writer;
         let settings = writer.settings.clone();
         let (compression, _) = compression_named(&writer.codec)?;
         let rebase = |mode, kind| Rebase::new(mode, Direction::Writing, kind, Some(zone));
@@ -126,7 +174,13 @@ impl ParquetFile {
             int96: rebase(settings.int96_in_write, "int96"),
             settings,
         };
-        let (stored, _) = encoder.batch(&RecordBatch::new_empty(arrow_schema(&encoder.fields)))?;
+        let sample = match batches.first() {
+            Some(first) => {
+                export_batch(&concat_batches(first.schema_ref(), &batches)?, &encoder.fields)?
+            }
+            None => RecordBatch::new_empty(arrow_schema(&encoder.fields)),
+        };
+        let (stored, sample_columns) = encoder.batch(&sample)?;
         let schema = Arc::new(Schema::new(stored));
         let descriptor = ArrowSchemaConverter::new().schema_root("spark_schema").convert(&schema);
         let descriptor = descriptor.or_fail()?;
@@ -136,7 +190,11 @@ impl ParquetFile {
             .set_max_row_group_bytes(Some(row_group_bytes))
             .set_key_value_metadata(Some(notes(fields, &encoder.settings, zone)));
         let mut int96_leaves = Vec::new();
-        for leaf in descriptor.columns() {
+        let lack_repeats = leaves_without_repeats(&sample_columns)?;
+        for (leaf, lacks_repeats) in descriptor.columns().iter().zip(lack_repeats) {
+            if lacks_repeats {
+                properties = properties.set_column_dictionary_enabled(leaf.path().clone(), false);
+            }
             let is_int96 = leaf.physical_type() == Physical::FIXED_LEN_BYTE_ARRAY
                 && leaf.converted_type() == ConvertedType::NONE;
             int96_leaves.push(is_int96);
@@ -151,18 +209,18 @@ impl ParquetFile {
             .with_skip_arrow_metadata(true)
             .with_parquet_schema(descriptor);
         let output = Output { file, held: None };
-        let inner = ArrowWriter::try_new_with_options(output, schema.clone(), options).or_fail()?;
+        let mut inner =
+            ArrowWriter::try_new_with_options(output, schema.clone(), options).or_fail()?;
+        inner.write(&with_schema(schema.clone(), sample_columns, sample.num_rows())?).or_fail()?;
         Ok(Self { inner, encoder, schema, int96_leaves })
     }
-}
 
-impl OpenFile for ParquetFile {
     fn write(&mut self, batch: &RecordBatch) -> Result<()> {
         let (_, columns) = self.encoder.batch(&export_batch(batch, &self.encoder.fields)?)?;
         self.inner.write(&with_schema(self.schema.clone(), columns, batch.num_rows())?).or_fail()
     }
 
-    fn finish(mut self: Box<Self>) -> Result<StagedWriter> {
+    fn finish(mut self) -> Result<StagedWriter> {
         self.inner.flush().or_fail()?;
         self.inner.inner_mut().held = Some(Vec::new());
         let Output { mut file, held } = self.inner.into_inner().or_fail()?;

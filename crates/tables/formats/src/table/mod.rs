@@ -109,7 +109,10 @@ impl FileTable {
         let mut attrs = Vec::new();
         for column in &request.columns {
             if let ColumnSource::File(position) = self.sources[column.position] {
-                fields.push(self.schema.fields[position].clone());
+                let stored = &self.schema.fields[position];
+                // A struct's type may have been pruned.
+                let ty = if stored.ty.is_nested() { &column.attr.ty } else { &stored.ty };
+                fields.push(Field { ty: ty.clone(), ..stored.clone() });
                 attrs.push(column.attr.clone());
             }
         }
@@ -211,6 +214,10 @@ impl Table for FileTable {
 
     fn refresh(&self) {
         self.index.forget_listing();
+    }
+
+    fn is_columnar(&self) -> bool {
+        self.format.is_columnar()
     }
 
     fn describe_scan(&self, request: &ScanRequest) -> String {

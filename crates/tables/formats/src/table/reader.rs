@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use bytes::Bytes;
-use firesteel_functions::{Attribute, build, repeat};
+use firesteel_functions::sizes::is_variable;
+use firesteel_functions::{Attribute, build, layouts, repeat};
 use firesteel_tables::batches::{Batches, flattened, new_batch};
 use firesteel_tables::{FileReader, FileScan, Portable, ReadContext, ScanRequest, SplitReader};
 use firesteel_types::{Field, OrFail, Result, Type, Value};
@@ -72,7 +73,16 @@ impl FilesReader {
         let mut stored_columns = stored.columns().iter();
         let mut columns = Vec::with_capacity(self.sources.len());
         for (source, column) in self.sources.iter().zip(&request.columns) {
-            let constant = |value| repeat(&build(&column.attr.ty, vec![value])?, rows);
+            let ty = &column.attr.ty;
+            let constant = |value| {
+                let value = build(ty, vec![value])?;
+                // A number costs less to repeat than to decode later.
+                if is_variable(value.data_type()) {
+                    layouts::constant(value, rows)
+                } else {
+                    repeat(&value, rows)
+                }
+            };
             columns.push(match *source {
                 ColumnSource::File(_) => {
                     stored_columns.next().expect("the format gives every column").clone()
@@ -80,7 +90,7 @@ impl FilesReader {
                 ColumnSource::Partition(position) => {
                     constant(range.partition_values[position].clone())?
                 }
-                ColumnSource::Metadata => constant(metadata_value(&range.range))?,
+                ColumnSource::Metadata => constant(metadata_value(&range.range, ty.fields()))?,
             });
         }
         Ok(new_batch(columns, rows))
@@ -99,15 +109,25 @@ pub(super) fn metadata_field() -> Field {
     Field::new("_metadata", Type::record(fields), false)
 }
 
-fn metadata_value(range: &firesteel_files::Split) -> Value {
+/// `wanted` are some of the fields of [`metadata_field`].
+fn metadata_value(range: &firesteel_files::Split, wanted: &[Field]) -> Value {
     let uri = firesteel_files::escaped_uri(&range.file.path);
     let name = uri.rsplit('/').next().unwrap_or_default().to_owned();
-    Value::from_iter([
+    let values = [
         Value::Text(uri),
         Value::Text(name),
         Value::Int(range.file.len as i64),
         Value::Int(range.start as i64),
         Value::Int((range.end - range.start) as i64),
         Value::Int(range.file.modified_micros()),
-    ])
+    ];
+    let all = metadata_field();
+    let is_wanted = |field: &Field| wanted.iter().any(|wanted| wanted.name == field.name);
+    all.ty
+        .fields()
+        .iter()
+        .zip(values)
+        .filter(|(field, _)| is_wanted(field))
+        .map(|(_, value)| value)
+        .collect()
 }

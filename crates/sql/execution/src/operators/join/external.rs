@@ -50,7 +50,7 @@ impl ExternalJoin {
             }
             let mut build_rows = coalesced(build.read());
             let probe_rows = coalesced(probe.read());
-            let load = Load::read(&mut build_rows, &self.task)?;
+            let load = Load::read(&self.join, &mut build_rows, &self.task)?;
             if !load.is_complete {
                 return self.clone().in_parts(load.put_back(build_rows), probe_rows, depth + 1);
             }
@@ -76,7 +76,7 @@ impl ExternalJoin {
             if has_ended {
                 return Ok(None);
             }
-            let load = Load::read(&mut build_rows, &self.task)?;
+            let load = Load::read(&self.join, &mut build_rows, &self.task)?;
             has_ended = load.is_complete;
             let table = load.into_table(&self.join, self.build_side)?;
             let probe = Probe::new(self.join.clone(), table, self.build_side, probe.clone().read());

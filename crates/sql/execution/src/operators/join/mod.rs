@@ -175,7 +175,7 @@ impl Join {
 
     fn build(&self, context: &OperatorContext, side: Side) -> Result<Build> {
         let mut rows = context.input(side.index())?;
-        let load = Load::read(&mut rows, context.scope.task())?;
+        let load = Load::read(self, &mut rows, context.scope.task())?;
         if load.is_complete {
             load.into_table(self, side).map(Build::Table)
         } else {

@@ -21,12 +21,11 @@ use firesteel_types::normal;
 use super::Join;
 use super::index::{KeyIndex, Lookup, Pairs};
 use crate::operators::columns::{as_bytes, fixed_values};
-use crate::operators::memory::OperatorMemory;
 
 /// With fewer rows than this to a chain on average, trying them all is as quick.
 const LEAST_CHAIN_ROWS: usize = 16;
 /// An entry, up to four nodes of the tree, and a chain's start.
-const BYTES_PER_ROW: usize = 16 + 4 * 8 + 4;
+pub(super) const RANGE_BYTES_PER_ROW: usize = 16 + 4 * 8 + 4;
 
 /// `build <= probe` or `build >= probe`. A strict inequality is taken for one of these too.
 struct Inequality {
@@ -62,21 +61,19 @@ pub(super) struct RangeIndex {
 pub(super) struct RangeLookup(Vec<(Range<usize>, i64)>);
 
 impl RangeIndex {
-    /// `None` if it would not help, or if the budget has no room for it.
+    /// `None` if it would not help.
     pub(super) fn new(
         join: &Join,
         side: Side,
         columns: &[ArrayRef],
         keys: &KeyIndex,
-        memory: &mut OperatorMemory,
     ) -> Option<Self> {
         let attributes = &join.inputs[side];
         let mut bounds = Bounds::default();
         bounds.add_conditions(join.spec.residual.as_ref()?, attributes);
         bounds.low.as_ref().or(bounds.high.as_ref())?;
         let rows = columns.first()?.len();
-        if rows < LEAST_CHAIN_ROWS * keys.chains().count() || !memory.try_grow(rows * BYTES_PER_ROW)
-        {
+        if rows < LEAST_CHAIN_ROWS * keys.chains().count() {
             return None;
         }
 

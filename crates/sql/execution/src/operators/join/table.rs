@@ -11,7 +11,7 @@ use firesteel_types::Result;
 
 use super::Join;
 use super::index::{INDEX_BYTES_PER_ROW, KeyIndex};
-use super::ranges::RangeIndex;
+use super::ranges::{RANGE_BYTES_PER_ROW, RangeIndex};
 use crate::operators::columns::concatenate;
 use crate::operators::memory::OperatorMemory;
 use crate::operators::positions_of;
@@ -40,7 +40,7 @@ pub(super) struct Load {
 }
 
 impl Load {
-    pub(super) fn read(input: &mut Batches, task: &Task) -> Result<Self> {
+    pub(super) fn read(join: &Join, input: &mut Batches, task: &Task) -> Result<Self> {
         let memory = OperatorMemory::up_to(task, MAX_TABLE_BYTES);
         let mut load = Self { batches: Vec::new(), memory, is_complete: true };
         let mut column_bytes = Vec::new();
@@ -56,7 +56,8 @@ impl Load {
             load.batches.push(batch);
             // A column is held twice while its pieces are joined, and the index comes after that.
             let largest_column = column_bytes.iter().copied().max().unwrap_or(0);
-            let extra_bytes = largest_column.max(rows * INDEX_BYTES_PER_ROW);
+            let extra_bytes =
+                largest_column.max(rows * index_bytes_per_row(join.spec.residual.is_some()));
             load.is_complete =
                 load.memory.try_resize(column_bytes.iter().sum::<usize>() + extra_bytes);
         }
@@ -79,12 +80,16 @@ impl Load {
         } else {
             concatenate(batches)?
         };
-        memory.resize(bytes + rows * INDEX_BYTES_PER_ROW);
 
         let key_positions = positions_of(&join.spec.keys[side], attributes);
         let keys = key_positions.iter().map(|position| columns[*position].clone()).collect();
         let index = KeyIndex::new(keys, rows, join.spec.matches_nulls)?;
-        let ranges = RangeIndex::new(join, side, &columns, &index, &mut memory);
+        let ranges = RangeIndex::new(join, side, &columns, &index);
+        memory.resize(bytes + rows * index_bytes_per_row(ranges.is_some()));
         Ok(Arc::new(JoinTable { columns, rows, widest_row, index, ranges, _memory: memory }))
     }
+}
+
+fn index_bytes_per_row(has_ranges: bool) -> usize {
+    INDEX_BYTES_PER_ROW + if has_ranges { RANGE_BYTES_PER_ROW } else { 0 }
 }

@@ -252,6 +252,12 @@ pub(super) struct Candidate {
     key: Buffer,
 }
 
+impl Best {
+    fn prefers(&self, later: &Candidate, earlier: &Candidate) -> bool {
+        self.preference.prefers_later(later.key.as_slice().cmp(&earlier.key))
+    }
+}
+
 impl Mergeable for Best {
     type Input = Candidate;
     type State = Candidate;
@@ -267,14 +273,13 @@ impl Mergeable for Best {
     }
 
     fn add(&self, best: &mut Option<Candidate>, later: &Candidate) {
-        if best.as_ref().is_none_or(|best| self.preference.prefers_later(&best.key, &later.key)) {
+        if best.as_ref().is_none_or(|best| self.prefers(later, best)) {
             *best = Some(later.clone());
         }
     }
 
     fn merge(&self, earlier: &Candidate, later: &Candidate) -> Candidate {
-        if self.preference.prefers_later(&earlier.key, &later.key) { later } else { earlier }
-            .clone()
+        if self.prefers(later, earlier) { later } else { earlier }.clone()
     }
 
     fn results(&self, states: Vec<Option<Candidate>>) -> Results {

@@ -57,6 +57,9 @@ pub(super) struct Picked {
     rule: Rule,
     chunks: Vec<Chunk>,
     places: Vec<Place>,
+    /// If the rule compares keys, the start of each group's. Most rows lose to that, without a look
+    /// at its chunk.
+    key_prefixes: Vec<u128>,
     chunk_bytes: usize,
     /// Whether a row in a chunk has been beaten since they were last compacted.
     has_garbage: bool,
@@ -70,6 +73,7 @@ impl Picked {
             rule,
             chunks: Vec::new(),
             places: Vec::new(),
+            key_prefixes: Vec::new(),
             chunk_bytes: 0,
             has_garbage: false,
             compacted_bytes: 0,
@@ -93,7 +97,7 @@ impl Picked {
     fn offer(&mut self, columns: &[ArrayRef], rows: GroupedRows<'_>) -> Result<()> {
         let new_chunk = self.chunks.len() as u32;
         let mut changed_groups = Vec::new();
-        let Self { places, chunks, has_garbage, .. } = self;
+        let Self { places, key_prefixes, chunks, has_garbage, .. } = self;
         let mut pick = |place: &mut Place, row: usize, group: usize| {
             if place.chunk != new_chunk {
                 changed_groups.push(group);
@@ -112,10 +116,16 @@ impl Picked {
                 let keys = as_bytes(&to_standard(&columns[columns.len() - 1])?);
                 rows.for_each(|row, group| {
                     let place = &mut places[group];
-                    let chunk = chunks.get(place.chunk as usize);
-                    let held_keys = chunk.and_then(|chunk| chunk.keys.as_ref()).unwrap_or(&keys);
-                    let held_key = held_keys.value(place.row as usize);
-                    if *place == NOWHERE || preference.prefers_later(held_key, keys.value(row)) {
+                    let prefix = key_prefix(&keys, row);
+                    let compare_whole_keys = || {
+                        let chunk = chunks.get(place.chunk as usize);
+                        let held = chunk.and_then(|chunk| chunk.keys.as_ref()).unwrap_or(&keys);
+                        keys.value(row).cmp(held.value(place.row as usize))
+                    };
+                    let ordering =
+                        || prefix.cmp(&key_prefixes[group]).then_with(compare_whole_keys);
+                    if *place == NOWHERE || preference.prefers_later(ordering()) {
+                        key_prefixes[group] = prefix;
                         pick(place, row, group);
                     }
                 });
@@ -188,6 +198,9 @@ impl Picked {
 impl Accumulator for Picked {
     fn grow(&mut self, groups: usize) {
         self.places.resize(groups, NOWHERE);
+        if matches!(self.rule, Rule::Best(_)) {
+            self.key_prefixes.resize(groups, 0);
+        }
     }
 
     fn update(&mut self, arguments: &[ArrayRef], rows: GroupedRows<'_>) -> Result<()> {
@@ -225,6 +238,23 @@ impl Accumulator for Picked {
     }
 
     fn bytes(&self) -> usize {
-        self.chunk_bytes + self.places.capacity() * size_of::<Place>()
+        self.chunk_bytes
+            + self.places.capacity() * size_of::<Place>()
+            + self.key_prefixes.capacity() * size_of::<u128>()
     }
+}
+
+/// A number that sorts as the first 16 bytes of a key do.
+#[inline]
+fn key_prefix(keys: &BinaryArray, row: usize) -> u128 {
+    let key = keys.value(row);
+    // Reading on into the next keys and masking them off is quicker than a copy of varying length.
+    let onward = &keys.value_data()[keys.value_offsets()[row] as usize..];
+    let bytes = onward.first_chunk().copied().unwrap_or_else(|| {
+        let mut padded = [0; 16];
+        padded[..key.len()].copy_from_slice(key);
+        padded
+    });
+    let unused = u128::MAX.checked_shr(8 * key.len().min(16) as u32).unwrap_or(0);
+    u128::from_be_bytes(bytes) & !unused
 }

@@ -1,0 +1,63 @@
+SELECT region, store % 3, count(*), sum(store), max(store) FILTER (WHERE store < 5) FROM stores
+GROUP BY ROLLUP (region, store % 3);
+--> == Optimized Logical Plan ==
+--> Project [region#1 AS region#2, (store % 3)#3 AS (store % 3)#4, coalesce(aggregate#5, 0) AS count(1)#6, total(aggregate#7, NULL) AS sum(store)#8]
+--> +- Aggregate keys=[region#1, (store % 3)#3, grouping_id#9, set#10], functions=[Sum[aggregate#11] AS aggregate#5, ExactSum[aggregate#12] AS aggregate#7, Max[aggregate#13] AS aggregate#14]
+-->    +- Expand [[region#2, (store % 3)#15, 0, 0], [region#2, NULL, 1, 1], [NULL, NULL, 3, 2]], [region#1, (store % 3)#3, grouping_id#9, set#10]
+-->       +- Aggregate keys=[region#2, (store % 3)#15], functions=[Count[constant#16] AS aggregate#11, ExactSum[store#17] AS aggregate#12, Max[store#17] FILTER argument#18 AS aggregate#13]
+-->          +- Project [(store#17 % 3) AS (store % 3)#15, true AS constant#16, (store#17 < 5) AS argument#18]
+-->             +- FileScan parquet [store#17, region#2] Location: [WAREHOUSE/stores], PartitionFilters: [], PushedFilters: []
+--> == Physical Plan ==
+--> *(1) Project [region#1 AS region#2, (store % 3)#3 AS (store % 3)#4, coalesce(aggregate#5, 0) AS count(1)#6, total(aggregate#7, NULL) AS sum(store)#8]
+--> +- *(1) HashAggregate Single, keys=[region#1, (store % 3)#3, grouping_id#9, set#10], functions=[Sum[aggregate#19] AS aggregate#5, ExactSum[aggregate#20] AS aggregate#7, Max[aggregate#21] AS aggregate#14]
+-->    +- *(1) Expand [[region#2, (store % 3)#15, 0, 0], [region#2, NULL, 1, 1], [NULL, NULL, 3, 2]]
+-->       +- *(1) HashAggregate Single, keys=[region#2, (store % 3)#15], functions=[Count[constant#16] AS aggregate#19, ExactSum[store#17] AS aggregate#20, Max[store#17] FILTER argument#18 AS aggregate#21]
+-->          +- *(1) Project [(store#17 % 3) AS (store % 3)#15, true AS constant#16, (store#17 < 5) AS argument#18]
+-->             +- *(1) FileScan parquet [store#17, region#2] Location: [WAREHOUSE/stores], PartitionFilters: [], PushedFilters: [], files read=1, partitions pruned=0
+--> == Rows ==
+--> 0, 0, 2, 6, 0
+--> 0, 1, 1, 4, 4
+--> 0, 2, 2, 10, 2
+--> 0, NULL, 5, 20, 4
+--> 1, 0, 2, 12, 3
+--> 1, 1, 2, 8, 1
+--> 1, 2, 1, 5, NULL
+--> 1, NULL, 5, 25, 3
+--> NULL, NULL, 10, 45, 4
+
+-- Variances cannot be combined without their counts and means.
+SELECT region, var_pop(store) FROM stores GROUP BY CUBE (region);
+--> == Optimized Logical Plan ==
+--> Project [region#1 AS region#2]
+--> +- Aggregate keys=[region#1, grouping_id#3, set#4], functions=[Variance { of_sample: false }[argument#5] AS aggregate#6]
+-->    +- Expand [[region#2, 0, 0], [NULL, 1, 1]], [region#1, grouping_id#3, set#4]
+-->       +- Project [cast(store#7 as double) AS argument#5]
+-->          +- FileScan parquet [store#7, region#2] Location: [WAREHOUSE/stores], PartitionFilters: [], PushedFilters: []
+--> == Physical Plan ==
+--> *(1) Project [region#1 AS region#2]
+--> +- *(1) HashAggregate Single, keys=[region#1, grouping_id#3, set#4], functions=[Variance { of_sample: false }[argument#5] AS aggregate#6]
+-->    +- *(1) Expand [[region#2, 0, 0], [NULL, 1, 1]]
+-->       +- *(1) Project [cast(store#7 as double) AS argument#5]
+-->          +- *(1) FileScan parquet [store#7, region#2] Location: [WAREHOUSE/stores], PartitionFilters: [], PushedFilters: [], files read=1, partitions pruned=0
+--> == Rows ==
+--> 0, 8.0
+--> 1, 8.0
+--> NULL, 8.25
+
+-- No rows give no groups, not even the grand total.
+SELECT region, count(*) FROM stores WHERE store < 0 GROUP BY ROLLUP (region);
+--> == Optimized Logical Plan ==
+--> Project [region#1 AS region#2, coalesce(aggregate#3, 0) AS count(1)#4]
+--> +- Aggregate keys=[region#1, grouping_id#5, set#6], functions=[Sum[aggregate#7] AS aggregate#3]
+-->    +- Expand [[region#2, 0, 0], [NULL, 1, 1]], [region#1, grouping_id#5, set#6]
+-->       +- Aggregate keys=[region#2], functions=[Count[constant#8] AS aggregate#7]
+-->          +- Project [true AS constant#8]
+-->             +- FileScan parquet [store#9, region#2] Location: [WAREHOUSE/stores], PartitionFilters: [], PushedFilters: [(store#9 < 0)]
+--> == Physical Plan ==
+--> *(1) Project [region#1 AS region#2, coalesce(aggregate#3, 0) AS count(1)#4]
+--> +- *(1) HashAggregate Single, keys=[region#1, grouping_id#5, set#6], functions=[Sum[aggregate#10] AS aggregate#3]
+-->    +- *(1) Expand [[region#2, 0, 0], [NULL, 1, 1]]
+-->       +- *(1) HashAggregate Single, keys=[region#2], functions=[Count[constant#8] AS aggregate#10]
+-->          +- *(1) Project [true AS constant#8]
+-->             +- *(1) FileScan parquet [store#9, region#2] Location: [WAREHOUSE/stores], PartitionFilters: [], PushedFilters: [(store#9 < 0)], files read=1, partitions pruned=0
+--> == Rows ==
