@@ -7,18 +7,16 @@
 use std::sync::Arc;
 
 use arrow::array::*;
-use arrow::buffer::{NullBuffer, OffsetBuffer, ScalarBuffer};
-use arrow::compute::take;
+use arrow::buffer::{BooleanBuffer, NullBuffer, OffsetBuffer, ScalarBuffer};
+use arrow::compute::{filter, take};
 use arrow::datatypes::{
     DataType, Decimal64Type, Decimal128Type, Field, FieldRef, Float64Type, Int32Type, Int64Type,
 };
 use firesteel_types::{Result, Type, Value};
 
-use crate::decimal::out_of_range;
+use crate::decimal::{NARROW_DIGITS, out_of_range};
 use crate::sizes::too_large;
 
-/// The most digits that any 64-bit integer holds.
-const NARROW_DIGITS: u8 = 18;
 const NARROW_DECIMAL: DataType = DataType::Decimal64(NARROW_DIGITS, 0);
 const WIDE_DECIMAL: DataType = DataType::Decimal128(38, 0);
 
@@ -57,10 +55,12 @@ fn numbered_field((at, layout): (usize, DataType)) -> Field {
     Field::new(at.to_string(), layout, true)
 }
 
+/// A column of `ty` in which every row is null.
 pub fn nulls(ty: &Type, rows: usize) -> ArrayRef {
     new_null_array(&physical(ty), rows)
 }
 
+/// A column of arrays or maps.
 pub(crate) fn list(
     offsets: OffsetBuffer<i32>,
     values: ArrayRef,
@@ -69,6 +69,14 @@ pub(crate) fn list(
     Arc::new(ListArray::new(element_field(values.data_type().clone()), offsets, values, nulls))
 }
 
+/// Lists of `values`, with a null list wherever there is no length.
+pub(crate) fn lists_of_lengths(lengths: &[Option<usize>], values: ArrayRef) -> ArrayRef {
+    let offsets = OffsetBuffer::from_lengths(lengths.iter().map(|length| length.unwrap_or(0)));
+    let present = BooleanBuffer::collect_bool(lengths.len(), |row| lengths[row].is_some());
+    list(offsets, values, Some(NullBuffer::new(present)).filter(|it| it.null_count() > 0))
+}
+
+/// A column of structs. It needs `rows` because there may be no children.
 pub(crate) fn record(
     children: Vec<ArrayRef>,
     nulls: Option<NullBuffer>,
@@ -81,6 +89,31 @@ pub(crate) fn record(
         .map(numbered_field)
         .collect();
     Ok(Arc::new(StructArray::try_new_with_length(fields, children, nulls, rows)?))
+}
+
+/// The offsets and the bytes of a column of strings or binary values.
+pub(crate) fn byte_parts(column: &dyn Array) -> (&[i32], &[u8]) {
+    match column.as_string_opt::<i32>() {
+        Some(texts) => (texts.value_offsets(), texts.value_data()),
+        None => {
+            let binary = column.as_binary::<i32>();
+            (binary.value_offsets(), binary.value_data())
+        }
+    }
+}
+
+/// The bytes of all the values of a column of strings or binary values, one after another.
+pub(crate) fn all_bytes(column: &dyn Array) -> &[u8] {
+    let (offsets, bytes) = byte_parts(column);
+    &bytes[offsets[0] as usize..offsets[column.len()] as usize]
+}
+
+/// The same lengths, starting at zero.
+pub(crate) fn from_zero(offsets: &OffsetBuffer<i32>) -> OffsetBuffer<i32> {
+    match offsets[0] {
+        0 => offsets.clone(),
+        first => OffsetBuffer::new(offsets.iter().map(|offset| offset - first).collect()),
+    }
 }
 
 /// A column of the decimal type `ty`, from its unscaled values.
@@ -138,6 +171,7 @@ pub fn repeat(array: &ArrayRef, rows: usize) -> Result<ArrayRef> {
     }
 }
 
+/// One row of a column. It allocates for text and nested values, so kernels do not use it.
 pub fn value_at(array: &dyn Array, row: usize) -> Value {
     if array.is_null(row) {
         return Value::Null;
@@ -162,6 +196,7 @@ pub fn value_at(array: &dyn Array, row: usize) -> Value {
     }
 }
 
+/// A column of `ty` with these values.
 pub fn build(ty: &Type, values: Vec<Value>) -> Result<ArrayRef> {
     let size = |value: &Value| match value {
         Value::Text(text) => text.len(),
@@ -212,46 +247,84 @@ pub fn build(ty: &Type, values: Vec<Value>) -> Result<ArrayRef> {
     })
 }
 
-/// A list array whose values are just those of its lists.
+/// A column of arrays or maps whose values are just the elements of its rows.
+///
+/// An Arrow list may also hold values that belong to no row, or to a null one. A function must not
+/// fail on those or spend time on them, so it makes one of these before it works on all the values.
 pub struct Flat {
+    /// Where each row's elements start and end. The first is zero, and a null row is empty.
     pub offsets: OffsetBuffer<i32>,
+    /// The elements of all rows, one row after another. A map's are structs of a key and a value.
     pub values: ArrayRef,
+    /// Which rows are null.
     pub nulls: Option<NullBuffer>,
 }
 
 impl Flat {
+    /// It copies the elements only if a null row has some.
     pub fn new(array: &ArrayRef) -> Result<Self> {
         let lists = array.as_list::<i32>();
         let ends = lists.value_offsets();
-        let span = |row: usize| {
+        let nulls = lists.nulls().filter(|nulls| nulls.null_count() > 0).cloned();
+        let is_empty = |row: usize| ends[row] == ends[row + 1];
+        if nulls.as_ref().is_none_or(|nulls| (!nulls.inner()).set_indices().all(is_empty)) {
+            let count = ends[lists.len()] - ends[0];
+            let values = lists.values().slice(ends[0] as usize, count as usize);
+            return Ok(Self { offsets: from_zero(lists.offsets()), values, nulls });
+        }
+        let elements_of = |row: usize| {
             if lists.is_valid(row) { ends[row] as u32..ends[row + 1] as u32 } else { 0..0 }
         };
-        let offsets =
-            OffsetBuffer::<i32>::from_lengths((0..lists.len()).map(|row| span(row).len()));
-        let count = offsets[lists.len()];
-        let values = match count == ends[lists.len()] - ends[0] {
-            true => lists.values().slice(ends[0] as usize, count as usize),
-            false => take(
-                lists.values(),
-                &UInt32Array::from_iter_values((0..lists.len()).flat_map(span)),
-                None,
-            )?,
-        };
-        Ok(Self { offsets, values, nulls: lists.nulls().cloned() })
+        let rows = 0..lists.len();
+        let offsets = OffsetBuffer::from_lengths(rows.clone().map(|row| elements_of(row).len()));
+        let elements = UInt32Array::from(Vec::from_iter(rows.flat_map(elements_of)));
+        Ok(Self { offsets, values: take(lists.values(), &elements, None)?, nulls })
     }
 
-    /// Each value's row.
-    pub(crate) fn owners(&self) -> UInt32Array {
-        let rows = self
-            .offsets
-            .lengths()
-            .zip(0..)
-            .flat_map(|(length, row)| std::iter::repeat_n(row, length));
-        UInt32Array::from_iter_values(rows)
+    /// The row that each value belongs to.
+    pub fn owners(&self) -> UInt32Array {
+        // Marking where rows start and adding the marks up has no branch to mispredict.
+        let mut owners = vec![0_u32; self.values.len() + 1];
+        self.offsets[1..].iter().for_each(|start| owners[*start as usize] += 1);
+        owners.pop();
+        let mut row = 0;
+        for owner in &mut owners {
+            row += *owner;
+            *owner = row;
+        }
+        owners.into()
+    }
+
+    /// The place of each value in its row, from 0.
+    pub(crate) fn positions(&self) -> ArrayRef {
+        let owners = self.owners();
+        let position = |(row, at): (&u32, i32)| at - self.offsets[*row as usize];
+        Arc::new(Int32Array::from_iter_values(
+            owners.values().iter().zip(0..i32::MAX).map(position),
+        ))
     }
 
     /// The same lists, with other values.
     pub(crate) fn with(&self, values: ArrayRef) -> ArrayRef {
         list(self.offsets.clone(), values, self.nulls.clone())
+    }
+
+    /// It as a column again.
+    pub(crate) fn to_column(&self) -> ArrayRef {
+        self.with(self.values.clone())
+    }
+
+    /// The same lists, with only the values whose flag is set.
+    pub(crate) fn retain(&self, flags: &BooleanBuffer) -> Result<ArrayRef> {
+        let mut kept_before = Vec::with_capacity(flags.len() + 1);
+        let mut kept = 0;
+        kept_before.push(kept);
+        kept_before.extend(flags.iter().map(|flag| {
+            kept += i32::from(flag);
+            kept
+        }));
+        let offsets = self.offsets.iter().map(|offset| kept_before[*offset as usize]).collect();
+        let values = filter(&self.values, &flags.clone().into())?;
+        Ok(list(OffsetBuffer::new(offsets), values, self.nulls.clone()))
     }
 }

@@ -1,4 +1,7 @@
 //! Makes typed expressions: picks a function's overload, and casts its arguments.
+//!
+//! Every mistake in a type is found here, while a query is resolved. What comes out has every cast
+//! explicit, so a kernel gets exactly the types that its signature names.
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicI64;
@@ -16,18 +19,22 @@ use crate::{Env, Expr, ExprKind, Settings, cast};
 const NULL_WITHOUT_ANSI: [&str; 5] =
     ["make_date", "make_timestamp_ntz", "make_interval", "__add_intervals", "next_day"];
 
+/// Makes expressions by Spark's rules for types and nullability.
 #[derive(Clone)]
 pub struct Builder {
+    /// The mode and the settings that its expressions will run with.
     pub env: Env,
+    /// Its copies share this, so that no two random functions of a query get the same seed.
     seeds: Arc<AtomicI64>,
 }
 
 impl Builder {
+    /// A builder whose seeds start at random.
     pub fn new(env: Env) -> Self {
         Self { env, seeds: Arc::new(rand::random::<i64>().into()) }
     }
 
-    /// For a call that was given none.
+    /// A new seed, for a random function that was given none.
     pub fn seed(&self) -> i64 {
         self.seeds.fetch_add(0x2545_f491_4f6c_dd1d, Relaxed)
     }
@@ -37,49 +44,53 @@ impl Builder {
         self.seeds.swap(seed, Relaxed)
     }
 
+    /// The session's settings.
     pub fn settings(&self) -> &Settings {
         &self.env.settings
     }
 
+    /// A builder whose expressions treat errors as `mode` says.
     pub fn with_mode(&self, mode: Mode) -> Self {
         Self { env: self.env.with_mode(mode), seeds: self.seeds.clone() }
     }
 
-    /// `name` is in lower case.
+    /// A call of the function or operator with this lower-case name.
     pub fn call(&self, name: &str, args: impl Into<Vec<Expr>>) -> Result<Expr> {
         self.call_with(name, args.into())
     }
 
+    /// Takes the first overload that needs no cast, or else the first that fits at all.
     fn call_with(&self, name: &str, mut args: Vec<Expr>) -> Result<Expr> {
-        let (given, mut best) = (args.len(), None);
+        let given = args.len();
+        let mut best = None;
         let mut takes_this_many = false;
         for &id in registry::overloads(name) {
             let signature = &id.overload().signature;
             let Some(missing) = signature.missing(given) else { continue };
             takes_this_many = true;
-            let defaults = missing
-                .iter()
-                .map(|(default, _)| self.substitute(default, &[]))
-                .collect::<Result<Vec<_>>>()?;
-            args.extend(defaults);
+            for default in missing {
+                args.push(self.substitute(&default.value, &[])?);
+            }
             let fit = signature.fit(&args, self.settings());
             let defaults = args.split_off(given);
-            let Some((types, result)) = fit else { continue };
-            let is_exact = args.iter().zip(&types).all(|(arg, ty)| arg.ty == *ty);
-            if is_exact || best.is_none() {
-                best = Some((id, defaults, types, result));
+            let Some(fit) = fit else { continue };
+            let needs_no_cast = args.iter().zip(&fit.parameters).all(|(arg, ty)| arg.ty == *ty);
+            if needs_no_cast || best.is_none() {
+                best = Some((id, defaults, fit));
             }
-            if is_exact {
+            if needs_no_cast {
                 break;
             }
         }
-        let Some((id, defaults, types, result)) = best else {
+        let Some((id, defaults, fit)) = best else {
             return Err(refusal(name, &args, takes_this_many));
         };
-        let args = args.into_iter().chain(defaults).zip(&types).map(|(arg, ty)| self.cast(arg, ty));
-        self.instantiate(id, args.collect::<Result<_>>()?, result)
+        args.extend(defaults);
+        let args = args.into_iter().zip(&fit.parameters).map(|(arg, ty)| self.cast(arg, ty));
+        self.instantiate(id, args.collect::<Result<_>>()?, fit.result)
     }
 
+    /// Makes the call of one overload, whose arguments already have its parameters' types.
     fn instantiate(
         &self,
         id: FunctionId,
@@ -118,6 +129,7 @@ impl Builder {
         self.expand_with(template, args.to_vec())
     }
 
+    /// The same. An argument that the template names twice is still computed once.
     fn expand_with(&self, template: &'static str, args: Vec<Expr>) -> Result<Expr> {
         let template = parse_expression(template)?;
         let mut uses = vec![0; args.len()];
@@ -130,6 +142,7 @@ impl Builder {
         self.sharing(args, |position| uses[position] > 1, |args| self.substitute(&template, &args))
     }
 
+    /// Builds one node of a template, and all below it.
     fn substitute(&self, template: &ast::Expr, args: &[Expr]) -> Result<Expr> {
         match template {
             ast::Expr::Literal(value, ty) => Ok(Expr::literal(value.clone(), ty.clone())),
@@ -160,6 +173,7 @@ impl Builder {
         }
     }
 
+    /// A literal such as `DATE '2025-01-31'`.
     pub fn typed_literal(&self, ty: &Type, text: &str) -> Result<Expr> {
         let value = self.with_mode(Mode::Try).cast(Expr::text(text), ty)?.evaluate_once()?;
         if value.is_null() {
@@ -173,6 +187,7 @@ impl Builder {
         Ok(Expr::literal(value, ty.clone()))
     }
 
+    /// Casts `expr`, unless it has that type already. It fails if Spark has no such cast.
     pub fn cast(&self, expr: Expr, to: &Type) -> Result<Expr> {
         if expr.ty == *to {
             return Ok(expr);
@@ -190,6 +205,7 @@ impl Builder {
         if let Some(bytes) = expr.original_bytes().filter(|_| *to == Type::Binary) {
             return Ok(bytes.clone());
         }
+        // A decimal column that only gains room for digits can be read as it is.
         if expr.attr().is_some()
             && expr.ty.is_decimal()
             && to.is_decimal()
@@ -209,16 +225,16 @@ impl Builder {
         })
     }
 
-    /// Text comes last, so that it meets the common type of the others.
+    /// A type that holds the values of all of `types`, if there is one.
     pub fn common_type<'a>(
         &self,
         types: impl Iterator<Item = &'a Type> + Clone,
         text: Text,
     ) -> Option<Type> {
-        let (texts, others) = (
-            types.clone().filter(|ty| **ty == Type::String),
-            types.filter(|ty| **ty != Type::String),
-        );
+        let texts = types.clone().filter(|ty| **ty == Type::String);
+        let others = types.filter(|ty| **ty != Type::String);
+        // Text comes last, so that it meets the common type of the others. Without ANSI mode
+        // everything becomes text, so then the others need have no common type.
         let mut ordered: Vec<_> = others.chain(texts).collect();
         if !self.settings().ansi && text == Text::Promoted {
             ordered.reverse();
@@ -228,7 +244,7 @@ impl Builder {
             .try_fold(Type::Null, |known, ty| common(&known, ty, text, self.settings()))
     }
 
-    /// Casts all to their common type, and gives that.
+    /// Casts all of `exprs` to their common type, and gives that. An error blames `what`.
     pub fn unify<'a>(
         &self,
         what: &str,
@@ -243,15 +259,19 @@ impl Builder {
                 "`{what}` needs values of one type, but has {types}. Cast one of them."
             )
         })?;
-        exprs.into_iter().try_for_each(|expr| self.recast(expr, &ty)).map(|()| ty)
+        for expr in exprs {
+            self.recast(expr, &ty)?;
+        }
+        Ok(ty)
     }
 
+    /// Casts an expression in place.
     pub fn recast(&self, expr: &mut Expr, to: &Type) -> Result<()> {
         *expr = self.cast(std::mem::replace(expr, Expr::boolean(false)), to)?;
         Ok(())
     }
 
-    /// The value of an argument that must not depend on the row.
+    /// The value of an argument that must not depend on the row. An error calls it `what`.
     pub fn constant(&self, what: &str, expr: &Expr) -> Result<Value> {
         if !expr.is_constant() {
             return Err(analysis!(
@@ -262,6 +282,7 @@ impl Builder {
         expr.evaluate_once()
     }
 
+    /// The same, for an argument that must be text.
     pub(crate) fn constant_text(&self, what: &str, expr: &Expr) -> Result<String> {
         match self.constant(what, expr)? {
             Value::Text(text) => Ok(text),
@@ -272,7 +293,7 @@ impl Builder {
         }
     }
 
-    /// A struct's field, an array's element or a map's value.
+    /// `whole[key]`: a struct's field, an array's element or a map's value.
     pub fn extract(&self, whole: Expr, key: Expr) -> Result<Expr> {
         let element = whole.ty.element();
         let fields = match (&whole.ty, &key.ty) {
@@ -309,12 +330,14 @@ impl Builder {
         }
     }
 
+    /// The field at a position of a struct, or of each struct in an array.
     pub fn field(&self, whole: Expr, at: usize) -> Result<Expr> {
         let is_optional = whole.ty.fields().get(at).is_some_and(|field| field.nullable);
         self.call("__field", [whole, Expr::int(at as i64)])
             .map(|it| Expr { nullable: it.nullable || is_optional, ..it })
     }
 
+    /// A struct with these names and values.
     pub fn record(&self, fields: impl IntoIterator<Item = (String, Expr)>) -> Result<Expr> {
         self.call(
             "named_struct",
@@ -354,6 +377,7 @@ fn parameter_position(name: &[String]) -> usize {
     usize::from(name[0].as_bytes()[0] - b'a')
 }
 
+/// The error for a call that fits no overload. It lists the forms that the function has.
 fn refusal(name: &str, args: &[Expr], takes_this_many: bool) -> Error {
     let signatures = registry::overloads(name).iter().map(|id| id.overload().signature.text);
     let forms = signatures.map(|text| {

@@ -7,9 +7,11 @@ use crate::Settings;
 /// What becomes of text that meets another type.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Text {
+    /// It has no common type with anything else.
     Refused,
-    /// In branches, unions and lists.
+    /// The rule of branches, unions and lists. Without ANSI mode the other value becomes text.
     Promoted,
+    /// The rule of comparisons, where the text takes the other value's type.
     Compared,
 }
 

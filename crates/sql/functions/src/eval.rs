@@ -1,6 +1,12 @@
 //! Evaluates an expression over a batch of rows.
 //!
-//! A result has a row for each of the frame's, or one row if it is the same for all.
+//! Evaluation goes up the tree, and each node makes a whole column. A column has a row for each of
+//! the batch's, or just one row if it is a *constant*, which is the same for all.
+//!
+//! Spark goes row by row instead, and skips whatever a row does not need: the other branches of a
+//! `CASE`, or the right side of a false `AND`. So an error on such a row must not count. Most of
+//! this file follows one plan for that: compute everything for all rows, which is quickest, and
+//! only if that fails work out which rows needed it.
 
 use std::borrow::Cow;
 use std::cell::RefCell;
@@ -8,11 +14,11 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, UInt32Array};
 use arrow::buffer::BooleanBuffer;
-use arrow::compute::{and_kleene, interleave, or_kleene, take};
+use arrow::compute::{and_kleene, or_kleene};
 use firesteel_types::{Error, Result, Value, with_stack};
 use foldhash::HashMap;
 
-use crate::kernel::Call;
+use crate::kernel::{Call, NULL_PICK, take_picks};
 use crate::layouts::{Dictionary, as_dictionary, to_standard, with_null_as_a_value};
 use crate::random::XorShift;
 use crate::{
@@ -21,19 +27,24 @@ use crate::{
 
 /// Copying a failed column into its readers could double an expression at each step of a chain.
 const LARGEST_RECOMPUTED: usize = 10_000;
+/// Copies of an expression have new addresses, so their literals could otherwise pile up.
+const MOST_KEPT_LITERALS: usize = 1024;
 
-/// A partition, and how far each volatile call in it has got.
+/// The partition that is being evaluated, and what expressions keep between its batches.
 #[derive(Default)]
 pub struct Place {
     pub(crate) partition: usize,
-    /// By the call's address.
+    /// For each volatile call, by its address: its generator, and how many rows it has seen.
     pub(crate) progress: RefCell<HashMap<usize, (XorShift, i64)>>,
+    /// The array of each nested literal, by the literal's address. The literal is kept too, since
+    /// another expression may later have that address.
+    literals: RefCell<HashMap<usize, (Expr, ArrayRef)>>,
     /// Fails once the work has been cancelled.
     check: Option<fn() -> Result<()>>,
 }
 
 impl Place {
-    /// Long loops call `check` as they go, and stop when it fails.
+    /// The start of a partition. Long loops call `check` as they go, and stop when it fails.
     pub fn new(partition: usize, check: fn() -> Result<()>) -> Self {
         Self { partition, check: Some(check), ..Self::default() }
     }
@@ -41,8 +52,27 @@ impl Place {
     pub(crate) fn check_cancelled(&self) -> Result<()> {
         self.check.map_or(Ok(()), |check| check())
     }
+
+    /// A literal as an array of one row. That of a map or an array is built once for a partition.
+    fn literal(&self, literal: &Expr, value: &Value) -> Result<ArrayRef> {
+        if !literal.ty.is_nested() {
+            return build(&literal.ty, vec![value.clone()]);
+        }
+        let address = std::ptr::from_ref(literal).addr();
+        let mut literals = self.literals.borrow_mut();
+        if let Some((_, array)) = literals.get(&address).filter(|(known, _)| known == literal) {
+            return Ok(array.clone());
+        }
+        let array = build(&literal.ty, vec![value.clone()])?;
+        if literals.len() >= MOST_KEPT_LITERALS {
+            literals.clear();
+        }
+        literals.insert(address, (literal.clone(), array.clone()));
+        Ok(array)
+    }
 }
 
+/// The columns of one batch, by their ids, over which expressions are evaluated.
 pub struct Frame<'a> {
     /// They may have any of the [layouts](crate::layouts). A result always has the standard one.
     columns: HashMap<ColumnId, ArrayRef>,
@@ -65,6 +95,7 @@ impl Expr {
 }
 
 impl<'a> Frame<'a> {
+    /// A frame in which each of `attrs` names the column at the same position.
     pub fn new(attrs: &[Attribute], columns: &[ArrayRef], rows: usize, place: &'a Place) -> Self {
         Self {
             columns: attrs.iter().map(|attr| attr.id).zip(columns.iter().cloned()).collect(),
@@ -74,6 +105,7 @@ impl<'a> Frame<'a> {
         }
     }
 
+    /// Adds a column, which later expressions may read.
     pub fn insert(&mut self, attr: &Attribute, column: ArrayRef) {
         self.columns.insert(attr.id, column);
     }
@@ -110,11 +142,12 @@ impl<'a> Frame<'a> {
         Ok(())
     }
 
+    /// A column as it was given, in any layout. It panics if the frame has none with that id.
     pub fn get(&self, attr: &Attribute) -> &ArrayRef {
         self.columns.get(&attr.id).unwrap_or_else(|| panic!("the plan has lost its column {attr}"))
     }
 
-    /// With a row for each of the frame's.
+    /// Evaluates an expression, to a column with a row for each of the frame's.
     pub fn column(&self, expr: &Expr) -> Result<ArrayRef> {
         self.expanded(&self.evaluate(expr)?)
     }
@@ -155,13 +188,7 @@ impl<'a> Frame<'a> {
         Ok(Self { columns, rows: rows.len(), ..*self })
     }
 
-    fn evaluate_at(&self, rows: &[u32], expr: &Expr) -> Result<ArrayRef> {
-        match rows.len() == self.rows {
-            true => self.evaluate(expr),
-            false => self.select(&rows.to_vec().into(), expr)?.evaluate(expr),
-        }
-    }
-
+    /// Evaluates an expression, to a column that may be a constant.
     pub(crate) fn evaluate(&self, expr: &Expr) -> Result<ArrayRef> {
         if self.rows == 0 {
             return Ok(nulls(&expr.ty, 0));
@@ -213,10 +240,11 @@ impl<'a> Frame<'a> {
         only.filter(|_| !depends_on_more)
     }
 
+    /// Evaluates an expression's outermost step in the ordinary way.
     fn evaluate_each_row(&self, expr: &Expr) -> Result<ArrayRef> {
         match &expr.kind {
             ExprKind::Column(attr) => to_standard(self.get(attr)),
-            ExprKind::Literal(value) => build(&expr.ty, vec![value.clone()]),
+            ExprKind::Literal(value) => self.place.literal(expr, value),
             ExprKind::Call(_, env) => {
                 let mut args = Vec::with_capacity(expr.args.len());
                 for arg in &expr.args {
@@ -281,6 +309,7 @@ impl<'a> Frame<'a> {
         self.columns.get(&attr.id)
     }
 
+    /// Runs a function's kernel on arguments that have been evaluated.
     fn call(&self, expr: &Expr, args: Vec<ArrayRef>) -> Result<ArrayRef> {
         let ExprKind::Call(function, env) = &expr.kind else { unreachable!("{expr} is no call") };
         let has_lambda = expr.args.iter().any(|arg| matches!(arg.kind, ExprKind::Lambda(_)));
@@ -304,103 +333,67 @@ impl<'a> Frame<'a> {
         error: Error,
     ) -> Result<ArrayRef> {
         let deciding = match expr.function() {
+            // Only the field that is taken from a new struct matters.
             "__field" if expr.args[0].function() == "named_struct" => {
                 let at = expr.args[1].value().and_then(Value::int).ok_or(error)?;
                 return self.evaluate(&expr.args[0].args[at as usize]);
             }
             _ if is_division(expr) && args.is_empty() => vec![self.evaluate(&expr.args[1])?],
             _ if is_division(expr) => return Err(error),
+            // A null decides nothing for these, or Spark computes all their arguments anyway.
             "greatest" | "least" | "elt" | "map_concat" | "concat" => return Err(error),
             _ => args.clone(),
         };
         let is_present = |column: &ArrayRef, row: usize| column.is_valid(row.min(column.len() - 1));
-        let open = BooleanBuffer::collect_bool(self.rows, |row| {
+        let undecided = BooleanBuffer::collect_bool(self.rows, |row| {
             deciding.iter().all(|it| is_present(it, row))
         });
-        if open.count_set_bits() == self.rows {
+        if undecided.count_set_bits() == self.rows {
             return Err(error);
         }
         for arg in &expr.args[args.len()..] {
-            args.push(self.evaluate(arg).or_else(|_| self.evaluate_only(&open, arg))?);
+            args.push(self.evaluate(arg).or_else(|_| self.evaluate_only(&undecided, arg))?);
         }
         let result = self.call(expr, args)?;
-        let is_decided = (!&open).set_indices().all(|row| !is_present(&result, row));
+        // If the function gave a value in spite of a null, then it did need the argument.
+        let is_decided = (!&undecided).set_indices().all(|row| !is_present(&result, row));
         if is_decided { Ok(result) } else { Err(error) }
     }
 
-    /// Null for the other rows.
+    /// Evaluates an expression for the `wanted` rows, and gives null for the others.
     fn evaluate_only(&self, wanted: &BooleanBuffer, expr: &Expr) -> Result<ArrayRef> {
-        let rows: Vec<_> = wanted.set_indices_u32().collect();
-        let some = self.evaluate_at(&rows, expr)?;
-        sizes::check_merged(std::slice::from_ref(&some), rows.len())?;
-        let (some, mut taken) = (repeat(&some, rows.len())?, 0..);
-        let sources = wanted.iter().map(|is_wanted| is_wanted.then(|| taken.next()).flatten());
-        Ok(take(&some, &UInt32Array::from_iter(sources), None)?)
+        if wanted.count_set_bits() == self.rows {
+            return self.column(expr);
+        }
+        let rows = UInt32Array::from_iter_values(wanted.set_indices_u32());
+        let values = self.select(&rows, expr)?.column(expr)?;
+        let mut picks = vec![NULL_PICK; self.rows];
+        wanted.set_indices().zip(0..).for_each(|(row, position)| picks[row] = position);
+        take_picks(&values, picks, self.rows)
     }
 
-    /// A condition runs on all rows, which is quicker. Only if that fails does it skip the rows that
-    /// are decided already.
+    /// `AND` or `OR`. A row is decided once a condition has the `decisive` value for it.
+    ///
+    /// A condition runs on all rows, which is quicker. Only if that fails does it skip the rows
+    /// that are decided already.
     fn logic(&self, conditions: &[Expr], decisive: bool) -> Result<ArrayRef> {
         if conditions.iter().any(|it| it.value() == Some(&Value::Bool(decisive))) {
             return Ok(Arc::new(BooleanArray::from(vec![decisive])));
         }
         let mut outcome = self.column(&conditions[0])?.as_boolean().clone();
         for condition in &conditions[1..] {
-            let open = !&rows_with(&outcome, decisive);
-            if open.count_set_bits() == 0 {
+            let undecided = !&rows_with(&outcome, decisive);
+            if undecided.count_set_bits() == 0 {
                 break;
             }
             let next = match (!condition.is_volatile()).then(|| self.column(condition)) {
                 Some(Ok(flags)) => flags,
-                Some(Err(error)) if open.count_set_bits() == self.rows => return Err(error),
-                _ => self.evaluate_only(&open, condition)?,
+                Some(Err(error)) if undecided.count_set_bits() == self.rows => return Err(error),
+                _ => self.evaluate_only(&undecided, condition)?,
             };
             outcome = if decisive { or_kleene } else { and_kleene }(&outcome, next.as_boolean())?;
         }
         Ok(Arc::new(outcome))
-    }
-
-    /// Each value is computed only for the rows that reach it.
-    fn choose(&self, expr: &Expr) -> Result<ArrayRef> {
-        let mut open: Vec<u32> = (0..self.rows as u32).collect();
-        let (mut values, mut sources) = (Vec::<ArrayRef>::new(), vec![(0, 0); self.rows]);
-        let branches = expr.args.chunks(if expr.kind == ExprKind::Case { 2 } else { 1 });
-        let last = branches.len() - 1;
-        for (number, branch) in branches.enumerate() {
-            let (mut chosen, mut left) = (Vec::new(), Vec::new());
-            let first = self.evaluate_at(&open, &branch[0])?;
-            let is_taken = match branch {
-                [_, _] => rows_with(repeat(&first, open.len())?.as_boolean(), true),
-                _ if number == last || first.null_count() == 0 => {
-                    BooleanBuffer::new_set(open.len())
-                }
-                _ => arrow::compute::is_not_null(&repeat(&first, open.len())?)?.into_parts().0,
-            };
-            for (at, (row, is_taken)) in open.iter().zip(&is_taken).enumerate() {
-                if is_taken {
-                    sources[*row as usize] =
-                        (values.len(), if branch.len() == 2 { chosen.len() } else { at });
-                    chosen.push(*row);
-                } else {
-                    left.push(*row);
-                }
-            }
-            let value =
-                if let [_, value] = branch { self.evaluate_at(&chosen, value)? } else { first };
-            if chosen.len() == self.rows {
-                return Ok(value);
-            }
-            if value.len() == 1 {
-                chosen.iter().for_each(|row| sources[*row as usize].1 = 0);
-            }
-            values.push(value);
-            open = left;
-            if open.is_empty() {
-                break;
-            }
-        }
-        sizes::check_merged(&values, self.rows)?;
-        Ok(interleave(&Vec::from_iter(values.iter().map(|it| &**it)), &sources)?)
     }
 }
 
@@ -426,7 +419,8 @@ fn all_true() -> ArrayRef {
     Arc::new(BooleanArray::from(vec![true]))
 }
 
-fn rows_with(flags: &BooleanArray, wanted: bool) -> BooleanBuffer {
+/// The rows whose flag is `wanted`, and so not null.
+pub(crate) fn rows_with(flags: &BooleanArray, wanted: bool) -> BooleanBuffer {
     let rows = if wanted { flags.values().clone() } else { !flags.values() };
     flags.nulls().map_or_else(|| rows.clone(), |nulls| &rows & nulls.inner())
 }

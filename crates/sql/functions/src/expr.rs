@@ -1,53 +1,71 @@
-//! A typed expression.
+//! A typed expression, and the ways to look into one and to rewrite it.
+//!
+//! Every node is an [`Expr`], with its children in one list whatever its [kind](ExprKind). So code
+//! that walks a tree needs no case for each kind.
 
-use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use firesteel_parser::ast::Mode;
-use firesteel_types::{Origin, Result, Type, Value, analysis, with_stack};
+use firesteel_types::{Type, Value, with_stack};
 use serde::{Deserialize, Serialize};
 
-use crate::calendar::Zone;
 use crate::registry::FunctionId;
-use crate::sharing::FIRST_VARIABLE_ID;
-use crate::{KeySet, Primitive, Ranking};
+use crate::{Env, KeySet, Primitive, Ranking};
 
+/// Identifies a column among all those that the driver has made.
 pub type ColumnId = u64;
 
 /// A column of a plan. Its id says which; its name is only for people.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Attribute {
+    /// What expressions refer to it by.
     pub id: ColumnId,
+    /// What plans and errors call it.
     pub name: Arc<str>,
+    /// The type of its values.
     pub ty: Type,
 }
 
+/// A computation that gives a value for each row.
 #[derive(Clone, Debug)]
 pub struct Expr {
+    /// What its outermost step does.
     pub kind: ExprKind,
+    /// The expressions that this step is applied to.
     pub args: Vec<Expr>,
+    /// The type of its result.
     pub ty: Type,
     /// What a schema reports. It is not kept true as the expression moves about a plan.
     pub nullable: bool,
 }
 
+/// What one step of an expression does.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum ExprKind {
+    /// Reads a column, a variable or a lambda's parameter.
     Column(Attribute),
+    /// Gives the same value for every row.
     Literal(Value),
+    /// Runs a function on its arguments.
     Call(FunctionId, Env),
+    /// Converts its argument to the expression's type.
     Cast(Env),
+    /// Is true if all its arguments are.
     And,
+    /// Is true if any of its arguments is.
     Or,
-    /// Conditions and values in turn, and a last value for the other rows.
+    /// Has conditions and values in turn, and a last value for the other rows.
     Case,
+    /// Gives the first of its arguments that is not null.
     Coalesce,
+    /// Tests whether its argument is in a set.
     In(Arc<KeySet>),
     /// A copy of a condition that runs ahead of its guards, to drop rows early. Where it fails it
     /// is true, and the original, which stayed behind the guards, decides.
     Advisory,
+    /// A function of these parameters, which is passed to one such as `transform`. Its argument is
+    /// its body.
     Lambda(Vec<Attribute>),
     /// Computes its first argument once, and then its second, which reads that as this variable.
     Let(Attribute),
@@ -56,86 +74,24 @@ pub enum ExprKind {
     RuntimeFilter(u64),
     /// Stands for a value of a one-row subquery that has not run yet.
     RuntimeValue(u64),
-    /// This and the next are never evaluated: the resolver makes operators of them.
+    /// Aggregates its arguments. It is never evaluated: the resolver makes an operator of it.
     Aggregate {
+        /// What it computes.
         primitive: Primitive,
+        /// Whether it takes equal values only once.
         is_distinct: bool,
     },
+    /// Depends on the rows around each row. The resolver makes an operator of this too.
     Window(Ranking),
 }
 
-/// The session's settings that expressions depend on.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Settings {
-    pub ansi: bool,
-    pub zone: String,
-    pub is_case_sensitive: bool,
-    pub last_key_wins: bool,
-    /// Whether `size` gives -1 for null, as it does in Hive.
-    pub null_has_a_size: bool,
-    /// The column that takes a malformed record's text, unless an option names another.
-    pub corrupt_record_column: String,
-    /// Whether JSON is written without its null fields, unless an option says otherwise.
-    pub ignores_null_fields: bool,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Env {
-    pub mode: Mode,
-    pub settings: Arc<Settings>,
-    /// The call in the user's program that an error should name.
-    pub origin: Origin,
-}
-
-impl Settings {
-    pub fn same_name(&self, a: &str, b: &str) -> bool {
-        a == b
-            || (!self.is_case_sensitive
-                && (a.eq_ignore_ascii_case(b)
-                    || (!a.is_ascii() && a.to_lowercase() == b.to_lowercase())))
-    }
-
-    /// The one spelling of all the names that are the same.
-    pub fn folded(&self, name: &str) -> String {
-        if self.is_case_sensitive { name.to_owned() } else { name.to_lowercase() }
-    }
-
-    pub fn check_distinct<'a>(&self, names: impl IntoIterator<Item = &'a String>) -> Result<()> {
-        let mut seen = foldhash::HashSet::default();
-        match names.into_iter().find(|name| !seen.insert(self.folded(name))) {
-            Some(name) => Err(analysis!(
-                "COLUMN_ALREADY_EXISTS",
-                "Two columns are called `{name}`. Rename one."
-            )
-            .with("columnName", firesteel_types::quote(name))),
-            None => Ok(()),
-        }
-    }
-}
-
-impl Env {
-    pub fn new(settings: Settings) -> Self {
-        Self {
-            mode: if settings.ansi { Mode::Ansi } else { Mode::Legacy },
-            settings: Arc::new(settings),
-            origin: Origin::UNKNOWN,
-        }
-    }
-
-    pub fn with_mode(&self, mode: Mode) -> Self {
-        Self { mode, ..self.clone() }
-    }
-
-    pub fn zone(&self) -> Result<Zone> {
-        Zone::new(&self.settings.zone)
-    }
-}
-
 impl Attribute {
+    /// A column that is distinct from every other.
     pub fn new(name: &str, ty: Type) -> Self {
         Self { id: Self::new_id(), name: name.into(), ty }
     }
 
+    /// An id that no column has yet.
     pub fn new_id() -> ColumnId {
         static NEXT: AtomicU64 = AtomicU64::new(0);
         NEXT.fetch_add(1, Ordering::Relaxed)
@@ -146,6 +102,7 @@ impl Attribute {
         Self { id: Self::new_id(), ..self.clone() }
     }
 
+    /// The expression that reads it.
     pub fn expr(&self) -> Expr {
         Expr::new(ExprKind::Column(self.clone()), Vec::new(), self.ty.clone())
     }
@@ -183,27 +140,33 @@ impl Hash for Expr {
 }
 
 impl Expr {
+    /// A step that may be null if one of its arguments may, or if it has none. It checks no types.
     pub fn new(kind: ExprKind, args: Vec<Self>, ty: Type) -> Self {
         Self { nullable: args.is_empty() || args.iter().any(|arg| arg.nullable), kind, args, ty }
     }
 
+    /// A constant of any type.
     pub fn literal(value: impl Into<Value>, ty: Type) -> Self {
         let value = value.into();
         Self { nullable: value.is_null(), kind: ExprKind::Literal(value), args: Vec::new(), ty }
     }
 
+    /// The null of a type.
     pub fn null(ty: Type) -> Self {
         Self::literal(Value::Null, ty)
     }
 
+    /// A constant `BOOLEAN`.
     pub fn boolean(flag: bool) -> Self {
         Self::literal(flag, Type::Boolean)
     }
 
+    /// A constant `INT`.
     pub fn int(number: i64) -> Self {
         Self::literal(number, Type::Int)
     }
 
+    /// A constant `STRING`.
     pub fn text(text: &str) -> Self {
         Self::literal(text, Type::String)
     }
@@ -213,19 +176,23 @@ impl Expr {
         Self { kind: self.kind.clone(), args, ty: self.ty.clone(), nullable: self.nullable }
     }
 
+    /// The same expression, which a schema will report as nullable or not.
     pub fn nullable(self, nullable: bool) -> Self {
         Self { nullable, ..self }
     }
 
-    /// True if there are none.
+    /// The `AND` of some conditions, which is true if there are none.
     pub fn all(conditions: impl IntoIterator<Item = Self>) -> Self {
         Self::joined(ExprKind::And, conditions)
     }
 
+    /// The `OR` of some conditions, which is false if there are none.
     pub fn any(conditions: impl IntoIterator<Item = Self>) -> Self {
         Self::joined(ExprKind::Or, conditions)
     }
 
+    /// An `AND` or an `OR`. Conditions of the same kind are merged into it, to keep the tree
+    /// shallow.
     fn joined(kind: ExprKind, conditions: impl IntoIterator<Item = Self>) -> Self {
         let mut parts = Vec::new();
         for mut condition in conditions {
@@ -251,10 +218,12 @@ impl Expr {
         }
     }
 
+    /// The column, if all it does is read one.
     pub fn attr(&self) -> Option<&Attribute> {
         if let ExprKind::Column(attr) = &self.kind { Some(attr) } else { None }
     }
 
+    /// The value, if it is a literal.
     pub fn value(&self) -> Option<&Value> {
         if let ExprKind::Literal(value) = &self.kind { Some(value) } else { None }
     }
@@ -275,7 +244,7 @@ impl Expr {
         signs
     }
 
-    /// Empty unless it is a call.
+    /// The name of the function that it calls, or an empty string if it is not a call.
     pub fn function(&self) -> &'static str {
         if let ExprKind::Call(function, _) = &self.kind { function.name() } else { "" }
     }
@@ -312,12 +281,14 @@ impl Expr {
         }
     }
 
+    /// The columns that it reads, each once, in the order in which it names them.
     pub fn attrs(&self) -> Vec<Attribute> {
         let (mut attrs, mut seen) = (Vec::new(), foldhash::HashSet::default());
         self.each_attr(&mut |attr| attrs.extend(seen.insert(attr.id).then(|| attr.clone())));
         attrs
     }
 
+    /// Whether it reads a column that passes `test`.
     pub fn reads(&self, test: impl Fn(&Attribute) -> bool) -> bool {
         let mut is_found = false;
         self.each_attr(&mut |attr| is_found |= test(attr));
@@ -342,11 +313,13 @@ impl Expr {
         with_stack(|| self.args.iter_mut().for_each(|arg| arg.rename(change)));
     }
 
+    /// How many steps it has.
     pub fn size(&self) -> usize {
         1 + with_stack(|| self.args.iter().map(Self::size).sum::<usize>())
     }
 
-    /// See [`ExprKind::Advisory`].
+    /// A copy of a condition that may run early, and is true where it fails. See
+    /// [`ExprKind::Advisory`].
     pub fn advisory(self) -> Self {
         Self::new(ExprKind::Advisory, vec![self], Type::Boolean)
     }
@@ -363,43 +336,5 @@ impl Expr {
             *seed = seed.wrapping_add(shift);
         }
         with_stack(|| self.args.iter_mut().for_each(|arg| arg.shift_seeds(level)));
-    }
-}
-
-impl fmt::Display for Attribute {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.id.checked_sub(FIRST_VARIABLE_ID) {
-            Some(number) => write!(out, "{}{number}", self.name),
-            None => write!(out, "{:.60}#{}", self.name, self.id),
-        }
-    }
-}
-
-impl fmt::Display for Expr {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let args: Vec<_> = with_stack(|| self.args.iter().map(Self::to_string).collect());
-        let name = self.function().trim_start_matches('_');
-        match &self.kind {
-            ExprKind::Column(attr) => attr.fmt(out),
-            ExprKind::Literal(value) => {
-                write!(out, "{:.80}", crate::cast::Printer::new(Zone::UTC).shown(value, &self.ty))
-            }
-            ExprKind::Call(..) if args.len() == 2 && !name.starts_with(char::is_alphabetic) => {
-                write!(out, "({} {name} {})", args[0], args[1])
-            }
-            ExprKind::Call(..) => write!(out, "{name}({})", args.join(", ")),
-            ExprKind::Cast(_) => write!(out, "cast({} as {})", args[0], self.ty),
-            ExprKind::And => write!(out, "({})", args.join(" AND ")),
-            ExprKind::Or => write!(out, "({})", args.join(" OR ")),
-            ExprKind::In(keys) => write!(out, "{} IN {}", args[0], keys.describe(&self.args[0].ty)),
-            ExprKind::Advisory => write!(out, "advisory({})", args[0]),
-            ExprKind::Lambda(_) => write!(out, "lambda({})", args[0]),
-            ExprKind::Let(variable) => write!(out, "let({variable} = {}, {})", args[0], args[1]),
-            ExprKind::RuntimeFilter(id) => write!(out, "{} IN dynamic(#{id})", args[0]),
-            ExprKind::RuntimeValue(id) => write!(out, "subquery(#{id})"),
-            ExprKind::Case => write!(out, "case({})", args.join(", ")),
-            ExprKind::Coalesce => write!(out, "coalesce({})", args.join(", ")),
-            other => write!(out, "{other:?}({})", args.join(", ")),
-        }
     }
 }

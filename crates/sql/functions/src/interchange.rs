@@ -69,6 +69,7 @@ fn arrow_type(ty: &Type) -> DataType {
     }
 }
 
+/// The Spark type that holds the values of an Arrow type. It fails if there is none.
 pub fn spark_type(ty: &DataType) -> Result<Type> {
     Ok(match ty {
         DataType::Null => Type::Null,
@@ -117,11 +118,13 @@ pub fn spark_type(ty: &DataType) -> Result<Type> {
     })
 }
 
+/// The Arrow schema in which a client expects these columns.
 pub fn arrow_schema(fields: &[Field]) -> Arc<Schema> {
     let field = |it: &Field| arrow_types::Field::new(&it.name, arrow_type(&it.ty), true);
     Arc::new(Schema::new(Vec::from_iter(fields.iter().map(field))))
 }
 
+/// Converts a batch from our layouts to those of [`arrow_schema`].
 pub fn export_batch(batch: &RecordBatch, fields: &[Field]) -> Result<RecordBatch> {
     let columns =
         batch.columns().iter().zip(fields).map(|(column, field)| export(column, &field.ty));

@@ -4,9 +4,11 @@ use arrow::array::{Array, ArrayRef, AsArray, BooleanArray};
 use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::{DataType, Int32Type, Int64Type};
 use firesteel_types::{Result, Type, Value};
+use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 
 use crate::calendar::Zone;
+use crate::keys::{Key, Keys};
 use crate::value_at;
 
 /// A bitmap of any range up to this size is quicker than anything else.
@@ -14,12 +16,18 @@ const ALWAYS_MAPPED: u64 = 1 << 23;
 const MOST_BITS: u64 = 1 << 27;
 const BITS_PER_KEY: u64 = 16;
 const MOST_LISTED: usize = 4096;
+/// A bitmap of a range up to this size is worth making for a single batch.
+const MAPPED_FOR_A_BATCH: u64 = 1 << 16;
+/// Comparing with up to this many strings is quicker than hashing.
+const MOST_COMPARED: usize = 4;
 
+/// A set of values of one type, against which whole columns are tested.
 #[derive(Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct KeySet {
     members: Members,
-    /// The least and greatest, unless it is empty.
+    /// The least and greatest members, unless it is empty.
     pub bounds: Option<(Value, Value)>,
+    /// About how many members it has.
     pub count: usize,
     /// True if it only saves a join some work, so that it may pass other keys or be left out.
     pub is_optional: bool,
@@ -44,16 +52,16 @@ fn bloom_bits(key: i64, words: usize) -> (usize, u64) {
     )
 }
 
-fn bitmap(keys: &[i64], low: i64, high: i64) -> Members {
+fn bitmap(keys: &[i64], low: i64, high: i64) -> Vec<u64> {
     let mut words = vec![0; (high.abs_diff(low) / 64 + 1) as usize];
     keys.iter()
         .map(|key| key.abs_diff(low))
         .for_each(|bit| words[(bit / 64) as usize] |= 1 << (bit % 64));
-    Members::Mapped(low, words)
+    words
 }
 
 impl KeySet {
-    /// None of `values` is null.
+    /// Exactly these values, of which none is null.
     pub(crate) fn exact(mut values: Vec<Value>) -> Self {
         values.sort();
         values.dedup();
@@ -61,9 +69,9 @@ impl KeySet {
         Self { members: Members::Sorted(values), bounds, count, is_optional: false }
     }
 
-    /// For a join's keys. None if there are too many to be of use.
+    /// The keys in these columns of a join's side. None if there are too many to be of use.
     pub fn of_keys(columns: &[ArrayRef]) -> Option<Self> {
-        let (mut numbers, mut others) = (Vec::new(), foldhash::HashSet::default());
+        let (mut numbers, mut others) = (Vec::new(), HashSet::default());
         for column in columns {
             match column.data_type() {
                 DataType::Int32 => numbers
@@ -82,7 +90,7 @@ impl KeySet {
         };
         let (range, bits) = (high.abs_diff(low), numbers.len() as u64 * BITS_PER_KEY);
         let members = if range < ALWAYS_MAPPED.max(bits * 8).min(MOST_BITS) {
-            bitmap(&numbers, low, high)
+            Members::Mapped(low, bitmap(&numbers, low, high))
         } else {
             let mut words =
                 vec![0; (bits.clamp(1 << 16, MOST_BITS) / 64).next_power_of_two() as usize];
@@ -112,52 +120,20 @@ impl KeySet {
         }
     }
 
+    /// Whether each of a column's values is a member. It is null for null.
     pub(crate) fn test(&self, column: &ArrayRef) -> Result<BooleanArray> {
-        fn numbers(column: &ArrayRef, test: impl Fn(i64) -> bool) -> BooleanBuffer {
-            match column.as_primitive_opt::<Int64Type>() {
-                Some(longs) => {
-                    BooleanBuffer::collect_bool(longs.len(), |row| test(longs.values()[row]))
-                }
-                None => {
-                    let ints = column.as_primitive::<Int32Type>().values();
-                    BooleanBuffer::collect_bool(ints.len(), |row| test(ints[row].into()))
-                }
-            }
-        }
-        let found = match (&self.members, column.data_type()) {
-            (Members::Mapped(low, words), _) => numbers(column, |key| {
-                let bit = key.wrapping_sub(*low) as u64;
-                words.get((bit / 64) as usize).is_some_and(|word| word >> (bit % 64) & 1 == 1)
-            }),
-            (Members::Hashed(words), _) => numbers(column, |key| {
+        let found = match &self.members {
+            Members::Mapped(low, words) => test_bitmap(column, *low, words),
+            Members::Hashed(words) => test_integers(column, |key| {
                 let (word, bits) = bloom_bits(key, words.len());
                 words[word] & bits == bits
             }),
-            (Members::Sorted(values), DataType::Int32 | DataType::Int64) => {
-                let keys: Vec<_> = values.iter().filter_map(Value::int).collect();
-                numbers(column, |key| keys.binary_search(&key).is_ok())
-            }
-            (Members::Sorted(values), DataType::Utf8) => {
-                let (keys, texts) = (
-                    Vec::from_iter(values.iter().filter_map(Value::text)),
-                    column.as_string::<i32>(),
-                );
-                let has = |text: &str| {
-                    if keys.len() <= 12 {
-                        keys.contains(&text)
-                    } else {
-                        keys.binary_search(&text).is_ok()
-                    }
-                };
-                BooleanBuffer::collect_bool(texts.len(), |row| has(texts.value(row)))
-            }
-            (Members::Sorted(values), _) => BooleanBuffer::collect_bool(column.len(), |row| {
-                values.binary_search(&value_at(column, row)).is_ok()
-            }),
+            Members::Sorted(values) => test_list(column, values)?,
         };
         Ok(BooleanArray::new(found, column.nulls().cloned()))
     }
 
+    /// How a plan shows it.
     pub(crate) fn describe(&self, ty: &Type) -> String {
         let printer = crate::cast::Printer::new(Zone::UTC);
         match &self.members {
@@ -171,4 +147,61 @@ impl KeySet {
             _ => format!("({} values)", self.count),
         }
     }
+}
+
+fn test_integers(column: &ArrayRef, is_member: impl Fn(i64) -> bool) -> BooleanBuffer {
+    match column.as_primitive_opt::<Int64Type>() {
+        Some(longs) => {
+            let longs = &longs.values()[..];
+            BooleanBuffer::collect_bool(longs.len(), |row| is_member(longs[row]))
+        }
+        None => {
+            let ints = &column.as_primitive::<Int32Type>().values()[..];
+            BooleanBuffer::collect_bool(ints.len(), |row| is_member(ints[row].into()))
+        }
+    }
+}
+
+fn test_bitmap(column: &ArrayRef, low: i64, words: &[u64]) -> BooleanBuffer {
+    test_integers(column, |key| {
+        let bit = key.wrapping_sub(low) as u64;
+        words.get((bit / 64) as usize).is_some_and(|word| word >> (bit % 64) & 1 == 1)
+    })
+}
+
+/// Tests against sorted values, which are first put in whatever form is quickest to search.
+fn test_list(column: &ArrayRef, values: &[Value]) -> Result<BooleanBuffer> {
+    let rows = column.len();
+    Ok(match column.data_type() {
+        DataType::Int32 | DataType::Int64 => {
+            let numbers = Vec::from_iter(values.iter().filter_map(Value::int));
+            match numbers[..] {
+                [low, .., high] | [low @ high] if high.abs_diff(low) < MAPPED_FOR_A_BATCH => {
+                    test_bitmap(column, low, &bitmap(&numbers, low, high))
+                }
+                _ => {
+                    let members = HashSet::from_iter(numbers);
+                    test_integers(column, |key| members.contains(&key))
+                }
+            }
+        }
+        DataType::Utf8 => {
+            let keys = Keys::new(column)?;
+            let texts = values.iter().filter_map(Value::text);
+            let members = texts.map(|text| Some(Key::of_bytes(text.as_bytes())));
+            if values.len() <= MOST_COMPARED {
+                let members = Vec::from_iter(members);
+                BooleanBuffer::collect_bool(rows, |row| {
+                    let key = keys.get(row as u32);
+                    members.iter().fold(false, |is_found, member| is_found | (*member == key))
+                })
+            } else {
+                let members = HashSet::from_iter(members);
+                BooleanBuffer::collect_bool(rows, |row| members.contains(&keys.get(row as u32)))
+            }
+        }
+        _ => BooleanBuffer::collect_bool(rows, |row| {
+            values.binary_search(&value_at(column, row)).is_ok()
+        }),
+    })
 }

@@ -1,35 +1,47 @@
 //! Spark's expressions: how they are typed, and how they are computed over Arrow arrays.
 //!
-//! A [`Builder`] turns a function's name and arguments into an [`Expr`] by Spark's rules, with every
-//! cast explicit. A [`Frame`] of columns evaluates it. Arrays have one of a few [`physical`] layouts
-//! and say nothing of their Spark type, which the expression knows.
+//! An expression passes through three things:
+//!
+//! 1. A [`Builder`] makes it from a function's name and arguments. It finds the function in the
+//!    [`registry`], picks the overload whose signature fits, and makes every cast explicit.
+//! 2. It is then an [`Expr`]: a tree in which each node knows its type. Plans hold these, and the
+//!    optimizer asks them what it may assume.
+//! 3. A [`Frame`], which is one batch's columns, evaluates it. Each function runs as a *kernel*,
+//!    which computes a whole column. The `kernel` module shows how to write one.
+//!
+//! Arrays have one of a few [`physical`] layouts, and say nothing of their Spark type. Only the
+//! expression knows that.
 //!
 //! This crate is internal: programs use `firesteel`.
-
-#![allow(missing_docs, reason = "internal, and mostly named after SQL's own words")]
 
 mod aggregation;
 mod arrays;
 mod binding;
+mod buffer;
 mod builder;
 pub mod calendar;
 pub mod cast;
+mod choice;
 pub mod coercion;
 mod decimal;
+mod display;
 mod encoding;
 mod eval;
 mod expr;
+#[allow(missing_docs, reason = "its items are not all documented yet")]
 pub mod formats;
 mod functions;
 pub mod interchange;
 mod java_regex;
 mod kernel;
 mod key_set;
+mod keys;
 pub mod layouts;
 mod pattern;
 mod properties;
 pub mod random;
 pub mod registry;
+mod settings;
 mod sharing;
 mod signature;
 pub mod sizes;
@@ -42,8 +54,9 @@ pub use arrays::{
 };
 pub use builder::Builder;
 pub use eval::{Frame, Place};
-pub use expr::{Attribute, ColumnId, Env, Expr, ExprKind, Settings};
+pub use expr::{Attribute, ColumnId, Expr, ExprKind};
 pub use functions::lambda_parameters;
-pub use java_regex::compile as compile_regex;
+pub use java_regex::{Regex, compile as compile_regex};
 pub use key_set::KeySet;
 pub use properties::{Comparison, Meaning};
+pub use settings::{Env, Settings};

@@ -5,7 +5,7 @@
 
 use firesteel_types::with_stack;
 
-use crate::{Expr, ExprKind, cast};
+use crate::{Expr, ExprKind, cast, physical, sizes};
 
 /// What a function's registry entry declares about it.
 #[derive(Clone, Copy, Debug, Default)]
@@ -232,6 +232,18 @@ impl Expr {
     /// Roughly what all of it takes for each row, in additions.
     pub fn cost(&self) -> usize {
         self.own_cost() + with_stack(|| self.args.iter().map(Self::cost).sum::<usize>())
+    }
+
+    /// Whether it takes a few cycles for a row, whatever the row holds, and changes nothing. Then
+    /// computing it for rows that do not need it is quicker than leaving them out.
+    pub(crate) fn is_cheap_for_any_row(&self) -> bool {
+        let varies_in_size = |part: &Self| sizes::is_variable(&physical(&part.ty));
+        !self.has(&mut |part| match &part.kind {
+            ExprKind::Column(_) | ExprKind::Literal(_) | ExprKind::In(_) => false,
+            ExprKind::Lambda(_) => true,
+            _ if part.calls_volatile_function() || varies_in_size(part) => true,
+            _ => part.own_cost() > Cost::Low as usize && part.args.iter().any(varies_in_size),
+        })
     }
 
     /// Whether keeping its value for a second use is cheaper than computing it again.

@@ -2,6 +2,7 @@
 
 use crate::functions::murmur3;
 
+/// A xorshift generator with Spark's shifts, and Java's ways of making numbers from its bits.
 #[derive(Clone, Default)]
 pub struct XorShift {
     state: u64,
@@ -9,12 +10,14 @@ pub struct XorShift {
 }
 
 impl XorShift {
+    /// The generator that Spark makes from this seed.
     pub fn new(seed: i64) -> Self {
         let low = murmur3(&seed.to_be_bytes(), 0x3c07_4a61);
         let high = murmur3(&seed.to_be_bytes(), low);
         Self { state: u64::from(high) << 32 | u64::from(low), spare_gaussian: None }
     }
 
+    /// A draw of this many bits, which is fewer than 64.
     pub(crate) fn bits(&mut self, count: u32) -> u64 {
         self.state ^= self.state << 21;
         self.state ^= self.state >> 35;
@@ -22,11 +25,12 @@ impl XorShift {
         self.state & ((1 << count) - 1)
     }
 
-    /// From 0, and below 1.
+    /// A uniform draw that is at least 0 and below 1.
     pub fn double(&mut self) -> f64 {
         ((self.bits(26) << 27) + self.bits(27)) as f64 / (1_u64 << 53) as f64
     }
 
+    /// A draw from the standard normal distribution. They are made in pairs.
     pub(crate) fn gaussian(&mut self) -> f64 {
         self.spare_gaussian.take().unwrap_or_else(|| {
             loop {

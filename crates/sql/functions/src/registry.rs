@@ -1,4 +1,15 @@
 //! Every function by name. The resolver and the manual's table both read it.
+//!
+//! A name has one or more *overloads*. Each has a signature, which says what it takes and gives,
+//! and a body, which says how it is computed. The files in `functions` add them:
+//!
+//! | Method | The body is | Example |
+//! |---|---|---|
+//! | `add` | A kernel | `sqrt` |
+//! | `typed` | A kernel, and code that works out the result's type | `round` |
+//! | `define` | SQL over other functions | `nvl2` |
+//! | `rule` | Code that builds an expression | `coalesce` |
+//! | `tries` | Another function, with null for its errors | `try_mod` |
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
@@ -14,36 +25,47 @@ use crate::{Builder, Expr};
 
 static REGISTRY: LazyLock<Registry> = LazyLock::new(crate::functions::all);
 
-/// The same in every process, since all run one build.
+/// Identifies one overload. It is the same in every process, since all run one build.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct FunctionId(u16);
 
+/// What kind of function it is, which decides where a query may call it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Role {
+    /// It gives one value from one row's values.
     #[default]
     Scalar,
     /// It depends on where a row is. Any seed is its last argument.
     Volatile,
+    /// It gives one value for a group of rows.
     Aggregate,
+    /// It gives a value from the rows around each row, and needs an `OVER` clause.
     Window,
     /// It gives an array of structs, which become rows.
     Generator,
 }
 
+/// Gives a call's type from its arguments, which it may also cast or replace.
 pub(crate) type Typing = fn(&Builder, &mut Vec<Expr>) -> Result<Type>;
+/// Builds the expression that a call stands for.
 pub(crate) type Rule = fn(&Builder, Vec<Expr>) -> Result<Expr>;
 
+/// How an overload is computed.
 #[derive(Clone, Copy)]
 pub(crate) enum Body {
+    /// A kernel, and how to find its result's type if the signature does not say.
     Kernel(Kernel, Option<Typing>),
     /// SQL in which `a`, `b`, … are the arguments.
     Template(&'static str),
+    /// Code that builds an expression of other functions.
     Rule(Rule),
     /// Another function, which gives null where it would fail.
     Try(&'static str),
 }
 
+/// One form of a function.
 pub(crate) struct Overload {
+    /// The first of its names.
     pub(crate) name: &'static str,
     pub(crate) signature: Signature,
     pub(crate) body: Body,
@@ -52,17 +74,21 @@ pub(crate) struct Overload {
     pub(crate) properties: Properties,
 }
 
+/// All the overloads, and the ways to find them.
 #[derive(Default)]
 pub(crate) struct Registry {
     overloads: Vec<Overload>,
     by_name: BTreeMap<&'static str, Vec<FunctionId>>,
-    /// Of the functions being added.
+    /// The role of the functions that are added next.
     pub(crate) role: Role,
+    /// The heading under which the manual lists the functions that are added next.
     pub(crate) family: &'static str,
+    /// The family of each name.
     families: BTreeMap<&'static str, &'static str>,
 }
 
-/// `names` holds a function's aliases. One that starts with `__` is for other functions to use.
+/// In each method, `names` holds a function's aliases, with spaces between them. A name that starts
+/// with `__` is only for other functions to use.
 impl Registry {
     /// Adds a kernel. The result lets the entry declare more, as in `.strict().infallible()`.
     pub(crate) fn add(
@@ -74,7 +100,7 @@ impl Registry {
         self.insert(names, signature, Body::Kernel(kernel, None))
     }
 
-    /// `typing` gives the result's type, and may change the arguments.
+    /// Adds a kernel whose result's type is given by `typing`.
     pub(crate) fn typed(
         &mut self,
         names: &'static str,
@@ -85,6 +111,7 @@ impl Registry {
         self.insert(names, signature, Body::Kernel(kernel, Some(typing)))
     }
 
+    /// Adds a function that stands for `template`, in which `a`, `b`, … are the arguments.
     pub(crate) fn define(
         &mut self,
         names: &'static str,
@@ -94,11 +121,12 @@ impl Registry {
         self.insert(names, signature, Body::Template(template));
     }
 
+    /// Adds a function that stands for whatever expression `rule` builds.
     pub(crate) fn rule(&mut self, names: &'static str, signature: &'static str, rule: Rule) {
         self.insert(names, signature, Body::Rule(rule));
     }
 
-    /// Each of `names` is another function's, after `try_`.
+    /// Adds `try_` functions. Each is the function with the rest of its name, with null for errors.
     pub(crate) fn tries(&mut self, names: &'static str) {
         for name in names.split(' ') {
             self.insert(name, "any...", Body::Try(&name["try_".len()..]));
@@ -133,6 +161,7 @@ impl FunctionId {
         &REGISTRY.overloads[usize::from(self.0)]
     }
 
+    /// The function's first name, whichever alias was written.
     pub fn name(self) -> &'static str {
         self.overload().name
     }
@@ -153,25 +182,28 @@ impl FunctionId {
     }
 }
 
+/// The overloads of a name, in the order in which they are tried.
 pub(crate) fn overloads(name: &str) -> &'static [FunctionId] {
     REGISTRY.by_name.get(name).map_or(&[], Vec::as_slice)
 }
 
-/// None if there is no such function. Names are in lower case.
+/// The role of the function with this lower-case name. None if a query cannot call one.
 pub fn role(name: &str) -> Option<Role> {
     overloads(name).first().filter(|_| !name.starts_with("__")).map(|id| id.overload().role)
 }
 
-/// The defaults that the name of a call with `given` arguments shows.
+/// The default arguments that appear in the column's name, for a call with `given` arguments.
+///
+/// For example, Spark names `round(x)` as `round(x, 0)`.
 pub fn shown_defaults(name: &str, given: usize) -> Vec<&'static ast::Expr> {
-    let mut all = overloads(name).iter().map(|id| id.overload());
-    match all.find_map(|it| Some((it, it.signature.missing(given)?))) {
-        Some((Overload { body: Body::Try(other), .. }, _)) => shown_defaults(other, given),
-        Some((_, missing)) => {
-            missing.iter().filter(|(_, is_shown)| *is_shown).map(|(default, _)| default).collect()
+    for overload in overloads(name).iter().map(|id| id.overload()) {
+        let Some(defaults) = overload.signature.missing(given) else { continue };
+        if let Body::Try(other) = overload.body {
+            return shown_defaults(other, given);
         }
-        None => Vec::new(),
+        return defaults.iter().filter(|it| it.is_shown).map(|it| &it.value).collect();
     }
+    Vec::new()
 }
 
 /// Each function's name and family, in the order of names.

@@ -46,6 +46,7 @@ pub(crate) fn check_column(bytes: usize, rows: usize) -> Result<()> {
 }
 
 /// Refuses a value of this many bytes before `function` makes it.
+#[inline]
 pub(crate) fn check_bytes(function: &str, bytes: usize) -> Result<()> {
     if bytes <= MOST_VALUE_BYTES {
         return Ok(());
@@ -57,6 +58,7 @@ pub(crate) fn check_bytes(function: &str, bytes: usize) -> Result<()> {
 }
 
 /// Refuses an array of this many elements before `function` makes it. A negative count is zero.
+#[inline]
 pub(crate) fn checked_elements(function: &str, count: i64) -> Result<usize> {
     let count = usize::try_from(count).unwrap_or(0);
     if count <= MOST_ELEMENTS {

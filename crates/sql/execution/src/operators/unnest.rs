@@ -1,10 +1,9 @@
 //! Repeats each row for each struct in its list, as `explode` does.
 
 use std::fmt::{self, Display};
-use std::iter;
 use std::sync::Arc;
 
-use arrow::array::{Array, AsArray, RecordBatch, UInt32Array, new_null_array};
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, UInt32Array, new_null_array};
 use arrow::compute::{take, take_arrays};
 use firesteel_functions::{Flat, child};
 use firesteel_tables::batches::{Batches, flattened, new_batch};
@@ -34,15 +33,15 @@ impl PhysicalOperator for Unnest {
         let unnested = context.input(0)?.map(move |batch| {
             let batch = batch?;
             let repeated = batch.project(&self.repeated)?;
-            let mut cursor = Cursor {
-                batch_rows: rows_of_width(widest_row(&repeated)),
-                repeated,
-                lists: Flat::new(batch.column(self.list))?,
-                keeps_empty: self.keeps_empty,
-                next_row: 0,
-                next_element: 0,
-            };
-            Ok(Box::new(iter::from_fn(move || cursor.next_batch().transpose())) as Batches)
+            let batch_rows = rows_of_width(widest_row(&repeated));
+            let lists = Flat::new(batch.column(self.list))?;
+            let sources = Sources::new(&lists, self.keeps_empty);
+            let starts = (0..sources.rows.len()).step_by(batch_rows);
+            let batches = starts.map(move |start| {
+                let count = batch_rows.min(sources.rows.len() - start);
+                sources.batch(&repeated, &lists.values, start, count)
+            });
+            Ok(Box::new(batches) as Batches)
         });
         Ok(Output::Batches(flattened(unnested)))
     }
@@ -54,52 +53,51 @@ impl Display for Unnest {
     }
 }
 
-/// One batch of input, and how far its lists have been read.
-struct Cursor {
-    repeated: RecordBatch,
-    lists: Flat,
-    keeps_empty: bool,
-    batch_rows: usize,
-    next_row: usize,
-    next_element: usize,
+/// Where each output row of one input batch comes from.
+struct Sources {
+    /// Its input row.
+    rows: UInt32Array,
+    /// Its struct, or null for an empty list. If this is `None`, the structs are simply in order.
+    elements: Option<UInt32Array>,
 }
 
-impl Cursor {
-    fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
-        let (rows, elements) = self.next_indices();
-        if rows.is_empty() {
-            return Ok(None);
+impl Sources {
+    fn new(lists: &Flat, keeps_empty: bool) -> Self {
+        if !keeps_empty || lists.offsets.lengths().all(|length| length > 0) {
+            return Self { rows: lists.owners(), elements: None };
         }
-        let structs = if self.lists.values.is_empty() {
-            new_null_array(self.lists.values.data_type(), rows.len())
-        } else {
-            take(&self.lists.values, &elements, None)?
+        let mut rows = Vec::new();
+        let mut elements = UInt32Array::builder(lists.values.len());
+        for (ends, row) in lists.offsets.windows(2).zip(0_u32..) {
+            if ends[0] == ends[1] {
+                rows.push(row);
+                elements.append_null();
+            }
+            for element in ends[0]..ends[1] {
+                rows.push(row);
+                elements.append_value(element as u32);
+            }
+        }
+        Self { rows: rows.into(), elements: Some(elements.finish()) }
+    }
+
+    /// Makes `count` output rows, from the one numbered `start`.
+    fn batch(
+        &self,
+        repeated: &RecordBatch,
+        structs: &ArrayRef,
+        start: usize,
+        count: usize,
+    ) -> Result<RecordBatch> {
+        let structs = match &self.elements {
+            None => structs.slice(start, count),
+            Some(_) if structs.is_empty() => new_null_array(structs.data_type(), count),
+            Some(elements) => take(structs, &elements.slice(start, count), None)?,
         };
-        let mut columns = take_arrays(self.repeated.columns(), &rows, None)?;
+        let mut columns = take_arrays(repeated.columns(), &self.rows.slice(start, count), None)?;
         for field in 0..structs.as_struct().num_columns() {
             columns.push(child(&structs, field)?);
         }
-        Ok(Some(new_batch(columns, rows.len())))
-    }
-
-    /// The input row and the element behind each of the next output rows.
-    fn next_indices(&mut self) -> (UInt32Array, UInt32Array) {
-        let mut rows = Vec::new();
-        let mut elements = Vec::new();
-        while self.next_row < self.repeated.num_rows() && rows.len() < self.batch_rows {
-            let start = self.lists.offsets[self.next_row] as usize;
-            let end = self.lists.offsets[self.next_row + 1] as usize;
-            if start == end && self.keeps_empty {
-                elements.push(None);
-            }
-            let stop = end.min(self.next_element + self.batch_rows - rows.len());
-            elements.extend((self.next_element as u32..stop as u32).map(Some));
-            rows.resize(elements.len(), self.next_row as u32);
-            self.next_element = stop;
-            if stop == end {
-                self.next_row += 1;
-            }
-        }
-        (rows.into(), elements.into())
+        Ok(new_batch(columns, count))
     }
 }

@@ -1,25 +1,26 @@
-//! Spark's casts.
+//! Spark's casts: which are allowed, and how each is computed.
 
+mod numbers;
 pub(crate) mod parse;
-mod print;
+pub(crate) mod print;
 
 use std::fmt::Display;
+use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef};
+use arrow::array::{Array, ArrayRef, AsArray, StringArray};
 use firesteel_parser::ast::Mode;
-use firesteel_types::interval::{DAY_TIME_SIZES, SECOND};
-use firesteel_types::{Error, ErrorKind, Result, Type, Value, invalid};
+use firesteel_types::interval::SECOND;
+use firesteel_types::{Error, ErrorKind, Result, Type, Value};
 
+use self::numbers::{from_decimal, from_double, from_integer, unit};
 pub use self::print::Printer;
 pub(crate) use self::print::double_text;
 use crate::arrays::{child, record};
-use crate::calendar::overflow;
-use crate::decimal::{self, Rounding, out_of_range};
 use crate::formats::variant;
-use crate::kernel::Call;
+use crate::kernel::{Call, Output, Reader};
 use crate::{Env, Flat, nulls, physical};
 
-/// Whether every value survives it.
+/// Whether every value of `from` survives a cast to `to`.
 pub fn is_widening(from: &Type, to: &Type) -> bool {
     match (from.digits(), to) {
         _ if from == to || *from == Type::Null => true,
@@ -36,6 +37,7 @@ pub(crate) fn may_fail(from: &Type, to: &Type, mode: Mode) -> bool {
     reads_bytes_as_text || (mode == Mode::Ansi && !is_widening(from, to))
 }
 
+/// Whether Spark has such a cast at all.
 pub(crate) fn is_allowed(from: &Type, to: &Type, mode: Mode) -> bool {
     let is_exact = |ty: &Type| ty.digits().is_some();
     match (from, to) {
@@ -90,6 +92,7 @@ pub(crate) fn gives_nulls(from: &Type, to: &Type, mode: Mode) -> bool {
     }
 }
 
+/// Converts a column. The mode of `env` says whether a bad value is an error or becomes null.
 pub fn cast(array: &ArrayRef, from: &Type, to: &Type, env: &Env) -> Result<ArrayRef> {
     let call = Call {
         args: vec![array.clone()],
@@ -121,74 +124,110 @@ pub fn cast(array: &ArrayRef, from: &Type, to: &Type, env: &Env) -> Result<Array
                 array.len(),
             )
         }
-        (_, Type::String) => {
-            let printer = Printer::new(env.zone()?).in_mode(env.mode);
-            let has_bytes = from.holds(|ty| *ty == Type::Binary);
-            call.map(|value: Value| {
-                if has_bytes {
-                    check_utf8(&value, from)?;
-                }
-                Ok(printer.text(&value, from))
-            })
-        }
-        (Type::String, _) => {
-            let zone = env.zone()?;
-            call.map(|text: &str| {
-                parse::parse(text, to, &zone, call.is_legacy()).map_err(|error| {
-                    with_parameters(&call, error, "expression", format_args!("'{text}'"))
-                })
-            })
-        }
+        (_, Type::String) => to_text(&call),
+        (Type::String, _) => from_text(&call),
         _ if from.is_datetime() && to.is_datetime() => {
             let (before, after) = (call.zone_for(from)?, call.zone_for(to)?);
-            call.map(|value: i64| match (from, to) {
-                (Type::Date, _) => after.start_of(value),
-                (_, Type::Date) => Ok(before.day_of(value)),
-                _ => Ok(after.instant(before.local(value))),
-            })
+            match (from, to) {
+                (Type::Date, _) => call.map(|days: i64| after.start_of(days)),
+                (_, Type::Date) => call.map(|instant: i64| before.day_of(instant)),
+                _ => call.map(|instant: i64| after.instant(before.local(instant))),
+            }
         }
         (Type::Date, _) => Ok(nulls(to, array.len())),
         // An interval that ends in seconds keeps their fraction.
         (Type::DayTime(..), Type::DayTime(..)) if unit(to) == SECOND => Ok(array.clone()),
         _ if from.is_span() && to.is_span() => call.map(|span: i64| span - span % unit(to)),
-        (_, Type::Binary) => call.map(|number: i64| {
-            number.to_be_bytes()[8 - from.bits().unwrap_or(64) as usize / 8..].to_vec()
-        }),
+        (_, Type::Binary) => {
+            let unused_bytes = 8 - from.bits().unwrap_or(64) as usize / 8;
+            call.write(|out: &mut Vec<u8>, number: i64| {
+                out.extend_from_slice(&number.to_be_bytes()[unused_bytes..]);
+            })
+        }
         (Type::Boolean, Type::Timestamp) => call.map(|flag: bool| i64::from(flag)),
         (Type::Boolean, _) => {
             cast(&arrow::compute::cast(array, &physical(&Type::Int))?, &Type::Byte, to, env)
         }
-        (Type::Float | Type::Double, _) => from_double(&call),
-        (Type::Decimal(_, scale), _) => from_decimal(&call, *scale),
-        _ => from_integer(&call),
+        _ => numbers::vectorized(&call).unwrap_or_else(|| match from {
+            Type::Float | Type::Double => from_double(&call),
+            Type::Decimal(_, scale) => from_decimal(&call, *scale),
+            _ => from_integer(&call),
+        }),
+    }
+}
+
+fn to_text(call: &Call<'_>) -> Result<ArrayRef> {
+    let (column, from) = (&call.args[0], call.types[0]);
+    if from.holds(|ty| *ty == Type::Binary) {
+        if let Some(binary) = column.as_binary_opt::<i32>()
+            && let Ok(texts) = StringArray::try_from_binary(binary.clone())
+        {
+            return Ok(Arc::new(texts));
+        }
+        check_utf8(column, from)?;
+    }
+    let printer = Printer::new(call.env.zone()?).in_mode(call.env.mode);
+    match from {
+        Type::Float | Type::Double => call.write(|out: &mut Vec<u8>, number: f64| {
+            print::write_double(out, number, *from == Type::Float);
+        }),
+        Type::Decimal(_, scale) => {
+            call.write(|out: &mut Vec<u8>, number: i128| printer.write_decimal(out, number, *scale))
+        }
+        _ if from.is_integral() || from.is_datetime() => {
+            call.write(|out: &mut Vec<u8>, number: i64| printer.write_integer(out, number, from))
+        }
+        _ => call.write_rows(|row, out| {
+            column.is_valid(row).then(|| printer.write_cell(out, column, row, from))
+        }),
     }
 }
 
 /// Spark's strings may hold any bytes, and ours may not. Replacing bytes would make different
 /// values equal, and a null would lose them, so this fails even in `try_cast`.
-fn check_utf8(value: &Value, ty: &Type) -> Result<()> {
-    match (value, ty) {
-        (Value::Bytes(bytes), _) => str::from_utf8(bytes).map(drop).map_err(|cause| {
+fn check_utf8(column: &ArrayRef, ty: &Type) -> Result<()> {
+    match ty {
+        Type::Binary => {
+            let values = Reader::<&[u8]>::new(column);
+            let mut present = (0..column.len()).filter_map(|row| values.get(row));
+            let Some(cause) = present.find_map(|bytes| str::from_utf8(bytes).err()) else {
+                return Ok(());
+            };
             let message = format_args!(
                 "A BINARY value is not valid UTF-8 ({cause}), and a STRING in Firesteel cannot hold such bytes. Keep it as BINARY, or convert it with decode(value, charset), make_valid_utf8 or try_validate_utf8."
             );
-            Error::new(ErrorKind::Unsupported, "INVALID_UTF8_STRING", message)
-        }),
-        (_, Type::Array(..) | Type::Map(..)) => {
-            let element = ty.element();
-            value.items().iter().try_for_each(|item| check_utf8(item, &element))
+            Err(Error::new(ErrorKind::Unsupported, "INVALID_UTF8_STRING", message))
         }
-        _ => value.items().iter().zip(ty.fields()).try_for_each(|(item, field)| check_utf8(item, &field.ty)),
+        Type::Array(..) | Type::Map(..) => check_utf8(&Flat::new(column)?.values, &ty.element()),
+        _ => {
+            let mut fields = ty.fields().iter().enumerate();
+            fields.try_for_each(|(at, field)| check_utf8(&child(column, at)?, &field.ty))
+        }
     }
 }
 
-/// What one of an interval's last unit is stored as.
-fn unit(ty: &Type) -> i64 {
-    match ty {
-        Type::YearMonth(_, 0) => 12,
-        Type::DayTime(_, last) => DAY_TIME_SIZES[usize::from(*last)],
-        Type::Timestamp => SECOND,
-        _ => 1,
+fn from_text(call: &Call<'_>) -> Result<ArrayRef> {
+    /// Casts each row with `read`, which gets trimmed text.
+    fn read_each<T: Output>(call: &Call<'_>, read: impl Fn(&str) -> Option<T>) -> Result<ArrayRef> {
+        call.map(|text: &str| {
+            call.valid_or(read(parse::trim(text)), || {
+                let error = parse::malformed(text, call.ty);
+                with_parameters(call, error, "expression", format_args!("'{text}'"))
+            })
+        })
+    }
+    let (to, zone, is_legacy) = (call.ty, call.env.zone()?, call.is_legacy());
+    match to {
+        Type::Binary => Ok(arrow::compute::cast(&call.args[0], &physical(to))?),
+        Type::Boolean => read_each(call, parse::boolean),
+        Type::Float | Type::Double => {
+            read_each(call, |text| parse::double(text, *to == Type::Float))
+        }
+        Type::Decimal(precision, scale) => {
+            read_each(call, |text| parse::decimal(text, *precision, *scale))
+        }
+        Type::Interval => read_each(call, |text| parse::parse(text, to, &zone, is_legacy).ok()),
+        _ => read_each(call, |text| parse::stored_integer(text, to, &zone, is_legacy)),
     }
 }
 
@@ -207,134 +246,4 @@ fn with_parameters(
         .with(name, value)
         .with("sourceType", format_args!("\"{}\"", call.types[0].sql()))
         .with("targetType", format_args!("\"{}\"", call.ty.sql()))
-}
-
-#[cold]
-fn too_wide(call: &Call<'_>, value: impl Display) -> Error {
-    let (from, to) = (call.types[0].sql(), call.ty.sql());
-    let error = invalid!(
-        "CAST_OVERFLOW",
-        "The {from} value {value} does not fit {to}. Use try_cast to get null instead."
-    );
-    let literal_suffix = match call.types[0] {
-        Type::Short => "S",
-        Type::Long => "L",
-        Type::Double => "D",
-        Type::Decimal(..) => "BD",
-        _ => "",
-    };
-    with_parameters(call, error, "value", format_args!("{value}{literal_suffix}"))
-}
-
-/// Keeps the low bits if ANSI mode is off.
-#[inline]
-fn narrow(call: &Call<'_>, number: i128, wraps: bool) -> Result<i64> {
-    let spare = 128
-        - call.ty.bits().unwrap_or(if matches!(call.ty, Type::YearMonth(..)) { 32 } else { 64 });
-    let wrapped = number << spare >> spare;
-    if wrapped == number || wraps { Ok(wrapped as i64) } else { Err(too_wide(call, number)) }
-}
-
-fn from_integer(call: &Call<'_>) -> Result<ArrayRef> {
-    let (from, to) = (call.types[0], call.ty);
-    let (size, wraps) = (unit(from), call.is_legacy() && from.is_integral() && to.is_integral());
-    match to {
-        _ if from.is_integral() && !to.is_decimal() && is_widening(from, to) => {
-            Ok(arrow::compute::cast(&call.args[0], &physical(to))?)
-        }
-        Type::Boolean => call.map(|number: i64| number != 0),
-        Type::Float if size == 1 => call.map(|number: i64| f64::from(number as f32)),
-        Type::Float | Type::Double => call.map(|number: i64| number as f64 / size as f64),
-        Type::Decimal(precision, scale) => call.map(|number: i64| {
-            let (number, own) = if size == SECOND { (number, 6) } else { (number / size, 0) };
-            let shifted = decimal::shift(number.into(), i64::from(*scale) - own, Rounding::HalfUp);
-            shifted.and_then(|it| decimal::within(it, *precision)).ok_or_else(|| out_of_range(to))
-        }),
-        Type::Timestamp => call.map(|seconds: i64| seconds.saturating_mul(SECOND)),
-        _ if *from == Type::Timestamp => {
-            call.map(|micros: i64| narrow(call, micros.div_euclid(SECOND).into(), false))
-        }
-        _ => call.map(|number: i64| {
-            narrow(call, i128::from(number / size) * i128::from(unit(to)), wraps)
-        }),
-    }
-}
-
-fn from_double(call: &Call<'_>) -> Result<ArrayRef> {
-    match call.ty {
-        Type::Boolean => call.map(|number: f64| number != 0.0),
-        Type::Double => Ok(call.args[0].clone()),
-        Type::Float => call.map(|number: f64| number),
-        Type::Decimal(precision, scale) => call.map(|number: f64| {
-            let digits = || {
-                decimal::from_double(number, (*scale).into(), Rounding::HalfUp)
-                    .and_then(|it| decimal::within(it, *precision))
-            };
-            number.is_finite().then(|| digits().ok_or_else(|| out_of_range(call.ty)))
-        }),
-        Type::Timestamp => call.map(|seconds: f64| match seconds * 1e6 {
-            _ if !seconds.is_finite() => {
-                Err(parse::malformed(&double_text(seconds, false), call.ty))
-            }
-            micros if micros.abs() > i64::MAX as f64 && !call.is_legacy() => {
-                Err(too_wide(call, seconds))
-            }
-            micros => Ok(micros as i64),
-        }),
-        _ if call.is_legacy() => call.map(|number: f64| {
-            narrow(
-                call,
-                if *call.ty == Type::Long {
-                    (number as i64).into()
-                } else {
-                    (number as i32).into()
-                },
-                true,
-            )
-        }),
-        _ => call.map(|number: f64| match number {
-            _ if number.is_nan() => Err(too_wide(call, number)),
-            _ if number == i64::MAX as f64 => narrow(call, i64::MAX.into(), false),
-            _ => narrow(call, number as i128, false)
-                .map_err(|_| too_wide(call, double_text(number, false))),
-        }),
-    }
-}
-
-fn from_decimal(call: &Call<'_>, own: u8) -> Result<ArrayRef> {
-    let shift = |number, scale: u8| {
-        decimal::shift(number, i64::from(scale) - i64::from(own), Rounding::HalfUp)
-    };
-    match call.ty {
-        Type::Boolean => call.map(|number: i128| number != 0),
-        Type::Float | Type::Double => call.map(|number: i128| decimal::to_double(number, own)),
-        Type::Decimal(_, scale) if *scale == own && is_widening(call.types[0], call.ty) => {
-            crate::relaid_decimals(&call.args[0], call.ty)
-        }
-        Type::Decimal(precision, scale) => call.map(|number: i128| {
-            shift(number, *scale)
-                .and_then(|it| decimal::within(it, *precision))
-                .ok_or_else(|| out_of_range(call.ty))
-        }),
-        Type::Timestamp => call.map(|seconds: i128| {
-            let micros = decimal::shift(
-                seconds,
-                6 - i64::from(own),
-                if seconds < 0 { Rounding::Ceiling } else { Rounding::Floor },
-            );
-            micros.map(|it| it as i64).ok_or_else(overflow)
-        }),
-        span if span.is_span() => call.map(|number: i128| {
-            let stored = if unit(span) == SECOND {
-                shift(number, 6)
-            } else {
-                shift(number, 0).and_then(|it| it.checked_mul(unit(span).into()))
-            };
-            narrow(call, stored.unwrap_or(i128::MAX), false)
-        }),
-        _ => call.map(|number: i128| {
-            narrow(call, number / decimal::power(own), call.is_legacy())
-                .map_err(|_| too_wide(call, decimal::plain_text(number, own)))
-        }),
-    }
 }

@@ -64,10 +64,14 @@ fn failed() -> firesteel_types::Error {
 
 /// Each mode has a length of its own.
 fn iv_length(mode: &str, padding: &str, context: &[u8]) -> Result<usize> {
-    match (&*mode.to_uppercase(), &*padding.to_uppercase(), context) {
-        ("GCM", "DEFAULT" | "NONE", _) => Ok(12),
-        ("CBC", "DEFAULT" | "PKCS", []) => Ok(16),
-        ("ECB", "DEFAULT" | "PKCS", []) => Ok(0),
+    let is = |name: &str, own_padding: &str| {
+        mode.eq_ignore_ascii_case(name)
+            && ["DEFAULT", own_padding].iter().any(|it| it.eq_ignore_ascii_case(padding))
+    };
+    match context {
+        _ if is("GCM", "NONE") => Ok(12),
+        [] if is("CBC", "PKCS") => Ok(16),
+        [] if is("ECB", "PKCS") => Ok(0),
         _ => Err(runtime!(
             "UNSUPPORTED_FEATURE.AES_MODE",
             "AES has GCM without padding, and CBC and ECB with PKCS padding and no associated data."

@@ -3,17 +3,19 @@
 use std::cmp::Ordering;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, BinaryArray, Datum, Scalar};
+use arrow::array::{Array, ArrayRef, AsArray, Datum, Scalar, UInt32Array};
+use arrow::compute::interleave;
 use arrow::compute::kernels::cmp;
-use arrow::row::{RowConverter, SortField};
-use firesteel_types::{Result, Type, Value, analysis, compare_floats, normal};
+use firesteel_types::{Result, Type, Value, analysis};
 
 use super::arithmetic::{mismatch, own_decimal};
+use crate::arrays::{child, record};
 use crate::coercion::Text;
 use crate::kernel::Call;
+use crate::keys::{Keys, ordered_bytes, row_format, with_normal_floats};
 use crate::properties::{Comparison, Cost, Meaning};
 use crate::registry::Registry;
-use crate::{Builder, Expr, ExprKind, KeySet, nulls, physical};
+use crate::{Builder, Expr, ExprKind, Flat, KeySet, nulls, physical};
 
 type ArrowComparison =
     fn(&dyn Datum, &dyn Datum) -> Result<arrow::array::BooleanArray, arrow::error::ArrowError>;
@@ -31,7 +33,8 @@ pub(super) fn register(r: &mut Registry) {
         .compares(Comparison::GreaterOrEqual);
     r.typed("<=> equal_null", "any, any -> !", comparable, |c| match c.types[0] {
         ty if ty.is_nested() || ty.is_floating() || *ty == Type::Interval => {
-            c.map(|x: Option<Value>, y: Option<Value>| x == y)
+            let (left, right) = (Keys::new(&c.args[0])?, Keys::new(&c.args[1])?);
+            c.fill(|row| Some(left.of_row(row) == right.of_row(row)))
         }
         _ => with_arrow(c, cmp::not_distinct),
     })
@@ -67,32 +70,18 @@ pub(super) fn register(r: &mut Registry) {
         .infallible()
         .costs(Cost::Low);
 
-    r.typed("greatest", "any, any, any...", same_type, |c| {
-        c.map_all(|all| Ok(all.into_iter().rev().max().unwrap_or_default()))
-    })
-    .infallible();
-    r.typed("least", "any, any, any...", same_type, |c| {
-        c.map_all(|all| Ok(all.into_iter().filter(|it| !it.is_null()).min().unwrap_or_default()))
-    })
-    .infallible();
-    r.add("__normal", "any -> $0", |c| {
-        if c.ty.is_floating() {
-            c.map(normal)
-        } else {
-            c.map(|value: Value| normalised(value, c.ty))
-        }
-    })
-    .strict()
-    .infallible()
-    .costs(Cost::Low);
+    r.typed("greatest", "any, any, any...", same_type, |c| extreme(c, Ordering::Greater))
+        .infallible();
+    r.typed("least", "any, any, any...", same_type, |c| extreme(c, Ordering::Less)).infallible();
+    // The one form of all the values that are equal.
+    r.add("__normal", "any -> $0", |c| with_sorted_maps(&with_normal_floats(&c.args[0])?, c.ty))
+        .strict()
+        .infallible()
+        .costs(Cost::Low);
     // Bytes that sort as the value does, with any null inside it first.
-    r.add("__ordered_bytes", "any -> binary", |c| {
-        let rows = row_format(c.types[0])?.convert_columns(&c.args)?;
-        let (offsets, bytes, _) = rows.try_into_binary()?.into_parts();
-        Ok(Arc::new(BinaryArray::try_new(offsets, bytes, c.args[0].logical_nulls())?))
-    });
+    r.add("__ordered_bytes", "any -> binary", |c| Ok(Arc::new(ordered_bytes(&c.args[0])?)));
     r.add("__from_ordered_bytes", "binary, any -> $1", |c| {
-        let format = row_format(c.ty)?;
+        let format = row_format(&physical(c.ty))?;
         let (null, parser) = (format.convert_columns(&[nulls(c.ty, 1)])?, format.parser());
         let all = c.args[0].as_binary::<i32>().iter();
         Ok(format
@@ -101,27 +90,44 @@ pub(super) fn register(r: &mut Registry) {
     });
 }
 
-fn row_format(ty: &Type) -> Result<RowConverter> {
-    Ok(RowConverter::new(vec![SortField::new(physical(ty))])?)
+/// `greatest` or `least`. They skip nulls, and take the first of equal values.
+fn extreme(c: &Call<'_>, wanted: Ordering) -> Result<ArrayRef> {
+    let keys = c.args.iter().map(Keys::new).collect::<Result<Vec<_>>>()?;
+    let source_of = |row: usize| {
+        let mut best = (0, keys[0].of_row(row));
+        for (at, own) in keys.iter().enumerate().skip(1) {
+            let key = own.of_row(row);
+            if key.is_some() && (best.1.is_none() || key.cmp(&best.1) == wanted) {
+                best = (at, key);
+            }
+        }
+        (best.0, row.min(c.args[best.0].len() - 1))
+    };
+    let sources = Vec::from_iter((0..c.rows).map(source_of));
+    Ok(interleave(&Vec::from_iter(c.args.iter().map(|arg| &**arg)), &sources)?)
 }
 
-/// The one form of all the values that equal it.
-fn normalised(value: Value, ty: &Type) -> Value {
-    match (value, ty) {
-        (Value::Float(number), _) => normal(number).into(),
-        (Value::List(fields), Type::Struct(types)) => {
-            fields.into_iter().zip(&**types).map(|(it, field)| normalised(it, &field.ty)).collect()
-        }
-        (Value::List(items), Type::Array(..) | Type::Map(..)) => {
-            let element = ty.element();
-            let mut items = Vec::from_iter(items.into_iter().map(|it| normalised(it, &element)));
-            if matches!(ty, Type::Map(..)) {
-                items.sort();
-            }
-            Value::List(items)
-        }
-        (other, _) => other,
+/// The same values, with the entries of every map in them in order.
+fn with_sorted_maps(column: &ArrayRef, ty: &Type) -> Result<ArrayRef> {
+    if !ty.holds(|ty| matches!(ty, Type::Map(..))) {
+        return Ok(column.clone());
     }
+    if let Type::Struct(fields) = ty {
+        let sorted = |at: usize| with_sorted_maps(&child(column, at)?, &fields[at].ty);
+        let children = (0..fields.len()).map(sorted).collect::<Result<_>>()?;
+        return record(children, column.nulls().cloned(), column.len());
+    }
+    let flat = Flat::new(column)?;
+    let values = with_sorted_maps(&flat.values, &ty.element())?;
+    if matches!(ty, Type::Array(..)) {
+        return Ok(flat.with(values));
+    }
+    let keys = Keys::new(&child(&values, 0)?)?;
+    let mut order = Vec::from_iter(0..values.len() as u32);
+    for ends in flat.offsets.windows(2) {
+        order[ends[0] as usize..ends[1] as usize].sort_by_key(|entry| keys.get(*entry));
+    }
+    Ok(flat.with(arrow::compute::take(&values, &UInt32Array::from(order), None)?))
 }
 
 fn check_order(ty: &Type) -> Result<()> {
@@ -185,9 +191,17 @@ fn compare(
     test: impl Fn(Ordering) -> bool,
 ) -> Result<ArrayRef> {
     match c.types[0] {
-        Type::Float | Type::Double => c.map(|x: f64, y: f64| test(compare_floats(x, y))),
+        Type::Float | Type::Double => c.map_doubles(|x, y| {
+            // NaN equals itself and is above every number. Written so, it needs no branch.
+            let is_less = (x < y) | (!x.is_nan() & y.is_nan());
+            let is_equal = (x == y) | (x.is_nan() & y.is_nan());
+            (is_less & test(Ordering::Less))
+                | (is_equal & test(Ordering::Equal))
+                | (!is_less & !is_equal & test(Ordering::Greater))
+        }),
         ty if ty.is_nested() || *ty == Type::Interval => {
-            c.map(|x: Value, y: Value| test(x.cmp(&y)))
+            let (left, right) = (Keys::new(&c.args[0])?, Keys::new(&c.args[1])?);
+            c.fill(|row| Some(test(left.of_row(row)?.cmp(&right.of_row(row)?))))
         }
         _ => with_arrow(c, kernel),
     }

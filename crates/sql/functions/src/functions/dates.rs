@@ -4,6 +4,7 @@ use firesteel_types::interval::{DAY, HOUR, MINUTE, SECOND};
 use firesteel_types::{Result, Type, Value, analysis, invalid};
 
 use crate::calendar::{Date, MONTHS, WEEKDAYS, add_months, overflow, weekday};
+use crate::kernel::Memo;
 use crate::registry::Registry;
 use crate::{Builder, Expr};
 
@@ -43,25 +44,21 @@ pub(super) fn register(r: &mut Registry) {
         c.map(|days: i64| days + Date::of(days).month_length() - Date::of(days).day)
     });
     r.add("next_day", "date, string -> date?", |c| {
+        let mut weekdays = Memo::new(weekday_named);
         c.map(|days: i64, name: &str| {
-            let is_named = |full: &&str| {
-                [&full[..2], &full[..3], full].iter().any(|it| it.eq_ignore_ascii_case(name))
-            };
-            let wanted = WEEKDAYS.iter().position(is_named).ok_or_else(|| {
-                invalid!("ILLEGAL_DAY_OF_WEEK", "'{name}' is not a day of the week.")
-            })?;
-            Ok(days + 1 + (wanted as i64 - weekday(days + 1)).rem_euclid(7))
+            weekdays.get(name).map(|wanted| days + 1 + (wanted - weekday(days + 1)).rem_euclid(7))
         })
     });
     r.rule("trunc", "date, string -> date?", |b, args| {
         match args[1].value().and_then(Value::text) {
             // Spark then does not compute the date.
-            Some(unit) if truncated(0, unit).is_none() => Ok(Expr::null(Type::Date)),
+            Some(unit) if Period::named(unit).is_none() => Ok(Expr::null(Type::Date)),
             _ => b.call("__trunc", args),
         }
     });
     r.add("__trunc", "date, string -> date?", |c| {
-        c.map(|days: i64, unit: &str| truncated(days, unit))
+        let mut periods = Memo::new(|name| Ok(Period::named(name)));
+        c.map(|days: i64, name: &str| Ok(periods.get(name)?.map(|period| period.first_day(days))))
     });
     r.add("make_date", "int, int, int -> date", |c| c.map(make_date));
     r.add("unix_date", "date -> int", |c| Ok(c.args[0].clone()));
@@ -92,15 +89,48 @@ pub(super) fn make_date(year: i64, month: i64, day: i64) -> Result<i64> {
     })
 }
 
-pub(super) fn truncated(days: i64, unit: &str) -> Option<i64> {
-    let date = Date { day: 1, ..Date::of(days) };
-    Some(match &*unit.to_ascii_uppercase() {
-        "WEEK" => days - weekday(days),
-        "MONTH" | "MON" | "MM" => date.days(),
-        "QUARTER" => Date { month: (date.month - 1) / 3 * 3 + 1, ..date }.days(),
-        "YEAR" | "YYYY" | "YY" => Date { month: 1, ..date }.days(),
-        _ => return None,
-    })
+/// From 0 for Monday. The name may be cut to two or three letters.
+fn weekday_named(name: &str) -> Result<i64> {
+    let is_named =
+        |full: &&str| [&full[..2], &full[..3], full].iter().any(|it| it.eq_ignore_ascii_case(name));
+    let position = WEEKDAYS.iter().position(is_named).map(|position| position as i64);
+    position.ok_or_else(|| invalid!("ILLEGAL_DAY_OF_WEEK", "'{name}' is not a day of the week."))
+}
+
+/// What a date can be truncated to.
+#[derive(Clone, Copy)]
+pub(super) enum Period {
+    Week,
+    Month,
+    Quarter,
+    Year,
+}
+
+impl Period {
+    pub(super) fn named(name: &str) -> Option<Self> {
+        Some(match &*name.to_ascii_uppercase() {
+            "WEEK" => Self::Week,
+            "MONTH" | "MON" | "MM" => Self::Month,
+            "QUARTER" => Self::Quarter,
+            "YEAR" | "YYYY" | "YY" => Self::Year,
+            _ => return None,
+        })
+    }
+
+    /// The first day of the period that a day is in.
+    #[inline]
+    pub(super) fn first_day(self, days: i64) -> i64 {
+        let start_of = |first_month: fn(i64) -> i64| {
+            let date = Date::of(days);
+            Date { year: date.year, month: first_month(date.month), day: 1 }.days()
+        };
+        match self {
+            Self::Week => days - weekday(days),
+            Self::Month => days - Date::of(days).day + 1,
+            Self::Quarter => start_of(|month| (month - 1) / 3 * 3 + 1),
+            Self::Year => start_of(|_| 1),
+        }
+    }
 }
 
 fn extract(b: &Builder, args: Vec<Expr>) -> Result<Expr> {

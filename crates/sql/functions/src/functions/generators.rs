@@ -3,12 +3,11 @@
 use firesteel_types::interval::Units;
 use firesteel_types::{Field, Result, Type, Value, analysis};
 
-use super::arrays::positions;
 use crate::arrays::{child, record};
 use crate::coercion::Text;
 use crate::formats::tree::{Leniency, Tree};
 use crate::formats::variant::{decode, encode};
-use crate::kernel::Call;
+use crate::kernel::{Call, Native};
 use crate::registry::Registry;
 use crate::{Builder, Expr, Flat};
 
@@ -68,18 +67,25 @@ pub(super) fn register(r: &mut Registry) {
             })
         },
     );
-    r.typed("window", "any, any, any~null, any~'0 seconds'", window_type, |c| {
-        c.map(|instant: i64, length: i64, slide: i64, offset: i64| {
+    r.typed("window", "any, any, any~null, any~'0 seconds'", window_type, windows);
+}
+
+/// The sliding windows that each instant is in.
+fn windows(c: &Call<'_>) -> Result<arrow::array::ArrayRef> {
+    let starts =
+        c.append(|out: &mut Vec<i64>, instant: i64, length: i64, slide: i64, offset: i64| {
             let last = instant - (instant - offset).rem_euclid(slide);
-            let starts = (0..(length + slide - 1) / slide)
-                .rev()
-                .map(|back| last - back * slide)
-                .filter(|start| instant < start + length);
-            Value::from_iter(
-                starts.map(|start| Value::from_iter([Value::pair(start, start + length)])),
-            )
-        })
-    });
+            let most = if length == slide { 1 } else { (length + slide - 1) / slide };
+            let candidates = (0..most).rev().map(|back| last - back * slide);
+            out.extend(candidates.filter(|start| instant < start + length));
+        })?;
+    let length = c.constant(1).int().unwrap_or(0);
+    starts.into_lists(|starts| {
+        let count = starts.len();
+        let ends = Vec::from_iter(starts.iter().map(|start| start + length));
+        let bounds = [starts, ends].map(|times| i64::into_array(times, None, c.types[0]));
+        record(vec![record(bounds.into_iter().collect::<Result<_>>()?, None, count)?], None, count)
+    })
 }
 
 fn rows(fields: impl IntoIterator<Item = Field>) -> Type {
@@ -102,7 +108,7 @@ fn explode(c: &Call<'_>, is_numbered: bool) -> Result<arrow::array::ArrayRef> {
     } else {
         vec![flat.values.clone()]
     };
-    let columns = is_numbered.then(|| positions(&flat.offsets)).into_iter().chain(own).collect();
+    let columns = is_numbered.then(|| flat.positions()).into_iter().chain(own).collect();
     Ok(flat.with(record(columns, None, flat.values.len())?))
 }
 

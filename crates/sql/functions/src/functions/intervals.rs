@@ -1,10 +1,13 @@
 //! Intervals, and arithmetic with them and with dates and timestamps.
 
+use arrow::array::ArrayRef;
 use firesteel_types::interval::{DAY, HOUR, MINUTE};
-use firesteel_types::{Error, Result, Type, Value, invalid, runtime};
+use firesteel_types::{Error, Result, Type, invalid, runtime};
 
 use super::arithmetic::{divided_by_zero, fitter, mismatch, overflow};
 use crate::coercion::Text;
+use crate::decimal::{self, Rounding};
+use crate::kernel::Call;
 use crate::registry::Registry;
 use crate::{Builder, Expr, calendar};
 
@@ -48,8 +51,7 @@ pub(super) fn register(r: &mut Registry) {
 
     r.add("__shift", "stamp, any -> $0", |c| {
         let zone = c.zone_for(c.ty)?;
-        c.map(|instant: i64, step: Value| {
-            let [months, days, micros] = step_parts(&step, c.types[1]);
+        c.map(|instant: i64, [months, days, micros]: [i64; 3]| {
             zone.add(instant, months, days, micros)
         })
     });
@@ -63,16 +65,17 @@ pub(super) fn register(r: &mut Registry) {
         c.map(|days: i64| days.checked_mul(DAY).ok_or_else(|| overflow(c.ty)))
     });
     r.add("__add_intervals", "interval, interval -> interval", |c| {
-        c.map(|x: Value, y: Value| {
-            let (x, y) = (step_parts(&x, c.ty), step_parts(&y, c.ty));
+        c.map(|x: [i64; 3], y: [i64; 3]| {
             interval([0, 1, 2].map(|at| i128::from(x[at]) + i128::from(y[at])))
         })
     });
     r.add("__stretch", "interval, double, boolean -> interval?", |c| {
-        c.map(|step: Value, factor: f64, divides: bool| {
-            (!divides || factor != 0.0).then_some(()).ok_or_else(divided_by_zero)?;
-            let [months, days, micros] = step_parts(&step, c.ty)
-                .map(|it| if divides { it as f64 / factor } else { it as f64 * factor });
+        c.map(|step: [i64; 3], factor: f64, divides: bool| {
+            if divides && factor == 0.0 {
+                return Err(divided_by_zero());
+            }
+            let [months, days, micros] =
+                step.map(|it| if divides { it as f64 / factor } else { it as f64 * factor });
             interval([
                 months as i128,
                 days as i128,
@@ -80,42 +83,34 @@ pub(super) fn register(r: &mut Registry) {
             ])
         })
     });
-    r.typed(
-        "__scale",
-        "any, numeric, boolean",
-        |_, args| Ok(whole_span(&args[0].ty)),
-        |c| {
-            let (fit, unit) = (fitter(c), crate::decimal::power(c.types[1].scale()));
-            let divide = |x: i128, y: i128| {
-                let wide = arrow::datatypes::i256::from_i128;
-                (y != 0)
-                    .then(|| {
-                        crate::decimal::divide(wide(x), wide(y), crate::decimal::Rounding::HalfUp)
-                            .as_i128()
-                    })
-                    .ok_or_else(span_divided_by_zero)
-            };
-            c.map(|span: i64, factor: Value, divides: bool| {
-                let product = |x: i128| x.checked_mul(span.into()).ok_or_else(|| overflow(c.ty));
-                let exact = match factor {
-                    Value::Float(x) if divides && x == 0.0 => return Err(span_divided_by_zero()),
-                    Value::Float(x) if x.is_nan() => return Err(overflow(c.ty)),
-                    Value::Float(x) => {
-                        return fit(
-                            if divides { span as f64 / x } else { span as f64 * x }.round() as i128,
-                        );
-                    }
-                    Value::Decimal(x) => x,
-                    other => other.int().unwrap_or(0).into(),
-                };
-                fit(if divides {
-                    divide(product(unit)?, exact)?
-                } else {
-                    divide(product(exact)?, unit)?
-                })
-            })
-        },
-    );
+    r.typed("__scale", "any, numeric, boolean", |_, args| Ok(whole_span(&args[0].ty)), scale);
+}
+
+/// Multiplies an interval of one number by a factor, or divides it if the last argument is true.
+fn scale(c: &Call<'_>) -> Result<ArrayRef> {
+    let fit = fitter(c);
+    if c.types[1].is_floating() {
+        return c.map(|span: i64, factor: f64, divides: bool| match factor {
+            0.0 if divides => Err(span_divided_by_zero()),
+            _ if factor.is_nan() => Err(overflow(c.ty)),
+            _ if divides => fit((span as f64 / factor).round() as i128),
+            _ => fit((span as f64 * factor).round() as i128),
+        });
+    }
+    let one = decimal::power(c.types[1].scale());
+    let exactly = |span: i64, factor: i128, divides: bool| {
+        let (multiplier, divisor) = if divides { (one, factor) } else { (factor, one) };
+        let product = multiplier.checked_mul(span.into()).ok_or_else(|| overflow(c.ty))?;
+        match divisor {
+            0 => Err(span_divided_by_zero()),
+            1 => fit(product),
+            _ => fit(decimal::divide(product, divisor, Rounding::HalfUp)),
+        }
+    };
+    if c.types[1].is_decimal() {
+        return c.map(exactly);
+    }
+    c.map(|span: i64, factor: i64, divides: bool| exactly(span, factor.into(), divides))
 }
 
 /// Even when ANSI mode is off.
@@ -127,26 +122,15 @@ fn time(hours: i64, minutes: i64, micros: i128) -> i128 {
     i128::from(hours) * i128::from(HOUR) + i128::from(minutes) * i128::from(MINUTE) + micros
 }
 
-fn interval([months, days, micros]: [i128; 3]) -> Result<Value> {
+fn interval([months, days, micros]: [i128; 3]) -> Result<[i64; 3]> {
     match (i32::try_from(months), i32::try_from(days), i64::try_from(micros)) {
-        (Ok(months), Ok(days), Ok(micros)) => {
-            Ok(Value::from_iter([months.into(), days.into(), micros]))
-        }
+        (Ok(months), Ok(days), Ok(micros)) => Ok([months.into(), days.into(), micros]),
         _ => Err(invalid!("ARITHMETIC_OVERFLOW", "An interval is too long.")),
     }
 }
 
 pub(super) fn whole_span(ty: &Type) -> Type {
     if matches!(ty, Type::YearMonth(..)) { Type::YearMonth(0, 1) } else { Type::DayTime(0, 3) }
-}
-
-/// An interval of any kind as months, days and microseconds.
-pub(super) fn step_parts(step: &Value, ty: &Type) -> [i64; 3] {
-    match (step.int(), ty) {
-        (Some(months), Type::YearMonth(..)) => [months, 0, 0],
-        (Some(micros), _) => [0, micros / DAY, micros % DAY],
-        (None, _) => [0, 1, 2].map(|at| step.items()[at].int().unwrap_or(0)),
-    }
 }
 
 pub(super) fn operate(b: &Builder, operator: &str, mut args: Vec<Expr>) -> Result<Expr> {

@@ -1,38 +1,26 @@
 //! Maps, which keep their entries in order.
+//!
+//! A map is laid out as an array of structs of a key and a value. A function that makes one first
+//! makes such arrays, and then [checks their keys](into_maps).
 
-use std::borrow::Cow;
+use arrow::array::{Array, ArrayRef, AsArray};
+use arrow::buffer::OffsetBuffer;
+use firesteel_types::{Error, OrFail, Result, Type, analysis, runtime};
 
-use arrow::array::{Array, ArrayRef, UInt32Array};
-use firesteel_types::{Result, Type, Value, analysis, runtime};
-use foldhash::HashMap;
-
-use super::patterns::split;
-use crate::arrays::child;
+use super::arrays::{concat_lists, first_matches, row_by_row, zipped};
+use super::patterns::push_split;
+use crate::arrays::{child, list, record};
+use crate::cast::Printer;
 use crate::coercion::Text;
 use crate::java_regex::compile;
-use crate::kernel::Call;
+use crate::kernel::{Call, Elements, Items, Memo, Picks, Reader, Texts, take_picks};
+use crate::keys::{Distinct, Keys};
 use crate::registry::Registry;
-use crate::{Builder, Expr, Flat, sizes, value_at};
-
-type Items = Vec<Value>;
+use crate::{Builder, Expr, Flat, value_at};
 
 pub(super) fn register(r: &mut Registry) {
-    r.typed("map", "any... -> !", map_type, |c| {
-        c.map_all(|all| map(c, all.chunks(2).map(|pair| Value::List(pair.to_vec()))))
-    });
-    r.add("map_from_arrays", "array<K>, array<V> -> map<K, V>", |c| {
-        c.map(|keys: Items, values: Items| match keys.len() == values.len() {
-            true => {
-                map(c, keys.into_iter().zip(values).map(|(key, value)| Value::pair(key, value)))
-            }
-            false => Err(runtime!(
-                "INVALID_PARAMETER_VALUE",
-                "A map cannot have {} keys and {} values.",
-                keys.len(),
-                values.len()
-            )),
-        })
-    });
+    r.typed("map", "any... -> !", map_type, from_arguments);
+    r.add("map_from_arrays", "array<K>, array<V> -> map<K, V>", from_arrays);
     let from_entries = |_: &Builder, args: &mut Vec<Expr>| match args[0].ty.element().fields() {
         [key, value] => Ok(Type::map(key.ty.clone(), value.ty.clone(), value.nullable)),
         _ => Err(analysis!(
@@ -40,22 +28,11 @@ pub(super) fn register(r: &mut Registry) {
             "`map_from_entries` takes an array of structs with two fields."
         )),
     };
-    r.typed("map_from_entries", "array<struct> -> ?", from_entries, |c| {
-        c.map(|entries: Items| (!entries.contains(&Value::Null)).then(|| map(c, entries)))
-    });
+    r.typed("map_from_entries", "array<struct> -> ?", from_entries, |c| into_maps(c, &c.args[0]));
     r.add("map_concat", "map<K, V>... -> map<K, V>", |c| {
-        c.map_present(|maps| map(c, maps.into_iter().flat_map(Value::into_items)))
+        if c.args.is_empty() { from_arguments(c) } else { into_maps(c, &concat_lists(c)?) }
     });
-    r.add("str_to_map", "string, string=',', string=':' -> map<string, string>", |c| {
-        c.map(|text: &str, between: &str, within: &str| {
-            let (between, within) = (compile(between)?, compile(within)?);
-            let entry = |pair: Cow<'_, str>| {
-                split(&within, &pair, 2)
-                    .map(|parts| Value::pair(&*parts[0], parts.get(1).map(|it| &**it)))
-            };
-            map(c, split(&between, text, -1)?.into_iter().map(entry).collect::<Result<Vec<_>>>()?)
-        })
-    });
+    r.add("str_to_map", "string, string=',', string=':' -> map<string, string>", from_text);
     r.add("map_keys", "map<K, V> -> array<K>", |c| half(c, 0));
     r.add("map_values", "map<K, V> -> array<V>", |c| half(c, 1));
     r.typed(
@@ -72,32 +49,11 @@ pub(super) fn register(r: &mut Registry) {
         }
         b.call("__lookup", args)
     });
-    r.add("__lookup", "map<K, V>, K -> V?", look_up);
-}
-
-/// Finds each row's key in its map. A constant map is indexed first, so its size does not matter.
-fn look_up(c: &Call<'_>) -> Result<ArrayRef> {
-    let maps = Flat::new(&c.args[0])?;
-    let keys = child(&maps.values, 0)?;
-    let entries_of = |row: usize| {
-        let is_null = c.args[0].is_null(row);
-        if is_null { 0..0 } else { maps.offsets[row] as u32..maps.offsets[row + 1] as u32 }
-    };
-    let key_of = |entry: u32| value_at(&keys, entry as usize);
-    let wanted = |row: usize| value_at(&c.args[1], row.min(c.args[1].len() - 1));
-    let found: UInt32Array = if c.args[0].len() == 1 {
-        // It is built from the end, so that the first of two equal keys stays.
-        let index: HashMap<Value, u32> =
-            entries_of(0).rev().map(|entry| (key_of(entry), entry)).collect();
-        (0..c.rows).map(|row| index.get(&wanted(row)).copied()).collect()
-    } else {
-        let search = |row: usize| {
-            let key = wanted(row);
-            entries_of(row).find(|entry| key_of(*entry) == key)
-        };
-        (0..c.rows).map(search).collect()
-    };
-    sizes::take(&child(&maps.values, 1)?, &found, c.rows)
+    r.add("__lookup", "map<K, V>, K -> V?", |c| {
+        let maps = Flat::new(&c.args[0])?;
+        let entries = first_matches(c, &maps, &child(&maps.values, 0)?)?;
+        take_picks(&child(&maps.values, 1)?, entries, c.rows)
+    });
 }
 
 #[expect(clippy::ptr_arg, reason = "it is a typing rule")]
@@ -121,31 +77,102 @@ fn map_type(b: &Builder, args: &mut Vec<Expr>) -> Result<Type> {
     Ok(Type::map(key, value, args.iter().skip(1).step_by(2).any(|it| it.nullable)))
 }
 
+/// The keys if `at` is 0, and the values if it is 1.
 fn half(c: &Call<'_>, at: usize) -> Result<ArrayRef> {
     let flat = Flat::new(&c.args[0])?;
     Ok(flat.with(child(&flat.values, at)?))
 }
 
-/// Checks the keys.
-pub(super) fn map(c: &Call<'_>, entries: impl IntoIterator<Item = Value>) -> Result<Value> {
-    let (mut kept, mut places) = (Vec::new(), HashMap::default());
-    for entry in entries {
-        let key = &entry.items()[0];
-        match *places.entry(key.clone()).or_insert(kept.len()) {
-            _ if key.is_null() => {
-                return Err(runtime!("NULL_MAP_KEY", "A map's key cannot be null."));
-            }
-            at if at == kept.len() => kept.push(entry),
-            at if c.env.settings.last_key_wins => kept[at] = entry,
-            _ => {
-                let key = crate::cast::Printer::new(c.env.zone()?)
-                    .shown(key, &c.ty.element().fields()[0].ty);
-                return Err(runtime!(
-                    "DUPLICATED_MAP_KEY",
-                    "A map has the key {key} twice. Set spark.sql.mapKeyDedupPolicy to LAST_WIN to keep the last."
-                ));
+/// `map`, whose arguments are keys and values in turn.
+fn from_arguments(c: &Call<'_>) -> Result<ArrayRef> {
+    let entry = c.ty.element();
+    let field = |at: usize| {
+        let columns = Vec::from_iter(c.args.iter().skip(at).step_by(2).cloned());
+        row_by_row(&columns, c.rows, &entry.fields()[at].ty)
+    };
+    let size = c.args.len() / 2;
+    let entries = record(vec![field(0)?, field(1)?], None, size * c.rows)?;
+    into_maps(c, &list(OffsetBuffer::from_repeated_length(size, c.rows), entries, None))
+}
+
+fn from_arrays(c: &Call<'_>) -> Result<ArrayRef> {
+    let [keys, values] = [0, 1].map(|at| Reader::<Elements>::new(&c.args[at]));
+    let mut lengths =
+        (0..c.rows).filter_map(|row| Some((keys.get(row)?.len(), values.get(row)?.len())));
+    if let Some((keys, values)) = lengths.find(|(keys, values)| keys != values) {
+        return Err(runtime!(
+            "INVALID_PARAMETER_VALUE",
+            "A map cannot have {keys} keys and {values} values."
+        ));
+    }
+    into_maps(c, &zipped(&c.args, c.rows)?)
+}
+
+/// `str_to_map`, which splits text into pairs, and each pair into a key and perhaps a value.
+fn from_text(c: &Call<'_>) -> Result<ArrayRef> {
+    let (mut between_pairs, mut within_pairs) = (Memo::new(compile), Memo::new(compile));
+    let [mut pairs, mut halves, mut values] = [0, 0, c.rows].map(Texts::for_rows);
+    let keys = c.append(|keys: &mut Texts, text: &str, between: &str, within: &str| {
+        let within = within_pairs.get(within)?;
+        pairs.truncate(0);
+        push_split(&mut pairs, between_pairs.get(between)?, text, -1)?;
+        for at in 0..pairs.count() {
+            halves.truncate(0);
+            push_split(&mut halves, within, str::from_utf8(pairs.get(at)).or_fail()?, 2)?;
+            keys.push(halves.get(0));
+            values.push_optional((halves.count() > 1).then(|| halves.get(1)));
+        }
+        Ok(())
+    })?;
+    let entries = keys.into_lists(|keys| {
+        let count = keys.count();
+        record(vec![keys.into_strings()?, values.into_strings()?], None, count)
+    })?;
+    into_maps(c, &entries)
+}
+
+/// Makes maps of arrays of entries, by refusing null keys and settling repeated ones.
+///
+/// A null entry makes its whole map null.
+pub(super) fn into_maps(c: &Call<'_>, entries: &ArrayRef) -> Result<ArrayRef> {
+    let flat = Flat::new(entries)?;
+    let key_column = flat.values.as_struct().column(0);
+    let (keys, mut seen) = (Keys::new(key_column)?, Distinct::default());
+    let has_null_entries = flat.values.null_count() > 0;
+    let c = c.with_args(vec![flat.to_column()]);
+    let kept = c.append(|out: &mut Picks, entries: Elements| {
+        if has_null_entries && entries.clone().any(|at| flat.values.is_null(at as usize)) {
+            return Ok(None);
+        }
+        let first = out.len();
+        seen.clear();
+        for entry in entries {
+            let key = keys.get(entry).ok_or_else(null_key)?;
+            match seen.add(Some(key)) {
+                None => out.push(entry),
+                Some(earlier) if c.env.settings.last_key_wins => out[first + earlier] = entry,
+                Some(_) => return Err(repeated_key(&c, key_column, entry)?),
             }
         }
-    }
-    Ok(Value::List(kept))
+        Ok(Some(()))
+    })?;
+    kept.into_lists(|picks| match picks.len() == flat.values.len() {
+        true => Ok(flat.values.clone()),
+        false => take_picks(&flat.values, picks, c.rows),
+    })
+}
+
+#[cold]
+fn null_key() -> Error {
+    runtime!("NULL_MAP_KEY", "A map's key cannot be null.")
+}
+
+#[cold]
+fn repeated_key(c: &Call<'_>, keys: &ArrayRef, entry: u32) -> Result<Error> {
+    let key = value_at(keys, entry as usize);
+    let key = Printer::new(c.env.zone()?).shown(&key, &c.ty.element().fields()[0].ty);
+    Ok(runtime!(
+        "DUPLICATED_MAP_KEY",
+        "A map has the key {key} twice. Set spark.sql.mapKeyDedupPolicy to LAST_WIN to keep the last."
+    ))
 }

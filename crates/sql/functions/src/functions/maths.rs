@@ -2,13 +2,16 @@
 
 use std::f64::consts::{E, LN_2, PI};
 
+use arrow::array::{Array, ArrayRef, AsArray};
+use arrow::datatypes::Float64Type;
 use firesteel_types::{Result, Type, Value, runtime};
 // Its last digits are those of Java's StrictMath, and the system library's are not.
 use libm::log;
 
+use super::arrays::values_of;
 use super::bad_argument;
 use crate::coercion::Text;
-use crate::kernel::Call;
+use crate::kernel::{Call, Elements, Native};
 use crate::registry::Registry;
 use crate::{Builder, Expr};
 
@@ -18,8 +21,8 @@ macro_rules! of_doubles {
     )*};
 }
 
-fn of_double(c: &Call<'_>, body: fn(f64) -> f64) -> Result<arrow::array::ArrayRef> {
-    c.map(body)
+fn of_double(c: &Call<'_>, body: impl Fn(f64) -> f64) -> Result<ArrayRef> {
+    c.vectorized(|x| Some(body(x))).expect("every row has a result")
 }
 
 fn cosh(x: f64) -> f64 {
@@ -110,7 +113,7 @@ pub(super) fn register(r: &mut Registry) {
     });
     r.add("vector_l2_distance", "array<float>, array<float> -> float?", |c| {
         of_vectors(c, |x, y| {
-            Some(x.iter().zip(y).map(|(x, y)| (x - y) * (x - y)).sum::<f32>().sqrt())
+            Some(singles(x).zip(singles(y)).map(|(x, y)| (x - y) * (x - y)).sum::<f32>().sqrt())
         })
     });
     r.add("vector_cosine_similarity", "array<float>, array<float> -> float?", |c| {
@@ -121,18 +124,18 @@ pub(super) fn register(r: &mut Registry) {
         })
     });
     r.add("vector_norm", "array<float>, float=2F -> float?", |c| {
-        c.map(|x: Vec<Value>, degree: f64| vector(&x).map(|x| norm(&x, degree).map(f64::from)))
+        let vectors = vectors(&c.args[0]);
+        c.map(|x: Elements, degree: f64| vectors(x).map(|x| norm(x, degree).map(f64::from)))
     });
     r.add("vector_normalize", "array<float>, float=2F -> array<float>?", |c| {
-        c.map(|x: Vec<Value>, degree: f64| {
-            let scaled = |x: Vec<f32>| {
-                norm(&x, degree).map(|norm| {
-                    (norm != 0.0 || x.is_empty())
-                        .then(|| Value::from_iter(x.iter().map(|it| f64::from(it / norm))))
-                })
-            };
-            vector(&x).map(scaled)
-        })
+        let vectors = vectors(&c.args[0]);
+        let scaled = c.append(|out: &mut Vec<f64>, x: Elements, degree: f64| {
+            let Some(x) = vectors(x) else { return Ok(None) };
+            let norm = norm(x, degree)?;
+            out.extend(singles(x).map(|element| f64::from(element / norm)));
+            Ok((norm != 0.0 || x.is_empty()).then_some(()))
+        })?;
+        scaled.into_lists(|elements| f64::into_array(elements, None, &Type::Float))
     });
 }
 
@@ -180,24 +183,37 @@ pub(super) fn check_dimensions(x: usize, y: usize) -> Result<()> {
     })
 }
 
-fn dot(x: &[f32], y: &[f32]) -> f32 {
-    x.iter().zip(y).fold(0.0, |total, (x, y)| total + x * y)
+/// Reads the vectors of a column. One with a null element is null.
+fn vectors<'a>(column: &'a ArrayRef) -> impl Fn(Elements) -> Option<&'a [f64]> {
+    let values = values_of(column).as_primitive::<Float64Type>();
+    move |elements| {
+        let range = elements.start as usize..elements.end as usize;
+        let is_whole = values.null_count() == 0 || range.clone().all(|at| values.is_valid(at));
+        is_whole.then(|| &values.values()[range])
+    }
 }
 
-fn of_vectors(
-    c: &Call<'_>,
-    body: fn(&[f32], &[f32]) -> Option<f32>,
-) -> Result<arrow::array::ArrayRef> {
-    c.map(|x: Vec<Value>, y: Vec<Value>| {
-        check_dimensions(x.len(), y.len()).map(|()| body(&vector(&x)?, &vector(&y)?).map(f64::from))
+/// Floats are stored as doubles, but Spark computes with them in single precision.
+fn singles(vector: &[f64]) -> impl Iterator<Item = f32> {
+    vector.iter().map(|element| *element as f32)
+}
+
+fn dot(x: &[f64], y: &[f64]) -> f32 {
+    singles(x).zip(singles(y)).fold(0.0, |total, (x, y)| total + x * y)
+}
+
+fn of_vectors(c: &Call<'_>, body: fn(&[f64], &[f64]) -> Option<f32>) -> Result<ArrayRef> {
+    let (left, right) = (vectors(&c.args[0]), vectors(&c.args[1]));
+    c.map(|x: Elements, y: Elements| {
+        check_dimensions(x.len(), y.len()).map(|()| body(left(x)?, right(y)?).map(f64::from))
     })
 }
 
-fn norm(x: &[f32], degree: f64) -> Result<f32> {
+fn norm(x: &[f64], degree: f64) -> Result<f32> {
     match degree {
-        1.0 => Ok(x.iter().fold(0.0, |total, it| total + it.abs())),
+        1.0 => Ok(singles(x).fold(0.0, |total, it| total + it.abs())),
         2.0 => Ok(dot(x, x).sqrt()),
-        f64::INFINITY => Ok(x.iter().fold(0.0, |most, it| it.abs().max(most))),
+        f64::INFINITY => Ok(singles(x).fold(0.0, |most, it| it.abs().max(most))),
         _ => Err(runtime!(
             "INVALID_VECTOR_NORM_DEGREE",
             "A norm's degree must be 1, 2 or infinity, not {degree}."

@@ -14,9 +14,12 @@ mod generators;
 mod hashes;
 mod intervals;
 mod lambdas;
+mod like;
+mod lockstep;
 mod maps;
 mod maths;
 mod number_formats;
+mod operators;
 mod patterns;
 mod printf;
 mod rounding;
@@ -25,6 +28,7 @@ mod statistics;
 mod strings;
 mod structs;
 mod timestamps;
+mod urls;
 mod variants;
 mod volatile;
 mod windows;
@@ -36,14 +40,16 @@ use crate::registry::{Registry, Role};
 type Family = (&'static str, Role, fn(&mut Registry));
 
 pub(crate) fn all() -> Registry {
-    let families: [Family; 28] = [
+    let families: &[Family] = &[
         ("Operators", Role::Scalar, arithmetic::register),
         ("Operators", Role::Scalar, comparison::register),
         ("Conditions", Role::Scalar, conditions::register),
         ("Maths", Role::Scalar, maths::register),
         ("Maths", Role::Scalar, rounding::register),
         ("Strings", Role::Scalar, strings::register),
+        ("Strings", Role::Scalar, like::register),
         ("Strings", Role::Scalar, patterns::register),
+        ("Strings", Role::Scalar, urls::register),
         ("Strings", Role::Scalar, printf::register),
         ("Strings", Role::Scalar, number_formats::register),
         ("Encodings and hashes", Role::Scalar, encodings::register),
@@ -67,7 +73,7 @@ pub(crate) fn all() -> Registry {
         ("Windows", Role::Window, windows::register),
     ];
     let mut registry = Registry::default();
-    for (family, role, register) in families {
+    for &(family, role, register) in families {
         (registry.family, registry.role) = (family, role);
         register(&mut registry);
     }

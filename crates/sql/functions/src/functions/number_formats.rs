@@ -2,6 +2,7 @@
 
 use firesteel_types::{MAX_PRECISION, Result, Type, analysis, runtime};
 
+use crate::buffer::TextBuffer;
 use crate::decimal::{self, Rounding};
 use crate::kernel::Memo;
 use crate::registry::Registry;
@@ -11,15 +12,23 @@ pub(super) fn register(r: &mut Registry) {
     r.rule("to_char to_varchar", "any, string", to_char);
     r.add("__to_char", "decimal, string -> string", |c| {
         let mut format = Memo::new(Format::new);
-        c.map(|x: i128, text: &str| Ok(format.get(text)?.write(x, c.types[0].scale())))
+        let mut digits = Vec::new();
+        c.write(|out: &mut Vec<u8>, number: i128, text: &str| {
+            digits.clear();
+            decimal::write_plain(&mut digits, number.abs(), c.types[0].scale());
+            format.get(text).map(|format| format.write(out, &digits, number < 0))
+        })
     });
     let typing = |b: &Builder, args: &mut Vec<Expr>| {
         Ok(Format::new(&b.constant_text("The format", &args[1])?)?.decimal_type())
     };
     r.typed("to_number", "string, string", typing, |c| {
         let mut format = Memo::new(Format::new);
+        let mut unspaced = String::new();
         c.map(|s: &str, text: &str| {
-            format.get(text)?.read(s).ok_or_else(|| {
+            unspaced.clear();
+            unspaced.extend(s.split(' '));
+            format.get(text)?.read(&mut unspaced).ok_or_else(|| {
                 runtime!(
                     "INVALID_FORMAT.MISMATCH_INPUT",
                     "'{s}' does not match the format '{text}'."
@@ -92,85 +101,95 @@ impl Format {
         })
     }
 
+    fn whole_digits(&self) -> usize {
+        self.whole.bytes().filter(|slot| *slot != b',').count()
+    }
+
     fn decimal_type(&self) -> Type {
         let places = self.places.unwrap_or(0);
-        Type::Decimal((self.whole.replace(',', "").len() + places) as u8, places as u8)
+        Type::Decimal((self.whole_digits() + places) as u8, places as u8)
     }
 
-    fn write(&self, number: i128, scale: u8) -> String {
-        let text = decimal::plain_text(number.abs(), scale);
-        let (whole, fraction) = text.split_once('.').unwrap_or((&text, ""));
-        let (whole, fraction, places) = (
-            whole.trim_start_matches('0'),
-            fraction.trim_end_matches('0'),
-            self.places.unwrap_or(0),
-        );
-        let fits = whole.len() <= self.whole.replace(',', "").len() && fraction.len() <= places;
-        let mut digits = if whole.is_empty() { "0" } else { whole }.chars().rev().peekable();
-        let pads = self.whole.starts_with('0');
-        let slot = |slot| match (slot, pads) {
-            (',', _) => {
-                if pads || !fits || digits.peek().is_some() {
-                    ','
-                } else {
-                    ' '
-                }
-            }
-            _ if !fits => '#',
-            _ => digits.next().unwrap_or(if pads { '0' } else { ' ' }),
-        };
-        let padded =
-            String::from_iter(Vec::from_iter(self.whole.chars().rev().map(slot)).into_iter().rev());
-        let fraction = self.places.map(|_| {
-            if fits { format!(".{fraction:0<places$}") } else { format!(".{}", "#".repeat(places)) }
-        });
-        let sign = |mark| match (mark, number < 0) {
-            ('S' | 'M', true) => '-',
-            ('S', false) => '+',
-            ('M' | '<' | '>', false) => ' ',
-            (other, _) => other,
-        };
-        let (blanks, digits) = padded.split_at(if self.prefix.ends_with('$') {
-            0
-        } else {
-            padded.len() - padded.trim_start().len()
-        });
-        let (prefix, suffix) = (
-            String::from_iter(self.prefix.chars().map(sign)),
-            String::from_iter(self.suffix.chars().map(sign)),
-        );
-        format!("{blanks}{prefix}{digits}{}{suffix}", fraction.unwrap_or_default())
-    }
-
-    fn read(&self, text: &str) -> Option<i128> {
-        let text = text.replace(' ', "");
-        let number = text.trim_start_matches(['+', '-', '$', '<']);
-        let (prefix, digits) =
-            (&text[..text.len() - number.len()], number.trim_end_matches(['+', '-', '$', '>']));
-        for (found, allowed) in [(prefix, &self.prefix), (&number[digits.len()..], &self.suffix)] {
-            let allowed = allowed.replace('S', "+-").replace('M', "-");
-            (found.chars().all(|it| allowed.contains(it))
-                && found.contains('$') == allowed.contains('$'))
-            .then_some(())?;
+    /// Appends a number, given the plain text of its magnitude. One that does not fit shows `#`s.
+    fn write(&self, out: &mut Vec<u8>, magnitude: &[u8], is_negative: bool) {
+        let mut halves = magnitude.split(|byte| *byte == b'.');
+        let [mut whole, mut fraction] =
+            [halves.next(), halves.next()].map(Option::unwrap_or_default);
+        whole = whole.strip_prefix(b"0").unwrap_or(whole);
+        while let [rest @ .., b'0'] = fraction {
+            fraction = rest;
         }
-        let (whole, fraction) = digits
-            .split_once('.')
-            .map_or(Some((digits, "")), |parts| self.places.map(|_| parts))?;
-        let (places, is_whole) = (self.places.unwrap_or(0), whole.len() == self.whole.len());
-        let lines_up = whole
-            .bytes()
-            .rev()
-            .zip(self.whole.bytes().rev())
-            .all(|(found, slot)| (found == b',') == (slot == b','));
-        (lines_up
-            && fraction.len() <= places
-            && (is_whole || (whole.len() < self.whole.len() && !self.whole.starts_with('0'))))
-        .then_some(())?;
-        let (unscaled, own) = decimal::digits_of(&digits.replace(',', ""))
-            .filter(|_| !digits.contains(['e', 'E']))?;
-        Some(
-            decimal::shift_wide(unscaled, places as i64 - own, Rounding::HalfUp)?
-                * if text.contains(['-', '<']) { -1 } else { 1 },
-        )
+        let fits = whole.len() <= self.whole_digits() && fraction.len() <= self.places.unwrap_or(0);
+        let sign_for = |mark: u8| match (mark, is_negative) {
+            (b'S' | b'M', true) => b'-',
+            (b'S', false) => b'+',
+            (b'M' | b'<' | b'>', false) => b' ',
+            _ => mark,
+        };
+
+        let start = out.len();
+        out.extend(self.prefix.bytes().map(sign_for));
+        let first_slot = out.len();
+        out.push_str(&self.whole);
+        let pads = self.whole.starts_with('0');
+        let mut digits = if whole.is_empty() { b"0" } else { whole }.iter().rev();
+        for slot in out[first_slot..].iter_mut().rev() {
+            *slot = match *slot {
+                b',' if pads || !fits || digits.len() > 0 => b',',
+                b',' => b' ',
+                _ if !fits => b'#',
+                _ => digits.next().copied().unwrap_or(if pads { b'0' } else { b' ' }),
+            };
+        }
+        // A sign stays beside the digits, but a dollar stays where it is.
+        if !self.prefix.ends_with('$') {
+            let blanks = out[first_slot..].iter().take_while(|slot| **slot == b' ').count();
+            out[start..first_slot + blanks].rotate_right(blanks);
+        }
+        if let Some(places) = self.places {
+            out.push(b'.');
+            let end = out.len() + places;
+            out.extend_from_slice(if fits { fraction } else { b"" });
+            out.resize(end, if fits { b'0' } else { b'#' });
+        }
+        out.extend(self.suffix.bytes().map(sign_for));
     }
+
+    /// The digits of the number in a text that has no spaces. It uses the text up.
+    fn read(&self, text: &mut String) -> Option<i128> {
+        let number = text.trim_start_matches(['+', '-', '$', '<']);
+        let digits = number.trim_end_matches(['+', '-', '$', '>']);
+        let (prefix, suffix) = (&text[..text.len() - number.len()], &number[digits.len()..]);
+        let (whole, fraction) = match digits.split_once('.') {
+            Some(halves) => self.places.map(|_| halves)?,
+            None => (digits, ""),
+        };
+        let places = self.places.unwrap_or(0);
+        let mut slots = whole.bytes().rev().zip(self.whole.bytes().rev());
+        let commas_line_up = slots.all(|(found, slot)| (found == b',') == (slot == b','));
+        let may_be_shorter = !self.whole.starts_with('0');
+        let matches = are_allowed(prefix, &self.prefix)
+            && are_allowed(suffix, &self.suffix)
+            && commas_line_up
+            && fraction.len() <= places
+            && (whole.len() == self.whole.len()
+                || (may_be_shorter && whole.len() < self.whole.len()))
+            && digits.bytes().all(|byte| byte.is_ascii_digit() || matches!(byte, b',' | b'.'));
+        if !matches {
+            return None;
+        }
+        let sign = if text.contains(['-', '<']) { -1 } else { 1 };
+        text.retain(|character| character.is_ascii_digit() || character == '.');
+        Some(sign * decimal::from_text(text, places as i64, Rounding::HalfUp)?)
+    }
+}
+
+/// Whether the signs on one side of a number are ones that the format's `marks` there allow.
+fn are_allowed(signs: &str, marks: &str) -> bool {
+    let is_allowed = |sign: char| match sign {
+        '+' => marks.contains('S'),
+        '-' => marks.contains(['S', 'M']),
+        _ => marks.contains(sign),
+    };
+    signs.chars().all(is_allowed) && signs.contains('$') == marks.contains('$')
 }

@@ -1,342 +1,328 @@
-//! `LIKE`, regular expressions and URLs.
+//! Functions of regular expressions.
 
-use std::borrow::Cow;
 use std::ops::Range;
 
 use arrow::array::ArrayRef;
-use fancy_regex::{Captures, Regex};
-use firesteel_types::{Result, Value, analysis, invalid, runtime};
+use firesteel_types::{Error, Result, runtime};
 
-use super::comparison::with_arrow;
-use super::strings::{count, substring};
-use crate::java_regex::{compile, gave_up};
-use crate::kernel::{Call, Memo};
-use crate::properties::{Cost, Failure, Meaning};
+use super::strings::{byte_position, count};
+use crate::arrays::{all_bytes, byte_parts};
+use crate::buffer::TextBuffer;
+use crate::java_regex::{Groups, Regex, compile};
+use crate::kernel::{Call, Items, Memo, Reader, Texts, flags_of};
+use crate::properties::{Cost, Meaning};
 use crate::registry::Registry;
 use crate::sizes::{check_bytes, checked_elements};
-use crate::{Builder, Expr};
 
 /// What half of a character becomes in Spark.
-const HALF: &str = "?";
+const HALF: u8 = b'?';
 
 pub(super) fn register(r: &mut Registry) {
-    r.add("like", r"string, string, string~'\\' -> boolean", like)
-        .strict()
-        .fails(Failure::UnlessPatternIsConstant)
-        .means(Meaning::TextMatch);
-    r.define("ilike", r"string, string, string~'\\'", "like(lower(a), lower(b), c)");
-    r.rule("likeany", "string, string, string...", |b, args| {
-        each_like(b, &args, "a like b").map(Expr::any)
-    });
-    r.rule("likeall", "string, string, string...", |b, args| {
-        each_like(b, &args, "a like b").map(Expr::all)
-    });
-    r.rule("notlikeany", "string, string, string...", |b, args| {
-        each_like(b, &args, "a not like b").map(Expr::any)
-    });
-    r.rule("notlikeall", "string, string, string...", |b, args| {
-        each_like(b, &args, "a not like b").map(Expr::all)
-    });
     r.add("rlike regexp regexp_like", "string, string -> boolean", |c| {
-        let mut regex = Memo::new(compile);
-        c.map(|s: &str, pattern: &str| regex.get(pattern)?.is_match(s).map_err(gave_up))
+        let mut regexes = Memo::new(compile);
+        c.map(|text: &str, pattern: &str| regexes.get(pattern)?.is_match(text))
     })
     .strict()
     .costs(Cost::High)
     .means(Meaning::TextMatch);
     r.add("regexp_extract", "string, string, int=1 -> string", |c| {
-        let mut regex = Memo::new(compile);
-        c.map(|s: &str, pattern: &str, at: i64| {
-            regex
-                .get(pattern)?
-                .captures(s)
-                .map_err(gave_up)?
-                .map_or(Ok(String::new()), |found| group(&found, at))
-        })
-    })
-    .costs(Cost::High);
-    r.add("regexp_extract_all", "string, string, int=1 -> array<string>", |c| {
-        let mut regex = Memo::new(compile);
-        c.map(|s: &str, pattern: &str, at: i64| {
-            let regex = regex.get(pattern)?;
-            let mut parts = Vec::new();
-            for found in matches(regex, s) {
-                let found = found?;
-                let times = 1 + usize::from(cut_after(regex, s, span(&found)).is_some());
-                parts.extend(std::iter::repeat_n(Value::from(group(&found, at)?), times));
-                checked_elements("regexp_extract_all", parts.len() as i64)?;
+        let (mut regexes, mut groups) = (Memo::new(compile), Groups::new());
+        c.write(|out: &mut Vec<u8>, text: &str, pattern: &str, group: i64| {
+            if Matches::new(regexes.get(pattern)?, text).next(&mut groups, group != 0)?.is_some() {
+                out.push_str(group_text(text, &groups, group)?);
             }
-            Ok(Value::List(parts))
+            Ok(())
         })
     })
     .costs(Cost::High);
+    r.add("regexp_extract_all", "string, string, int=1 -> array<string>", extract_all)
+        .costs(Cost::High);
     r.define("regexp_count", "string, string", "array_size(regexp_extract_all(a, b, 0))");
     r.define("regexp_substr", "string, string", "nullif(regexp_extract(a, b, 0), '')");
     r.add("regexp_instr", "string, string, int=0 -> int", |c| {
-        let mut regex = Memo::new(compile);
-        c.map(|s: &str, pattern: &str, _: i64| {
-            Ok(regex
-                .get(pattern)?
-                .find(s)
-                .map_err(gave_up)?
-                .map_or(0, |found| count(&s[..found.start()]) + 1))
+        let mut regexes = Memo::new(compile);
+        c.map(|text: &str, pattern: &str, _: i64| {
+            let found = regexes.get(pattern)?.find(text, 0)?;
+            Ok(found.map_or(0, |found| count(&text[..found.start]) + 1))
         })
     })
     .costs(Cost::High);
-    r.add("regexp_replace", "string, string, string, int=1 -> string", |c| {
-        let mut regex = Memo::new(compile);
-        c.map(|s: &str, pattern: &str, replacement: &str, start: i64| {
-            if start > count(s).max(1) {
-                return Ok(s.to_owned());
-            }
-            let (mut out, rest, mut done) =
-                (substring(s, 1, start - 1).to_owned(), substring(s, start, i32::MAX.into()), 0);
-            let regex = regex.get(pattern)?;
-            for found in matches(regex, rest) {
-                let found = found?;
-                let whole = span(&found);
-                out += &rest[done..whole.start];
-                let before = out.len();
-                expand(replacement, &found, &mut out)?;
-                done = whole.end;
-                // With nothing put between them, the halves are whole again.
-                if let Some(end) = cut_after(regex, rest, whole).filter(|_| out.len() > before) {
-                    out += &format!("{HALF}{}{HALF}", &out[before..]);
-                    done = end;
-                }
-            }
-            Ok(out + &rest[done..])
-        })
-    })
-    .costs(Cost::High);
-    r.add("split", "string, string, int=-1 -> array<string!>", |c| {
-        let mut regex = Memo::new(compile);
-        c.map(|s: &str, pattern: &str, limit: i64| {
-            split(regex.get(pattern)?, s, limit)
-                .map(|it| Value::from_iter(it.iter().map(|it| &**it)))
-        })
-    })
-    .costs(Cost::High);
-
-    r.add("url_encode", "string -> string?", |c| {
-        c.map(|s: &str| String::from_iter(form_urlencoded::byte_serialize(s.as_bytes())))
-    });
-    r.add("url_decode", "string -> string?", |c| {
-        c.map(|s: &str| {
-            let is_sound = s
-                .split('%')
-                .skip(1)
-                .all(|it| it.bytes().take(2).filter(u8::is_ascii_hexdigit).count() == 2);
-            let field = format!("={}", s.replace('&', "%26"));
-            let decoded = form_urlencoded::parse(field.as_bytes()).next().filter(|_| is_sound);
-            decoded.map(|(_, text)| text.into_owned()).ok_or_else(|| {
-                runtime!("CANNOT_DECODE_URL", "'{s}' has a % without two hexadecimal digits.")
-            })
-        })
-    });
-    r.add("parse_url", "string, string -> string?", |c| {
-        c.map(|url: &str, part: &str| url_part(url, part))
-    })
-    .costs(Cost::High);
-    r.add("parse_url", "string, string, string -> string?", |c| {
-        c.map(|url: &str, part: &str, key: &str| {
-            let query = url_part(url, part)?.filter(|_| part == "QUERY");
-            Ok(query.and_then(|query| {
-                query
-                    .split('&')
-                    .find_map(|it| it.strip_prefix(key)?.strip_prefix('=').map(str::to_owned))
-            }))
-        })
-    })
-    .costs(Cost::High);
-    r.tries("try_url_decode try_parse_url");
+    r.add("regexp_replace", "string, string, string, int=1 -> string", replace).costs(Cost::High);
+    r.add("split", "string, string, int=-1 -> array<string!>", split).costs(Cost::High);
 }
 
-fn each_like(b: &Builder, args: &[Expr], test: &'static str) -> Result<Vec<Expr>> {
-    args[1..].iter().map(|pattern| b.expand(test, &[args[0].clone(), pattern.clone()])).collect()
+/// The matches in one text, as Java finds them.
+struct Matches<'a> {
+    regex: &'a Regex,
+    text: &'a str,
+    /// Where the next search starts.
+    from: usize,
 }
 
-/// The pattern with a backslash as its escape.
-fn with_backslashes(pattern: &str, escape: &str) -> Result<String> {
-    let escape: char = escape.parse().map_err(|_| {
-        analysis!("INVALID_ESCAPE_CHAR", "The escape must be one character, not '{escape}'.")
-    })?;
-    let (mut out, mut rest) = (String::new(), pattern.chars());
-    while let Some(character) = rest.next() {
-        match if character == escape {
-            (true, rest.next().filter(|it| ['%', '_', escape].contains(it)))
-        } else {
-            (character == '\\', Some(character))
-        } {
-            (is_escaped, Some(character)) => {
-                out.extend(is_escaped.then_some('\\').into_iter().chain([character]))
-            }
-            _ => {
-                return Err(analysis!(
-                    "INVALID_FORMAT.ESC_IN_THE_MIDDLE",
-                    "In '{pattern}', {escape} must be followed by %, _ or itself."
-                ));
-            }
+impl<'a> Matches<'a> {
+    fn new(regex: &'a Regex, text: &'a str) -> Self {
+        Self { regex, text, from: 0 }
+    }
+
+    /// The next match. It is also put in `groups`, followed if `wants_all` by the other groups.
+    #[inline]
+    fn next(&mut self, groups: &mut Groups, wants_all: bool) -> Result<Option<Range<usize>>> {
+        if !wants_all {
+            let found = self.next_whole()?;
+            groups.clear();
+            groups.push(found.clone());
+            return Ok(found);
         }
+        self.advance(|regex, text, from| regex.find_groups(text, from, groups))
     }
-    Ok(out)
-}
 
-fn like(c: &Call<'_>) -> Result<ArrayRef> {
-    let about_patterns = Call {
-        args: c.args[1..].to_vec(),
-        types: Vec::new(),
-        ty: c.types[1],
-        rows: c.args[1].len().max(c.args[2].len()),
-        ..*c
-    };
-    let patterns =
-        about_patterns.map(|pattern: &str, escape: &str| with_backslashes(pattern, escape))?;
-    if let Some(parts) =
-        crate::value_at(&patterns, 0).text().filter(|_| patterns.len() == 1).and_then(inner_parts)
-    {
-        let finders = Vec::from_iter(parts.map(memchr::memmem::Finder::new));
-        return c.map(|s: &[u8]| {
-            finders
-                .iter()
-                .try_fold(s, |rest, it| Some(&rest[it.find(rest)? + it.needle().len()..]))
-                .is_some()
-        });
+    #[inline]
+    fn next_whole(&mut self) -> Result<Option<Range<usize>>> {
+        self.advance(Regex::find)
     }
-    with_arrow(
-        &Call { args: vec![c.args[0].clone(), patterns], types: Vec::new(), ..*c },
-        arrow::compute::like,
-    )
-}
 
-/// The parts of a pattern such as `%a%b%`, for which searching is quicker than an automaton.
-fn inner_parts(pattern: &str) -> Option<impl Iterator<Item = &str>> {
-    pattern
-        .strip_prefix('%')?
-        .strip_suffix('%')
-        .filter(|it| !it.contains(['_', '\\']))
-        .map(|inner| inner.split('%'))
-}
+    #[inline]
+    fn advance(
+        &mut self,
+        search: impl FnOnce(&Regex, &str, usize) -> Result<Option<Range<usize>>>,
+    ) -> Result<Option<Range<usize>>> {
+        if self.from > self.text.len() {
+            return Ok(None);
+        }
+        let Some(found) = search(self.regex, self.text, self.from)? else { return Ok(None) };
+        // An empty match may follow another match at once, but not itself.
+        self.from = found.end;
+        if found.is_empty() {
+            self.from += self.text[found.end..].chars().next().map_or(1, char::len_utf8);
+        }
+        Ok(Some(found))
+    }
 
-fn span(found: &Captures<'_, str>) -> Range<usize> {
-    found.get(0).expect("it matched").range()
-}
-
-/// After an empty match Java moves on by one UTF-16 unit, and so may match again in the middle of
-/// a character that has two. If it does, this is where that character ends.
-fn cut_after(regex: &Regex, text: &str, found: Range<usize>) -> Option<usize> {
-    let next =
-        text[found.end..].chars().next().filter(|it| found.is_empty() && it.len_utf16() == 2)?;
-    let middle = char::REPLACEMENT_CHARACTER.len_utf8();
-    let again = regex.find_from_pos("\u{fffd}\u{fffd}", middle).ok()??;
-    (again.end() == middle).then_some(found.end + next.len_utf8())
-}
-
-/// Where the next search starts. As in Java, an empty match may follow another match at once.
-fn after(text: &str, found: Range<usize>) -> usize {
-    let next = text[found.end..].chars().next().map_or(1, char::len_utf8);
-    found.end + if found.is_empty() { next } else { 0 }
-}
-
-/// One at a time, since a match takes far more memory than its text.
-fn matches<'a>(regex: &Regex, text: &'a str) -> impl Iterator<Item = Result<Captures<'a, str>>> {
-    let mut from = 0;
-    std::iter::from_fn(move || {
-        if from > text.len() {
+    /// After an empty match Java moves on by one UTF-16 unit, and so may match again in the middle
+    /// of a character that has two. If it does, this is where that character ends.
+    #[inline]
+    fn cut_after(&self, found: &Range<usize>) -> Option<usize> {
+        if !found.is_empty() {
             return None;
         }
-        let found = regex.captures_from_pos(text, from).map_err(gave_up).transpose()?;
-        from = found.as_ref().map_or(usize::MAX, |found| after(text, span(found)));
-        Some(found)
+        let next = self.text[found.end..].chars().next().filter(|it| it.len_utf16() == 2)?;
+        let middle = char::REPLACEMENT_CHARACTER.len_utf8();
+        let again = self.regex.find("\u{fffd}\u{fffd}", middle).ok()??;
+        (again.end == middle).then_some(found.end + next.len_utf8())
+    }
+}
+
+/// The text of a group, which is empty if the group took no part in the match.
+#[inline]
+fn group_text<'a>(text: &'a str, groups: &Groups, group: i64) -> Result<&'a str> {
+    let span = groups.get(group as usize).ok_or_else(|| {
+        runtime!(
+            "INVALID_PARAMETER_VALUE.REGEX_GROUP_INDEX",
+            "The pattern has {} groups, and no group {group}.",
+            groups.len() - 1
+        )
+    })?;
+    Ok(span.clone().map_or("", |span| &text[span]))
+}
+
+fn extract_all(c: &Call<'_>) -> Result<ArrayRef> {
+    let (mut regexes, mut groups) = (Memo::new(compile), Groups::new());
+    let parts = c.append(|out: &mut Texts, text: &str, pattern: &str, group: i64| {
+        let mut matches = Matches::new(regexes.get(pattern)?, text);
+        let first = out.count();
+        while let Some(found) = matches.next(&mut groups, group != 0)? {
+            let part = group_text(text, &groups, group)?.as_bytes();
+            out.push(part);
+            if matches.cut_after(&found).is_some() {
+                out.push(part);
+            }
+            checked_elements("regexp_extract_all", (out.count() - first) as i64)?;
+        }
+        Ok(())
+    })?;
+    parts.into_lists(Texts::into_strings)
+}
+
+fn replace(c: &Call<'_>) -> Result<ArrayRef> {
+    let (mut regexes, mut groups) = (Memo::new(compile), Groups::new());
+    let mut replacements = Memo::new(|text| Ok(Replacement::new(text)));
+    c.write(|out: &mut Vec<u8>, text: &str, pattern: &str, replacement: &str, start: i64| {
+        let (skipped, text) = text.split_at(byte_position(text, (start - 1).max(0) as usize));
+        let row_start = out.len();
+        out.push_str(skipped);
+        if start > 1 && text.is_empty() {
+            return Ok(());
+        }
+        let (regex, replacement) = (regexes.get(pattern)?, replacements.get(replacement)?);
+        let mut matches = Matches::new(regex, text);
+        let mut copied = 0;
+        while let Some(found) = matches.next(&mut groups, replacement.has_groups)? {
+            out.push_part(text.as_bytes(), copied..found.start);
+            let before = out.len();
+            replacement.write(out, row_start, regex, text, &groups)?;
+            copied = found.end;
+            // With nothing put between them, the halves are whole again.
+            if let Some(end) = matches.cut_after(&found).filter(|_| out.len() > before) {
+                let written = before..out.len();
+                out.push(HALF);
+                out.extend_from_within(written);
+                out.push(HALF);
+                copied = end;
+            }
+        }
+        out.push_str(&text[copied..]);
+        Ok(())
     })
 }
 
-fn group(found: &Captures<'_, str>, at: i64) -> Result<String> {
-    if !(0..found.len() as i64).contains(&at) {
-        return Err(runtime!(
-            "INVALID_PARAMETER_VALUE.REGEX_GROUP_INDEX",
-            "The pattern has {} groups, and no group {at}.",
-            found.len() - 1
-        ));
-    }
-    Ok(found.get(at as usize).map_or("", |it| it.as_str()).to_owned())
+/// What `regexp_replace` puts in place of each match.
+struct Replacement {
+    source: String,
+    parts: Vec<Part>,
+    has_groups: bool,
 }
 
-fn expand(replacement: &str, found: &Captures<'_, str>, out: &mut String) -> Result<()> {
-    let malformed = || {
+enum Part {
+    Text(String),
+    /// The digits after a `$`. The group's number takes as many as the pattern has groups for.
+    Numbered(String),
+    /// What is in the braces of `${name}`.
+    Named(String),
+    /// It is an error only once something matches.
+    Malformed,
+}
+
+impl Replacement {
+    fn new(source: &str) -> Self {
+        let mut parts = Vec::new();
+        let mut rest = source.chars().peekable();
+        while let Some(character) = rest.next() {
+            let part = match character {
+                '\\' => rest.next().map_or(Part::Malformed, |escaped| Part::Text(escaped.into())),
+                '$' if rest.next_if_eq(&'{').is_some() => {
+                    Part::Named(rest.by_ref().take_while(|next| *next != '}').collect())
+                }
+                '$' if rest.peek().is_some_and(char::is_ascii_digit) => Part::Numbered(
+                    std::iter::from_fn(|| rest.next_if(char::is_ascii_digit)).collect(),
+                ),
+                '$' => Part::Malformed,
+                other => Part::Text(other.into()),
+            };
+            match (parts.last_mut(), part) {
+                (Some(Part::Text(text)), Part::Text(more)) => *text += &more,
+                (_, part) => parts.push(part),
+            }
+        }
+        let has_groups = parts.iter().any(|part| !matches!(part, Part::Text(_)));
+        Self { source: source.to_owned(), parts, has_groups }
+    }
+
+    /// Appends it for one match, to a value that started at `row_start`.
+    #[inline]
+    fn write(
+        &self,
+        out: &mut Vec<u8>,
+        row_start: usize,
+        regex: &Regex,
+        text: &str,
+        groups: &Groups,
+    ) -> Result<()> {
+        for part in &self.parts {
+            check_bytes("regexp_replace", out.len() - row_start)?;
+            match part {
+                Part::Text(literal) => out.push_short(literal.as_bytes()),
+                Part::Numbered(digits) => {
+                    let group_of = |length: usize| digits[..length].parse::<usize>().ok();
+                    let names_a_group =
+                        |length: &usize| group_of(*length).is_some_and(|it| it < groups.len());
+                    let length = (1..=digits.len()).take_while(names_a_group).count();
+                    let group = group_of(length).ok_or_else(|| self.malformed())?;
+                    out.push_str(group_text(text, groups, group as i64)?);
+                    out.push_str(&digits[length..]);
+                }
+                Part::Named(name) => {
+                    if let Some(group) = regex.group_named(name) {
+                        out.push_str(group_text(text, groups, group as i64)?);
+                    }
+                }
+                Part::Malformed => return Err(self.malformed()),
+            }
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn malformed(&self) -> Error {
         runtime!(
             "INVALID_REGEXP_REPLACE",
-            "In '{replacement}', a $ must name a group and a backslash must precede something."
+            "In '{}', a $ must name a group and a backslash must precede something.",
+            self.source
         )
-    };
-    let mut rest = replacement.chars().peekable();
-    while let Some(character) = rest.next() {
-        check_bytes("regexp_replace", out.len())?;
-        match character {
-            '\\' => out.push(rest.next().ok_or_else(malformed)?),
-            '$' if rest.next_if_eq(&'{').is_some() => {
-                *out += found
-                    .name(&String::from_iter(rest.by_ref().take_while(|it| *it != '}')))
-                    .map_or("", |it| it.as_str());
-            }
-            '$' => {
-                let mut at = rest.next().and_then(|it| it.to_digit(10)).ok_or_else(malformed)?;
-                while let Some(longer) = rest
-                    .peek()
-                    .and_then(|it| it.to_digit(10))
-                    .map(|digit| at * 10 + digit)
-                    .filter(|it| (*it as usize) < found.len())
-                {
-                    at = longer;
-                    rest.next();
-                }
-                *out += &group(found, at.into()).map_err(|_| malformed())?;
-            }
-            other => out.push(other),
-        }
     }
-    Ok(())
 }
 
-pub(super) fn split<'a>(regex: &Regex, text: &'a str, limit: i64) -> Result<Vec<Cow<'a, str>>> {
-    let (mut parts, mut from, mut done, mut lead) = (Vec::new(), 0, 0, "");
-    let (is_last, is_blank) =
-        (|parts: &[_]| parts.len() as i64 + 1 == limit, regex.as_str().is_empty());
-    while from <= text.len() && !is_last(&parts) {
-        checked_elements("split", parts.len() as i64)?;
-        let Some(found) = regex.find_from_pos(text, from).map_err(gave_up)? else { break };
-        from = after(text, found.range());
-        if found.end() > 0 && !(is_blank && found.start() == text.len()) {
-            parts.push(Cow::from(std::mem::take(&mut lead)) + &text[done..found.start()]);
-            done = found.end();
+fn split(c: &Call<'_>) -> Result<ArrayRef> {
+    let has_no_limit = c.args[2].len() == 1 && c.constant(2).int().is_some_and(|limit| limit <= 0);
+    let delimiter = c.constant_text(1).and_then(|pattern| compile(pattern).ok()?.only_byte());
+    if let Some(delimiter) = delimiter.filter(|_| has_no_limit) {
+        return split_at_byte(c, delimiter);
+    }
+    let mut regexes = Memo::new(compile);
+    let parts = c.append(|out: &mut Texts, text: &str, pattern: &str, limit: i64| {
+        push_split(out, regexes.get(pattern)?, text, limit)
+    })?;
+    parts.into_lists(Texts::into_strings)
+}
+
+/// Finds every delimiter of the column in one pass, which saves starting a search for each part.
+fn split_at_byte(c: &Call<'_>, delimiter: u8) -> Result<ArrayRef> {
+    let column = &c.args[0];
+    let (offsets, bytes) = (byte_parts(column).0, all_bytes(column));
+    let is_delimiter = flags_of(bytes, |byte| byte == delimiter);
+    let mut delimiters = is_delimiter.set_indices();
+    let mut next = delimiters.next().unwrap_or(usize::MAX);
+    let texts = Reader::<&[u8]>::new(column);
+    let parts = c.append_rows(|row, out: &mut Texts| {
+        let [mut start, end] = [row, row + 1].map(|at| (offsets[at] - offsets[0]) as usize);
+        let first = out.count();
+        while next < end {
+            out.items.push_part(bytes, start..next);
+            out.end_row();
+            start = next + 1;
+            next = delimiters.next().unwrap_or(usize::MAX);
+        }
+        out.items.push_part(bytes, start..end);
+        out.end_row();
+        texts.get(row).map(|_| checked_elements("split", (out.count() - first) as i64).map(drop))
+    })?;
+    parts.into_lists(Texts::into_strings)
+}
+
+/// Adds the parts of `text` between the matches. A positive `limit` is the most that it adds.
+pub(super) fn push_split(out: &mut Texts, regex: &Regex, text: &str, limit: i64) -> Result<()> {
+    let first = out.count();
+    let is_at_last_part = |out: &Texts| (out.count() - first) as i64 + 1 == limit;
+    let mut matches = Matches::new(regex, text);
+    let mut copied = 0;
+    while !is_at_last_part(out)
+        && let Some(found) = matches.next_whole()?
+    {
+        checked_elements("split", (out.count() - first) as i64)?;
+        if found.end > 0 && !(regex.is_blank() && found.start == text.len()) {
+            out.items.push_part(text.as_bytes(), copied..found.start);
+            out.end_row();
+            copied = found.end;
         }
         // Spark splits by whole characters when there is no pattern at all.
-        if !is_blank
-            && !is_last(&parts)
-            && let Some(end) = cut_after(regex, text, found.range())
+        if !regex.is_blank()
+            && !is_at_last_part(out)
+            && let Some(end) = matches.cut_after(&found)
         {
-            parts.push(HALF.into());
-            (done, lead) = (end, HALF);
+            out.push(&[HALF]);
+            out.items.push(HALF);
+            copied = end;
         }
     }
-    parts.push(Cow::from(lead) + &text[done..]);
-    Ok(parts)
-}
-
-fn url_part(url: &str, part: &str) -> Result<Option<String>> {
-    const URL: &str = concat!(
-        r"^(?:(?<PROTOCOL>[A-Za-z][A-Za-z0-9+.-]*):)?",
-        r"(?://(?<AUTHORITY>(?:(?<USERINFO>[^/?#@]*)@)?(?:(?<HOST>\[[^\]]*\]|[A-Za-z0-9.-]+)(?::\d*)?|[^/?#]+))?(?![^/?#]))?",
-        r"(?<FILE>(?<PATH>[^?#]*)(?:\?(?<QUERY>[^#]*))?)(?:#(?<REF>.*))?",
-    );
-    let is_sound =
-        !url.contains(|it: char| it <= ' ' || "\"<>\\^`{|}".contains(it)) && !url.starts_with(':');
-    let found = compile(URL)?.captures(url).map_err(gave_up)?.filter(|_| is_sound);
-    let found = found.ok_or_else(|| {
-        invalid!(
-            "INVALID_URL",
-            "'{url}' is not a valid URL. Use try_parse_url to get null instead."
-        )
-    })?;
-    Ok(found.name(part).map(|it| it.as_str().to_owned()))
+    out.push(&text.as_bytes()[copied..]);
+    Ok(())
 }

@@ -4,7 +4,7 @@ use arrow::array::ArrayRef;
 use firesteel_types::{Result, Type, runtime};
 
 use super::arithmetic::{fitter, overflow};
-use crate::decimal::{self, Rounding, bounded};
+use crate::decimal::{self, Rounding, bounded, narrow_power};
 use crate::kernel::Call;
 use crate::registry::Registry;
 use crate::{Builder, Expr};
@@ -12,8 +12,8 @@ use crate::{Builder, Expr};
 pub(super) fn register(r: &mut Registry) {
     r.typed("round", "numeric, int=0 -> ?", rounded_type, |c| round(c, Rounding::HalfUp));
     r.typed("bround", "numeric, int=0 -> ?", rounded_type, |c| round(c, Rounding::HalfEven));
-    r.typed("ceil ceiling", "numeric -> ?", whole_type, |c| whole(c, Rounding::Ceiling, f64::ceil));
-    r.typed("floor", "numeric -> ?", whole_type, |c| whole(c, Rounding::Floor, f64::floor));
+    r.typed("ceil ceiling", "numeric -> ?", whole_type, |c| whole(c, Rounding::Ceiling));
+    r.typed("floor", "numeric -> ?", whole_type, |c| whole(c, Rounding::Floor));
     r.typed("ceil ceiling", "numeric, int -> ?", as_decimal, |c| round(c, Rounding::Ceiling));
     r.typed("floor", "numeric, int -> ?", as_decimal, |c| round(c, Rounding::Floor));
 }
@@ -45,36 +45,47 @@ fn whole_type(_: &Builder, args: &mut Vec<Expr>) -> Result<Type> {
     })
 }
 
-fn whole(c: &Call<'_>, rounding: Rounding, of_double: fn(f64) -> f64) -> Result<ArrayRef> {
+/// `ceil` or `floor` to a whole number.
+fn whole(c: &Call<'_>, rounding: Rounding) -> Result<ArrayRef> {
+    let goes_up = rounding == Rounding::Ceiling;
     match c.types[0] {
-        Type::Decimal(_, scale) => c.map(|x: i128| decimal::shift(x, -i64::from(*scale), rounding)),
-        Type::Float | Type::Double => c.map(|x: f64| match of_double(x) {
-            whole if whole.abs() > i64::MAX as f64 && !c.is_legacy() => Err(overflow(c.ty)),
-            whole => Ok(whole as i64),
+        Type::Decimal(_, scale) => {
+            let quick = narrow_power((*scale).into())
+                .and_then(|unit| c.vectorized(|x: i64| Some(decimal::divide(x, unit, rounding))));
+            quick
+                .unwrap_or_else(|| c.map(|x: i128| decimal::shift(x, -i64::from(*scale), rounding)))
+        }
+        Type::Float | Type::Double => c.map(|x: f64| {
+            if x.abs() > i64::MAX as f64 && !c.is_legacy() {
+                return Err(overflow(c.ty));
+            }
+            // `f64::floor` is a call into a library on processors that every build must run on.
+            let truncated = x as i64;
+            Ok(if goes_up {
+                truncated.saturating_add((x > truncated as f64).into())
+            } else {
+                truncated.saturating_sub((x < truncated as f64).into())
+            })
         }),
         _ => c.map(|x: i64| x),
     }
 }
 
+/// Rounds to a number of places after the point, or before it if that is negative.
 fn round(c: &Call<'_>, rounding: Rounding) -> Result<ArrayRef> {
-    let (fit, own) = (fitter(c), i64::from(c.types[0].scale()));
+    if let Some(quick) = c.constant(1).int().and_then(|places| round_narrow(c, places, rounding)) {
+        return quick;
+    }
+    let own_scale = i64::from(c.types[0].scale());
     let exact = |x: i128, places: i64| {
-        decimal::shift(
-            decimal::shift(x, places.min(own) - own, rounding)?,
-            (-places).max(0),
-            rounding,
-        )
+        let kept_digits = decimal::shift(x, places.min(own_scale) - own_scale, rounding)?;
+        decimal::shift(kept_digits, (-places).max(0), rounding)
     };
     match c.ty {
-        Type::Float | Type::Double => {
-            c.map(|x: f64, places: i64| match decimal::from_double(x, places, rounding) {
-                Some(digits) if (0..=22).contains(&places) => {
-                    decimal::to_double(digits, places as u8)
-                }
-                Some(digits) => format!("{digits}e{}", -places).parse().unwrap_or(x),
-                None => x,
-            })
-        }
+        Type::Float | Type::Double => c.map(|x: f64, places: i64| {
+            let digits = decimal::from_double(x, places, rounding);
+            digits.map_or(x, |digits| decimal::to_double(digits, places))
+        }),
         Type::Decimal(precision, _) => c.map(|x: i128, places: i64| {
             exact(x, places).and_then(|it| decimal::within(it, *precision)).ok_or_else(|| {
                 runtime!(
@@ -84,6 +95,24 @@ fn round(c: &Call<'_>, rounding: Rounding) -> Result<ArrayRef> {
                 )
             })
         }),
-        _ => c.map(|x: i64, places: i64| fit(exact(x.into(), places).unwrap_or(0))),
+        _ => {
+            let fit = fitter(c);
+            c.map(|x: i64, places: i64| fit(exact(x.into(), places).unwrap_or(0)))
+        }
+    }
+}
+
+/// Rounds the whole batch at once, if its values are of ordinary size.
+fn round_narrow(c: &Call<'_>, places: i64, rounding: Rounding) -> Option<Result<ArrayRef>> {
+    match c.types[0] {
+        Type::Float | Type::Double => c.vectorized(|x: f64| {
+            decimal::narrow_to_double(decimal::nearest_to_double(x, places, rounding)?, places)
+        }),
+        // The result's type has a digit to spare for a carry.
+        Type::Decimal(_, scale) if places >= 0 => {
+            let unit = narrow_power((i64::from(*scale) - places).max(0))?;
+            c.vectorized(|x: i64| Some(decimal::divide(x, unit, rounding)))
+        }
+        _ => None,
     }
 }

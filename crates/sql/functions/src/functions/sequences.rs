@@ -2,20 +2,18 @@
 
 use std::iter;
 
-use arrow::array::{ArrayRef, Int64Array, UInt32Array};
-use arrow::buffer::{NullBuffer, OffsetBuffer};
+use arrow::array::{Array, ArrayRef, UInt32Array};
 use firesteel_types::interval::DAY;
-use firesteel_types::{Result, Type, Value, analysis};
+use firesteel_types::{Result, Type, analysis};
 
 use super::bad_argument;
-use super::intervals::step_parts;
-use crate::arrays::list;
+use crate::arrays::lists_of_lengths;
 use crate::calendar::Zone;
 use crate::coercion::Text;
-use crate::kernel::{Call, Reader};
+use crate::kernel::{Call, Native, Reader};
 use crate::registry::Registry;
 use crate::sizes::{self, bytes_in, check_bytes, check_column, checked_elements};
-use crate::{Builder, Expr, physical};
+use crate::{Builder, Expr};
 
 pub(super) fn register(r: &mut Registry) {
     r.add("array_repeat", "T, int -> array<T>", repeat);
@@ -24,13 +22,6 @@ pub(super) fn register(r: &mut Registry) {
             if c.types[0].is_integral() { integers(c) } else { times(c) }
         });
     }
-}
-
-/// Lists of `values`, with a null list wherever there is no length.
-fn lists(lengths: &[Option<usize>], values: ArrayRef) -> ArrayRef {
-    let offsets = OffsetBuffer::from_lengths(lengths.iter().map(|length| length.unwrap_or(0)));
-    let present = NullBuffer::from_iter(lengths.iter().map(Option::is_some));
-    list(offsets, values, Some(present).filter(|present| present.null_count() > 0))
 }
 
 fn repeat(c: &Call<'_>) -> Result<ArrayRef> {
@@ -51,7 +42,7 @@ fn repeat(c: &Call<'_>) -> Result<ArrayRef> {
         iter::repeat_n(item_of(row) as u32, length.unwrap_or(0))
     };
     let indices = UInt32Array::from(Vec::from_iter(lengths.iter().enumerate().flat_map(copies)));
-    Ok(lists(&lengths, sizes::take(items, &indices, c.rows)?))
+    Ok(lists_of_lengths(&lengths, sizes::take(items, &indices, c.rows)?))
 }
 
 #[expect(clippy::ptr_arg, reason = "it is a typing rule")]
@@ -82,32 +73,25 @@ fn length_of(start: i64, stop: i64, step: i128) -> Result<usize> {
     if step.signum() != direction(start, stop).into() {
         return Err(bad_argument("sequence", "the step does not lead from the start to the end"));
     }
-    let steps = (i128::from(stop) - i128::from(start)) / step;
+    let distance = i128::from(stop) - i128::from(start);
+    let steps = if step == 1 { distance } else { distance / step };
     checked_elements("sequence", i64::try_from(steps + 1).unwrap_or(i64::MAX))
 }
 
 fn integers(c: &Call<'_>) -> Result<ArrayRef> {
-    let [starts, stops] = [0, 1].map(|at| Reader::<i64>::new(&c.args[at]));
-    let steps = c.args.get(2).map(Reader::<i64>::new);
-    let bounds_and_step = |row: usize| {
-        let (start, stop) = (starts.get(row)?, stops.get(row)?);
-        let step = steps.as_ref().map_or(Some(direction(start, stop)), |steps| steps.get(row))?;
-        Some((start, stop, step))
-    };
-    let mut numbers = Vec::new();
-    let mut lengths = Vec::with_capacity(c.rows);
-    for row in 0..c.rows {
-        let Some((start, stop, step)) = bounds_and_step(row) else {
-            lengths.push(None);
-            continue;
-        };
+    let push_sequence = |out: &mut Vec<i64>, start: i64, stop: i64, step: i64| {
         let length = length_of(start, stop, step.into())?;
-        check_column((numbers.len() + length) * size_of::<i64>(), c.rows)?;
-        numbers.extend((0..length as i64).map(|n| start.wrapping_add(n.wrapping_mul(step))));
-        lengths.push(Some(length));
-    }
-    let values = arrow::compute::cast(&Int64Array::from(numbers), &physical(c.types[0]))?;
-    Ok(lists(&lengths, values))
+        check_column((out.len() + length) * size_of::<i64>(), c.rows)?;
+        out.extend((0..length as i64).map(|n| start.wrapping_add(n.wrapping_mul(step))));
+        Ok(())
+    };
+    let numbers = match c.args.len() {
+        3 => c.append(push_sequence)?,
+        _ => c.append(|out: &mut Vec<i64>, start: i64, stop: i64| {
+            push_sequence(out, start, stop, direction(start, stop))
+        })?,
+    };
+    numbers.into_lists(|numbers| i64::into_array(numbers, None, c.types[0]))
 }
 
 /// Of dates or timestamps.
@@ -116,7 +100,8 @@ fn times(c: &Call<'_>) -> Result<ArrayRef> {
     let ty = c.types[0];
     let zone = if *ty == Type::Timestamp { c.env.zone()? } else { Zone::UTC };
     let unit = if *ty == Type::Date { DAY } else { 1 };
-    let sequence = |start: i64, stop: i64, [months, days, micros]: [i64; 3]| {
+    let push_sequence = |out: &mut Vec<i64>, start: i64, stop: i64, step: [i64; 3]| {
+        let [months, days, micros] = step;
         let sign = direction(start, stop);
         let (start, stop) = (start.saturating_mul(unit), stop.saturating_mul(unit));
         let least_days = months * DAYS_IN_THE_SHORTEST_MONTH + days;
@@ -126,14 +111,14 @@ fn times(c: &Call<'_>) -> Result<ArrayRef> {
         let instants = (0..most as i64).map(|n| zone.add(start, n * months, n * days, n * micros));
         let is_within = |instant: &i64| if sign > 0 { *instant <= stop } else { *instant >= stop };
         let within = instants.map_while(Result::ok).take_while(is_within);
-        Ok(Value::from_iter(within.map(|instant| instant.div_euclid(unit))))
+        out.extend(within.map(|instant| instant.div_euclid(unit)));
+        Ok(())
     };
-    match c.types.get(2) {
-        Some(step_type) => c.map(|start: i64, stop: i64, step: Value| {
-            sequence(start, stop, step_parts(&step, step_type))
-        }),
-        None => {
-            c.map(|start: i64, stop: i64| sequence(start, stop, [0, direction(start, stop), 0]))
-        }
-    }
+    let times = match c.args.len() {
+        3 => c.append(push_sequence)?,
+        _ => c.append(|out: &mut Vec<i64>, start: i64, stop: i64| {
+            push_sequence(out, start, stop, [0, direction(start, stop), 0])
+        })?,
+    };
+    times.into_lists(|times| i64::into_array(times, None, ty))
 }

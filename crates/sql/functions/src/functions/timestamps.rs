@@ -3,10 +3,10 @@
 use arrow::array::ArrayRef;
 use firesteel_parser::ast::Mode;
 use firesteel_types::interval::{DAY, HOUR, MINUTE, SECOND};
-use firesteel_types::{Result, Type, Value, invalid, runtime};
+use firesteel_types::{Result, Type, invalid, runtime};
 
 use super::bad_argument;
-use super::dates::{make_date, truncated};
+use super::dates::{Period, make_date};
 use crate::Expr;
 use crate::calendar::{Date, Zone, overflow};
 use crate::kernel::{Call, Memo};
@@ -65,7 +65,9 @@ pub(super) fn register(r: &mut Registry) {
 fn register_text(r: &mut Registry) {
     r.add("date_format", "timestamp, string -> string", |c| {
         let (zone, mut pattern) = (c.env.zone()?, Memo::new(Pattern::new));
-        c.map(|instant: i64, text: &str| Ok(pattern.get(text)?.format(instant, &zone)))
+        c.write(|out: &mut Vec<u8>, instant: i64, text: &str| {
+            pattern.get(text).map(|pattern| pattern.write(out, instant, &zone))
+        })
     });
     r.define(
         "from_unixtime",
@@ -104,69 +106,31 @@ fn register_text(r: &mut Registry) {
 }
 
 fn register_arithmetic(r: &mut Registry) {
-    r.add("date_trunc", "string, timestamp -> timestamp?", |c| {
-        let zone = c.env.zone()?;
-        c.map(|unit: &str, instant: i64| {
-            let local = zone.local(instant);
-            match unit_size(unit).filter(|(months, size)| *months == 0 && *size < DAY) {
-                Some((_, size)) => {
-                    Some(Ok(zone.instant_near(local - local.rem_euclid(size), instant)))
-                }
-                None if ["DAY", "DD"].contains(&&*unit.to_ascii_uppercase()) => {
-                    // Where midnight comes twice, the instant keeps its own offset.
-                    let midnight = local.div_euclid(DAY).checked_mul(DAY).ok_or_else(overflow);
-                    Some(midnight.map(|midnight| zone.instant_near(midnight, instant)))
-                }
-                None => truncated(local.div_euclid(DAY), unit).map(|days| zone.start_of(days)),
-            }
-        })
-    });
+    r.add("date_trunc", "string, timestamp -> timestamp?", truncate);
     r.add("months_between", "timestamp, timestamp, boolean=true -> double", |c| {
         let zone = c.env.zone()?;
         c.map(|end: i64, start: i64, rounds: bool| {
-            let [(a, x), (b, y)] = [end, start].map(|it| {
-                (Date::of(zone.day_of(it)), (it - zone.instant(zone.day_of(it) * DAY)) / SECOND)
-            });
-            let is_whole =
-                a.day == b.day || (a.day == a.month_length() && b.day == b.month_length());
-            let months = (a.months() - b.months()) as f64
-                + if is_whole {
-                    0.0
-                } else {
-                    ((a.day - b.day) * 86_400 + x - y) as f64 / (31.0 * 86_400.0)
-                };
+            let months = months_between(&zone, start, end);
             if rounds { (months * 1e8 + 0.5).floor() / 1e8 } else { months }
         })
     });
     r.add("timestampadd", "string, long, stamp -> $2", |c| {
-        let zone = c.zone_for(c.ty)?;
-        c.map(|unit: &str, count: i64, instant: i64| {
-            let (months, size) = known_unit(unit)?;
-            let micros = count
-                .checked_mul(size)
-                .filter(|_| months == 0 || i32::try_from(count).is_ok())
-                .ok_or_else(overflow)?;
-            zone.add(instant, count * months, micros / DAY, micros % DAY)
+        let (zone, mut units) = (c.zone_for(c.ty)?, Memo::new(Unit::known));
+        c.map(|name: &str, count: i64, instant: i64| match *units.get(name)? {
+            Unit::Months(months) => {
+                i32::try_from(count).map_err(|_| overflow())?;
+                zone.add(instant, count * months, 0, 0)
+            }
+            Unit::Micros(size) => {
+                let micros = count.checked_mul(size).ok_or_else(overflow)?;
+                zone.add(instant, 0, micros / DAY, micros % DAY)
+            }
         })
     });
     r.add("timestampdiff", "string, timestamp, timestamp -> long", |c| {
-        let zone = c.env.zone()?;
-        c.map(|unit: &str, start: i64, end: i64| {
-            let (start, end) = (zone.local(start), zone.local(end));
-            let place = |local: i64| {
-                (
-                    Date::of(local.div_euclid(DAY)).months(),
-                    Date::of(local.div_euclid(DAY)).day * DAY + local.rem_euclid(DAY),
-                )
-            };
-            known_unit(unit).map(|unit| match (unit, place(start), place(end)) {
-                ((0, size), ..) => {
-                    ((i128::from(end) - i128::from(start)) / i128::from(size)) as i64
-                }
-                ((months, _), (a, x), (b, y)) => {
-                    (b - a - i64::from(b > a && y < x) + i64::from(b < a && y > x)) / months
-                }
-            })
+        let (zone, mut units) = (c.env.zone()?, Memo::new(Unit::known));
+        c.map(|name: &str, start: i64, end: i64| {
+            units.get(name).map(|unit| unit.count_between(zone.local(start), zone.local(end)))
         })
     });
     for signature in ["duration, stamp", "months, stamp"] {
@@ -212,49 +176,129 @@ fn register_makers(r: &mut Registry) {
     r.tries("try_make_timestamp try_make_timestamp_ltz try_make_timestamp_ntz");
 }
 
-fn of_time(c: &Call<'_>, field: fn(i64) -> i64) -> Result<ArrayRef> {
+fn of_time(c: &Call<'_>, field: impl Fn(i64) -> i64) -> Result<ArrayRef> {
     let zone = c.zone_for(c.types[0])?;
     c.map(|instant: i64| field(zone.local(instant).rem_euclid(DAY)))
 }
 
-fn in_zone(c: &Call<'_>, convert: fn(&Zone, i64) -> i64) -> Result<ArrayRef> {
+fn in_zone(c: &Call<'_>, convert: impl Fn(&Zone, i64) -> i64) -> Result<ArrayRef> {
     let mut zone = Memo::new(Zone::new);
     c.map(|micros: i64, name: &str| Ok(convert(zone.get(name)?, micros)))
 }
 
 fn parse(c: &Call<'_>) -> Result<ArrayRef> {
     let (zone, mut pattern) = (c.env.zone()?, Memo::new(Pattern::for_reading));
-    c.map(|text: &str, format: &str| match pattern.get(format)?.parse(text) {
-        Some((local, own)) if *c.ty == Type::Timestamp => Ok(Value::Int(own.as_ref().unwrap_or(&zone).instant(local))),
-        Some((local, None)) => Ok(Value::Int(local)),
-        _ => Err(invalid!("CANNOT_PARSE_TIMESTAMP", "'{text:.200}' does not match the pattern '{format}'. Use try_to_timestamp to get null instead.")),
+    let has_zone = *c.ty == Type::Timestamp;
+    c.map(|text: &str, format: &str| {
+        let parsed = match pattern.get(format)?.parse(text) {
+            Some((local, own)) if has_zone => Some(own.as_ref().unwrap_or(&zone).instant(local)),
+            Some((local, None)) => Some(local),
+            _ => None,
+        };
+        c.valid_or(parsed, || {
+            invalid!(
+                "CANNOT_PARSE_TIMESTAMP",
+                "'{text:.200}' does not match the pattern '{format}'. Use try_to_timestamp to get null instead."
+            )
+        })
     })
 }
 
-/// In months, or else in microseconds.
-fn unit_size(unit: &str) -> Option<(i64, i64)> {
-    Some(match &*unit.to_ascii_uppercase() {
-        "YEAR" => (12, 0),
-        "QUARTER" => (3, 0),
-        "MONTH" => (1, 0),
-        "WEEK" => (0, 7 * DAY),
-        "DAY" | "DAYOFYEAR" => (0, DAY),
-        "HOUR" => (0, HOUR),
-        "MINUTE" => (0, MINUTE),
-        "SECOND" => (0, SECOND),
-        "MILLISECOND" => (0, 1000),
-        "MICROSECOND" => (0, 1),
-        _ => return None,
+/// `date_trunc`, which gives null for a unit that it does not know.
+fn truncate(c: &Call<'_>) -> Result<ArrayRef> {
+    enum Target {
+        /// A day or less, in microseconds.
+        Time(i64),
+        Period(Period),
+    }
+    let mut targets = Memo::new(|name| {
+        Ok(match Unit::named(name) {
+            Some(Unit::Micros(size)) if size < DAY => Some(Target::Time(size)),
+            _ if ["DAY", "DD"].iter().any(|day| day.eq_ignore_ascii_case(name)) => {
+                Some(Target::Time(DAY))
+            }
+            _ => Period::named(name).map(Target::Period),
+        })
+    });
+    let zone = c.env.zone()?;
+    c.map(|name: &str, instant: i64| {
+        let local = zone.local(instant);
+        Ok(targets.get(name)?.as_ref().map(|target| match target {
+            // Where the clock shows that time twice, the instant keeps its own offset.
+            Target::Time(size) => {
+                let start = local.checked_sub(local.rem_euclid(*size)).ok_or_else(overflow)?;
+                Ok(zone.instant_near(start, instant))
+            }
+            Target::Period(period) => zone.start_of(period.first_day(local.div_euclid(DAY))),
+        }))
     })
 }
 
-fn known_unit(unit: &str) -> Result<(i64, i64)> {
-    unit_size(unit).ok_or_else(|| {
-        runtime!(
-            "INVALID_PARAMETER_VALUE.DATETIME_UNIT",
-            "'{unit}' is not a unit of time, such as YEAR, DAY or SECOND."
-        )
-    })
+/// It is whole between the same days of two months, and between their last days. Otherwise every
+/// month is taken to have 31 days.
+fn months_between(zone: &Zone, start: i64, end: i64) -> f64 {
+    const DAY_SECONDS: i64 = DAY / SECOND;
+    let [from, to] = [start, end].map(|instant| Date::of(zone.day_of(instant)));
+    let whole_months = (to.months() - from.months()) as f64;
+    let is_last_day = |date: Date| date.day == date.month_length();
+    if from.day == to.day || (is_last_day(from) && is_last_day(to)) {
+        return whole_months;
+    }
+    let second_of_day = |instant| (instant - zone.instant(zone.day_of(instant) * DAY)) / SECOND;
+    let seconds = (to.day - from.day) * DAY_SECONDS + second_of_day(end) - second_of_day(start);
+    whole_months + seconds as f64 / (31 * DAY_SECONDS) as f64
+}
+
+/// A unit of time, by its size.
+#[derive(Clone, Copy)]
+enum Unit {
+    Months(i64),
+    Micros(i64),
+}
+
+impl Unit {
+    fn named(name: &str) -> Option<Self> {
+        Some(match &*name.to_ascii_uppercase() {
+            "YEAR" => Self::Months(12),
+            "QUARTER" => Self::Months(3),
+            "MONTH" => Self::Months(1),
+            "WEEK" => Self::Micros(7 * DAY),
+            "DAY" | "DAYOFYEAR" => Self::Micros(DAY),
+            "HOUR" => Self::Micros(HOUR),
+            "MINUTE" => Self::Micros(MINUTE),
+            "SECOND" => Self::Micros(SECOND),
+            "MILLISECOND" => Self::Micros(1000),
+            "MICROSECOND" => Self::Micros(1),
+            _ => return None,
+        })
+    }
+
+    fn known(name: &str) -> Result<Self> {
+        Self::named(name).ok_or_else(|| {
+            runtime!(
+                "INVALID_PARAMETER_VALUE.DATETIME_UNIT",
+                "'{name}' is not a unit of time, such as YEAR, DAY or SECOND."
+            )
+        })
+    }
+
+    /// How many whole units lie between two local times.
+    #[inline]
+    fn count_between(self, start: i64, end: i64) -> i64 {
+        match self {
+            Self::Micros(size) => ((i128::from(end) - i128::from(start)) / i128::from(size)) as i64,
+            Self::Months(size) => {
+                let [(start_month, start_within), (end_month, end_within)] =
+                    [start, end].map(|local| {
+                        let date = Date::of(local.div_euclid(DAY));
+                        (date.months(), date.day * DAY + local.rem_euclid(DAY))
+                    });
+                let months = end_month - start_month;
+                let last_is_partial = (end_within - start_within).signum() == -months.signum();
+                (months - if last_is_partial { months.signum() } else { 0 }) / size
+            }
+        }
+    }
 }
 
 fn bucket(c: &Call<'_>) -> Result<ArrayRef> {

@@ -62,7 +62,7 @@ impl Resolver<'_> {
     fn columns_matching(&self, context: &ExprContext<'_>, pattern: &str) -> Result<Vec<Resolved>> {
         let flags = if self.settings().is_case_sensitive { "" } else { "(?i)" };
         let regex = compile_regex(&format!("{flags}^(?:{pattern})$"))?;
-        let matches = |column: &&Column| regex.is_match(&*column.name).unwrap_or(false);
+        let matches = |column: &&Column| regex.is_match(&column.name).unwrap_or(false);
         Ok(context.scope.columns.iter().filter(matches).map(Resolved::of).collect())
     }
 

@@ -1,16 +1,5 @@
-//! Java's regular expressions, where they differ from Rust's.
+//! Rewrites a regular expression where Java's syntax or meaning differs from Rust's.
 
-use std::cell::RefCell;
-use std::num::NonZeroUsize;
-use std::rc::Rc;
-
-use fancy_regex::{Regex, RegexBuilder};
-use firesteel_types::{Error, Result, runtime};
-use foldhash::fast::RandomState;
-use lru::LruCache;
-
-const MOST_KEPT: NonZeroUsize = NonZeroUsize::new(256).unwrap();
-const MOST_BACKTRACKING: usize = 50_000_000;
 /// Since Java 19 a word's edges go by ASCII, as `\w` does.
 const WORD_START: &str = "(?<![0-9A-Za-z_])(?=[0-9A-Za-z_])";
 const WORD_END: &str = "(?<=[0-9A-Za-z_])(?![0-9A-Za-z_])";
@@ -20,33 +9,27 @@ const POSIX_CLASSES: [&str; 13] = [
     "Cntrl", "XDigit", "Space",
 ];
 
-pub fn compile(pattern: &str) -> Result<Rc<Regex>> {
-    thread_local!(static COMPILED: RefCell<LruCache<String, Rc<Regex>, RandomState>> = RefCell::new(LruCache::with_hasher(MOST_KEPT, RandomState::default())));
-    COMPILED.with_borrow_mut(|compiled| {
-        if let Some(regex) = compiled.get(pattern) {
-            return Ok(regex.clone());
-        }
-        let regex =
-            RegexBuilder::new(&translate(pattern)).backtrack_limit(MOST_BACKTRACKING).build();
-        let regex = Rc::new(regex.map_err(|error| {
-            runtime!(
-                "INVALID_PARAMETER_VALUE.PATTERN",
-                "'{pattern}' is not a valid regular expression: {error}."
-            )
-        })?);
-        compiled.put(pattern.to_owned(), regex.clone());
-        Ok(regex)
-    })
+/// The engine that a translation is for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Dialect {
+    /// It has no look-around, so its `$` is right only for text that does not end in a line break.
+    Automaton,
+    Backtracking,
 }
 
-pub(crate) fn gave_up(error: fancy_regex::Error) -> Error {
-    runtime!(
-        "",
-        "A regular expression gave up on a value: {error}. Make its repetitions less ambiguous."
-    )
+/// A pattern in Rust's syntax.
+pub(super) struct Translation {
+    pub(super) text: String,
+    /// Whether it has a `$` for the end of the whole text.
+    pub(super) has_dollar: bool,
+    /// Whether it has a possessive repeat such as `a++`, which automata would read as two repeats.
+    pub(super) needs_backtracking: bool,
 }
 
-fn translate(pattern: &str) -> String {
+pub(super) fn translate(pattern: &str, dialect: Dialect) -> Translation {
+    let is_for_automata = dialect == Dialect::Automaton;
+    let (mut has_dollar, mut needs_backtracking) = (false, false);
+    // The depth is that of nested character classes.
     let (mut out, mut rest, mut depth) = (String::new(), pattern, 0);
     let has_flag = |flag: char| {
         pattern
@@ -72,6 +55,7 @@ fn translate(pattern: &str) -> String {
                     };
                     out += &format!("[{}{members}]", if class.is_uppercase() { "^" } else { "" });
                 }
+                Some('b') if !is_unicode && is_for_automata => out += r"(?-u:\b)",
                 Some('b') if !is_unicode => out += &format!("(?:{WORD_START}|{WORD_END})"),
                 Some('B') if !is_unicode => out += &format!("(?!{WORD_START}|{WORD_END})"),
                 Some('h') => out += r"[\t\p{Zs}]",
@@ -107,11 +91,18 @@ fn translate(pattern: &str) -> String {
             '-' if depth > 0 && (out.ends_with([']', '-']) || rest.starts_with('-')) => {
                 out += r"\x2d"
             }
-            '$' if depth == 0 && !is_multiline => out += r"(?=(?:\r\n|\n|\r)?\z)",
+            '$' if depth == 0 && !is_multiline => {
+                has_dollar = true;
+                out += if is_for_automata { r"\z" } else { r"(?=(?:\r\n|\n|\r)?\z)" };
+            }
+            '*' | '+' | '?' | '}' if depth == 0 && rest.starts_with('+') => {
+                needs_backtracking = true;
+                out.push(character);
+            }
             '.' if depth == 0 && !is_dotall => out += r"[^\n\r\x85\x{2028}\x{2029}]",
             'U' if is_unicode && out.ends_with("(?") => out.push('u'),
             other => out.push(other),
         }
     }
-    out
+    Translation { text: out, has_dollar, needs_backtracking }
 }
