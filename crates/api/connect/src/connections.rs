@@ -18,12 +18,15 @@ use tonic::transport::server::Connected;
 const TIME_FOR_A_HANDSHAKE: Duration = Duration::from_secs(10);
 const PAUSE_AFTER_A_FAILED_ACCEPT: Duration = Duration::from_millis(100);
 
+/// A socket, with or without TLS.
 trait Transport: AsyncRead + AsyncWrite + Send {}
 
 impl<T: AsyncRead + AsyncWrite + Send> Transport for T {}
 
+/// An open connection to a remote client.
 pub(crate) struct Connection {
     transport: Pin<Box<dyn Transport>>,
+    /// Each [`Origin`] watches this, and so sees when the connection is dropped.
     lifetime: Arc<()>,
 }
 
@@ -50,7 +53,8 @@ pub(crate) fn accept(
                 sleep(PAUSE_AFTER_A_FAILED_ACCEPT).await;
                 continue;
             };
-            let (sender, tls) = (sender.clone(), tls.clone());
+            let sender = sender.clone();
+            let tls = tls.clone();
             tokio::spawn(async move {
                 if let Ok(connection) = Connection::open(socket, tls).await {
                     let _ = sender.send(Ok(connection)).await;

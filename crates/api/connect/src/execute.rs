@@ -1,14 +1,15 @@
-//! Runs a plan, and makes its responses.
+//! The `ExecutePlan` call: runs a query or a command, and makes its responses.
 
 use std::ops::ControlFlow;
+use std::path::PathBuf;
 
 use arrow::array::RecordBatch;
 use firesteel_functions::interchange::{arrow_schema, export_batch};
-use firesteel_parser::ast::Rel;
+use firesteel_parser::ast::{Query, Rel};
 use firesteel_session::{Observed, Relation, Request, encode};
 use firesteel_types::{Result, analysis};
 
-use crate::convert::{self, incomplete, refusal, required, types};
+use crate::convert::{self, Converter, required, types, unsupported_message};
 use crate::operation::Operation;
 use crate::proto::command::CommandType;
 use crate::proto::execute_plan_response::{
@@ -17,45 +18,33 @@ use crate::proto::execute_plan_response::{
 use crate::proto::plan::OpType;
 use crate::proto::relation::RelType;
 use crate::proto::{self, ExecutePlanResponse as Response};
-use crate::{Client, failure};
+use crate::{Client, errors};
 
-/// A batch with more is halved, to stay well within what clients accept.
-const LARGEST_BATCH: usize = 16 << 20;
+/// A batch of more bytes is sent in halves, to stay well within the message size that clients take.
+const MAX_BATCH_BYTES: usize = 16 << 20;
 
+/// One run of a plan, whose responses go to `operation`.
 pub(crate) struct Execution<'a> {
     pub(crate) client: &'a Client,
     pub(crate) operation: &'a Operation,
-    pub(crate) run: &'a Request<'a>,
-}
-
-fn is_command(query: &Rel) -> bool {
-    match query {
-        Rel::Frame(_, inner)
-        | Rel::Naming(_, inner)
-        | Rel::Parameters(_, inner)
-        | Rel::With { body: inner, .. } => is_command(inner),
-        other => matches!(other, Rel::Command(_)),
-    }
+    pub(crate) request: &'a Request<'a>,
 }
 
 impl Execution<'_> {
-    pub(crate) fn plan(&self, plan: &Option<proto::Plan>) -> Result<()> {
-        match required::<proto::Plan, _>(plan)?.op_type.as_ref().ok_or_else(incomplete)? {
-            OpType::Root(relation) => {
-                self.rows(self.run.resolve(&convert::query(self.run, relation)?)?)?
-            }
-            OpType::Command(command) => {
-                self.command(command.command_type.as_ref().ok_or_else(incomplete)?)?
-            }
-            other => return Err(refusal(other)),
+    pub(crate) fn run(&self, plan: &Option<proto::Plan>) -> Result<()> {
+        match required(&required(plan)?.op_type)? {
+            OpType::Root(relation) => self.send_rows(convert::resolve(self.request, relation)?)?,
+            OpType::Command(command) => self.run_command(required(&command.command_type)?)?,
+            other => return Err(unsupported_message(other)),
         }
+        // Such a client takes a stream that ends without this for a broken one.
         if self.operation.is_reattachable {
-            self.reply(ResponseType::ResultComplete(ResultComplete {}))
-        } else {
-            Ok(())
+            self.reply(ResponseType::ResultComplete(ResultComplete {}))?;
         }
+        Ok(())
     }
 
+    /// Queues a response, and waits if the client is far behind.
     fn send(&self, response: Response) -> Result<()> {
         self.operation.push(Response {
             session_id: self.client.id.clone(),
@@ -68,144 +57,166 @@ impl Execution<'_> {
         self.send(Response { response_type: Some(reply), ..Response::default() })
     }
 
-    fn rows(&self, relation: Relation) -> Result<()> {
-        let (fields, mut is_empty) = (relation.fields(), true);
-        self.send(Response {
-            schema: Some(types::write(&relation.schema())),
-            ..Response::default()
+    /// Sends the schema, the rows as they are computed, and then any observed metrics.
+    fn send_rows(&self, relation: Relation) -> Result<()> {
+        let schema = Some(types::to_message(&relation.schema()));
+        self.send(Response { schema, ..Response::default() })?;
+
+        let fields = relation.fields();
+        let mut has_sent_a_batch = false;
+        self.request.stream(relation, |batch| {
+            has_sent_a_batch = true;
+            self.send_batch(&export_batch(&batch, &fields)?)?;
+            Ok(ControlFlow::Continue(()))
         })?;
-        self.run.stream(relation, |batch| {
-            is_empty = false;
-            self.batch(&export_batch(&batch, &fields)?).map(ControlFlow::Continue)
-        })?;
-        if is_empty {
-            self.batch(&RecordBatch::new_empty(arrow_schema(&fields)))?;
+        // Clients build their table from the batches, so they need at least one.
+        if !has_sent_a_batch {
+            self.send_batch(&RecordBatch::new_empty(arrow_schema(&fields)))?;
         }
-        self.metrics()
+        self.send_observed_metrics()
     }
 
-    fn batch(&self, batch: &RecordBatch) -> Result<()> {
-        let (data, rows) = (encode(std::slice::from_ref(batch))?, batch.num_rows());
-        if data.len() > LARGEST_BATCH && rows > 1 {
+    fn send_batch(&self, batch: &RecordBatch) -> Result<()> {
+        let rows = batch.num_rows();
+        let data = encode(std::slice::from_ref(batch))?;
+        if data.len() > MAX_BATCH_BYTES && rows > 1 {
             drop(data);
-            return [batch.slice(0, rows / 2), batch.slice(rows / 2, rows - rows / 2)]
-                .iter()
-                .try_for_each(|half| self.batch(half));
+            let half = rows / 2;
+            self.send_batch(&batch.slice(0, half))?;
+            return self.send_batch(&batch.slice(half, rows - half));
         }
-        self.reply(ResponseType::ArrowBatch(ArrowBatch {
-            row_count: rows as i64,
-            data,
-            ..ArrowBatch::default()
-        }))
+        let message = ArrowBatch { row_count: rows as i64, data, ..ArrowBatch::default() };
+        self.reply(ResponseType::ArrowBatch(message))
     }
 
-    fn metrics(&self) -> Result<()> {
-        for Observed { name, frame, fields, values } in self.run.observations() {
-            let literals = values.and_then(|values| {
-                let typed = values.iter().zip(&fields);
-                typed.map(|(value, field)| convert::to_literal(value, &field.ty)).collect()
-            });
-            let mut metrics =
-                ObservedMetrics { name, plan_id: frame.unwrap_or(0), ..Default::default() };
-            match literals {
-                Ok(literals) => {
-                    metrics.values = literals;
-                    metrics.keys = fields.into_iter().map(|field| field.name).collect();
-                }
-                Err(error) => {
-                    metrics.errors = vec![failure::details(&error)];
-                    metrics.root_error_idx = Some(0);
-                }
-            }
-            self.send(Response { observed_metrics: vec![metrics], ..Response::default() })?;
+    fn send_observed_metrics(&self) -> Result<()> {
+        for observed in self.request.observations() {
+            let observed_metrics = vec![observed_metrics(observed)];
+            self.send(Response { observed_metrics, ..Response::default() })?;
         }
         Ok(())
     }
 
-    fn command(&self, command: &CommandType) -> Result<()> {
+    fn run_command(&self, command: &CommandType) -> Result<()> {
         let session = &self.client.session;
         match command {
-            CommandType::SqlCommand(it) => return self.sql(&convert::statement(it)),
-            CommandType::CreateDataframeView(it) => {
-                drop(self.run.resolve(&convert::whole(self.run, |converter| converter.view(it))?)?)
+            CommandType::SqlCommand(sql) => self.run_sql(&convert::sql_statement(sql)),
+            CommandType::CreateDataframeView(view) => {
+                self.carry_out(|converter| converter.create_view(view))
             }
-            CommandType::WriteOperation(it) => {
-                return self
-                    .run
-                    .resolve(&convert::whole(self.run, |converter| converter.write(it))?)
-                    .and_then(|_| self.metrics());
+            CommandType::WriteOperation(write) => {
+                self.carry_out(|converter| converter.write(write))?;
+                self.send_observed_metrics()
             }
-            CommandType::WriteOperationV2(it) => {
-                return self
-                    .run
-                    .resolve(&convert::whole(self.run, |converter| converter.write_to(it))?)
-                    .and_then(|_| self.metrics());
+            CommandType::WriteOperationV2(write) => {
+                self.carry_out(|converter| converter.write_to(write))?;
+                self.send_observed_metrics()
             }
-            CommandType::RegisterFunction(it) => session.register_function(convert::function(it)?),
-            CommandType::RegisterTableFunction(it) => {
-                session.register_function(convert::table_function(it)?)
+            CommandType::RegisterFunction(function) => {
+                session.register_function(convert::python_function(function)?);
+                Ok(())
             }
-            CommandType::CheckpointCommand(it) => return self.checkpoint(it),
-            // The client makes this one call as if it had exactly one response.
-            CommandType::RemoveCachedRemoteRelationCommand(it) => {
-                session.release(
-                    &required::<proto::CachedRemoteRelation, _>(&it.relation)?.relation_id,
-                );
-                return self.send(Response::default());
+            CommandType::RegisterTableFunction(function) => {
+                session.register_function(convert::python_table_function(function)?);
+                Ok(())
+            }
+            CommandType::CheckpointCommand(checkpoint) => self.checkpoint(checkpoint),
+            CommandType::RemoveCachedRemoteRelationCommand(removal) => {
+                session.release(&required(&removal.relation)?.relation_id);
+                // The client makes this one call as if it had exactly one response.
+                self.send(Response::default())
             }
             CommandType::GetResourcesCommand(_) => {
-                return self.reply(ResponseType::GetResourcesCommandResult(Default::default()));
+                self.reply(ResponseType::GetResourcesCommandResult(Default::default()))
             }
-            other => return Err(refusal(other)),
+            other => Err(unsupported_message(other)),
         }
+    }
+
+    /// Converts a command and carries it out, which the session does when it resolves one.
+    fn carry_out(&self, convert: impl FnOnce(&mut Converter<'_>) -> Result<Query>) -> Result<()> {
+        self.request.resolve(&Converter::convert(self.request, convert)?)?;
         Ok(())
     }
 
-    /// A command is carried out now, and its answer goes back as rows. A query is only checked.
-    fn sql(&self, statement: &proto::Relation) -> Result<()> {
-        let query = convert::query(self.run, statement)?;
-        let relation = self.run.resolve(&query)?;
+    /// `spark.sql` carries a command out at once, and gets its rows back as a local relation. A
+    /// query is only checked here, and is sent again with each action.
+    fn run_sql(&self, statement: &proto::Relation) -> Result<()> {
+        let query = convert::query(self.request, statement)?;
+        let relation = self.request.resolve(&query)?;
         if !is_command(&query) {
             return Ok(());
         }
-        let (fields, schema, mut batches) =
-            (relation.fields(), relation.schema().to_json(), Vec::new());
-        self.run.stream(relation, |batch| {
-            export_batch(&batch, &fields)
-                .map(|batch| batches.push(batch))
-                .map(ControlFlow::Continue)
+        let fields = relation.fields();
+        let schema = relation.schema().to_json();
+        let mut batches = Vec::new();
+        self.request.stream(relation, |batch| {
+            batches.push(export_batch(&batch, &fields)?);
+            Ok(ControlFlow::Continue(()))
         })?;
-        self.metrics()?;
+        self.send_observed_metrics()?;
+
         let rows = proto::LocalRelation { data: Some(encode(&batches)?), schema: Some(schema) };
-        self.reply(ResponseType::SqlCommandResult(SqlCommandResult {
-            relation: Some(proto::Relation {
-                common: None,
-                rel_type: Some(RelType::LocalRelation(rows)),
-            }),
+        let relation =
+            proto::Relation { common: None, rel_type: Some(RelType::LocalRelation(rows)) };
+        self.reply(ResponseType::SqlCommandResult(SqlCommandResult { relation: Some(relation) }))
+    }
+
+    /// `checkpoint` or `localCheckpoint`. The session holds the result, and the client gets its id.
+    fn checkpoint(&self, checkpoint: &proto::CheckpointCommand) -> Result<()> {
+        let relation = convert::resolve(self.request, required(&checkpoint.relation)?)?;
+        let folder = if checkpoint.local { None } else { Some(self.checkpoint_folder()?) };
+        let level = checkpoint.storage_level.as_ref().map(convert::storage_level);
+        let stored =
+            self.request.checkpoint(relation, folder.as_deref(), checkpoint.eager, level)?;
+        self.send_observed_metrics()?;
+
+        let relation_id = self.client.session.hold(stored.into());
+        let relation = Some(proto::CachedRemoteRelation { relation_id });
+        self.reply(ResponseType::CheckpointCommandResult(proto::CheckpointCommandResult {
+            relation,
         }))
     }
 
-    fn checkpoint(&self, checkpoint: &proto::CheckpointCommand) -> Result<()> {
-        let relation =
-            self.run.resolve(&convert::query(self.run, required(&checkpoint.relation)?)?)?;
-        let folder =
-            self.client.session.chosen("spark.checkpoint.dir").filter(|_| !checkpoint.local);
-        if folder.is_none() && !checkpoint.local {
+    fn checkpoint_folder(&self) -> Result<PathBuf> {
+        let Some(folder) = self.client.session.chosen("spark.checkpoint.dir") else {
             return Err(analysis!(
                 "",
                 "Checkpoint directory has not been set: call setCheckpointDir, or set spark.checkpoint.dir."
             ));
-        }
-        let folder = folder.map(|it| self.run.absolute(&it)).transpose()?;
-        let kept = self.run.checkpoint(
-            relation,
-            folder.as_deref(),
-            checkpoint.eager,
-            checkpoint.storage_level.as_ref().map(convert::storage_level),
-        )?;
-        self.metrics()?;
-        self.reply(ResponseType::CheckpointCommandResult(proto::CheckpointCommandResult {
-            relation: Some(self.client.hold(kept)),
-        }))
+        };
+        self.request.absolute(&folder)
     }
+}
+
+/// Whether there is a command beneath the nodes that only add names to a statement.
+fn is_command(query: &Rel) -> bool {
+    match query {
+        Rel::Frame(_, inner)
+        | Rel::Naming(_, inner)
+        | Rel::Parameters(_, inner)
+        | Rel::With { body: inner, .. } => is_command(inner),
+        other => matches!(other, Rel::Command(_)),
+    }
+}
+
+/// The message for one `observe`. A metric that fails is reported there, and the query succeeds.
+fn observed_metrics(observed: Observed) -> ObservedMetrics {
+    let Observed { name, frame, fields, values } = observed;
+    let literals = values.and_then(|values| {
+        let typed_values = values.iter().zip(&fields);
+        typed_values.map(|(value, field)| convert::literal_message(value, &field.ty)).collect()
+    });
+    let mut metrics = ObservedMetrics { name, plan_id: frame.unwrap_or(0), ..Default::default() };
+    match literals {
+        Ok(literals) => {
+            metrics.keys = fields.into_iter().map(|field| field.name).collect();
+            metrics.values = literals;
+        }
+        Err(error) => {
+            metrics.errors = vec![errors::details(&error)];
+            metrics.root_error_idx = Some(0);
+        }
+    }
+    metrics
 }

@@ -1,16 +1,22 @@
 //! A Spark Connect server. It turns Apache's messages into the trees that SQL text also becomes, and
 //! streams the answers back.
 //!
+//! A request passes through these modules in order:
+//!
+//! - `server` listens and checks the token, and `service` has a method for each gRPC call.
+//! - `client` holds the session that the request names, and runs the request on a blocking thread.
+//! - `convert` turns its messages into an unresolved tree.
+//! - `execute` runs a plan, `analyze` answers questions about one, and `settings` is `spark.conf`.
+//! - `operation` queues the responses until the client has taken them.
+//!
 //! This crate is internal: programs use a Spark Connect client.
 
-#![allow(missing_docs, reason = "internal, and mostly named after the protocol's own words")]
-
-mod analyse;
+mod analyze;
 mod client;
 mod connections;
 mod convert;
+mod errors;
 mod execute;
-mod failure;
 mod operation;
 mod server;
 mod service;
@@ -22,5 +28,5 @@ mod proto {
 }
 
 pub use client::Client;
-pub use failure::error_metadata;
+pub use errors::error_metadata;
 pub use server::{Address, Endpoint, Server};

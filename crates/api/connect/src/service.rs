@@ -1,4 +1,4 @@
-//! The protocol's calls.
+//! The gRPC service: a method for each call of the protocol.
 
 use std::sync::Arc;
 
@@ -8,7 +8,7 @@ use tokio::task::spawn_blocking;
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Request, Response, Status, Streaming};
 
-use crate::client::{Client, Properties, new_id};
+use crate::client::{Client, JobProperties, new_id};
 use crate::connections::Origin;
 use crate::execute::Execution;
 use crate::operation::Operation;
@@ -20,175 +20,196 @@ use crate::proto::release_execute_request::Release;
 use crate::proto::spark_connect_service_server::SparkConnectService;
 use crate::proto::*;
 use crate::server::Clients;
+use crate::{analyze, errors, settings};
 
 /// The driver's own program sends its thread's job group, import path and so on here, as JSON.
 const PROPERTIES_HEADER: &str = "firesteel-properties-bin";
 
 type Reply<T> = Result<Response<T>, Status>;
-type Responses = ReceiverStream<Result<ExecutePlanResponse, Status>>;
+type ResponseStream = ReceiverStream<Result<ExecutePlanResponse, Status>>;
 
-pub(crate) struct Service(pub(crate) Arc<Clients>);
-
-fn user(context: &Option<UserContext>) -> &str {
-    context.as_ref().map_or("", |it| &it.user_id)
+pub(crate) struct Service {
+    pub(crate) clients: Arc<Clients>,
 }
 
-macro_rules! client {
-    ($service:ident, $request:expr) => {
-        $service.0.get(user(&$request.user_context), &$request.session_id)
-    };
-}
-
-/// Every reply names its session twice.
+/// A successful reply with these fields, and with the two session ids that every reply has.
 macro_rules! reply {
     ($client:ident, $message:ident { $($fields:tt)* }) => {
-        Ok(Response::new($message { session_id: $client.id.clone(), server_side_session_id: $client.server_side_id.clone(), $($fields)* }))
+        Ok(Response::new($message {
+            session_id: $client.id.clone(),
+            server_side_session_id: $client.server_side_id.clone(),
+            $($fields)*
+        }))
     };
 }
 
 impl Service {
-    fn properties<T>(&self, request: &Request<T>) -> Properties {
-        let sent = request.metadata().get_bin(PROPERTIES_HEADER).filter(|_| self.0.is_private);
-        let sent: Option<Properties> =
-            sent.and_then(|it| serde_json::from_slice(&it.to_bytes().ok()?).ok());
-        self.0.properties.clone().into_iter().chain(sent.unwrap_or_default()).collect()
+    fn client(&self, user: &Option<UserContext>, session_id: &str) -> Arc<Client> {
+        self.clients.get(user_id(user), session_id)
+    }
+
+    /// The properties for a request's jobs. A remote client may not choose any.
+    fn job_properties<T>(&self, request: &Request<T>) -> JobProperties {
+        let mut properties = self.clients.default_properties.clone();
+        if self.clients.is_private
+            && let Some(header) = request.metadata().get_bin(PROPERTIES_HEADER)
+            && let Ok(json) = header.to_bytes()
+            && let Ok(sent) = serde_json::from_slice::<JobProperties>(&json)
+        {
+            properties.extend(sent);
+        }
+        properties
     }
 }
 
-/// A client that has lost its session must not go on in an empty one.
-fn check_session(client: &Client, observed: &Option<String>) -> Result<(), Status> {
-    let is_the_same = observed.as_ref().is_none_or(|id| *id == client.server_side_id);
-    is_the_same.then_some(()).ok_or_else(|| {
-        client.status(&runtime!(
-            "INVALID_HANDLE.SESSION_CHANGED",
-            "The session has ended. Create another."
-        ))
+fn user_id(user: &Option<UserContext>) -> &str {
+    user.as_ref().map_or("", |user| &user.user_id)
+}
+
+/// Fails if the client last saw another session under its id. A client that has lost its session
+/// must not go on in an empty one.
+fn check_same_session(client: &Client, observed_id: &Option<String>) -> Result<(), Status> {
+    if observed_id.as_ref().is_some_and(|id| *id != client.server_side_id) {
+        let error =
+            runtime!("INVALID_HANDLE.SESSION_CHANGED", "The session has ended. Create another.");
+        return Err(client.status(&error));
+    }
+    Ok(())
+}
+
+fn is_reattachable(request: &ExecutePlanRequest) -> bool {
+    request.request_options.iter().any(|option| match option.request_option {
+        Some(RequestOption::ReattachOptions(options)) => options.reattachable,
+        _ => false,
     })
 }
 
-fn responses(
+/// A stream of the operation's responses, from the number `first` on.
+fn response_stream(
     client: Arc<Client>,
     operation: Arc<Operation>,
     first: usize,
     origin: Option<Origin>,
-) -> Reply<Responses> {
+) -> ResponseStream {
     let (sender, receiver) = mpsc::channel(1);
     let attachment = operation.attach(origin);
     tokio::spawn(async move {
-        for number in first.. {
-            let next = tokio::select! { next = operation.response(number) => next, () = sender.closed() => None };
-            let Some(next) = next else { break };
-            if !operation.is_reattachable {
-                operation.release_through(number);
-            }
-            if (next.is_err(), sender.send(next).await.is_err()) != (false, false) {
-                break;
-            }
-        }
-        drop(attachment);
+        attachment.forward(first, &sender).await;
+        // Nobody can come back for the rest.
         if !operation.is_reattachable {
-            client.forget(&operation.id);
+            client.release_operation(&operation.id);
         }
     });
-    Ok(Response::new(ReceiverStream::new(receiver)))
+    ReceiverStream::new(receiver)
+}
+
+fn operation_status(client: &Client, operation_id: String) -> OperationStatus {
+    let state = match client.operation(&operation_id).map(|operation| operation.succeeded()) {
+        None => OperationState::Unknown,
+        Some(None) => OperationState::Running,
+        Some(Some(true)) => OperationState::Succeeded,
+        Some(Some(false)) => OperationState::Failed,
+    };
+    OperationStatus { operation_id, state: state.into(), extensions: Vec::new() }
 }
 
 #[tonic::async_trait]
 impl SparkConnectService for Service {
-    type ExecutePlanStream = Responses;
-    type ReattachExecuteStream = Responses;
+    type ExecutePlanStream = ResponseStream;
+    type ReattachExecuteStream = ResponseStream;
 
-    async fn execute_plan(&self, request: Request<ExecutePlanRequest>) -> Reply<Responses> {
-        let origin = request.extensions().get().cloned();
-        let (properties, request) = (self.properties(&request), request.into_inner());
-        let client = client!(self, request);
-        check_session(&client, &request.client_observed_server_side_session_id)?;
-        let is_reattachable = request.request_options.iter().any(|it| matches!(it.request_option, Some(RequestOption::ReattachOptions(it)) if it.reattachable));
-        let operation = Arc::new(Operation::new(
-            request.operation_id.unwrap_or_else(new_id),
-            request.tags,
-            is_reattachable,
-        ));
-        if !Arc::ptr_eq(
-            client.operations.lock().entry(operation.id.clone()).or_insert(operation.clone()),
-            &operation,
-        ) {
-            return Err(client.status(&runtime!(
-                "INVALID_HANDLE.OPERATION_ALREADY_EXISTS",
-                "The operation {} has started already.",
-                operation.id
-            )));
-        }
-        let reply = responses(client.clone(), operation.clone(), 0, origin);
+    async fn execute_plan(&self, request: Request<ExecutePlanRequest>) -> Reply<ResponseStream> {
+        let origin = request.extensions().get::<Origin>().cloned();
+        let properties = self.job_properties(&request);
+        let message = request.into_inner();
+        let client = self.client(&message.user_context, &message.session_id);
+        check_same_session(&client, &message.client_observed_server_side_session_id)?;
+
+        let is_reattachable = is_reattachable(&message);
+        let id = message.operation_id.unwrap_or_else(new_id);
+        let operation = client
+            .add_operation(Operation::new(id, message.tags, is_reattachable))
+            .map_err(|error| client.status(&error))?;
+        let stream = response_stream(client.clone(), operation.clone(), 0, origin);
         spawn_blocking(move || {
-            operation.finish(client.work(properties, Some(&operation), |run| {
-                Execution { client: &client, operation: &operation, run }.plan(&request.plan)
-            }))
+            let outcome = client.run_request(properties, Some(&operation), |request| {
+                Execution { client: &client, operation: &operation, request }.run(&message.plan)
+            });
+            operation.finish(outcome);
         });
-        reply
+        Ok(Response::new(stream))
     }
 
-    async fn reattach_execute(&self, request: Request<ReattachExecuteRequest>) -> Reply<Responses> {
-        let origin = request.extensions().get().cloned();
-        let (request, client) = (request.get_ref(), client!(self, request.get_ref()));
-        check_session(&client, &request.client_observed_server_side_session_id)?;
-        let operation = client.operations.lock().get(&request.operation_id).cloned();
-        let operation = operation.ok_or_else(|| {
-            client.status(&runtime!(
-                "INVALID_HANDLE.OPERATION_NOT_FOUND",
-                "There is no operation {}.",
-                request.operation_id
-            ))
-        })?;
-        responses(
-            client,
-            operation,
-            request.last_response_id().parse().map_or(0, |last: usize| last.saturating_add(1)),
-            origin,
-        )
+    async fn reattach_execute(
+        &self,
+        request: Request<ReattachExecuteRequest>,
+    ) -> Reply<ResponseStream> {
+        let origin = request.extensions().get::<Origin>().cloned();
+        let message = request.into_inner();
+        let client = self.client(&message.user_context, &message.session_id);
+        check_same_session(&client, &message.client_observed_server_side_session_id)?;
+
+        let id = &message.operation_id;
+        let Some(operation) = client.operation(id) else {
+            let error =
+                runtime!("INVALID_HANDLE.OPERATION_NOT_FOUND", "There is no operation {id}.");
+            return Err(client.status(&error));
+        };
+        let last_received = message.last_response_id().parse::<usize>();
+        let first = last_received.map_or(0, |last| last.saturating_add(1));
+        Ok(Response::new(response_stream(client, operation, first, origin)))
     }
 
     async fn release_execute(
         &self,
         request: Request<ReleaseExecuteRequest>,
     ) -> Reply<ReleaseExecuteResponse> {
-        let (request, client) = (request.get_ref(), client!(self, request.get_ref()));
-        let operation = client.operations.lock().get(&request.operation_id).cloned();
-        match (&request.release, &operation) {
-            (Some(Release::ReleaseUntil(until)), Some(operation)) => until
-                .response_id
-                .parse()
-                .into_iter()
-                .for_each(|number| operation.release_through(number)),
-            _ => client.forget(&request.operation_id),
+        let message = request.into_inner();
+        let client = self.client(&message.user_context, &message.session_id);
+        let operation = client.operation(&message.operation_id);
+        match (&message.release, &operation) {
+            (Some(Release::ReleaseUntil(until)), Some(operation)) => {
+                if let Ok(number) = until.response_id.parse() {
+                    operation.release_through(number);
+                }
+            }
+            _ => client.release_operation(&message.operation_id),
         }
-        reply!(client, ReleaseExecuteResponse { operation_id: operation.map(|it| it.id.clone()) })
+        let operation_id = operation.map(|operation| operation.id.clone());
+        reply!(client, ReleaseExecuteResponse { operation_id })
     }
 
     async fn analyze_plan(
         &self,
         request: Request<AnalyzePlanRequest>,
     ) -> Reply<AnalyzePlanResponse> {
-        let (properties, request) = (self.properties(&request), request.into_inner());
-        let (client, working) = (client!(self, request), client!(self, request));
-        check_session(&client, &request.client_observed_server_side_session_id)?;
-        let answer = spawn_blocking(move || {
-            working.work(properties, None, |run| crate::analyse::answer(run, &request.analyze))
+        let properties = self.job_properties(&request);
+        let message = request.into_inner();
+        let client = self.client(&message.user_context, &message.session_id);
+        check_same_session(&client, &message.client_observed_server_side_session_id)?;
+
+        // Resolving may list files or infer a schema, so it must not hold up the server's threads.
+        let answering = spawn_blocking(move || {
+            let answer = client.run_request(properties, None, |request| {
+                analyze::answer(request, &message.analyze)
+            })?;
+            reply!(client, AnalyzePlanResponse { result: Some(answer) })
         });
-        let result = Some(answer.await.map_err(|error| Status::aborted(error.to_string()))??);
-        reply!(client, AnalyzePlanResponse { result })
+        answering.await.map_err(|error| Status::aborted(error.to_string()))?
     }
 
     async fn config(&self, request: Request<ConfigRequest>) -> Reply<ConfigResponse> {
-        let client = client!(self, request.get_ref());
-        let pairs = crate::settings::apply(&client.session, request.into_inner().operation)
+        let message = request.into_inner();
+        let client = self.client(&message.user_context, &message.session_id);
+        let pairs = settings::apply(&client.session, &message.operation)
             .map_err(|error| client.status(&error))?;
         reply!(client, ConfigResponse { pairs, warnings: Vec::new() })
     }
 
     async fn interrupt(&self, request: Request<InterruptRequest>) -> Reply<InterruptResponse> {
-        let client = client!(self, request.get_ref());
-        let interrupted_ids = client.interrupt(|operation| match &request.get_ref().interrupt {
+        let message = request.into_inner();
+        let client = self.client(&message.user_context, &message.session_id);
+        let interrupted_ids = client.interrupt(|operation| match &message.interrupt {
             Some(Interrupt::OperationTag(tag)) => operation.tags.contains(tag),
             Some(Interrupt::OperationId(id)) => operation.id == *id,
             None => true,
@@ -197,86 +218,55 @@ impl SparkConnectService for Service {
     }
 
     async fn get_status(&self, request: Request<GetStatusRequest>) -> Reply<GetStatusResponse> {
-        let client = client!(self, request.get_ref());
-        let (operations, mut ids) = (
-            client.operations.lock(),
-            request.into_inner().operation_status.map(|it| it.operation_ids),
-        );
-        ids.iter_mut()
-            .filter(|ids| ids.is_empty())
-            .for_each(|ids| ids.extend(operations.keys().cloned()));
-        let status = |operation_id: String| {
-            let state = match operations.get(&operation_id).map(|it| it.succeeded()) {
-                None => OperationState::Unknown,
-                Some(None) => OperationState::Running,
-                Some(Some(true)) => OperationState::Succeeded,
-                Some(Some(false)) => OperationState::Failed,
-            };
-            OperationStatus { operation_id, state: state.into(), extensions: Vec::new() }
-        };
-        reply!(
-            client,
-            GetStatusResponse {
-                operation_statuses: ids.into_iter().flatten().map(status).collect(),
-                extensions: Vec::new()
+        let message = request.into_inner();
+        let client = self.client(&message.user_context, &message.session_id);
+        let ids = match message.operation_status {
+            None => Vec::new(),
+            // An empty list asks for all of them.
+            Some(asked) if asked.operation_ids.is_empty() => {
+                client.operations.lock().keys().cloned().collect()
             }
-        )
+            Some(asked) => asked.operation_ids,
+        };
+        let operation_statuses = ids.into_iter().map(|id| operation_status(&client, id)).collect();
+        reply!(client, GetStatusResponse { operation_statuses, extensions: Vec::new() })
     }
 
     async fn fetch_error_details(
         &self,
         request: Request<FetchErrorDetailsRequest>,
     ) -> Reply<FetchErrorDetailsResponse> {
-        let client = client!(self, request.get_ref());
-        let error =
-            client.long_error(&request.get_ref().error_id).map(|it| crate::failure::details(&it));
-        reply!(
-            client,
-            FetchErrorDetailsResponse {
-                root_error_idx: error.as_ref().map(|_| 0),
-                errors: error.into_iter().collect()
-            }
-        )
+        let message = request.into_inner();
+        let client = self.client(&message.user_context, &message.session_id);
+        let (root_error_idx, errors) = match client.long_error(&message.error_id) {
+            Some(error) => (Some(0), vec![errors::details(&error)]),
+            None => (None, Vec::new()),
+        };
+        reply!(client, FetchErrorDetailsResponse { root_error_idx, errors })
     }
 
     async fn clone_session(
         &self,
         request: Request<CloneSessionRequest>,
     ) -> Reply<CloneSessionResponse> {
-        let (request, client) = (request.get_ref(), client!(self, request.get_ref()));
-        let copy = Client::new(
-            &request.new_session_id.clone().unwrap_or_else(new_id),
-            client.session.copy(),
-        );
-        if !Arc::ptr_eq(
-            self.0
-                .known
-                .lock()
-                .entry((user(&request.user_context).into(), copy.id.clone()))
-                .or_insert(copy.clone()),
-            &copy,
-        ) {
-            return Err(client.status(&runtime!(
-                "INVALID_CLONE_SESSION_REQUEST.TARGET_SESSION_ID_ALREADY_EXISTS",
-                "A session has the id {} already.",
-                copy.id
-            )));
-        }
-        reply!(
-            client,
-            CloneSessionResponse {
-                new_session_id: copy.id.clone(),
-                new_server_side_session_id: copy.server_side_id.clone()
-            }
-        )
+        let message = request.into_inner();
+        let client = self.client(&message.user_context, &message.session_id);
+        let new_session_id = message.new_session_id.unwrap_or_else(new_id);
+        let clone = Client::new(&new_session_id, client.session.copy());
+        self.clients
+            .add_clone(user_id(&message.user_context), &clone)
+            .map_err(|error| client.status(&error))?;
+        let new_server_side_session_id = clone.server_side_id.clone();
+        reply!(client, CloneSessionResponse { new_session_id, new_server_side_session_id })
     }
 
     async fn release_session(
         &self,
         request: Request<ReleaseSessionRequest>,
     ) -> Reply<ReleaseSessionResponse> {
-        let client = client!(self, request.get_ref());
-        self.0.end(|_, known| std::ptr::eq(known, &*client));
+        let message = request.into_inner();
+        let client = self.client(&message.user_context, &message.session_id);
+        self.clients.end_sessions(|known| known.server_side_id == client.server_side_id);
         reply!(client, ReleaseSessionResponse {})
     }
 
@@ -284,29 +274,20 @@ impl SparkConnectService for Service {
         &self,
         _: Request<Streaming<AddArtifactsRequest>>,
     ) -> Reply<AddArtifactsResponse> {
-        Err(Status::unimplemented(
-            unsupported!(
-                "artifacts from remote clients; start the server with --py-files or --files"
-            )
-            .to_string(),
-        ))
+        let error = unsupported!(
+            "artifacts from remote clients; start the server with --py-files or --files"
+        );
+        Err(Status::unimplemented(error.to_string()))
     }
 
     async fn artifact_status(
         &self,
         request: Request<ArtifactStatusesRequest>,
     ) -> Reply<ArtifactStatusesResponse> {
-        let client = client!(self, request.get_ref());
-        reply!(
-            client,
-            ArtifactStatusesResponse {
-                statuses: request
-                    .into_inner()
-                    .names
-                    .into_iter()
-                    .map(|name| (name, Default::default()))
-                    .collect()
-            }
-        )
+        let message = request.into_inner();
+        let client = self.client(&message.user_context, &message.session_id);
+        // None can be added, so each has the default status: that it does not exist.
+        let statuses = message.names.into_iter().map(|name| (name, Default::default())).collect();
+        reply!(client, ArtifactStatusesResponse { statuses })
     }
 }

@@ -1,48 +1,62 @@
-//! `spark.conf`.
+//! The `Config` call, which is behind `spark.conf`.
 
 use firesteel_session::Session;
 use firesteel_types::{Result, runtime};
 
-use crate::convert::incomplete;
+use crate::convert::required;
 use crate::proto::KeyValue;
 use crate::proto::config_request::Operation;
 use crate::proto::config_request::operation::OpType;
 
-pub(crate) fn apply(session: &Session, operation: Option<Operation>) -> Result<Vec<KeyValue>> {
-    let each = |keys: Vec<String>, value: &dyn Fn(&str) -> Result<Option<String>>| {
-        keys.into_iter().map(|key| Ok(KeyValue { value: value(&key)?, key })).collect()
-    };
-    match operation.and_then(|it| it.op_type).ok_or_else(incomplete)? {
-        // A builder asks for silence. It gets that only for what cannot change an answer.
-        OpType::Set(set) => set
-            .pairs
-            .iter()
-            .filter(|pair| !(set.silent() && Session::is_the_engines(&pair.key)))
-            .try_for_each(|pair| session.set(&pair.key, pair.value()))
-            .map(|()| Vec::new()),
-        OpType::Unset(it) => {
-            it.keys.iter().for_each(|key| session.unset(key));
-            Ok(Vec::new())
+/// Changes or reads the session's settings, and gives those that were asked for.
+pub(crate) fn apply(session: &Session, operation: &Option<Operation>) -> Result<Vec<KeyValue>> {
+    let mut answers = Vec::new();
+    let mut answer = |key: &str, value| answers.push(KeyValue { key: key.to_owned(), value });
+    match required(&required(operation)?.op_type)? {
+        OpType::Set(set) => {
+            for pair in &set.pairs {
+                // A builder asks for errors to be ignored. That is granted only for the engine's
+                // own settings, which are fixed by now and cannot change an answer.
+                if !(set.silent() && Session::is_the_engines(&pair.key)) {
+                    session.set(&pair.key, pair.value())?;
+                }
+            }
         }
-        OpType::Get(it) => each(it.keys, &|key| {
-            session.setting(key).map(Some).ok_or_else(|| {
-                runtime!("SQL_CONF_NOT_FOUND", "{key} has not been set. Pass a default.")
-            })
-        }),
-        OpType::GetOption(it) => each(it.keys, &|key| Ok(session.setting(key))),
-        OpType::IsModifiable(it) => {
-            each(it.keys, &|key| Ok(Some(Session::is_modifiable(key).to_string())))
+        OpType::Unset(unset) => {
+            for key in &unset.keys {
+                session.unset(key);
+            }
         }
-        OpType::GetWithDefault(it) => Ok(it
-            .pairs
-            .into_iter()
-            .map(|pair| KeyValue { value: session.chosen(&pair.key).or(pair.value), key: pair.key })
-            .collect()),
-        OpType::GetAll(it) => {
-            let within = |(key, value): (String, String)| {
-                Some(KeyValue { key: key.strip_prefix(it.prefix())?.into(), value: Some(value) })
-            };
-            Ok(session.all_chosen().into_iter().filter_map(within).collect())
+        OpType::Get(get) => {
+            for key in &get.keys {
+                let value = session.setting(key).ok_or_else(|| {
+                    runtime!("SQL_CONF_NOT_FOUND", "{key} has not been set. Pass a default.")
+                })?;
+                answer(key, Some(value));
+            }
+        }
+        OpType::GetOption(get) => {
+            for key in &get.keys {
+                answer(key, session.setting(key));
+            }
+        }
+        OpType::GetWithDefault(get) => {
+            for KeyValue { key, value: default } in &get.pairs {
+                answer(key, session.chosen(key).or(default.clone()));
+            }
+        }
+        OpType::GetAll(get) => {
+            for (key, value) in session.all_chosen() {
+                if let Some(rest_of_key) = key.strip_prefix(get.prefix()) {
+                    answer(rest_of_key, Some(value));
+                }
+            }
+        }
+        OpType::IsModifiable(asked) => {
+            for key in &asked.keys {
+                answer(key, Some(Session::is_modifiable(key).to_string()));
+            }
         }
     }
+    Ok(answers)
 }

@@ -1,159 +1,179 @@
-//! The calls of `spark.catalog`.
+//! Converts the methods of `spark.catalog` to commands.
 
 use std::collections::HashMap;
 
-use firesteel_parser::ast::{Name, Query};
+use firesteel_parser::ast::Name;
 use firesteel_parser::command::{
     Analysis, Command, CreateTable, Lifetime, Listing, Measured, Question, Repair, SaveMode,
 };
 use firesteel_parser::parse_name;
 use firesteel_types::{Result, unsupported};
 
-use super::{command, incomplete, options, storage_level, types};
+use super::{lowercase_options, required, storage_level, types};
 use crate::proto::catalog::CatType;
 use crate::proto::{Catalog, DataType};
 
-fn within(database: &Option<String>) -> Result<Name> {
+/// The name of a database. It is empty if none was given, which means the current one.
+fn database_name(database: &Option<String>) -> Result<Name> {
     database.as_deref().map_or(Ok(Vec::new()), parse_name)
 }
 
-fn full(database: &Option<String>, name: &str) -> Result<Name> {
-    Ok([within(database)?, parse_name(name)?].concat())
+/// The name of a table or function, after that of its database if one was given.
+fn qualified_name(database: &Option<String>, name: &str) -> Result<Name> {
+    Ok([database_name(database)?, parse_name(name)?].concat())
 }
 
-pub(super) fn query(catalog: &Catalog) -> Result<Query> {
+pub(super) fn command(catalog: &Catalog) -> Result<Command> {
     let ask = |question, name| Command::Ask(question, name, None);
     let list = |listing, name, pattern: &Option<String>| {
         Command::Ask(Question::List(listing), name, pattern.clone())
     };
-    Ok(command(match catalog.cat_type.as_ref().ok_or_else(incomplete)? {
+    Ok(match required(&catalog.cat_type)? {
         CatType::CurrentDatabase(_) => ask(Question::CurrentDatabase, Vec::new()),
         CatType::CurrentCatalog(_) => Command::Show(Listing::Catalogs, Vec::new(), None),
-        CatType::SetCurrentDatabase(it) => Command::Use(parse_name(&it.db_name)?),
-        CatType::SetCurrentCatalog(it) if it.catalog_name == "spark_catalog" => {
-            Command::Use(vec![it.catalog_name.clone()])
+        CatType::SetCurrentDatabase(call) => Command::Use(parse_name(&call.db_name)?),
+        CatType::SetCurrentCatalog(call) if call.catalog_name == "spark_catalog" => {
+            Command::Use(vec![call.catalog_name.clone()])
         }
         CatType::SetCurrentCatalog(_) => {
             return Err(unsupported!("catalogs other than spark_catalog"));
         }
-        CatType::ListCatalogs(it) => list(Listing::Catalogs, Vec::new(), &it.pattern),
-        CatType::ListDatabases(it) => list(Listing::Databases, Vec::new(), &it.pattern),
-        CatType::ListTables(it) => list(Listing::Tables, within(&it.db_name)?, &it.pattern),
-        CatType::ListFunctions(it) => list(Listing::Functions, within(&it.db_name)?, &it.pattern),
-        CatType::ListColumns(it) => {
-            list(Listing::Columns, full(&it.db_name, &it.table_name)?, &None)
+        CatType::ListCatalogs(call) => list(Listing::Catalogs, Vec::new(), &call.pattern),
+        CatType::ListDatabases(call) => list(Listing::Databases, Vec::new(), &call.pattern),
+        CatType::ListTables(call) => {
+            list(Listing::Tables, database_name(&call.db_name)?, &call.pattern)
         }
-        CatType::ListViews(it) => list(Listing::Views, within(&it.db_name)?, &it.pattern),
-        CatType::ListPartitions(it) => {
-            Command::Show(Listing::Partitions, parse_name(&it.table_name)?, None)
+        CatType::ListFunctions(call) => {
+            list(Listing::Functions, database_name(&call.db_name)?, &call.pattern)
         }
-        CatType::GetTableProperties(it) => {
-            Command::Show(Listing::Properties, parse_name(&it.table_name)?, None)
+        CatType::ListColumns(call) => {
+            list(Listing::Columns, qualified_name(&call.db_name, &call.table_name)?, &None)
         }
-        CatType::GetCreateTableString(it) => {
-            Command::Show(Listing::CreateTable, parse_name(&it.table_name)?, None)
+        CatType::ListViews(call) => {
+            list(Listing::Views, database_name(&call.db_name)?, &call.pattern)
         }
-        CatType::GetDatabase(it) => {
-            ask(Question::Get(Listing::Databases), parse_name(&it.db_name)?)
+        CatType::ListPartitions(call) => {
+            Command::Show(Listing::Partitions, parse_name(&call.table_name)?, None)
         }
-        CatType::GetTable(it) => {
-            ask(Question::Get(Listing::Tables), full(&it.db_name, &it.table_name)?)
+        CatType::GetTableProperties(call) => {
+            Command::Show(Listing::Properties, parse_name(&call.table_name)?, None)
         }
-        CatType::GetFunction(it) => {
-            ask(Question::Get(Listing::Functions), full(&it.db_name, &it.function_name)?)
+        CatType::GetCreateTableString(call) => {
+            Command::Show(Listing::CreateTable, parse_name(&call.table_name)?, None)
         }
-        CatType::DatabaseExists(it) => {
-            ask(Question::Exists(Listing::Databases), parse_name(&it.db_name)?)
+        CatType::GetDatabase(call) => {
+            ask(Question::Get(Listing::Databases), parse_name(&call.db_name)?)
         }
-        CatType::TableExists(it) => {
-            ask(Question::Exists(Listing::Tables), full(&it.db_name, &it.table_name)?)
+        CatType::GetTable(call) => {
+            ask(Question::Get(Listing::Tables), qualified_name(&call.db_name, &call.table_name)?)
         }
-        CatType::FunctionExists(it) => {
-            ask(Question::Exists(Listing::Functions), full(&it.db_name, &it.function_name)?)
+        CatType::GetFunction(call) => ask(
+            Question::Get(Listing::Functions),
+            qualified_name(&call.db_name, &call.function_name)?,
+        ),
+        CatType::DatabaseExists(call) => {
+            ask(Question::Exists(Listing::Databases), parse_name(&call.db_name)?)
         }
-        CatType::DropTempView(it) => {
-            ask(Question::DropView(Lifetime::Session), vec![it.view_name.clone()])
+        CatType::TableExists(call) => {
+            ask(Question::Exists(Listing::Tables), qualified_name(&call.db_name, &call.table_name)?)
         }
-        CatType::DropGlobalTempView(it) => {
-            ask(Question::DropView(Lifetime::Application), vec![it.view_name.clone()])
+        CatType::FunctionExists(call) => ask(
+            Question::Exists(Listing::Functions),
+            qualified_name(&call.db_name, &call.function_name)?,
+        ),
+        CatType::DropTempView(call) => {
+            ask(Question::DropView(Lifetime::Session), vec![call.view_name.clone()])
         }
-        CatType::IsCached(it) => ask(Question::IsCached, parse_name(&it.table_name)?),
-        CatType::CreateExternalTable(it) => {
-            create(&it.table_name, &it.path, &it.source, &None, &it.schema, &it.options)?
+        CatType::DropGlobalTempView(call) => {
+            ask(Question::DropView(Lifetime::Application), vec![call.view_name.clone()])
         }
-        CatType::CreateTable(it) => {
-            create(&it.table_name, &it.path, &it.source, &it.description, &it.schema, &it.options)?
+        CatType::IsCached(call) => ask(Question::IsCached, parse_name(&call.table_name)?),
+        CatType::CreateExternalTable(call) => create_table(
+            &call.table_name,
+            &call.path,
+            &call.source,
+            &None,
+            &call.schema,
+            &call.options,
+        )?,
+        CatType::CreateTable(call) => create_table(
+            &call.table_name,
+            &call.path,
+            &call.source,
+            &call.description,
+            &call.schema,
+            &call.options,
+        )?,
+        CatType::RecoverPartitions(call) => {
+            Command::Repair(parse_name(&call.table_name)?, Repair::Add)
         }
-        CatType::RecoverPartitions(it) => Command::Repair(parse_name(&it.table_name)?, Repair::Add),
-        CatType::AnalyzeTable(it) => Command::Analyse(Analysis {
-            name: parse_name(&it.table_name)?,
+        CatType::AnalyzeTable(call) => Command::Analyze(Analysis {
+            name: parse_name(&call.table_name)?,
             partition: Vec::new(),
             measured: Measured::Size,
         }),
-        CatType::CacheTable(it) => Command::Cache {
-            name: parse_name(&it.table_name)?,
+        CatType::CacheTable(call) => Command::Cache {
+            name: parse_name(&call.table_name)?,
             query: None,
             is_lazy: true,
-            level: it.storage_level.as_ref().map(storage_level),
+            level: call.storage_level.as_ref().map(storage_level),
         },
-        CatType::UncacheTable(it) => {
-            Command::Uncache { name: parse_name(&it.table_name)?, if_exists: false }
+        CatType::UncacheTable(call) => {
+            Command::Uncache { name: parse_name(&call.table_name)?, if_exists: false }
         }
         CatType::ClearCache(_) => Command::ClearCache,
-        CatType::RefreshTable(it) => Command::Refresh(parse_name(&it.table_name)?),
-        CatType::RefreshByPath(it) => Command::RefreshPath(it.path.clone()),
-        CatType::DropTable(it) => Command::Drop {
-            name: parse_name(&it.table_name)?,
+        CatType::RefreshTable(call) => Command::Refresh(parse_name(&call.table_name)?),
+        CatType::RefreshByPath(call) => Command::RefreshPath(call.path.clone()),
+        CatType::DropTable(call) => Command::Drop {
+            name: parse_name(&call.table_name)?,
             is_view: false,
-            if_exists: it.if_exists,
+            if_exists: call.if_exists,
         },
-        CatType::DropView(it) => Command::Drop {
-            name: parse_name(&it.view_name)?,
+        CatType::DropView(call) => Command::Drop {
+            name: parse_name(&call.view_name)?,
             is_view: true,
-            if_exists: it.if_exists,
+            if_exists: call.if_exists,
         },
-        CatType::TruncateTable(it) => Command::Truncate(parse_name(&it.table_name)?, Vec::new()),
-        CatType::CreateDatabase(it) => {
-            let mut properties = options(&it.properties);
-            let (comment, location) = (properties.remove("comment"), properties.remove("location"));
+        CatType::TruncateTable(call) => {
+            Command::Truncate(parse_name(&call.table_name)?, Vec::new())
+        }
+        CatType::CreateDatabase(call) => {
+            let mut properties = lowercase_options(&call.properties);
+            let comment = properties.remove("comment");
+            let location = properties.remove("location");
             if let Some(key) = properties.keys().next() {
                 return Err(unsupported!("the database property {key}"));
             }
             Command::CreateDatabase {
-                name: parse_name(&it.db_name)?,
-                if_absent: it.if_not_exists,
+                name: parse_name(&call.db_name)?,
+                if_absent: call.if_not_exists,
                 comment,
                 location,
             }
         }
-        CatType::DropDatabase(it) => Command::DropDatabase {
-            name: parse_name(&it.db_name)?,
-            if_exists: it.if_exists,
-            cascade: it.cascade,
+        CatType::DropDatabase(call) => Command::DropDatabase {
+            name: parse_name(&call.db_name)?,
+            if_exists: call.if_exists,
+            cascade: call.cascade,
         },
-    }))
+    })
 }
 
-fn create(
+fn create_table(
     name: &str,
     path: &Option<String>,
     format: &Option<String>,
     comment: &Option<String>,
     schema: &Option<DataType>,
-    given: &HashMap<String, String>,
+    options: &HashMap<String, String>,
 ) -> Result<Command> {
-    let mut options = options(given);
-    options.extend(path.clone().map(|path| ("path".into(), path)));
-    let (format, comment, schema) = (
-        format.clone(),
-        comment.clone(),
-        schema.is_some().then(|| types::read(schema)).transpose()?,
-    );
-    Ok(Command::CreateTable(Box::new(CreateTable {
-        schema,
-        format,
-        options,
-        comment,
-        ..CreateTable::new(parse_name(name)?, SaveMode::Error)
-    })))
+    let mut table = CreateTable::new(parse_name(name)?, SaveMode::Error);
+    table.schema = schema.as_ref().map(types::from_message).transpose()?;
+    table.format = format.clone();
+    table.comment = comment.clone();
+    table.options = lowercase_options(options);
+    if let Some(path) = path {
+        table.options.insert("path".into(), path.clone());
+    }
+    Ok(Command::CreateTable(Box::new(table)))
 }

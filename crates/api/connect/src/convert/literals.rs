@@ -1,17 +1,17 @@
-//! Literals, in both directions.
+//! Converts literals: from a plan's messages, and to those that report observed metrics.
 
 use firesteel_functions::calendar::Zone;
 use firesteel_functions::cast::Printer;
 use firesteel_parser::ast::Expr;
 use firesteel_types::{Result, Type, Value, analysis, unsupported};
 
-use super::{incomplete, refusal, types};
+use super::{required, types, unsupported_message};
 use crate::proto::expression::Literal;
 use crate::proto::expression::literal::{self as message, LiteralType};
 
 pub(super) fn literal(literal: &Literal) -> Result<Expr> {
-    let (value, ty) = match literal.literal_type.as_ref().ok_or_else(incomplete)? {
-        LiteralType::Null(ty) => (Value::Null, types::read(&Some(ty))?),
+    let (value, ty) = match required(&literal.literal_type)? {
+        LiteralType::Null(ty) => (Value::Null, types::from_message(ty)?),
         LiteralType::Binary(bytes) => (bytes.to_vec().into(), Type::Binary),
         LiteralType::Boolean(flag) => ((*flag).into(), Type::Boolean),
         LiteralType::Byte(number) => (i32::from(*number as i8).into(), Type::Byte),
@@ -20,12 +20,12 @@ pub(super) fn literal(literal: &Literal) -> Result<Expr> {
         LiteralType::Long(number) => ((*number).into(), Type::Long),
         LiteralType::Float(number) => (f64::from(*number).into(), Type::Float),
         LiteralType::Double(number) => ((*number).into(), Type::Double),
-        LiteralType::Decimal(it) => {
-            return Expr::decimal(&it.value).ok_or_else(|| {
+        LiteralType::Decimal(decimal) => {
+            return Expr::decimal(&decimal.value).ok_or_else(|| {
                 analysis!(
                     "DECIMAL_PRECISION_EXCEEDS_MAX_PRECISION",
                     "{:.60} does not fit a DECIMAL.",
-                    it.value
+                    decimal.value
                 )
             });
         }
@@ -33,26 +33,28 @@ pub(super) fn literal(literal: &Literal) -> Result<Expr> {
         LiteralType::Date(days) => ((*days).into(), Type::Date),
         LiteralType::Timestamp(micros) => ((*micros).into(), Type::Timestamp),
         LiteralType::TimestampNtz(micros) => ((*micros).into(), Type::TimestampNtz),
-        LiteralType::CalendarInterval(it) => {
-            (Value::from_iter([it.months.into(), it.days.into(), it.microseconds]), Type::Interval)
-        }
+        LiteralType::CalendarInterval(interval) => (
+            Value::from_iter([interval.months.into(), interval.days.into(), interval.microseconds]),
+            Type::Interval,
+        ),
         LiteralType::YearMonthInterval(months) => ((*months).into(), Type::YearMonth(0, 1)),
         LiteralType::DayTimeInterval(micros) => ((*micros).into(), Type::DayTime(0, 3)),
         LiteralType::Array(array) => {
-            return Ok(Expr::call(
-                "array",
-                array.elements.iter().map(self::literal).collect::<Result<Vec<_>>>()?,
-            ));
+            return Ok(Expr::call("array", literals(&array.elements)?));
         }
-        other => return Err(refusal(other)),
+        other => return Err(unsupported_message(other)),
     };
     Ok(Expr::Literal(value, ty))
 }
 
+pub(super) fn literals(messages: &[Literal]) -> Result<Vec<Expr>> {
+    messages.iter().map(literal).collect()
+}
+
 #[expect(deprecated, reason = "Python clients still read the types from the deprecated fields")]
-pub(crate) fn to_literal(value: &Value, ty: &Type) -> Result<Literal> {
+pub(crate) fn literal_message(value: &Value, ty: &Type) -> Result<Literal> {
     let literal_type = match (value, ty) {
-        (Value::Null, _) => LiteralType::Null(types::write(ty)),
+        (Value::Null, _) => LiteralType::Null(types::to_message(ty)),
         (Value::Bool(flag), _) => LiteralType::Boolean(*flag),
         (Value::Text(text), _) => LiteralType::String(text.clone()),
         (Value::Bytes(bytes), _) => LiteralType::Binary(bytes.clone().into()),
@@ -71,31 +73,35 @@ pub(crate) fn to_literal(value: &Value, ty: &Type) -> Result<Literal> {
         (Value::Int(number), Type::Int) => LiteralType::Integer(*number as i32),
         (Value::Int(number), Type::Long) => LiteralType::Long(*number),
         (Value::List(items), Type::Array(element, _)) => LiteralType::Array(message::Array {
-            element_type: Some(types::write(element)),
-            elements: items.iter().map(|it| to_literal(it, element)).collect::<Result<_>>()?,
+            element_type: Some(types::to_message(element)),
+            elements: items
+                .iter()
+                .map(|item| literal_message(item, element))
+                .collect::<Result<_>>()?,
         }),
         (Value::List(items), Type::Struct(fields)) => {
-            let elements = items.iter().zip(fields.iter()).map(|(it, of)| to_literal(it, &of.ty));
+            let typed_items = items.iter().zip(fields.iter());
+            let elements = typed_items.map(|(item, field)| literal_message(item, &field.ty));
             LiteralType::Struct(message::Struct {
-                struct_type: Some(types::write(ty)),
+                struct_type: Some(types::to_message(ty)),
                 elements: elements.collect::<Result<_>>()?,
             })
         }
         (Value::List(entries), Type::Map(key, value, _)) => {
-            let parts = |at: usize, ty: &Type| {
-                entries.iter().map(|it| to_literal(&it.items()[at], ty)).collect::<Result<_>>()
-            };
+            // Each entry is a list of its key and its value.
+            let keys = entries.iter().map(|entry| literal_message(&entry.items()[0], key));
+            let values = entries.iter().map(|entry| literal_message(&entry.items()[1], value));
             LiteralType::Map(message::Map {
-                key_type: Some(types::write(key)),
-                value_type: Some(types::write(value)),
-                keys: parts(0, key)?,
-                values: parts(1, value)?,
+                key_type: Some(types::to_message(key)),
+                value_type: Some(types::to_message(value)),
+                keys: keys.collect::<Result<_>>()?,
+                values: values.collect::<Result<_>>()?,
             })
         }
         _ => return Err(unsupported!("observed metrics of the type {}", ty.sql())),
     };
     Ok(Literal {
-        data_type: ty.is_nested().then(|| types::write(ty)),
+        data_type: ty.is_nested().then(|| types::to_message(ty)),
         literal_type: Some(literal_type),
     })
 }

@@ -1,103 +1,91 @@
-//! `df.stat`, `describe` and `summary`.
+//! Converts the methods of `df.stat`, and `describe` and `summary`.
+//!
+//! Those that an ordinary query can compute become that query, and the rest a [`Statistic`].
 
-use firesteel_parser::ast::{Expr, Query, Rel, Select, Statistic, Step};
+use firesteel_parser::ast::{Expr, Statistic, Step};
 use firesteel_parser::parse_name;
 use firesteel_types::{Result, Type};
 
 use super::literals::literal;
 use super::{Converter, required};
-use crate::proto::relation::RelType;
+use crate::proto;
 
-const DESCRIPTION: &str = "count mean stddev min max";
-const SUMMARY: &str = "count mean stddev min 25% 50% 75% max";
+const DESCRIBE_ROWS: &[&str] = &["count", "mean", "stddev", "min", "max"];
+const SUMMARY_ROWS: &[&str] = &["count", "mean", "stddev", "min", "25%", "50%", "75%", "max"];
+/// The share of the rows that makes a value frequent, unless `freqItems` is given another.
+const DEFAULT_SUPPORT: f64 = 0.01;
 
-fn number(column: &str) -> Result<Expr> {
-    Ok(Expr::Column(parse_name(column)?, None).cast(Type::Double))
+pub(super) fn describe(describe: &proto::StatDescribe) -> Step {
+    let statistics = DESCRIBE_ROWS.iter().map(ToString::to_string).collect();
+    Step::Statistic(Statistic::Summary { columns: describe.cols.clone(), statistics })
 }
 
-fn or(value: Expr, otherwise: f64) -> Expr {
-    Expr::call("coalesce", [value, Expr::double(otherwise)])
+pub(super) fn summary(summary: &proto::StatSummary) -> Step {
+    let mut statistics = summary.statistics.clone();
+    if statistics.is_empty() {
+        statistics.extend(SUMMARY_ROWS.iter().map(ToString::to_string));
+    }
+    Step::Statistic(Statistic::Summary { columns: Vec::new(), statistics })
 }
 
-/// Here Spark reads a null as 0.
-fn of_pairs(function: &str, columns: [&str; 2], otherwise: f64) -> Result<Expr> {
-    Ok(or(
-        Expr::call(function, [or(number(columns[0])?, 0.0), or(number(columns[1])?, 0.0)]),
-        otherwise,
-    ))
+pub(super) fn crosstab(crosstab: &proto::StatCrosstab) -> Step {
+    Step::Statistic(Statistic::Crosstab(crosstab.col1.clone(), crosstab.col2.clone()))
+}
+
+pub(super) fn frequent_items(items: &proto::StatFreqItems) -> Step {
+    let support = items.support.unwrap_or(DEFAULT_SUPPORT);
+    Step::Statistic(Statistic::FrequentItems(items.cols.clone(), support))
+}
+
+/// The aggregate for `df.stat.cov`, which is 0 where `covar_samp` is null.
+pub(super) fn covariance(cov: &proto::StatCov) -> Result<Expr> {
+    Ok(or_else(of_two_columns("covar_samp", &cov.col1, &cov.col2)?, 0.0))
+}
+
+/// The aggregate for `df.stat.corr`, which is NaN where `corr` is null.
+pub(super) fn correlation(corr: &proto::StatCorr) -> Result<Expr> {
+    Ok(or_else(of_two_columns("corr", &corr.col1, &corr.col2)?, f64::NAN))
+}
+
+/// The aggregate for `approxQuantile`: an array with each column's array of quantiles. NaNs are
+/// skipped, and a column with no values has an empty array.
+pub(super) fn approximate_quantiles(asked: &proto::StatApproxQuantile) -> Result<Expr> {
+    let probabilities = Expr::call("array", asked.probabilities.iter().copied().map(Expr::double));
+    let mut columns = Vec::new();
+    for column in &asked.cols {
+        let values = Expr::call("nanvl", [as_double(column)?, Expr::null()]);
+        let quantiles = Expr::call("percentile_approx", [values, probabilities.clone()]);
+        columns.push(Expr::call("coalesce", [quantiles, Expr::call("array", [])]));
+    }
+    Ok(Expr::call("array", columns))
 }
 
 impl Converter<'_> {
-    pub(super) fn statistic(&mut self, kind: &RelType) -> Result<Option<Query>> {
-        let words = |all: &str| all.split(' ').map(str::to_owned).collect();
-        let (input, statistic) = match kind {
-            RelType::Describe(it) => (
-                &it.input,
-                Statistic::Summary { columns: it.cols.clone(), statistics: words(DESCRIPTION) },
-            ),
-            RelType::Summary(it) => (
-                &it.input,
-                Statistic::Summary {
-                    columns: Vec::new(),
-                    statistics: if it.statistics.is_empty() {
-                        words(SUMMARY)
-                    } else {
-                        it.statistics.clone()
-                    },
-                },
-            ),
-            RelType::Crosstab(it) => {
-                (&it.input, Statistic::Crosstab(it.col1.clone(), it.col2.clone()))
-            }
-            RelType::FreqItems(it) => {
-                (&it.input, Statistic::FrequentItems(it.cols.clone(), it.support.unwrap_or(0.01)))
-            }
-            RelType::SampleBy(it) => {
-                let (column, mut branches) = (self.part(&it.col)?, Vec::new());
-                for stratum in &it.fractions {
-                    branches.extend([
-                        Expr::call("<=>", [column.clone(), literal(required(&stratum.stratum)?)?]),
-                        Expr::double(stratum.fraction),
-                    ]);
-                }
-                let fraction = if branches.is_empty() {
-                    Expr::double(0.0)
-                } else {
-                    Expr::call("when", branches)
-                };
-                let is_drawn = Expr::call(
-                    "<",
-                    [Expr::call("rand", it.seed.map(Expr::long)), or(fraction, 0.0)],
-                );
-                return Ok(Some(Rel::then(self.input(&it.input)?, Step::Filter(is_drawn))));
-            }
-            other => return self.single_value(other),
-        };
-        Ok(Some(Rel::then(self.input(input)?, Step::Statistic(statistic))))
+    /// `sampleBy` keeps each row with its stratum's probability, which is 0 if none was given.
+    pub(super) fn stratified_sample(&mut self, sample: &proto::StatSampleBy) -> Result<Step> {
+        let column = self.required_expression(&sample.col)?;
+        let mut branches = Vec::new();
+        for stratum in &sample.fractions {
+            let value = literal(required(&stratum.stratum)?)?;
+            branches.push(Expr::call("<=>", [column.clone(), value]));
+            branches.push(Expr::double(stratum.fraction));
+        }
+        let fraction =
+            if branches.is_empty() { Expr::double(0.0) } else { Expr::call("when", branches) };
+        let draw = Expr::call("rand", sample.seed.map(Expr::long));
+        Ok(Step::Filter(Expr::call("<", [draw, or_else(fraction, 0.0)])))
     }
+}
 
-    fn single_value(&mut self, kind: &RelType) -> Result<Option<Query>> {
-        let (input, value) = match kind {
-            RelType::Cov(it) => (&it.input, of_pairs("covar_samp", [&it.col1, &it.col2], 0.0)?),
-            RelType::Corr(it) => (&it.input, of_pairs("corr", [&it.col1, &it.col2], f64::NAN)?),
-            RelType::ApproxQuantile(it) => {
-                let quantiles = |column: &String| {
-                    let arguments = [
-                        Expr::call("nanvl", [number(column)?, Expr::null()]),
-                        Expr::call("array", it.probabilities.iter().copied().map(Expr::double)),
-                    ];
-                    Ok(Expr::call(
-                        "coalesce",
-                        [Expr::call("percentile_approx", arguments), Expr::call("array", [])],
-                    ))
-                };
-                (
-                    &it.input,
-                    Expr::call("array", it.cols.iter().map(quantiles).collect::<Result<Vec<_>>>()?),
-                )
-            }
-            _ => return Ok(None),
-        };
-        Ok(Some(Select::new(self.input(input)?, vec![value]).query()))
-    }
+/// An aggregate of two columns, in which a null counts as 0, as it does in Spark's `df.stat`.
+fn of_two_columns(function: &str, first: &str, second: &str) -> Result<Expr> {
+    Ok(Expr::call(function, [or_else(as_double(first)?, 0.0), or_else(as_double(second)?, 0.0)]))
+}
+
+fn as_double(column: &str) -> Result<Expr> {
+    Ok(Expr::Column(parse_name(column)?, None).cast(Type::Double))
+}
+
+fn or_else(value: Expr, default: f64) -> Expr {
+    Expr::call("coalesce", [value, Expr::double(default)])
 }

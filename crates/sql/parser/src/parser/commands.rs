@@ -1,256 +1,223 @@
-//! Statements, and the commands about sessions and databases.
+//! Statements, and the commands that explain, cache, list and describe.
 
-use std::sync::Arc;
-
-use firesteel_types::{Result, analysis, unsupported};
+use firesteel_types::{Result, unsupported};
 
 use super::Parser;
-use super::queries::with;
-use crate::ast::{Query, Rel};
-use crate::command::{Command, ExplainMode, Listing, StorageLevel};
+use super::ddl::DATABASE_KEYWORDS;
+use crate::ast::Query;
+use crate::command::{Analysis, Command, ExplainMode, Listing, Measured, StorageLevel};
 use crate::lexer::Token;
 
-const ONLY_CATALOG: &str = "spark_catalog";
-const DATABASE: &str = "database schema namespace";
+/// The first words of Spark's statements that are refused by name.
+const UNSUPPORTED_STATEMENTS: &[&str] = &[
+    "merge", "update", "delete", "load", "add", "list", "declare", "execute", "begin", "call",
+    "comment", "grant", "revoke",
+];
 
 impl Parser<'_> {
     pub(super) fn statement(&mut self) -> Result<Query> {
-        let tables = self.common_tables()?;
+        let with = self.with_clause()?;
         if self.eat("insert") {
             let mut insert = self.insert()?;
-            insert.query = with(tables, insert.query);
-            return Ok(Arc::new(Rel::Command(Box::new(Command::Insert(Box::new(insert))))));
+            insert.query = with.around(insert.query);
+            return Ok(Command::Insert(Box::new(insert)).query());
         }
-        match if tables.is_none() { self.command()? } else { None } {
-            Some(command) => Ok(Arc::new(Rel::Command(Box::new(command)))),
-            None => Ok(with(tables, self.query()?)),
+        if with.is_empty()
+            && let Some(command) = self.command()?
+        {
+            return Ok(command.query());
         }
+        Ok(with.around(self.query()?))
     }
 
+    /// A command other than `INSERT`, if the next word starts one.
     fn command(&mut self) -> Result<Option<Command>> {
-        let missing =
-            "merge update delete load add list declare execute begin call comment grant revoke";
-        if let Some(word) = self.eat_one_of(missing) {
-            return Err(unsupported!("{} statements", word.to_uppercase()));
+        if let Some(keyword) = self.eat_any(UNSUPPORTED_STATEMENTS) {
+            return Err(unsupported!("{} statements", keyword.to_uppercase()));
         }
-        let words = "explain set reset use create drop alter truncate cache uncache clear refresh analyze msck repair show describe desc";
-        let Some(word) = self.eat_one_of(words) else { return Ok(None) };
-        Ok(Some(match word {
-            "explain" => {
-                let mode = match self.eat_one_of("extended codegen cost formatted analyze") {
-                    Some("extended") => ExplainMode::Extended,
-                    Some("codegen") => ExplainMode::Codegen,
-                    Some("cost") => ExplainMode::Cost,
-                    Some("formatted") => ExplainMode::Formatted,
-                    Some(_) => ExplainMode::Analyze,
-                    None => ExplainMode::Simple,
-                };
-                Command::Explain(mode, self.nested(Self::statement)?)
-            }
-            "set" => self.set()?,
-            "reset" => {
-                Command::Reset(Some(self.rest().replace('`', "")).filter(|key| !key.is_empty()))
-            }
-            "use" => {
-                if self.is_identifier(1) {
-                    self.eat_one_of(DATABASE);
-                }
-                Command::Use(self.name()?)
-            }
-            "create" if self.eat_one_of(DATABASE).is_some() => self.create_database()?,
-            "create" => self.create()?,
-            "drop" => self.drop()?,
-            "alter" => self.alter()?,
-            "truncate" => {
-                self.expect("table")?;
-                Command::Truncate(self.name()?, self.partition_values()?)
-            }
-            "cache" => self.cache()?,
-            "uncache" => {
-                self.expect("table")?;
-                Command::Uncache { if_exists: self.eat("if exists"), name: self.name()? }
-            }
-            "clear" => self.expect("cache").map(|()| Command::ClearCache)?,
-            "refresh" if self.sees_text() => Command::RefreshPath(self.text()?),
-            "refresh" => {
-                self.eat("table");
-                Command::Refresh(self.name()?)
-            }
-            "analyze" => self.analyse()?,
-            "msck" => self.expect("repair").and_then(|()| self.repair())?,
-            "repair" => self.repair()?,
-            "show" => self.show()?,
-            _ => self.describe()?,
-        }))
-    }
-
-    /// The remaining text, as it was written.
-    pub(super) fn rest(&mut self) -> &str {
-        let start = self.position();
-        self.at = self.lexemes.len() - 1;
-        self.sql[start..].trim_end_matches(|it: char| it == ';' || it.is_whitespace())
-    }
-
-    fn set(&mut self) -> Result<Command> {
-        if self.eat("time zone") {
-            let key = Some("spark.sql.session.timeZone".to_owned());
-            return Ok(if self.eat("local") {
-                Command::Reset(key)
-            } else {
-                Command::Set(key, Some(self.text()?))
-            });
-        }
-        if self.sees_one_of(0, "var variable") && self.is_identifier(1) {
-            return Err(unsupported!("SQL variables"));
-        }
-        if self.sees("role") {
-            return Err(self.error("INVALID_STATEMENT_OR_CLAUSE", "SET ROLE is not supported."));
-        }
-        // `SET path=3` is a setting like any other.
-        if self.sees("path =") && self.is_identifier(2) {
-            return Err(analysis!(
-                "UNSUPPORTED_FEATURE.SET_PATH_WHEN_DISABLED",
-                "SET PATH is not supported. Choose a database with USE."
-            ));
-        }
-        let names_a_catalog = self.is_identifier(1) || matches!(self.peek(1), Token::Text(_));
-        if names_a_catalog && self.eat("catalog") {
-            let catalog = if self.sees_text() { self.text()? } else { self.identifier()? };
-            if !catalog.eq_ignore_ascii_case(ONLY_CATALOG) {
-                return Err(analysis!(
-                    "CATALOG_NOT_FOUND",
-                    "There is no catalog `{catalog}`; {ONLY_CATALOG} is the only one."
-                ));
-            }
-            return Ok(Command::Use(vec![ONLY_CATALOG.into()]));
-        }
-
-        let invalid = self.error(
-            "INVALID_SET_SYNTAX",
-            "Write SET, SET key or SET key=value. Put a key with other characters in backticks.",
-        );
-        let rest = self.rest();
-        if ["", "-v"].contains(&rest) {
-            return Ok(Command::Set(None, None));
-        }
-        let (key, value) = match rest.split_once('=') {
-            Some((key, value)) => (key.trim(), Some(value.trim().trim_matches('`').to_owned())),
-            None => (rest, None),
+        let Token::Word(keyword) = self.peek(0) else { return Ok(None) };
+        // Each rule reads what follows its keyword.
+        let rule: fn(&mut Self) -> Result<Command> = match keyword.to_lowercase().as_str() {
+            "alter" => Self::alter,
+            "analyze" => Self::analyze,
+            "cache" => Self::cache,
+            "clear" => Self::clear_cache,
+            "create" => Self::create,
+            "describe" | "desc" => Self::describe,
+            "drop" => Self::drop_object,
+            "explain" => Self::explain,
+            "msck" => Self::msck_repair,
+            "refresh" => Self::refresh,
+            "repair" => Self::repair,
+            "reset" => Self::reset,
+            "set" => Self::set,
+            "show" => Self::show,
+            "truncate" => Self::truncate,
+            "uncache" => Self::uncache,
+            "use" => Self::use_database,
+            _ => return Ok(None),
         };
-        let is_quoted = key.len() > 2 && key.starts_with('`') && key.ends_with('`');
-        let is_plain = key.chars().all(|it| it.is_ascii_alphanumeric() || "_.:\\".contains(it));
-        if key.is_empty() || !(is_quoted || is_plain) {
-            return Err(invalid);
-        }
-        Ok(Command::Set(Some(key.trim_matches('`').to_owned()), value))
+        self.advance();
+        rule(self).map(Some)
     }
 
-    fn create_database(&mut self) -> Result<Command> {
-        let (if_absent, name) = (self.eat("if not exists"), self.name()?);
-        let (mut comment, mut location) = (None, None);
-        while let Some(clause) = self.eat_one_of("comment location with") {
-            match clause {
-                "comment" => comment = Some(self.text()?),
-                "location" => location = Some(self.text()?),
-                _ => return Err(unsupported!("properties of databases")),
-            }
-        }
-        Ok(Command::CreateDatabase { name, if_absent, comment, location })
+    fn explain(&mut self) -> Result<Command> {
+        let mode = self.eat_choice(&[
+            ("extended", ExplainMode::Extended),
+            ("codegen", ExplainMode::Codegen),
+            ("cost", ExplainMode::Cost),
+            ("formatted", ExplainMode::Formatted),
+            ("analyze", ExplainMode::Analyze),
+        ]);
+        let statement = self.nested(Self::statement)?;
+        Ok(Command::Explain(mode.unwrap_or(ExplainMode::Simple), statement))
     }
 
-    fn drop(&mut self) -> Result<Command> {
-        if self.eat_one_of(DATABASE).is_some() {
-            let (if_exists, name) = (self.eat("if exists"), self.name()?);
-            return Ok(Command::DropDatabase {
-                name,
-                if_exists,
-                cascade: self.eat_one_of("cascade restrict") == Some("cascade"),
-            });
-        }
-        let kind = self
-            .eat_one_of("table view")
-            .ok_or_else(|| self.expected("TABLE, VIEW or DATABASE"))?;
-        let (if_exists, name) = (self.eat("if exists"), self.name()?);
-        self.eat("purge");
-        Ok(Command::Drop { name, is_view: kind == "view", if_exists })
-    }
-
+    /// `CACHE [LAZY] TABLE name [OPTIONS ('storageLevel' = …)] [[AS] query]`.
     fn cache(&mut self) -> Result<Command> {
         let is_lazy = self.eat("lazy");
         self.expect("table")?;
-        let name = self.name()?;
-        let options = self.after("options", Self::options)?.unwrap_or_default();
-        let level = options.get("storagelevel").map(|level| level.to_uppercase()).map(|level| {
-            StorageLevel {
-                disk: level.contains("DISK"),
-                memory: level.contains("MEMORY"),
-                deserialized: level.contains("MEMORY") && !level.contains("SER"),
-                replicas: level
-                    .rsplit('_')
-                    .next()
-                    .and_then(|count| count.parse().ok())
-                    .unwrap_or(1),
-            }
-        });
+        let name = self.qualified_name()?;
+        let options = self.parse_after("options", Self::options)?.unwrap_or_default();
+        let level = options.get("storagelevel").map(|name| storage_level_named(name));
         if level.is_some_and(|level| !level.disk && !level.memory) {
             return Err(self.expected("a storage level such as MEMORY_AND_DISK"));
         }
-        let has_query = self.eat("as") || self.starts_a_query(0) || self.sees("(");
-        Ok(Command::Cache {
-            name,
-            query: has_query.then(|| self.query()).transpose()?,
-            is_lazy,
-            level,
-        })
+        let query = if self.eat_start_of_as_query() { Some(self.query()?) } else { None };
+        Ok(Command::Cache { name, query, is_lazy, level })
     }
 
-    fn show(&mut self) -> Result<Command> {
-        self.eat_one_of("all system");
-        let words = "catalogs databases schemas namespaces tables views functions columns partitions tblproperties create";
-        let listing = match self.eat_one_of(words) {
-            Some("catalogs") => Listing::Catalogs,
-            Some("tables") => Listing::Tables,
-            Some("views") => Listing::Views,
-            Some("functions") => Listing::Functions,
-            Some("columns") => Listing::Columns,
-            Some("partitions") => Listing::Partitions,
-            Some("tblproperties") => Listing::Properties,
-            Some("create") => self.expect("table").map(|()| Listing::CreateTable)?,
-            Some(_) => Listing::Databases,
-            None => return Err(unsupported!("SHOW {}", self.rest())),
-        };
-        let is_of_a_table =
-            matches!(listing, Listing::Partitions | Listing::Properties | Listing::CreateTable);
-        let name = if is_of_a_table || self.eat_one_of("from in").is_some() {
-            self.name()?
+    fn uncache(&mut self) -> Result<Command> {
+        self.expect("table")?;
+        let if_exists = self.eat("if exists");
+        Ok(Command::Uncache { name: self.qualified_name()?, if_exists })
+    }
+
+    fn clear_cache(&mut self) -> Result<Command> {
+        self.expect("cache")?;
+        Ok(Command::ClearCache)
+    }
+
+    /// `REFRESH [TABLE] name` or `REFRESH 'path'`.
+    fn refresh(&mut self) -> Result<Command> {
+        if self.sees_string_at(0) {
+            return Ok(Command::RefreshPath(self.string_literal()?));
+        }
+        self.eat("table");
+        Ok(Command::Refresh(self.qualified_name()?))
+    }
+
+    /// `ANALYZE TABLE name [PARTITION (…)]` or `ANALYZE TABLES [IN database]`, and then
+    /// `COMPUTE STATISTICS`.
+    fn analyze(&mut self) -> Result<Command> {
+        if self.eat("tables") {
+            let has_database = self.eat("from") || self.eat("in");
+            let database = if has_database { self.qualified_name()? } else { Vec::new() };
+            self.expect("compute statistics")?;
+            self.optional_noscan()?;
+            return Ok(Command::AnalyzeDatabase(database));
+        }
+        self.expect("table")?;
+        let name = self.qualified_name()?;
+        let partition = self.partition_spec()?;
+        self.expect("compute statistics")?;
+        let measured = if self.eat("for all columns") {
+            Measured::AllColumns
+        } else if self.eat("for columns") {
+            Measured::Columns(self.comma_separated(Self::identifier)?)
         } else {
-            Vec::new()
+            self.optional_noscan()?;
+            Measured::Size
         };
-        let has_pattern = self.eat("like") || self.sees_text();
-        Ok(Command::Show(listing, name, has_pattern.then(|| self.text()).transpose()?))
+        Ok(Command::Analyze(Analysis { name, partition, measured }))
     }
 
+    /// Spark has an error of its own for any other word in the place of `NOSCAN`.
+    fn optional_noscan(&mut self) -> Result<()> {
+        if !self.eat("noscan") && self.sees_identifier_at(0) {
+            return Err(self.error(
+                "INVALID_SQL_SYNTAX.ANALYZE_TABLE_UNEXPECTED_NOSCAN",
+                "COMPUTE STATISTICS may be followed by NOSCAN, FOR COLUMNS or FOR ALL COLUMNS.",
+            ));
+        }
+        Ok(())
+    }
+
+    /// `SHOW things [IN name] [[LIKE] pattern]`.
+    fn show(&mut self) -> Result<Command> {
+        self.eat_any(&["all", "system"]);
+        let listing = self.eat_choice(&[
+            ("catalogs", Listing::Catalogs),
+            ("databases", Listing::Databases),
+            ("schemas", Listing::Databases),
+            ("namespaces", Listing::Databases),
+            ("tables", Listing::Tables),
+            ("views", Listing::Views),
+            ("functions", Listing::Functions),
+            ("columns", Listing::Columns),
+            ("partitions", Listing::Partitions),
+            ("tblproperties", Listing::Properties),
+            ("create", Listing::CreateTable),
+        ]);
+        let Some(listing) = listing else {
+            return Err(unsupported!("SHOW {}", self.remaining_text()));
+        };
+        if listing == Listing::CreateTable {
+            self.expect("table")?;
+        }
+        let needs_a_table =
+            matches!(listing, Listing::Partitions | Listing::Properties | Listing::CreateTable);
+        let has_name = needs_a_table || self.eat("from") || self.eat("in");
+        let name = if has_name { self.qualified_name()? } else { Vec::new() };
+        let has_pattern = self.eat("like") || self.sees_string_at(0);
+        let pattern = if has_pattern { Some(self.string_literal()?) } else { None };
+        Ok(Command::Show(listing, name, pattern))
+    }
+
+    /// `DESCRIBE [QUERY] query`, or `DESCRIBE [TABLE | DATABASE] [EXTENDED] name`.
     fn describe(&mut self) -> Result<Command> {
-        let has_more =
-            |parser: &Self| !matches!(parser.peek(1), Token::End | Token::Symbol(";" | "."));
-        if has_more(self) && (self.eat("query") || self.sees_one_of(0, "select with values from")) {
+        if !self.sees_only_a_name()
+            && (self.eat("query") || self.sees_any_at(0, &["select", "with", "values", "from"]))
+        {
             return Ok(Command::DescribeQuery(self.query()?));
         }
-        let kind = if has_more(self) {
-            self.eat_one_of("table function database schema namespace")
-        } else {
-            None
-        };
-        let is_extended = has_more(self) && self.eat_one_of("extended formatted").is_some();
-        match kind {
-            None | Some("table") => match (self.name()?, self.peek(0)) {
-                (name, Token::End | Token::Symbol(";")) => {
-                    Ok(Command::Describe { name, is_extended })
-                }
-                _ => Err(unsupported!("DESCRIBE of a column or a partition, or AS JSON")),
-            },
-            Some("function") => Err(unsupported!("DESCRIBE FUNCTION")),
-            Some(_) => Ok(Command::DescribeDatabase(self.name()?)),
+        if self.eat_unless_the_name(&["function"]) {
+            return Err(unsupported!("DESCRIBE FUNCTION"));
         }
+        let is_database = self.eat_unless_the_name(DATABASE_KEYWORDS);
+        if !is_database {
+            self.eat_unless_the_name(&["table"]);
+        }
+        let is_extended = self.eat_unless_the_name(&["extended", "formatted"]);
+        let name = self.qualified_name()?;
+        if is_database {
+            return Ok(Command::DescribeDatabase(name));
+        }
+        if !matches!(self.peek(0), Token::End | Token::Symbol(";")) {
+            return Err(unsupported!("DESCRIBE of a column or a partition, or AS JSON"));
+        }
+        Ok(Command::Describe { name, is_extended })
+    }
+
+    /// Whether the next word must begin the name that ends the statement, as in `DESCRIBE query`.
+    fn sees_only_a_name(&self) -> bool {
+        matches!(self.peek(1), Token::End | Token::Symbol(";" | "."))
+    }
+
+    fn eat_unless_the_name(&mut self, keywords: &[&'static str]) -> bool {
+        !self.sees_only_a_name() && self.eat_any(keywords).is_some()
+    }
+}
+
+/// Reads a name such as `MEMORY_AND_DISK_SER_2`.
+fn storage_level_named(name: &str) -> StorageLevel {
+    let name = name.to_uppercase();
+    let memory = name.contains("MEMORY");
+    let replicas = name.rsplit('_').next().and_then(|count| count.parse().ok());
+    StorageLevel {
+        disk: name.contains("DISK"),
+        memory,
+        deserialized: memory && !name.contains("SER"),
+        replicas: replicas.unwrap_or(1),
     }
 }

@@ -1,26 +1,46 @@
-//! Operators and predicates.
+//! Expressions, from the loosest operator down to the primaries that they join.
+//!
+//! The order of precedence is `OR`, `AND`, `NOT`, the predicates (in `predicates.rs`), the binary
+//! operators, the signs, and then suffixes such as `[key]` and `::type`.
 
 use firesteel_types::{Result, Type, unsupported};
 
 use super::Parser;
-use crate::ast::{Direction, Expr, Order, Subquery};
+use crate::ast::{Direction, Expr, Name, Order, Subquery};
 use crate::lexer::Token;
 
-/// From the loosest to the tightest.
-const OPERATORS: [&str; 7] =
-    ["= == <=> <> != < <= > >=", "|", "^", "&", "<< >> >>>", "+ - ||", "* / % div"];
+/// The binary operators of each level of precedence, from the loosest to the tightest.
+const BINARY_OPERATORS: [&[&str]; 7] = [
+    &["=", "==", "<=>", "<>", "!=", "<", "<=", ">", ">="],
+    &["|"],
+    &["^"],
+    &["&"],
+    &["<<", ">>", ">>>"],
+    &["+", "-", "||"],
+    &["*", "/", "%", "div"],
+];
 
-fn not(expr: Expr) -> Expr {
+pub(super) fn not(expr: Expr) -> Expr {
     Expr::call("not", [expr])
 }
 
+/// The call for a binary operator. Operators with the same meaning become the same call.
+fn binary_call(operator: &str, left: Expr, right: Expr) -> Expr {
+    match operator {
+        "<>" | "!=" => not(Expr::call("=", [left, right])),
+        "==" => Expr::call("=", [left, right]),
+        "||" => Expr::call("concat", [left, right]),
+        _ => Expr::call(operator, [left, right]),
+    }
+}
+
 impl Parser<'_> {
-    /// An expression that may have an alias.
-    pub(super) fn item(&mut self) -> Result<Expr> {
+    /// An expression with an optional alias. A generator may have several: `AS (key, value)`.
+    pub(super) fn select_item(&mut self) -> Result<Expr> {
         let expr = self.expression()?;
-        if self.sees("as (") {
-            self.at += 1;
-            return Ok(Expr::Alias(Box::new(expr), self.names()?, None));
+        if self.sees_at(1, "(") && self.eat("as") {
+            let names = self.parenthesized_list(Self::identifier)?;
+            return Ok(Expr::Alias(Box::new(expr), names, None));
         }
         Ok(match self.alias()? {
             Some(name) => expr.alias(name),
@@ -28,140 +48,73 @@ impl Parser<'_> {
         })
     }
 
-    pub(super) fn order(&mut self) -> Result<Order> {
+    /// `expression [ASC | DESC] [NULLS FIRST | NULLS LAST]`. By default a null is the least value.
+    pub(super) fn sort_key(&mut self) -> Result<Order> {
         let expr = self.expression()?;
-        let descending = self.eat_one_of("asc desc") == Some("desc");
-        let nulls_first = self.eat("nulls first") || (!self.eat("nulls last") && !descending);
+        let descending = self.eat_any(&["asc", "desc"]) == Some("desc");
+        let nulls_first =
+            self.eat_choice(&[("nulls first", true), ("nulls last", false)]).unwrap_or(!descending);
         Ok(Order { expr, direction: Direction { descending, nulls_first } })
     }
 
     pub(super) fn expression(&mut self) -> Result<Expr> {
-        self.nested(|parser| parser.chain("or", |parser| parser.chain("and", Self::negation)))
+        self.nested(|parser| parser.left_associative(&["or"], Self::conjunction))
     }
 
-    fn chain(
-        &mut self,
-        operators: &'static str,
-        operand: impl Fn(&mut Self) -> Result<Expr>,
-    ) -> Result<Expr> {
-        let mut left = operand(self)?;
-        while let Some(operator) = self.eat_one_of(operators) {
-            self.link()?;
-            let operands = [left, operand(self)?];
-            left = match operator {
-                "<>" | "!=" => not(Expr::call("=", operands)),
-                "==" => Expr::call("=", operands),
-                "||" => Expr::call("concat", operands),
-                _ => Expr::call(operator, operands),
-            };
-        }
-        Ok(left)
+    fn conjunction(&mut self) -> Result<Expr> {
+        self.left_associative(&["and"], Self::negation)
     }
 
     fn negation(&mut self) -> Result<Expr> {
-        if self.eat_one_of("not !").is_some() {
+        if self.eat("not") || self.eat("!") {
             self.nested(Self::negation).map(not)
         } else {
             self.predicate()
         }
     }
 
-    fn predicate(&mut self) -> Result<Expr> {
-        let value = self.value()?;
-        if self.eat("is") {
-            return self.is_test(value);
+    /// Operands with any of `operators` between them, which are grouped from the left.
+    fn left_associative(
+        &mut self,
+        operators: &[&'static str],
+        operand: impl Fn(&mut Self) -> Result<Expr>,
+    ) -> Result<Expr> {
+        let mut left = operand(self)?;
+        while let Some(operator) = self.eat_any(operators) {
+            self.count_chained_operator()?;
+            let right = operand(self)?;
+            left = binary_call(operator, left, right);
         }
-        let is_negated =
-            self.sees_one_of(1, "between in like ilike rlike regexp") && self.eat("not");
-        let test = match self.eat_one_of("between in like ilike rlike regexp") {
-            None => return Ok(value),
-            Some("between") => {
-                let low = self.value()?;
-                self.expect("and")?;
-                Expr::call("between", [value, low, self.value()?])
-            }
-            Some("in") => self.in_test(value)?,
-            Some(like @ ("like" | "ilike"))
-                if self.sees_one_of(0, "any some all") && self.is_at(1, "(") =>
-            {
-                let quantifier =
-                    if self.eat_one_of("any some all") == Some("all") { "all" } else { "any" };
-                let args = [value].into_iter().chain(self.bracketed(Self::expression)?);
-                let folded =
-                    args.map(|it| if like == "ilike" { Expr::call("lower", [it]) } else { it });
-                return Ok(Expr::call(
-                    &format!("{}like{quantifier}", if is_negated { "not" } else { "" }),
-                    folded,
-                ));
-            }
-            Some(like @ ("like" | "ilike")) => {
-                let args = [value, self.value()?];
-                Expr::call(
-                    like,
-                    args.into_iter().chain(self.after("escape", Self::text)?.map(Expr::text)),
-                )
-            }
-            Some(_) => Expr::call("rlike", [value, self.value()?]),
-        };
-        Ok(if is_negated { not(test) } else { test })
+        Ok(left)
     }
 
-    fn is_test(&mut self, value: Expr) -> Result<Expr> {
-        let mut is_negated = self.eat("not");
-        let other = match self.eat_one_of("null unknown true false") {
-            Some("null" | "unknown") => {
-                return Ok(Expr::call(if is_negated { "isnotnull" } else { "isnull" }, [value]));
-            }
-            Some(truth) => Expr::boolean(truth == "true"),
-            None => {
-                self.expect("distinct from")?;
-                is_negated = !is_negated;
-                self.value()?
-            }
-        };
-        let test = Expr::call("<=>", [value, other]);
-        Ok(if is_negated { not(test) } else { test })
+    /// An expression that ends before `AND`, `OR`, or a predicate such as `IN`.
+    pub(super) fn value_expression(&mut self) -> Result<Expr> {
+        self.binary_expression(0)
     }
 
-    fn in_test(&mut self, value: Expr) -> Result<Expr> {
-        let query = if self.sees("(") && self.starts_a_query(1) {
-            self.bracketed_query()?
+    /// An expression of the operators at this `level` of [`BINARY_OPERATORS`] and tighter ones.
+    fn binary_expression(&mut self, level: usize) -> Result<Expr> {
+        let Some(operators) = BINARY_OPERATORS.get(level) else { return self.unary_expression() };
+        self.left_associative(operators, |parser| parser.binary_expression(level + 1))
+    }
+
+    fn unary_expression(&mut self) -> Result<Expr> {
+        // A literal is tried first, because `-2147483648` is an INT only with its sign.
+        let operand = if let Some(literal) = self.literal()? {
+            literal
+        } else if let Some(operator) = self.eat_any(&["-", "+", "~"]) {
+            return Ok(Expr::call(operator, [self.nested(Self::unary_expression)?]));
         } else {
-            match &self.bracketed(Self::expression)?[..] {
-                [] => return Err(self.expected("at least one value after IN")),
-                [Expr::Subquery(Subquery::Scalar, query)] => query.clone(),
-                list => return Ok(Expr::call("in", [&[value], list].concat())),
-            }
+            self.primary_expression()?
         };
-        let values = match value {
-            Expr::Call(call) if call.name == "struct" => call.args,
-            single => vec![single],
-        };
-        Ok(Expr::Subquery(Subquery::In(values), query))
+        self.suffixes(operand)
     }
 
-    /// An expression with no logic or predicate at its top.
-    pub(super) fn value(&mut self) -> Result<Expr> {
-        self.binary_operators(0)
-    }
-
-    fn binary_operators(&mut self, level: usize) -> Result<Expr> {
-        match OPERATORS.get(level) {
-            Some(operators) => self.chain(operators, |parser| parser.binary_operators(level + 1)),
-            None => self.unary(),
-        }
-    }
-
-    fn unary(&mut self) -> Result<Expr> {
-        let mut expr = match self.literal()? {
-            Some(literal) => literal,
-            None => match self.eat_one_of("- + ~") {
-                Some(operator) => return Ok(Expr::call(operator, [self.nested(Self::unary)?])),
-                None => self.primary()?,
-            },
-        };
-        while let Some(operator) = self.eat_one_of("[ . :: : collate") {
-            self.link()?;
+    /// Applies to `expr` each `[key]`, `.field`, `::type` or `:path` that follows it.
+    fn suffixes(&mut self, mut expr: Expr) -> Result<Expr> {
+        while let Some(operator) = self.eat_any(&["[", ".", "::", ":", "collate"]) {
+            self.count_chained_operator()?;
             expr = match operator {
                 "[" => {
                     let key = self.expression()?;
@@ -177,55 +130,61 @@ impl Parser<'_> {
         Ok(expr)
     }
 
+    /// The path after the colon of `variant:a.b[0]`. The column is named after its last field.
     fn variant_path(&mut self, variant: Expr) -> Result<Expr> {
-        let mut last = self.identifier()?;
-        let mut path = format!("$['{last}']");
-        while let Some(step) = self.eat_one_of(". [") {
-            if step == "." || self.sees_text() {
-                last = if step == "." { self.identifier()? } else { self.text()? };
-                path += &format!("['{last}']");
-            } else {
-                path += &format!("[{}]", self.integer::<u32>()?);
-            }
-            if step == "[" {
+        let mut last_field = self.identifier()?;
+        let mut path = format!("$['{last_field}']");
+        loop {
+            if self.eat(".") {
+                last_field = self.identifier()?;
+                path += &format!("['{last_field}']");
+            } else if self.eat("[") {
+                if self.sees_string_at(0) {
+                    last_field = self.string_literal()?;
+                    path += &format!("['{last_field}']");
+                } else {
+                    path += &format!("[{}]", self.unsigned_number::<u32>()?);
+                }
                 self.expect("]")?;
+            } else {
+                let arguments = [variant, Expr::text(path), Expr::text(Type::Variant.sql())];
+                return Ok(Expr::call("variant_get", arguments).alias(last_field));
             }
         }
-        Ok(Expr::call("variant_get", [variant, Expr::text(path), Expr::text(Type::Variant.sql())])
-            .alias(last))
     }
 
-    fn primary(&mut self) -> Result<Expr> {
+    fn primary_expression(&mut self) -> Result<Expr> {
         if let Some(parameters) = self.lambda_parameters()? {
             return Ok(Expr::Lambda(parameters, Box::new(self.expression()?)));
         }
         if self.sees("(") {
-            return self.parenthesised();
+            return self.parenthesized_expression();
         }
         if self.sees("*") {
             return self.star(Vec::new());
         }
         if self.eat("?") {
-            self.parameters += 1;
-            return Ok(Expr::Parameter((self.parameters - 1).to_string()));
+            let number = self.positional_parameters;
+            self.positional_parameters += 1;
+            return Ok(Expr::Parameter(number.to_string()));
         }
-        if let Some(name) = self.after(":", Self::identifier)? {
+        if let Some(name) = self.parse_after(":", Self::identifier)? {
             return Ok(Expr::Parameter(name));
         }
-        if self.sees("case") && !self.sees_one_of(1, ", ) from . as") && *self.peek(1) != Token::End
+        if self.sees_case_expression() {
+            return self.case_expression();
+        }
+        if self.sees("exists (") && self.sees_query_at(2) {
+            self.advance();
+            return Ok(Expr::Subquery(Subquery::Exists, self.parenthesized(Self::query)?));
+        }
+        if !self.sees_identifier_at(0) || self.sees_any_at(0, &["from", "where", "select", "then"])
         {
-            return self.case();
-        }
-        if self.sees("exists (") && self.starts_a_query(2) {
-            self.at += 1;
-            return Ok(Expr::Subquery(Subquery::Exists, self.bracketed_query()?));
-        }
-        if !self.is_identifier(0) || self.sees_one_of(0, "from where select then") {
             return Err(self.expected("an expression"));
         }
-        let name = self.name()?;
+        let name = self.qualified_name()?;
         if self.sees("(") {
-            self.call(name)
+            self.function_call(name)
         } else if self.eat(".") {
             self.star(name)
         } else {
@@ -233,70 +192,93 @@ impl Parser<'_> {
         }
     }
 
+    /// Reads `x ->` or `(x, y) ->`, if a lambda starts here.
     fn lambda_parameters(&mut self) -> Result<Option<Vec<String>>> {
-        let mut last = 1;
-        while self.sees("(") && self.is_identifier(last) && self.is_at(last + 1, ",") {
-            last += 2;
-        }
-        let parameters = if self.is_identifier(0) && self.is_at(1, "->") {
+        let parameters = if self.sees_identifier_at(0) && self.sees_at(1, "->") {
             vec![self.identifier()?]
-        } else if self.sees("(") && self.is_at(last + 1, ")") && self.is_at(last + 2, "->") {
-            self.names()?
+        } else if self.sees_parenthesized_lambda_parameters() {
+            self.parenthesized_list(Self::identifier)?
         } else {
             return Ok(None);
         };
-        self.expect("->").map(|()| Some(parameters))
+        self.expect("->")?;
+        Ok(Some(parameters))
     }
 
-    fn parenthesised(&mut self) -> Result<Expr> {
-        if self.starts_a_query(1) {
-            return Ok(Expr::Subquery(Subquery::Scalar, self.bracketed_query()?));
+    fn sees_parenthesized_lambda_parameters(&self) -> bool {
+        if !self.sees("(") {
+            return false;
         }
-        self.expect("(")?;
-        let mut items = self.list(Self::item)?;
-        let expr = match &items[..] {
-            [Expr::Subquery(Subquery::Scalar, first)] if !self.sees(")") => {
-                Expr::Subquery(Subquery::Scalar, self.rest_of_query(first.clone(), false)?)
-            }
-            [_] => items.remove(0),
-            _ => Expr::call("struct", items),
-        };
-        self.expect(")").map(|()| expr)
+        let mut last_name = 1;
+        while self.sees_identifier_at(last_name) && self.sees_at(last_name + 1, ",") {
+            last_name += 2;
+        }
+        self.sees_at(last_name + 1, ")") && self.sees_at(last_name + 2, "->")
     }
 
-    fn star(&mut self, target: Vec<String>) -> Result<Expr> {
+    /// A scalar subquery, one expression in parentheses, or several, which make a struct.
+    fn parenthesized_expression(&mut self) -> Result<Expr> {
+        if self.sees_query_at(1) {
+            return Ok(Expr::Subquery(Subquery::Scalar, self.parenthesized(Self::query)?));
+        }
+        self.parenthesized(|parser| {
+            let mut items = parser.comma_separated(Self::select_item)?;
+            Ok(match items.as_slice() {
+                // In `((SELECT 1) UNION …)`, what looked like a scalar began a longer query.
+                [Expr::Subquery(Subquery::Scalar, first)] if !parser.sees(")") => {
+                    Expr::Subquery(Subquery::Scalar, parser.continue_query(first.clone())?)
+                }
+                [_] => items.remove(0),
+                _ => Expr::call("struct", items),
+            })
+        })
+    }
+
+    /// `* [EXCEPT (columns)]`, after any `target.` that qualifies it.
+    fn star(&mut self, target: Name) -> Result<Expr> {
         self.expect("*")?;
-        let excepts = self.sees("except (") && !self.starts_a_query(2) && self.eat("except");
-        let except = if excepts { self.bracketed(Self::name)? } else { Vec::new() };
+        let mut except = Vec::new();
+        // In `SELECT * EXCEPT (SELECT …)` the word is the set operator.
+        if self.sees("except (") && !self.sees_query_at(2) {
+            self.advance();
+            except = self.parenthesized_list(Self::qualified_name)?;
+        }
         Ok(Expr::Star { target, plan: None, except })
     }
 
-    fn case(&mut self) -> Result<Expr> {
+    /// Whether `CASE` comes next as a keyword, and not as the name of a column.
+    fn sees_case_expression(&self) -> bool {
+        self.sees("case")
+            && !self.sees_any_at(1, &[",", ")", "from", ".", "as"])
+            && *self.peek(1) != Token::End
+    }
+
+    /// `CASE [subject] WHEN … THEN … [ELSE …] END`, as a call whose arguments alternate between
+    /// tests and results.
+    fn case_expression(&mut self) -> Result<Expr> {
         self.expect("case")?;
-        let mut subject = (!self.sees("when")).then(|| self.expression()).transpose()?;
-        // Copying a computed subject into each test would double the text at each level of nesting.
-        let is_computed =
-            |subject: &mut Expr| !matches!(subject, Expr::Column(..) | Expr::Literal(..));
-        let computed_subject = subject.take_if(is_computed);
-        let mut args = Vec::new();
-        while args.is_empty() || self.sees("when") {
-            self.expect("when")?;
+        let subject = if self.sees("when") { None } else { Some(self.expression()?) };
+        // A column or a literal is copied into each test. Copying a computed subject would double
+        // the tree at each level of nesting, so that is passed once, to `case`.
+        let (function, mut arguments, copied_subject) = match subject {
+            None | Some(Expr::Column(..) | Expr::Literal(..)) => ("when", Vec::new(), subject),
+            Some(computed) => ("case", vec![computed], None),
+        };
+        self.expect("when")?;
+        loop {
             let test = self.expression()?;
-            args.push(match &subject {
+            arguments.push(match &copied_subject {
                 Some(subject) => Expr::call("=", [subject.clone(), test]),
                 None => test,
             });
             self.expect("then")?;
-            args.push(self.expression()?);
-        }
-        args.extend(self.after("else", Self::expression)?);
-        self.expect("end")?;
-        Ok(match computed_subject {
-            Some(subject) => {
-                args.insert(0, subject);
-                Expr::call("case", args)
+            arguments.push(self.expression()?);
+            if !self.eat("when") {
+                break;
             }
-            None => Expr::call("when", args),
-        })
+        }
+        arguments.extend(self.parse_after("else", Self::expression)?);
+        self.expect("end")?;
+        Ok(Expr::call(function, arguments))
     }
 }

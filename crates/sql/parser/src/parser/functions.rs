@@ -1,130 +1,165 @@
-//! Calls, with the words that some functions have between their arguments, and windows.
+//! Function calls, the keywords that some functions take among their arguments, and windows.
 
 use firesteel_types::{Result, unsupported};
 
 use super::Parser;
 use crate::ast::{Bound, Call, Expr, Frame, Mode, Name, Rel, Subquery, Window};
+use crate::lexer::Token;
+
+/// The units that `timestampadd` and `timestampdiff` take as a bare word.
+const TIME_UNITS: &[&str] = &[
+    "year",
+    "quarter",
+    "month",
+    "week",
+    "day",
+    "dayofyear",
+    "hour",
+    "minute",
+    "second",
+    "millisecond",
+    "microsecond",
+];
 
 impl Parser<'_> {
-    pub(super) fn call(&mut self, name: Name) -> Result<Expr> {
-        let mut call = Call::new(&name.join("."), []);
-        let lower = call.name.to_lowercase();
-        self.calls.push(lower.clone());
+    /// The rest of a call of `name`, from its opening parenthesis.
+    pub(super) fn function_call(&mut self, name: Name) -> Result<Expr> {
+        let name = name.join(".");
+        let lowercase_name = name.to_lowercase();
+        self.called_functions.push(lowercase_name.clone());
         self.expect("(")?;
-        match &*lower {
-            "cast" | "try_cast" => {
-                let value = Box::new(self.expression()?);
-                self.expect("as")?;
-                let cast = Expr::Cast(
-                    value,
-                    self.data_type()?,
-                    (lower == "try_cast").then_some(Mode::Try),
-                );
-                return self.expect(")").map(|()| cast);
-            }
+        let mut call = match lowercase_name.as_str() {
+            "cast" => return self.cast(None),
+            "try_cast" => return self.cast(Some(Mode::Try)),
             "identifier" => return Err(unsupported!("the IDENTIFIER clause")),
-            _ if self.sees(")") => {}
-            "extract" if self.is_at(1, "from") => {
-                let unit = if self.sees_text() { self.text()? } else { self.identifier()? };
+            _ if self.sees(")") => Call::new(&name, []),
+            "extract" if self.sees_at(1, "from") => {
+                let field = Expr::text(self.string_or_identifier()?);
                 self.expect("from")?;
-                call.args = vec![Expr::text(unit), self.expression()?];
+                Call::new(&name, [field, self.expression()?])
             }
-            "timestampadd" | "dateadd" | "date_add" | "timestampdiff" | "datediff"
-            | "date_diff" | "timediff"
-                if self.has_a_unit_and_two_more() =>
+            "timestampadd" | "dateadd" | "date_add" if self.sees_unit_and_two_arguments() => {
+                self.call_with_unit("timestampadd")?
+            }
+            "timestampdiff" | "datediff" | "date_diff" | "timediff"
+                if self.sees_unit_and_two_arguments() =>
             {
-                call.name =
-                    if lower.ends_with("add") { "timestampadd" } else { "timestampdiff" }.into();
-                call.args = vec![Expr::text(self.identifier()?)];
-                self.expect(",")?;
-                call.args.extend(self.list(Self::expression)?);
+                self.call_with_unit("timestampdiff")?
             }
-            "trim" => self.trim(&mut call)?,
-            "position" => {
-                call.args = vec![self.value()?];
-                if self.sees("in") {
-                    call.name = "locate".into();
-                }
-                if self.eat_one_of("in ,").is_some() {
-                    call.args.extend(self.list(Self::expression)?);
-                }
+            "trim" => self.trim_call()?,
+            "position" => self.position_call(&name)?,
+            "struct" => Call::new(&name, self.comma_separated(Self::select_item)?),
+            "substring" | "substr" | "overlay" => {
+                self.ordinary_call(&name, &["placing", "from", "for"])?
             }
-            "struct" => call.args = self.list(Self::item)?,
-            _ => {
-                call.distinct = !self.sees_one_of(1, ", )")
-                    && self.eat_one_of("distinct all") == Some("distinct");
-                call.args = self.list(Self::argument)?;
-                while matches!(&*lower, "substring" | "substr" | "overlay")
-                    && self.eat_one_of("placing from for").is_some()
-                {
-                    call.args.push(self.expression()?);
-                }
-                call.ignore_nulls = self.eat("ignore nulls");
-            }
-        }
+            _ => self.ordinary_call(&name, &[])?,
+        };
         self.expect(")")?;
-        self.modifiers(&mut call)?;
+        self.clauses_after_arguments(&mut call)?;
         Ok(Expr::Call(Box::new(call)))
     }
 
-    fn has_a_unit_and_two_more(&self) -> bool {
-        let units =
-            "year quarter month week day dayofyear hour minute second millisecond microsecond";
-        if !self.sees_one_of(0, units) || !self.is_at(1, ",") {
-            return false;
+    /// `[DISTINCT] arguments [IGNORE NULLS]`. Any of `separators` may bring a further argument, as
+    /// in `substring(text FROM 2 FOR 3)`.
+    fn ordinary_call(&mut self, name: &str, separators: &[&'static str]) -> Result<Call> {
+        let distinct = self.eat_unless_a_column(&["distinct", "all"]) == Some("distinct");
+        let mut arguments = self.comma_separated(Self::argument)?;
+        while self.eat_any(separators).is_some() {
+            arguments.push(self.expression()?);
         }
-        let mut depth = 0;
-        for ahead in 2..self.lexemes.len() - self.at {
-            depth += i32::from(self.is_at(ahead, "(")) - i32::from(self.is_at(ahead, ")"));
-            if depth < 0 || (depth == 0 && self.is_at(ahead, ",")) {
-                return depth == 0;
-            }
-        }
-        false
+        let ignore_nulls = self.eat("ignore nulls");
+        Ok(Call { distinct, ignore_nulls, ..Call::new(name, arguments) })
     }
 
+    /// Eats one of these keywords, unless it is a whole argument and so names a column.
+    fn eat_unless_a_column(&mut self, keywords: &[&'static str]) -> Option<&'static str> {
+        if self.sees_any_at(1, &[",", ")"]) { None } else { self.eat_any(keywords) }
+    }
+
+    /// An expression, `name => argument`, or `TABLE (…)`.
     fn argument(&mut self) -> Result<Expr> {
-        if self.is_identifier(0) && self.is_at(1, "=>") {
+        if self.sees_identifier_at(0) && self.sees_at(1, "=>") {
             let name = self.identifier()?;
-            self.at += 1;
+            self.expect("=>")?;
             return Ok(Expr::Named(name, Box::new(self.nested(Self::argument)?)));
         }
-        if self.sees("table (") {
-            self.at += 1;
-            let table = if self.starts_a_query(1) {
-                self.bracketed_query()?
+        if self.sees_at(1, "(") && self.eat("table") {
+            let table = if self.sees_query_at(1) {
+                self.parenthesized(Self::query)?
             } else {
-                Rel::Table(self.bracketed(Self::name)?.concat()).into()
+                Rel::Table(self.parenthesized(Self::qualified_name)?).into()
             };
             return Ok(Expr::Subquery(Subquery::Table, table));
         }
         self.expression()
     }
 
-    /// The characters to remove come first, as they do in a DataFrame's call.
-    fn trim(&mut self, call: &mut Call) -> Result<()> {
-        let side = if self.sees_one_of(1, ", )") {
-            None
-        } else {
-            self.eat_one_of("both leading trailing")
-        };
-        call.name = match side {
+    /// `value AS type)`.
+    fn cast(&mut self, mode: Option<Mode>) -> Result<Expr> {
+        let value = self.expression()?;
+        self.expect("as")?;
+        let ty = self.data_type()?;
+        self.expect(")")?;
+        Ok(Expr::Cast(Box::new(value), ty, mode))
+    }
+
+    /// Tells `datediff(day, a, b)`, which has a unit, from `datediff(day, b)`, where `day` is a
+    /// column.
+    fn sees_unit_and_two_arguments(&self) -> bool {
+        if !self.sees_any_at(0, TIME_UNITS) || !self.sees_at(1, ",") {
+            return false;
+        }
+        let mut open_parentheses = 0;
+        for spanned in &self.tokens[self.cursor + 2..] {
+            match spanned.token {
+                Token::Symbol(",") if open_parentheses == 0 => return true,
+                Token::Symbol(")") if open_parentheses == 0 => return false,
+                Token::Symbol(")") => open_parentheses -= 1,
+                Token::Symbol("(") => open_parentheses += 1,
+                _ => {}
+            }
+        }
+        false
+    }
+
+    /// `unit, arguments`, with the unit passed as a string.
+    fn call_with_unit(&mut self, name: &str) -> Result<Call> {
+        let mut arguments = vec![Expr::text(self.identifier()?)];
+        self.expect(",")?;
+        arguments.extend(self.comma_separated(Self::expression)?);
+        Ok(Call::new(name, arguments))
+    }
+
+    /// `[BOTH | LEADING | TRAILING] [characters] [FROM] text`. The characters to remove are the
+    /// first argument, as they are in a DataFrame's call.
+    fn trim_call(&mut self) -> Result<Call> {
+        let name = match self.eat_unless_a_column(&["both", "leading", "trailing"]) {
             Some("leading") => "ltrim",
             Some("trailing") => "rtrim",
             _ => "trim",
-        }
-        .into();
+        };
         self.eat("from");
-        call.args = vec![self.expression()?];
-        if self.eat_one_of("from ,").is_some() {
-            call.args.push(self.expression()?);
+        let mut arguments = vec![self.expression()?];
+        if self.eat("from") || self.eat(",") {
+            arguments.push(self.expression()?);
         }
-        Ok(())
+        Ok(Call::new(name, arguments))
     }
 
-    fn modifiers(&mut self, call: &mut Call) -> Result<()> {
+    /// `part IN text`, which Spark shows as `locate`, or an ordinary list of arguments.
+    fn position_call(&mut self, name: &str) -> Result<Call> {
+        let mut arguments = vec![self.value_expression()?];
+        let separator = self.eat_any(&["in", ","]);
+        if separator.is_some() {
+            arguments.extend(self.comma_separated(Self::expression)?);
+        }
+        Ok(Call::new(if separator == Some("in") { "locate" } else { name }, arguments))
+    }
+
+    /// `[WITHIN GROUP (…)] [FILTER (…)] [IGNORE NULLS | RESPECT NULLS] [OVER window]`.
+    fn clauses_after_arguments(&mut self, call: &mut Call) -> Result<()> {
         if self.eat("within group ( order by") {
-            call.within_group = self.list(Self::order)?;
+            call.within_group = self.comma_separated(Self::sort_key)?;
             self.expect(")")?;
         }
         if self.eat("filter ( where") {
@@ -132,57 +167,69 @@ impl Parser<'_> {
             self.expect(")")?;
         }
         let name = call.name.to_lowercase();
-        let always_skips_nulls = matches!(&*name, "collect_list" | "collect_set" | "array_agg");
-        if !self.eat("respect nulls") {
-            call.ignore_nulls |= self.eat("ignore nulls") && !always_skips_nulls;
-        } else if always_skips_nulls {
-            return Err(firesteel_types::unsupported!(
-                "RESPECT NULLS in `{name}`; collect a struct of the value instead"
-            ));
+        let always_skips_nulls = ["collect_list", "collect_set", "array_agg"].contains(&&*name);
+        match self.eat_any(&["respect nulls", "ignore nulls"]) {
+            Some("respect nulls") if always_skips_nulls => {
+                return Err(unsupported!(
+                    "RESPECT NULLS in `{name}`; collect a struct of the value instead"
+                ));
+            }
+            Some("ignore nulls") if !always_skips_nulls => call.ignore_nulls = true,
+            _ => {}
         }
-        call.over = self.after("over", Self::window)?;
+        call.over = self.parse_after("over", Self::window_specification)?;
         Ok(())
     }
 
-    pub(super) fn window(&mut self) -> Result<Window> {
-        let mut window = Window::default();
-        let is_bracketed = self.eat("(");
-        if !is_bracketed || (self.is_identifier(0) && self.is_at(1, ")")) {
-            window.name = Some(self.identifier()?);
+    /// The name of a window, or `([PARTITION BY …] [ORDER BY …] [frame])`.
+    pub(super) fn window_specification(&mut self) -> Result<Window> {
+        let named = |name| Window { name: Some(name), ..Window::default() };
+        if !self.sees("(") {
+            return self.identifier().map(named);
         }
-        if !is_bracketed {
-            return Ok(window);
+        if self.sees_identifier_at(1) && self.sees_at(2, ")") {
+            return self.parenthesized(Self::identifier).map(named);
         }
-        if self.eat("partition by") || self.eat("distribute by") || self.eat("cluster by") {
-            window.partition = self.list(Self::expression)?;
-        }
-        if self.eat("order by") || self.eat("sort by") {
-            window.order = self.list(Self::order)?;
-        }
-        if let Some(unit) = self.eat_one_of("rows range") {
-            let has_end = self.eat("between");
-            let start = self.bound("preceding")?;
-            let end = if has_end {
-                self.expect("and").and_then(|()| self.bound("following"))?
-            } else {
-                Bound::Current
-            };
-            window.frame = Some(Frame { by_rows: unit == "rows", start, end });
-        }
-        self.expect(")").map(|()| window)
+        self.parenthesized(|parser| {
+            let mut window = Window::default();
+            if parser.eat_any(&["partition by", "distribute by", "cluster by"]).is_some() {
+                window.partition = parser.comma_separated(Self::expression)?;
+            }
+            if parser.eat_any(&["order by", "sort by"]).is_some() {
+                window.order = parser.comma_separated(Self::sort_key)?;
+            }
+            window.frame = parser.window_frame()?;
+            Ok(window)
+        })
     }
 
-    fn bound(&mut self, open_side: &str) -> Result<Bound> {
+    /// `ROWS` or `RANGE`, and then `BETWEEN start AND end`, or only a start.
+    fn window_frame(&mut self) -> Result<Option<Frame>> {
+        let Some(unit) = self.eat_any(&["rows", "range"]) else { return Ok(None) };
+        let has_end = self.eat("between");
+        let start = self.frame_bound("preceding")?;
+        let mut end = Bound::Current;
+        if has_end {
+            self.expect("and")?;
+            end = self.frame_bound("following")?;
+        }
+        Ok(Some(Frame { by_rows: unit == "rows", start, end }))
+    }
+
+    /// One end of a frame, at which only `unbounded_direction` may follow `UNBOUNDED`.
+    fn frame_bound(&mut self, unbounded_direction: &str) -> Result<Bound> {
         if self.eat("unbounded") {
-            return self.expect(open_side).map(|()| Bound::Unbounded);
+            self.expect(unbounded_direction)?;
+            return Ok(Bound::Unbounded);
         }
         if self.eat("current row") {
             return Ok(Bound::Current);
         }
-        let offset = self.value()?;
+        let offset = self.value_expression()?;
         if self.eat("preceding") {
             return Ok(Bound::Offset(Expr::call("-", [offset])));
         }
-        self.expect("following").map(|()| Bound::Offset(offset))
+        self.expect("following")?;
+        Ok(Bound::Offset(offset))
     }
 }

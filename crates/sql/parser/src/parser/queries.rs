@@ -1,299 +1,296 @@
-//! `SELECT` and what surrounds it.
+//! Queries: `WITH`, set operators, `SELECT`, the clauses that order and limit a result, and pipes.
 
 use std::sync::Arc;
 
 use firesteel_types::Result;
 
 use super::Parser;
-use crate::ast::{Expr, Grouping, Query, Rel, Select, SetOperator, Step};
-use crate::lexer::Token;
+use crate::ast::{Expr, Grouping, Query, Rel, Select, SetOperator, Step, Window};
 
-type CommonTables = (Vec<(String, Query)>, bool);
+/// The common table expressions (CTEs) that come before a query or an `INSERT`.
+#[derive(Default)]
+pub(super) struct WithClause {
+    tables: Vec<(String, Query)>,
+    is_recursive: bool,
+}
 
-impl Parser<'_> {
-    pub(super) fn starts_a_query(&self, ahead: usize) -> bool {
-        self.sees_one_of(ahead, "select with from")
-            || (self.sees_one_of(ahead, "values table")
-                && !self.sees_one_of(ahead + 1, ") , . = ["))
+impl WithClause {
+    pub(super) fn is_empty(&self) -> bool {
+        self.tables.is_empty()
     }
 
-    pub(super) fn bracketed_query(&mut self) -> Result<Query> {
-        self.expect("(")?;
-        let query = self.query()?;
-        self.expect(")").map(|()| query)
+    /// Puts the CTEs in scope for `body`.
+    pub(super) fn around(self, body: Query) -> Query {
+        if self.is_empty() {
+            return body;
+        }
+        Arc::new(Rel::With { tables: self.tables, is_recursive: self.is_recursive, body })
+    }
+}
+
+/// Which columns an `ORDER BY` after a `SELECT` can read.
+#[derive(Clone, Copy, PartialEq)]
+enum SortScope {
+    /// It is a clause of that `SELECT`, and can read the input's columns too.
+    InsideSelect,
+    /// The query was in parentheses, so only its result's columns are left.
+    ResultOnly,
+}
+
+/// Gives the columns of `query` these names, if there are any.
+pub(super) fn rename_columns(query: Query, names: Vec<String>) -> Query {
+    if names.is_empty() { query } else { Rel::then(query, Step::Names(names)) }
+}
+
+/// Whether a hint names tables of the `FROM` clause, and so goes beneath the `SELECT`.
+fn is_join_hint(hint: &Step) -> bool {
+    matches!(hint, Step::Hint(name, _) if name.contains("broadcast") || name == "mapjoin")
+}
+
+impl Parser<'_> {
+    /// Whether a query starts at this token. `values` and `table` may also be names of columns.
+    pub(super) fn sees_query_at(&self, ahead: usize) -> bool {
+        let is_used_as_a_name = self.sees_any_at(ahead + 1, &[")", ",", ".", "=", "["]);
+        self.sees_any_at(ahead, &["select", "with", "from"])
+            || (self.sees_any_at(ahead, &["values", "table"]) && !is_used_as_a_name)
     }
 
     pub(super) fn query(&mut self) -> Result<Query> {
         self.nested(|parser| {
-            let tables = parser.common_tables()?;
-            let is_open = !parser.sees("(");
+            let with = parser.with_clause()?;
+            let scope =
+                if parser.sees("(") { SortScope::ResultOnly } else { SortScope::InsideSelect };
             let first = parser.query_term()?;
-            Ok(with(tables, parser.rest_of_query(first, is_open)?))
+            Ok(with.around(parser.query_after_first_term(first, scope)?))
         })
     }
 
-    pub(super) fn common_tables(&mut self) -> Result<Option<CommonTables>> {
-        self.after("with", |parser| {
-            let is_recursive = !parser.sees_one_of(1, "as (") && parser.eat("recursive");
-            let table = |parser: &mut Self| {
-                let name = parser.identifier()?;
-                let columns = if parser.starts_a_query(1) && parser.sees("(") {
-                    Vec::new()
-                } else {
-                    parser.names()?
-                };
-                parser.eat("as");
-                Ok((name, renamed(parser.bracketed_query()?, columns)))
-            };
-            Ok((parser.list(table)?, is_recursive))
-        })
+    /// Whether a query follows, as at the end of `CREATE TABLE`. Any `AS` before it is eaten.
+    pub(super) fn eat_start_of_as_query(&mut self) -> bool {
+        self.eat("as") || self.sees_query_at(0) || self.sees("(")
     }
 
-    /// With `is_open`, an `ORDER BY` belongs to the `SELECT` that is `query`, and sees its input.
-    pub(super) fn rest_of_query(&mut self, first: Query, is_open: bool) -> Result<Query> {
-        let mut query = self.intersections(first)?;
-        while let Some(word) = self.eat_one_of("union except minus") {
-            self.link()?;
-            let all = self.eat_one_of("all distinct") == Some("all");
-            let operator = if word == "union" { SetOperator::Union } else { SetOperator::Except };
-            let right = self.query_term()?;
-            query = Arc::new(Rel::Set {
-                operator,
-                all,
-                left: query,
-                right: self.intersections(right)?,
-            });
+    /// `WITH [RECURSIVE] tables`, or an empty clause if none comes next.
+    pub(super) fn with_clause(&mut self) -> Result<WithClause> {
+        if !self.eat("with") {
+            return Ok(WithClause::default());
         }
-        query = self.arrangement(query, is_open)?;
+        // In `WITH recursive AS (…)` the word names the table.
+        let is_recursive = !self.sees_any_at(1, &["as", "("]) && self.eat("recursive");
+        let tables = self.comma_separated(Self::common_table_expression)?;
+        Ok(WithClause { tables, is_recursive })
+    }
+
+    /// `name [(columns)] [AS] (query)`.
+    fn common_table_expression(&mut self) -> Result<(String, Query)> {
+        let name = self.identifier()?;
+        let columns = if self.sees_query_at(1) { Vec::new() } else { self.optional_column_list()? };
+        self.eat("as");
+        let query = self.parenthesized(Self::query)?;
+        Ok((name, rename_columns(query, columns)))
+    }
+
+    /// Reads the rest of a query whose first term, a table or a query in parentheses, has been read.
+    pub(super) fn continue_query(&mut self, first: Query) -> Result<Query> {
+        self.query_after_first_term(first, SortScope::ResultOnly)
+    }
+
+    fn query_after_first_term(&mut self, first: Query, scope: SortScope) -> Result<Query> {
+        let mut query = self.unions(first)?;
+        query = self.order_by(query, scope)?;
+        query = self.distribute_and_sort_by(query)?;
+        if let Rel::Select(select) = Arc::make_mut(&mut query) {
+            select.windows.extend(self.window_clause()?);
+        }
+        query = self.limit_and_offset(query)?;
         while self.eat("|>") {
-            self.link()?;
-            query = self.pipe_step(query)?;
+            self.count_chained_operator()?;
+            query = self.pipe_operator(query)?;
         }
         Ok(query)
     }
 
-    fn intersections(&mut self, mut left: Query) -> Result<Query> {
-        while self.eat("intersect") {
-            self.link()?;
-            let all = self.eat_one_of("all distinct") == Some("all");
-            left = Arc::new(Rel::Set {
-                operator: SetOperator::Intersect,
-                all,
-                left,
-                right: self.query_term()?,
-            });
+    /// A chain of `UNION` and `EXCEPT`, which bind more loosely than `INTERSECT`.
+    fn unions(&mut self, first: Query) -> Result<Query> {
+        let operators = [
+            ("union", SetOperator::Union),
+            ("except", SetOperator::Except),
+            ("minus", SetOperator::Except),
+        ];
+        let mut left = self.intersections(first)?;
+        while let Some(operator) = self.eat_choice(&operators) {
+            self.count_chained_operator()?;
+            let all = self.eat_any(&["all", "distinct"]) == Some("all");
+            let term = self.query_term()?;
+            let right = self.intersections(term)?;
+            left = Arc::new(Rel::Set { operator, all, left, right });
         }
         Ok(left)
     }
 
-    fn arrangement(&mut self, mut query: Query, is_open: bool) -> Result<Query> {
-        if let Some(order) = self.after("order by", |parser| parser.list(Self::order))? {
-            match Arc::make_mut(&mut query) {
-                Rel::Select(select) if is_open => select.order = order,
-                _ => query = Rel::then(query, Step::Sort { order, is_global: true }),
-            }
+    fn intersections(&mut self, mut left: Query) -> Result<Query> {
+        while self.eat("intersect") {
+            self.count_chained_operator()?;
+            let all = self.eat_any(&["all", "distinct"]) == Some("all");
+            let right = self.query_term()?;
+            left = Arc::new(Rel::Set { operator: SetOperator::Intersect, all, left, right });
         }
-        let mut within = Vec::new();
-        if self.sees_one_of(0, "cluster distribute") {
-            let is_sorted = self.eat_one_of("cluster distribute") == Some("cluster");
+        Ok(left)
+    }
+
+    fn order_by(&mut self, mut query: Query, scope: SortScope) -> Result<Query> {
+        let order = self.list_after("order by", Self::sort_key)?;
+        if order.is_empty() {
+            return Ok(query);
+        }
+        match Arc::make_mut(&mut query) {
+            Rel::Select(select) if scope == SortScope::InsideSelect => select.order = order,
+            _ => query = Rel::then(query, Step::Sort { order, is_global: true }),
+        }
+        Ok(query)
+    }
+
+    /// `DISTRIBUTE BY` repartitions, `SORT BY` sorts each partition, and `CLUSTER BY` does both.
+    fn distribute_and_sort_by(&mut self, mut query: Query) -> Result<Query> {
+        let mut order = Vec::new();
+        if let Some(keyword) = self.eat_any(&["cluster", "distribute"]) {
             self.expect("by")?;
-            let by = self.list(Self::expression)?;
-            within.extend(by.iter().filter(|_| is_sorted).cloned().map(Expr::ascending));
-            query = Rel::then(query, Step::Repartition { count: None, by });
+            let keys = self.comma_separated(Self::expression)?;
+            if keyword == "cluster" {
+                order.extend(keys.iter().cloned().map(Expr::ascending));
+            }
+            query = Rel::then(query, Step::Repartition { count: None, by: keys });
         }
-        within.extend(
-            self.after("sort by", |parser| parser.list(Self::order))?.into_iter().flatten(),
-        );
-        if !within.is_empty() {
-            query = Rel::then(query, Step::Sort { order: within, is_global: false });
+        order.extend(self.list_after("sort by", Self::sort_key)?);
+        if !order.is_empty() {
+            query = Rel::then(query, Step::Sort { order, is_global: false });
         }
-        if let Rel::Select(select) = Arc::make_mut(&mut query) {
-            self.window_clause(select)?;
-        }
+        Ok(query)
+    }
+
+    /// `LIMIT` is written first, but it counts the rows that `OFFSET` leaves.
+    fn limit_and_offset(&mut self, mut query: Query) -> Result<Query> {
         let limit =
-            if self.eat("limit all") { None } else { self.after("limit", Self::expression)? };
-        let offset = self.after("offset", Self::expression)?;
-        Ok(offset
-            .map(Step::Offset)
-            .into_iter()
-            .chain(limit.map(Step::Limit))
-            .fold(query, Rel::then))
+            if self.eat("limit all") { None } else { self.parse_after("limit", Self::expression)? };
+        if let Some(offset) = self.parse_after("offset", Self::expression)? {
+            query = Rel::then(query, Step::Offset(offset));
+        }
+        if let Some(limit) = limit {
+            query = Rel::then(query, Step::Limit(limit));
+        }
+        Ok(query)
     }
 
-    fn pipe_step(&mut self, input: Query) -> Result<Query> {
-        let step = match self.eat_one_of("where select extend set drop as aggregate") {
-            Some("where") => Step::Filter(self.expression()?),
-            Some("select") => return Ok(Select::new(input, self.list(Self::item)?).query()),
-            Some("extend") => {
-                return Ok(Select::new(
-                    input,
-                    [vec![Expr::star()], self.list(Self::item)?].concat(),
-                )
-                .query());
-            }
-            Some("set") => Step::WithColumns(self.list(|parser| {
-                let name = parser.identifier()?;
-                parser.expect("=")?;
-                Ok(parser.expression()?.alias(name))
-            })?),
-            Some("drop") => {
-                let star =
-                    Expr::Star { target: Vec::new(), plan: None, except: self.list(Self::name)? };
-                return Ok(Select::new(input, vec![star]).query());
-            }
-            Some("as") => Step::Alias(self.identifier()?),
-            Some(_) => {
-                let aggregates =
-                    if self.sees("group") { Vec::new() } else { self.list(Self::item)? };
-                let keys =
-                    self.after("group by", |parser| parser.list(Self::item))?.unwrap_or_default();
-                let select = Select::new(input, [keys.clone(), aggregates].concat());
-                return Ok(Select { grouping: Some(Grouping::Keys(keys)), ..select }.query());
-            }
-            None => {
-                let joined = self.joins(input)?;
-                return self.nested(|parser| parser.rest_of_query(joined, false));
-            }
-        };
-        Ok(Rel::then(input, step))
-    }
-
+    /// An operand of a set operator.
     fn query_term(&mut self) -> Result<Query> {
         if self.sees("(") {
-            self.bracketed_query()
-        } else if self.sees("values") {
-            self.table()
-        } else if self.eat("table") {
-            Ok(Rel::Table(self.name()?).into())
-        } else {
-            let leading = self.after("from", Self::tables)?;
-            match leading {
-                Some(input) if !self.sees("select") => {
-                    Ok(Select::new(input, vec![Expr::star()]).query())
-                }
-                _ => self.select(leading),
+            return self.parenthesized(Self::query);
+        }
+        if self.sees("values") {
+            return self.table_reference();
+        }
+        if self.eat("table") {
+            return Ok(Rel::Table(self.qualified_name()?).into());
+        }
+        // `FROM` may come first, and then `SELECT *` may be left out.
+        match self.parse_after("from", Self::joined_tables)? {
+            Some(input) if !self.sees("select") => {
+                Ok(Select::new(input, vec![Expr::star()]).query())
             }
+            leading_from => self.select(leading_from),
         }
     }
 
-    fn select(&mut self, leading: Option<Query>) -> Result<Query> {
+    /// A `SELECT` and its clauses as far as `QUALIFY`.
+    fn select(&mut self, leading_from: Option<Query>) -> Result<Query> {
         if !self.eat("select") {
             return Err(self.expected("a statement or a query"));
         }
-        let hints = self.hints()?;
-        let distinct = self.eat_one_of("distinct all") == Some("distinct");
-        let items = self.list(Self::item)?;
-        let mut input =
-            self.after("from", Self::tables)?.or(leading).unwrap_or_else(|| Rel::OneRow.into());
-        let names_a_table = |hint: &Step| matches!(hint, Step::Hint(name, _) if name.contains("broadcast") || name == "mapjoin");
-        let (on_tables, on_result): (Vec<_>, Vec<_>) = hints.into_iter().partition(names_a_table);
-        let filter = self.after("where", Self::expression)?.map(Step::Filter);
-        input = on_tables.into_iter().chain(filter).fold(input, Rel::then);
+        let (join_hints, result_hints): (Vec<Step>, Vec<Step>) =
+            self.hints()?.into_iter().partition(is_join_hint);
+        let distinct = self.eat_any(&["distinct", "all"]) == Some("distinct");
+        let items = self.comma_separated(Self::select_item)?;
+
+        let from = self.parse_after("from", Self::joined_tables)?.or(leading_from);
+        let mut input = from.unwrap_or_else(|| Rel::OneRow.into());
+        input = join_hints.into_iter().fold(input, Rel::then);
+        if let Some(condition) = self.parse_after("where", Self::expression)? {
+            input = Rel::then(input, Step::Filter(condition));
+        }
+
         let mut select = Select { distinct, ..Select::new(input, items) };
-        select.grouping = self.after("group by", Self::grouping)?;
-        select.having = self.after("having", Self::expression)?;
-        self.window_clause(&mut select)?;
-        select.qualify = self.after("qualify", Self::expression)?;
-        Ok(on_result.into_iter().fold(select.query(), Rel::then))
+        select.grouping = self.parse_after("group by", Self::grouping)?;
+        select.having = self.parse_after("having", Self::expression)?;
+        select.windows = self.window_clause()?;
+        select.qualify = self.parse_after("qualify", Self::expression)?;
+        Ok(result_hints.into_iter().fold(select.query(), Rel::then))
     }
 
+    /// Any number of `/*+ name(arguments), … */`.
     fn hints(&mut self) -> Result<Vec<Step>> {
         let mut hints = Vec::new();
         while self.eat("/*+") {
             while !self.eat("*/") {
-                self.link()?;
+                self.count_chained_operator()?;
                 let name = self.identifier()?.to_lowercase();
-                hints.push(Step::Hint(
-                    name,
-                    if self.sees("(") { self.bracketed(Self::expression)? } else { Vec::new() },
-                ));
+                let arguments = self.optional_parenthesized_list(Self::expression)?;
+                hints.push(Step::Hint(name, arguments));
                 self.eat(",");
             }
         }
         Ok(hints)
     }
 
-    fn window_clause(&mut self, select: &mut Select) -> Result<()> {
-        let definition = |parser: &mut Self| {
+    /// `WINDOW name AS specification, …`, if it comes next.
+    fn window_clause(&mut self) -> Result<Vec<(String, Window)>> {
+        self.list_after("window", |parser| {
             let name = parser.identifier()?;
             parser.expect("as")?;
-            Ok((name, parser.window()?))
+            Ok((name, parser.window_specification()?))
+        })
+    }
+
+    /// The operator that follows a `|>`, applied to `input`.
+    fn pipe_operator(&mut self, input: Query) -> Result<Query> {
+        let keywords = ["where", "select", "extend", "set", "drop", "as", "aggregate"];
+        let Some(keyword) = self.eat_any(&keywords) else {
+            // Joins, set operators, ORDER BY and LIMIT are written as they are without a pipe.
+            let joined = self.joins(input)?;
+            return self.nested(|parser| parser.continue_query(joined));
         };
-        select
-            .windows
-            .extend(self.after("window", |parser| parser.list(definition))?.into_iter().flatten());
-        Ok(())
-    }
-
-    fn grouping(&mut self) -> Result<Grouping> {
-        if !matches!(self.peek(1), Token::Symbol("(" | "," | ".")) && self.eat("all") {
-            return Ok(Grouping::All);
-        }
-        let mut has_sets = false;
-        let factors = self.list(|parser| match parser.grouping_sets()? {
-            Some(sets) => {
-                has_sets = true;
-                Ok(sets)
+        Ok(match keyword {
+            "where" => Rel::then(input, Step::Filter(self.expression()?)),
+            "select" => Select::new(input, self.comma_separated(Self::select_item)?).query(),
+            "extend" => {
+                let mut items = vec![Expr::star()];
+                items.extend(self.comma_separated(Self::select_item)?);
+                Select::new(input, items).query()
             }
-            None => Ok(vec![vec![parser.expression()?]]),
-        })?;
-        if has_sets {
-            return Grouping::product(factors.into_iter()).map(Grouping::Sets);
-        }
-        let keys = factors.concat();
-        Ok(if self.eat("with rollup") {
-            Grouping::Sets(Grouping::rollup(&keys))
-        } else if self.eat("with cube") {
-            Grouping::Sets(Grouping::cube(&keys)?)
-        } else {
-            match self.grouping_sets()? {
-                Some(sets) => Grouping::KeysAndSets(keys.concat(), sets),
-                None => Grouping::Keys(keys.concat()),
+            "set" => Rel::then(input, Step::WithColumns(self.comma_separated(Self::assignment)?)),
+            "drop" => {
+                let except = self.comma_separated(Self::qualified_name)?;
+                let others = Expr::Star { target: Vec::new(), plan: None, except };
+                Select::new(input, vec![others]).query()
             }
+            "as" => Rel::then(input, Step::Alias(self.identifier()?)),
+            _ => self.pipe_aggregate(input)?,
         })
     }
 
-    fn grouping_sets(&mut self) -> Result<Option<Vec<Vec<Expr>>>> {
-        if self.eat("grouping sets") {
-            let sets = |parser: &mut Self| match parser.nested(Self::grouping_sets)? {
-                Some(sets) => Ok(sets),
-                None => Ok(vec![parser.grouping_set()?]),
-            };
-            return Ok(Some(self.bracketed(sets)?.concat()));
-        }
-        if !self.sees("rollup (") && !self.sees("cube (") {
-            return Ok(None);
-        }
-        let is_cube = self.eat_one_of("rollup cube") == Some("cube");
-        let groups = self.bracketed(Self::grouping_set)?;
-        if is_cube {
-            Grouping::cube(&groups).map(Some)
-        } else {
-            Ok(Some(Grouping::rollup(&groups)))
-        }
+    /// `column = value`, as the value with that alias.
+    fn assignment(&mut self) -> Result<Expr> {
+        let column = self.identifier()?;
+        self.expect("=")?;
+        Ok(self.expression()?.alias(column))
     }
 
-    fn grouping_set(&mut self) -> Result<Vec<Expr>> {
-        if self.eat("( )") { Ok(Vec::new()) } else { self.row() }
+    /// What follows `|> AGGREGATE`. The result has the keys first, and then the aggregates.
+    fn pipe_aggregate(&mut self, input: Query) -> Result<Query> {
+        let aggregates =
+            if self.sees("group") { Vec::new() } else { self.comma_separated(Self::select_item)? };
+        let keys = self.list_after("group by", Self::select_item)?;
+        let mut select = Select::new(input, [keys.clone(), aggregates].concat());
+        select.grouping = Some(Grouping::Keys(keys));
+        Ok(select.query())
     }
-
-    /// Several expressions in parentheses, or one.
-    pub(super) fn row(&mut self) -> Result<Vec<Expr>> {
-        let is_bracketed = self.sees("(");
-        Ok(match self.expression()? {
-            Expr::Call(call) if is_bracketed && call.name == "struct" => call.args,
-            single => vec![single],
-        })
-    }
-}
-
-pub(super) fn with(tables: Option<CommonTables>, body: Query) -> Query {
-    match tables {
-        Some((tables, is_recursive)) => Arc::new(Rel::With { tables, is_recursive, body }),
-        None => body,
-    }
-}
-
-pub(super) fn renamed(query: Query, names: Vec<String>) -> Query {
-    if names.is_empty() { query } else { Rel::then(query, Step::Names(names)) }
 }

@@ -1,17 +1,23 @@
-//! Types and column definitions.
+//! Data types and column definitions.
 
 use firesteel_types::interval::span_type;
 use firesteel_types::{Field, MAX_PRECISION, Result, Type, unsupported};
 
 use super::Parser;
+use crate::bounded_text::note_bounds;
 use crate::lexer::Token;
 
 impl Parser<'_> {
     pub(super) fn data_type(&mut self) -> Result<Type> {
-        self.nested(Self::one_type)
+        let ty = self.nested(Self::type_name)?;
+        if self.eat("collate") && !self.eat("utf8_binary") {
+            return Err(unsupported!("collations other than UTF8_BINARY"));
+        }
+        Ok(ty)
     }
 
-    fn one_type(&mut self) -> Result<Type> {
+    /// The name of a type, with its parameters.
+    fn type_name(&mut self) -> Result<Type> {
         let name = self.identifier()?.to_lowercase();
         let ty = match &*name {
             "void" => Type::Null,
@@ -25,7 +31,9 @@ impl Parser<'_> {
             "decimal" | "dec" | "numeric" => self.decimal_type()?,
             "string" => Type::String,
             "char" | "character" | "varchar" => {
-                self.bracketed(Self::integer::<u32>).map(|_| Type::String)?
+                // The length is kept in the column's metadata, by `column_of_name`.
+                self.parenthesized_list(Self::unsigned_number::<u32>)?;
+                Type::String
             }
             "binary" => Type::Binary,
             "date" => Type::Date,
@@ -33,37 +41,44 @@ impl Parser<'_> {
             "timestamp" | "timestamp_ltz" => Type::Timestamp,
             "timestamp_ntz" => Type::TimestampNtz,
             "variant" => Type::Variant,
-            "interval" if self.sees_one_of(0, "year month day hour minute second") => {
-                self.span_units()?
+            "interval"
+                if self.sees_any_at(0, &["year", "month", "day", "hour", "minute", "second"]) =>
+            {
+                self.interval_fields()?
             }
             "interval" => Type::Interval,
-            "array" => Type::array(self.angled(Self::data_type)?, true),
-            "map" => self.angled(|parser| {
+            "array" => Type::array(self.in_angle_brackets(Self::data_type)?, true),
+            "map" => self.in_angle_brackets(|parser| {
                 let key = parser.data_type()?;
                 parser.expect(",")?;
                 Ok(Type::map(key, parser.data_type()?, true))
             })?,
+            // The lexer reads the brackets of an empty struct as "not equal".
             "struct" if self.eat("<>") => Type::record([]),
-            "struct" => Type::record(self.angled(|parser| parser.list(Self::inner_field))?),
+            "struct" => {
+                let fields = |parser: &mut Self| parser.comma_separated(Self::struct_field);
+                Type::record(self.in_angle_brackets(fields)?)
+            }
             "time" | "geometry" | "geography" => {
                 return Err(unsupported!("the type {}", name.to_uppercase()));
             }
             _ => {
-                self.at -= 1;
+                // The error points at the name.
+                self.cursor -= 1;
                 return Err(
                     self.error("UNSUPPORTED_DATATYPE", &format!("There is no type called {name}."))
                 );
             }
         };
-        if self.eat("collate") && !self.eat("utf8_binary") {
-            return Err(unsupported!("collations other than UTF8_BINARY"));
-        }
         Ok(ty)
     }
 
+    /// The optional `(precision[, scale])` of a decimal.
     fn decimal_type(&mut self) -> Result<Type> {
-        let numbers = if self.sees("(") { self.bracketed(Self::integer::<u8>)? } else { vec![10] };
-        match numbers[..] {
+        if !self.sees("(") {
+            return Ok(Type::Decimal(10, 0));
+        }
+        match self.parenthesized_list(Self::unsigned_number::<u8>)?[..] {
             [precision @ 1..=MAX_PRECISION] => Ok(Type::Decimal(precision, 0)),
             [precision @ 1..=MAX_PRECISION, scale] if scale <= precision => {
                 Ok(Type::Decimal(precision, scale))
@@ -75,52 +90,57 @@ impl Parser<'_> {
         }
     }
 
-    pub(super) fn span_units(&mut self) -> Result<Type> {
+    /// The fields of an ANSI interval, such as `MONTH` or `DAY TO SECOND`.
+    pub(super) fn interval_fields(&mut self) -> Result<Type> {
         let first = self.identifier()?;
-        let last = self.after("to", Self::identifier)?.unwrap_or_else(|| first.clone());
+        let last = self.parse_after("to", Self::identifier)?.unwrap_or_else(|| first.clone());
         span_type(&first, &last)
             .ok_or_else(|| self.expected("units such as YEAR TO MONTH or DAY TO SECOND"))
     }
 
-    fn angled<T>(&mut self, rule: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+    fn in_angle_brackets<T>(&mut self, rule: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         self.expect("<")?;
         let inside = rule(self)?;
-        // Closing brackets that touch were read as a shift.
+        // The lexer reads closing brackets that touch as a shift. One is taken, and the rest are left.
         if let Token::Symbol(shift @ (">>" | ">>>")) = *self.peek(0) {
-            self.lexemes[self.at].token = Token::Symbol(&shift[1..]);
-            return Ok(inside);
+            self.tokens[self.cursor].token = Token::Symbol(&shift[1..]);
+        } else {
+            self.expect(">")?;
         }
-        self.expect(">").map(|()| inside)
+        Ok(inside)
     }
 
-    pub(super) fn field(&mut self) -> Result<Field> {
+    /// `name [:] type [NOT NULL] [COMMENT '…']`.
+    pub(super) fn column_definition(&mut self) -> Result<Field> {
         let name = self.identifier()?;
         self.eat(":");
-        self.typed_field(name)
+        self.column_of_name(name)
     }
 
-    /// A struct's field. Its bounds are noted on the column that the struct is in.
-    fn inner_field(&mut self) -> Result<Field> {
+    /// A field of a `STRUCT<…>`. The lengths of its strings are kept by the column that it is in.
+    fn struct_field(&mut self) -> Result<Field> {
         let name = self.identifier()?;
         self.eat(":");
         let field = Field::new(name, self.data_type()?, true);
         self.constraints(field)
     }
 
-    pub(super) fn typed_field(&mut self, name: String) -> Result<Field> {
-        let start = self.at;
+    /// The rest of a column's definition, after its name.
+    pub(super) fn column_of_name(&mut self, name: String) -> Result<Field> {
+        let start = self.cursor;
         let mut field = Field::new(name, self.data_type()?, true);
-        super::bounded_text::note_bounds(&mut field, &self.lexemes[start..self.at]);
+        note_bounds(&mut field, &self.tokens[start..self.cursor]);
         self.constraints(field)
     }
 
+    /// Applies to `field` each `NOT NULL` or `COMMENT` that follows its type.
     fn constraints(&mut self, mut field: Field) -> Result<Field> {
         loop {
             if self.eat("not null") {
                 field.nullable = false;
-            } else if let Some(comment) = self.after("comment", Self::text)? {
+            } else if let Some(comment) = self.parse_after("comment", Self::string_literal)? {
                 field.set_note("comment", &comment);
-            } else if self.sees_one_of(0, "default generated") {
+            } else if self.sees_any_at(0, &["default", "generated"]) {
                 return Err(unsupported!("default values and generated columns"));
             } else {
                 return Ok(field);

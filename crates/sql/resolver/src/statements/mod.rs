@@ -262,8 +262,8 @@ impl Resolver<'_> {
                 Inspect(Inspection::DescribeColumns(self.query(&query)?.fields()))
             }
             Command::DescribeDatabase(name) => Inspect(Inspection::DescribeDatabase(name)),
-            Command::Analyse(analysis) => Inspect(Inspection::Analyze(analysis)),
-            Command::AnalyseDatabase(name) => Inspect(Inspection::AnalyzeDatabase(name)),
+            Command::Analyze(analysis) => Inspect(Inspection::Analyze(analysis)),
+            Command::AnalyzeDatabase(name) => Inspect(Inspection::AnalyzeDatabase(name)),
         })
     }
 

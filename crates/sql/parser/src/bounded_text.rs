@@ -1,35 +1,39 @@
 //! Keeps the lengths of `CHAR(n)` and `VARCHAR(n)`, which a [`Type`] does not have.
 //!
-//! As in Spark, they are in a note on the column, which holds its whole type as it was declared.
+//! As in Spark, the column's metadata holds its whole type as it was declared.
 
 use firesteel_types::{Field, Type, quote};
 
-use crate::lexer::{Lexeme, Token, lex};
+use crate::lexer::{SpannedToken, Token, tokenize};
 
+/// The declared length of a string, in characters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TextBound {
+    /// `CHAR(n)`: a shorter value is padded with spaces, and a longer one is refused.
     Char(u32),
+    /// `VARCHAR(n)`: a longer value is refused.
     Varchar(u32),
 }
 
-/// The bound of each string in a field's type, from left to right. Nothing, if none has a bound.
+/// The bound of each string in a field's type, from left to right. It is empty if none has a bound.
 pub fn text_bounds(field: &Field) -> Vec<Option<TextBound>> {
-    let lexemes = field.note(Field::BOUNDED_TEXT).and_then(|declared| lex(&declared).ok());
-    lexemes.as_deref().map(bounds_in).unwrap_or_default()
+    let Some(declared_type) = field.note(Field::BOUNDED_TEXT) else { return Vec::new() };
+    tokenize(&declared_type).map(|tokens| bounds_in(&tokens)).unwrap_or_default()
 }
 
-/// Notes the bounds among `declared`, from which the field's type was parsed.
-pub(super) fn note_bounds(field: &mut Field, declared: &[Lexeme]) {
+/// Records in the field's metadata any bounds in `declared`, the tokens of its type.
+pub(crate) fn note_bounds(field: &mut Field, declared: &[SpannedToken]) {
     let bounds = bounds_in(declared);
     if bounds.iter().any(Option::is_some) {
         field.set_note(Field::BOUNDED_TEXT, &describe(&field.ty, &mut bounds.into_iter()));
     }
 }
 
-fn bounds_in(lexemes: &[Lexeme]) -> Vec<Option<TextBound>> {
-    let token = |at: usize| lexemes.get(at).map_or(&Token::End, |lexeme| &lexeme.token);
+/// An entry for each string type among the tokens of a type, with its bound if it has one.
+fn bounds_in(tokens: &[SpannedToken]) -> Vec<Option<TextBound>> {
+    let token = |at: usize| tokens.get(at).map_or(&Token::End, |spanned| &spanned.token);
     let mut bounds = Vec::new();
-    for at in 0..lexemes.len() {
+    for at in 0..tokens.len() {
         let Token::Word(word) = token(at) else { continue };
         let length = match (token(at + 1), token(at + 2)) {
             (Token::Symbol("("), Token::Number(digits, _)) => digits.parse().ok(),
@@ -50,6 +54,7 @@ fn bounds_in(lexemes: &[Lexeme]) -> Vec<Option<TextBound>> {
     bounds
 }
 
+/// The SQL text of `ty`, in which each string takes the next of `bounds`.
 fn describe(ty: &Type, bounds: &mut dyn Iterator<Item = Option<TextBound>>) -> String {
     match ty {
         Type::String => match bounds.next().flatten() {
@@ -63,7 +68,8 @@ fn describe(ty: &Type, bounds: &mut dyn Iterator<Item = Option<TextBound>>) -> S
         }
         Type::Struct(fields) => {
             let fields = fields.iter().map(|field| {
-                let is_plain = field.name.chars().all(|it| it.is_ascii_alphanumeric() || it == '_');
+                let is_plain =
+                    field.name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
                 let name = if is_plain { field.name.clone() } else { quote(&field.name) };
                 format!("{name}:{}", describe(&field.ty, bounds))
             });
