@@ -39,6 +39,8 @@ class Call(NamedTuple):
     # PySpark's number for the kind of function.
     convention: int
     shape: str
+    # The columns that are its input. Those after the ones sent are the results of earlier calls.
+    positions: list[int]
     # The input's schema and the result's type, in JSON.
     types: tuple[str, str]
     # How many of the input's columns are passed on, and how many of the next are keys.
@@ -49,12 +51,13 @@ class Call(NamedTuple):
     settings: Settings
 
 
-def program(settings: dict[str, str], *fields: object) -> bytes:
-    call = Call._make([*fields, Settings.from_session(settings.__getitem__)])
-    return _pickling.dumps([("partitions", _run, [call])])
+def program(settings: dict[str, str], calls: list[tuple[object, ...]]) -> bytes:
+    """The worker's program for one call, or for several scalar UDFs that share a trip."""
+    chosen = Settings.from_session(settings.__getitem__)
+    return _pickling.dumps([("partitions", _run, [Call._make([*it, chosen]) for it in calls])])
 
 
-def _run(streams: Iterator[bytes], call: Call) -> Iterator[bytes]:
+def _run(streams: Iterator[bytes], first: Call, *fused: Call) -> Iterator[bytes]:
     from firesteel.sql._functions import Function
 
-    return Function(call).run(streams)
+    return Function(first, [Function(call) for call in fused]).run(streams)

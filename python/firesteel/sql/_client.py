@@ -90,6 +90,12 @@ class Client(SparkConnectClient):
     def _display_server_stack_trace(self) -> bool:
         return False
 
+    def get_configs(self, *keys: str) -> tuple[str | None, ...]:
+        """Most actions read settings, and a request for them would double a small query's time."""
+        values = tuple(map(self._native_session().setting, keys))
+        # The server has the error for a key that is not set.
+        return super().get_configs(*keys) if None in values else values
+
     def frame_has_column(self, frame: int, name: str) -> bool:
         return self._native_session().frame_has_column(frame, name)
 

@@ -18,7 +18,7 @@ from pyspark.sql.pandas.types import from_arrow_schema
 from pyspark.sql.types import DataType, StructType
 
 from firesteel.rdd import RDD
-from firesteel.sql import _objects, _rows
+from firesteel.sql import _checking, _objects, _rows
 
 ROWS_TO_INFER_FROM = 100
 
@@ -71,12 +71,12 @@ def _from_rows(session: Any, rows: list[Any], schema: Schema, verifies: bool) ->
             raise PySparkValueError(errorClass="CANNOT_INFER_EMPTY_SCHEMA", messageParameters={})
         if not isinstance(rows[0], tuple | list | dict) and not hasattr(rows[0], "__dict__"):
             rows = [(value,) for value in rows]
-        inferred = functools.reduce(types._merge_type, map(_inference(session, schema), rows))
+        inferred = _checking.infer(rows, _inference(session, schema))
         layout, schema = inferred, _named(inferred, schema)
     else:
         layout = schema
         if verifies:
-            _rows.verify(rows, schema)
+            _checking.verify(rows, schema)
     table = pa.Table.from_batches([_objects.batch_of(rows, layout, True)]) if rows else None
     return DataFrame(plans.LocalRelation(table, schema.json()), session)
 

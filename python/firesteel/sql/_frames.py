@@ -1,23 +1,29 @@
 """What a DataFrame of a local session does beyond the Spark Connect client's own."""
 
 import functools
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
 from pyspark.errors import PySparkAttributeError
 from pyspark.sql.connect.column import Column
 from pyspark.sql.connect.dataframe import DataFrame
 from pyspark.sql.connect.readwriter import DataFrameReader
+from pyspark.sql.metrics import ExecutionInfo
 from pyspark.sql.pandas.types import _create_converter_to_pandas
-from pyspark.sql.types import Row, StringType
+from pyspark.sql.types import Row, StringType, StructType
 
 from firesteel.errors import needs_java
 from firesteel.rdd import RDD
 from firesteel.rdd._lineage import here
-from firesteel.sql import _plans, _rows
+from firesteel.sql import _plans, _rows, _values
 from firesteel.sql._classic import Method, locally
 from firesteel.sql._client import Client
+
+# Has the executors keep a result, and the driver fetch only a few megabytes at a time.
+_PAGED_PROPERTY = "firesteel.sql.pagedResult"
 
 
 def _client(frame: DataFrame) -> Client:
@@ -44,6 +50,48 @@ def _taking_rdds(read: Callable[..., DataFrame]) -> Callable[..., DataFrame]:
         return read(reader, path, *args, **kwargs)
 
     return reading
+
+
+def _batches_of_rows(frame: DataFrame) -> Iterator[list[Row]]:
+    """Runs the query, and converts each batch as it comes, while the engine computes the next."""
+    client = _client(frame)
+    as_bytes = frame._get_binary_as_bytes()
+    request = client._execute_plan_request_with_metadata()
+    request.plan.CopyFrom(frame._plan.to_proto(client))
+    schema = StructType()
+    observed_metrics = []
+    for response in client._execute_and_fetch_as_iterator(request, frame._plan.observations):
+        if isinstance(response, StructType):
+            schema = response
+        elif isinstance(response, pa.RecordBatch):
+            yield _values.to_rows(response, schema, as_bytes)
+        else:
+            observed_metrics.append(response)
+    frame._execution_info = ExecutionInfo([], observed_metrics, request.operation_id)
+
+
+@locally(DataFrame, "_get_binary_as_bytes")
+def _has_binary_as_bytes(own: Method, frame: DataFrame) -> bool:
+    [setting] = _client(frame).get_configs("spark.sql.execution.pyspark.binaryAsBytes")
+    return str(setting).strip().lower() == "true"
+
+
+@locally(DataFrame, "collect")
+def _collect(own: Method, frame: DataFrame) -> list[Row]:
+    return list(itertools.chain.from_iterable(_batches_of_rows(frame)))
+
+
+@locally(DataFrame, "toLocalIterator")
+def _iterate(own: Method, frame: DataFrame, prefetchPartitions: bool = False) -> Iterator[Row]:
+    context, batches = _client(frame).context, _batches_of_rows(frame)
+    # The request is sent when the first batch is asked for.
+    context.setLocalProperty(_PAGED_PROPERTY, "true")
+    try:
+        first = next(batches, [])
+    finally:
+        context.setLocalProperty(_PAGED_PROPERTY, None)
+    for rows in itertools.chain([first], batches):
+        yield from rows
 
 
 @locally(DataFrame, "checkpoint")

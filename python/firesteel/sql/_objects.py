@@ -18,6 +18,8 @@ from pyspark.sql import types
 from pyspark.sql.pandas.types import to_arrow_type
 from pyspark.sql.types import DataType, StructType
 
+from firesteel.sql import _checking
+
 _LONGS = range(-(1 << 63), 1 << 63)
 _NONE = type(None)
 
@@ -131,13 +133,14 @@ def _integers(values: Sequence[Any], layout: pa.DataType) -> pa.Array:
 
 def _columns(rows: Sequence[Any], schema: StructType) -> Iterable[Sequence[Any]]:
     nothing = (None,) * len(schema)
-    rows = [nothing if row is None else row for row in rows]
+    if _NONE in set(map(type, rows)):
+        rows = [nothing if row is None else row for row in rows]
     for width in set(map(len, rows)) - {len(schema)}:
         raise PySparkValueError(
             errorClass="AXIS_LENGTH_MISMATCH",
             messageParameters={"expected_length": str(len(schema)), "actual_length": str(width)},
         )
-    return zip(*rows, strict=True) if rows else [()] * len(schema)
+    return _checking.transposed(rows, len(schema))
 
 
 def _structs(values: Sequence[Any], kind: StructType) -> pa.Array:

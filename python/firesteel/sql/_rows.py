@@ -1,16 +1,17 @@
-"""Python's rows and values as Arrow batches, and back."""
+"""The Arrow streams that pass between SQL and Python, and rows as such streams."""
 
+import itertools
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 import pyarrow as pa
 from pyspark.sql import types
-from pyspark.sql.conversion import ArrowTableToRowsConversion, LocalDataToArrowConversion
+from pyspark.sql.conversion import LocalDataToArrowConversion
 from pyspark.sql.pandas.types import to_arrow_type
 from pyspark.sql.types import DataType, Row, StructType
 
 from firesteel._partitions import batched
-from firesteel.sql import _objects
+from firesteel.sql import _checking, _objects, _values
 from firesteel.sql._calls import Settings
 
 BATCH_ROWS = 8192
@@ -32,17 +33,6 @@ def arrow_type(kind: DataType) -> pa.DataType:
     return to_arrow_type(kind, timezone="UTC")
 
 
-def to_values(column: pa.Array, kind: DataType, binary_as_bytes: bool) -> list[Any]:
-    is_a_number = pa.types.is_integer(column.type) or pa.types.is_floating(column.type)
-    if is_a_number and not column.null_count:
-        return column.to_numpy().tolist()  # type: ignore[no-any-return]
-    values = ArrowTableToRowsConversion._to_pylist(column)
-    convert = ArrowTableToRowsConversion._create_converter(
-        kind, none_on_identity=True, binary_as_bytes=binary_as_bytes
-    )
-    return list(map(convert, values)) if convert else values
-
-
 def from_values(values: list[Any], kind: DataType, settings: Settings) -> pa.Array:
     if isinstance(kind, types.StringType) and set(map(type, values)) <= {str, type(None)}:
         return pa.array(values, pa.string())
@@ -57,9 +47,8 @@ def from_values(values: list[Any], kind: DataType, settings: Settings) -> pa.Arr
 
 
 def from_streams(streams: Iterable[bytes], schema: StructType, as_bytes: bool) -> Iterator[Row]:
-    for batch in decode(streams):
-        table = pa.Table.from_batches([batch])
-        yield from ArrowTableToRowsConversion.convert(table, schema, binary_as_bytes=as_bytes)
+    batches_of_rows = (_values.to_rows(batch, schema, as_bytes) for batch in decode(streams))
+    return itertools.chain.from_iterable(batches_of_rows)
 
 
 def from_rows(rows: list[Any], schema: StructType) -> list[pa.RecordBatch]:
@@ -70,16 +59,10 @@ def as_text(record: object) -> str:
     return record.decode() if isinstance(record, bytes) else str(record)
 
 
-def verify(rows: Iterable[Any], schema: StructType) -> None:
-    verifier = types._make_type_verifier(schema)
-    for row in rows:
-        verifier(row)
-
-
 def streams_of_rows(
     rows: Iterable[Any], schema: StructType, verifies: bool, prints_in_python: bool
 ) -> Iterator[bytes]:
     for some in batched(rows, BATCH_ROWS):
         if verifies:
-            verify(some, schema)
+            _checking.verify(some, schema)
         yield encode(_objects.batch_of(some, schema, prints_in_python))

@@ -154,7 +154,7 @@ impl Display for Operator {
             }
             Self::BroadcastHint => write!(out, "Hint broadcast"),
             Self::Python { call, arguments, .. } => {
-                write!(out, "EvalPython {}{}, {defined}", call.function.name, list(arguments))
+                write!(out, "EvalPython {}{}, {defined}", call.name(), list(arguments))
             }
             Self::Parse { format, text, .. } => write!(out, "Parse {format} {text}, {defined}"),
             Self::Write(write) => {

@@ -37,7 +37,7 @@ pub use observe::{Metrics, Observation};
 pub use operator::{AggregateCall, Distribution, Operator, SortKey};
 pub use partitioning::{BucketFunction, BucketLayout, Partitioning};
 pub use plan::Plan;
-pub use python::{CallShape, PythonCall};
+pub use python::{CallInput, CallShape, FusedCall, PythonCall};
 pub use shared::{Reuse, SharedColumn, SharedPlan};
 pub use stored::{Cache, CachedRows, Stored, StoredColumn};
 pub use table::{Scan, Write};

@@ -4,6 +4,9 @@ use std::sync::Arc;
 
 use firesteel_parser::ast::PythonFunction;
 
+/// PySpark's numbers for the scalar UDFs that take an iterator of batches.
+const SCALAR_ITERATOR_CONVENTIONS: [i32; 2] = [204, 251];
+
 /// A Python function, and how the columns that are sent to it become its arguments.
 #[derive(Clone, PartialEq, Hash)]
 pub struct PythonCall {
@@ -19,6 +22,26 @@ pub struct PythonCall {
     pub keys: usize,
     /// Whether all its tasks must run at the same time.
     pub is_barrier: bool,
+    /// Further scalar UDFs that are evaluated in the same trip, each of which adds a column of results.
+    pub fused: Vec<FusedCall>,
+}
+
+/// A scalar UDF that shares another's trip to Python.
+#[derive(Clone, PartialEq, Hash)]
+pub struct FusedCall {
+    /// The function, which has no fused calls of its own.
+    pub call: PythonCall,
+    /// Where each of its arguments comes from.
+    pub inputs: Vec<CallInput>,
+}
+
+/// Where an argument of a fused call comes from.
+#[derive(Clone, Copy, PartialEq, Hash)]
+pub enum CallInput {
+    /// The column at this position among those that are sent to Python.
+    Sent(usize),
+    /// The result of an earlier call of the same trip. The first call's is at position 0.
+    Result(usize),
 }
 
 /// What one call of a Python function takes and gives.
@@ -68,7 +91,44 @@ impl PythonCall {
             names: Vec::new(),
             keys: 0,
             is_barrier: false,
+            fused: Vec::new(),
         }
+    }
+
+    /// The name of its function, or of all those that it fuses.
+    pub fn name(&self) -> String {
+        let mut names = vec![self.function.name.as_str()];
+        names.extend(self.fused.iter().map(|fused| fused.call.function.name.as_str()));
+        names.join("+")
+    }
+
+    /// Whether it may share a trip to Python with another call.
+    pub fn can_be_fused(&self) -> bool {
+        let takes_an_iterator = SCALAR_ITERATOR_CONVENTIONS.contains(&self.function.convention);
+        self.is_scalar() && self.function.is_deterministic && !takes_an_iterator
+    }
+
+    /// Each call of the trip, with the positions of the columns that it reads. The results of the
+    /// calls are numbered after the `sent_columns`.
+    pub fn with_argument_positions(&self, sent_columns: usize) -> Vec<(&Self, Vec<usize>)> {
+        if self.fused.is_empty() {
+            return vec![(self, (0..sent_columns).collect())];
+        }
+        let position = |input: &CallInput| match *input {
+            CallInput::Sent(position) => position,
+            CallInput::Result(position) => sent_columns + position,
+        };
+        // Each argument has an entry among the keywords, and the first call's are sent first.
+        let mut calls = vec![(self, (0..self.keywords.len()).collect())];
+        for fused in &self.fused {
+            calls.push((&fused.call, fused.inputs.iter().map(position).collect()));
+        }
+        calls
+    }
+
+    /// Whether it is a scalar UDF, which gives a value for each row from that row's arguments.
+    pub fn is_scalar(&self) -> bool {
+        self.shape == CallShape::Rows
     }
 
     /// Whether it gives one row for each that it gets.

@@ -120,7 +120,11 @@ impl Program {
             let partition = scope.parents(input).next().expect("a program reads one of each input");
             Feed::open(scope, input, partition)
         };
-        let inputs = (0..self.inputs).map(open).collect::<Result<_>>()?;
+        self.start_reading(scope, (0..self.inputs).map(open).collect::<Result<_>>()?)
+    }
+
+    /// Starts the program in the task's worker, with these records as its inputs.
+    pub fn start_reading(&self, scope: &Scope, inputs: Vec<Feed>) -> Result<Held> {
         Session::of(scope.task(), &self.interpreter)?.open(&self.pickle, scope.partition(), inputs)
     }
 }

@@ -4,14 +4,19 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use firesteel_engine::{Driver, Error, Input, Mapping, Node, NodeBuilder, Result, Site};
+use firesteel_engine::{
+    Computed, Driver, Error, Input, Mapping, Node, NodeBuilder, Operator, Result, Scope, Shipped,
+    Site,
+};
 use firesteel_parser::ast::PythonFunction;
-use firesteel_session::PythonCall;
+use firesteel_session::{Frames, PythonCall};
 use firesteel_types::{Field, Type, runtime};
 use pyo3::prelude::*;
+use serde::{Deserialize, Serialize};
 
-use super::frames::cross;
-use crate::executor::{Interpreter, Program, Work};
+use super::bypass::Bypass;
+use super::frames::{from_python, open_frames, to_python};
+use crate::executor::{Feed, Interpreter, Program};
 
 pub(super) struct Workers {
     pub(super) driver: Driver,
@@ -27,47 +32,84 @@ impl firesteel_session::Interpreter for Workers {
         kept: usize,
         settings: BTreeMap<String, String>,
     ) -> Result<Arc<Node>> {
-        let (function, schema) = (
-            &call.function,
-            Type::record(
-                types
-                    .iter()
-                    .zip(0..)
-                    .map(|(ty, at)| Field::new(format!("_{at}"), ty.clone(), true)),
-            ),
-        );
-        check_python_version(function)?;
-        let pickle = Python::attach(|py| {
-            let types = (schema.to_json(), function.returns.to_json());
-            let fields = (
-                settings,
-                &*function.pickle,
-                function.convention,
-                call.shape.name(),
-                types,
-                kept,
-                call.keys,
-                &call.keywords,
-                &call.names,
-            );
-            py.import("firesteel.sql._calls")?.call_method1("program", fields)?.extract::<Vec<u8>>()
-        });
-        let pickle = Bytes::from(pickle.map_err(Error::other)?);
-        let work = Work::Transform(Program {
+        check_python_version(&call.function)?;
+        for fused in &call.fused {
+            check_python_version(&fused.call.function)?;
+        }
+        let bypassing_columns = if call.is_scalar() { kept } else { 0 };
+        let sent_types = &types[bypassing_columns..];
+        let pickle = pickle_program(call, sent_types, kept - bypassing_columns, settings);
+        let program = Program {
             interpreter: self.interpreter.clone(),
-            pickle,
+            pickle: pickle.map_err(Error::other)?,
             inputs: 1,
             broadcasts: Vec::new(),
-        });
-        let inputs =
-            vec![Input::Narrow(cross(&self.driver, input.clone(), true), Mapping::OneToOne)];
-        let builder = NodeBuilder::source(Site::here("Python"), input.partitions(), work.ship());
-        Ok(cross(
-            &self.driver,
-            self.driver.define(NodeBuilder { inputs, barrier: call.is_barrier, ..builder }),
-            false,
-        ))
+        };
+        let operator = CallPython { program, bypassing_columns };
+        let operator = Shipped::<dyn Operator>::new(operator, |operator| Arc::new(operator));
+        let builder = NodeBuilder::source(Site::here("Python"), input.partitions(), operator);
+        let inputs = vec![Input::Narrow(input.clone(), Mapping::OneToOne)];
+        Ok(self.driver.define(NodeBuilder { inputs, barrier: call.is_barrier, ..builder }))
     }
+}
+
+/// Sends a query's frames through a program in the task's worker.
+#[derive(Serialize, Deserialize)]
+struct CallPython {
+    program: Program,
+    /// How many of the first columns stay in the executor, and rejoin the results there.
+    bypassing_columns: usize,
+}
+
+impl Operator for CallPython {
+    fn compute(&self, scope: &Scope) -> Result<Computed> {
+        let call = |frames: Frames| -> Result<Frames> {
+            let results = self.program.start_reading(scope, vec![to_python(frames)])?;
+            Ok(from_python(Feed::Held(results)))
+        };
+        let input = open_frames(scope)?;
+        let output = match self.bypassing_columns {
+            0 => call(input)?,
+            columns => Bypass::around(scope.task(), input, columns, call)?,
+        };
+        Ok(Computed::Records(Box::new(output)))
+    }
+}
+
+/// The worker's program. It gets columns of `types`, and passes on the first `kept` of them.
+fn pickle_program(
+    call: &PythonCall,
+    types: &[Type],
+    kept: usize,
+    settings: BTreeMap<String, String>,
+) -> PyResult<Bytes> {
+    let calls = call.with_argument_positions(types.len());
+    let result_types = calls.iter().map(|(call, _)| &call.function.returns);
+    let all_types: Vec<&Type> = types.iter().chain(result_types).collect();
+    let mut described = Vec::new();
+    for (call, positions) in &calls {
+        let field = |(number, position): (usize, &usize)| {
+            Field::new(format!("_{number}"), all_types[*position].clone(), true)
+        };
+        let schema = Type::record(positions.iter().enumerate().map(field));
+        let function = &call.function;
+        // These are the fields of `_calls.Call`, in order.
+        described.push((
+            &*function.pickle,
+            function.convention,
+            call.shape.name(),
+            positions,
+            (schema.to_json(), function.returns.to_json()),
+            kept,
+            call.keys,
+            &call.keywords,
+            &call.names,
+        ));
+    }
+    Python::attach(|py| {
+        let program = py.import("firesteel.sql._calls")?.getattr("program")?;
+        Ok(program.call1((settings, described))?.extract::<Vec<u8>>()?.into())
+    })
 }
 
 /// A pickled function holds bytecode, which would crash a worker of another minor version.

@@ -1,5 +1,6 @@
 //! The Spark Connect server inside the driver, and what its protocol has no messages for.
 
+mod bypass;
 mod frames;
 mod functions;
 mod lacking;
@@ -17,7 +18,7 @@ use firesteel_types::Result;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-use self::frames::cross;
+use self::frames::Crossing;
 pub use self::lacking::Lacking;
 use crate::driver::{Engine, Node};
 
@@ -115,6 +116,11 @@ impl Session {
         self.0.session.frame_has_column(id, name)
     }
 
+    /// A setting's value or its default, as `spark.conf.get` would give it.
+    fn setting(&self, key: &str) -> Option<String> {
+        self.0.session.setting(key)
+    }
+
     fn forget_frame(&self, py: Python<'_>, id: i64) {
         py.detach(|| self.0.session.forget_frame(id));
     }
@@ -126,17 +132,14 @@ impl Session {
     /// The node's records are Arrow streams.
     fn export(&self, py: Python<'_>, relation: &[u8]) -> PyResult<Node> {
         self.with(py, relation, |run, query| {
-            Ok(Node(cross(
-                &run.session.application.driver,
-                run.to_node(run.resolve(&query)?)?,
-                true,
-            )))
+            let frames = run.to_node(run.resolve(&query)?)?;
+            Ok(Node(Crossing::ToPython.define_over(frames, &run.session.application.driver)))
         })
     }
 
     fn adopt(&self, py: Python<'_>, node: &Node, schema: &str) -> PyResult<String> {
         let session = &self.0.session;
-        let frames = cross(&session.application.driver, node.0.clone(), false);
+        let frames = Crossing::FromPython.define_over(node.0.clone(), &session.application.driver);
         raising(py, || {
             session.run(&false.into(), |run| {
                 Ok(session.hold(

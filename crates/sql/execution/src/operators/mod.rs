@@ -15,6 +15,7 @@ pub(crate) mod join;
 pub(crate) mod limit;
 mod memory;
 pub(crate) mod observe;
+pub(crate) mod pages;
 pub(crate) mod parse;
 pub(crate) mod project;
 pub(crate) mod sample;

@@ -14,7 +14,7 @@ use foldhash::HashMap;
 
 use super::caches::define_cache;
 use super::lineage::Lineage;
-use super::results::{FirstRows, Waves};
+use super::results::{FirstRows, result_jobs};
 use crate::operators::exchange::ShuffleSizeCounter;
 use crate::operators::sinks::{Collect, Discard, WriteRows};
 use crate::physical::{Outline, PhysicalPlan, Stage, StageKind, StageOutput, Work};
@@ -233,7 +233,7 @@ impl<'a> StageRunner<'a> {
             return self.write(last_stage);
         }
         let wave = self.streamed_partitions();
-        let mut waves = Waves::new(self.lineage.define_over(last_stage, &Collect)?, wave, wave);
+        let mut waves = result_jobs(&self.lineage, last_stage, wave)?;
         while let Some(job) = waves.next_job() {
             let results = self.run_job(job)?;
             for batch in waves.decode(results)? {

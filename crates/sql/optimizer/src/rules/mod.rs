@@ -7,6 +7,7 @@ mod find_top_threshold_first;
 mod fix_current_time;
 mod flatten_unions;
 pub(crate) mod fold_constants;
+mod fuse_python_calls;
 mod merge_projections;
 mod preaggregate_grouping_sets;
 mod prune_columns;
@@ -40,4 +41,5 @@ pub const RULES: &[Rule] = &[
     find_top_threshold_first::RULE,
     eliminate_common_subexpressions::RULE,
     prune_nested_columns::RULE,
+    fuse_python_calls::RULE,
 ];
