@@ -154,3 +154,8 @@ def test_an_iterator_reads_large_and_empty_partitions_in_order(sc):
     assert [row.id for row in wide.toLocalIterator()] == [*range(2000), *range(3000, 6000)]
     assert [row.id for row in rows.orderBy(-F.col("id")).toLocalIterator()][:2] == [5999, 5998]
     assert list(rows.where("id < 0").toLocalIterator()) == []
+
+
+def test_quantiles_with_no_relative_error_are_exact(spark):
+    numbers = spark.range(100_000).selectExpr("id * 7919 % 100000 + 1 AS n")
+    assert numbers.approxQuantile("n", [0.125, 0.5, 0.75], 0) == [12_500, 50_000, 75_000]

@@ -51,10 +51,14 @@ pub(super) fn correlation(corr: &proto::StatCorr) -> Result<Expr> {
 /// skipped, and a column with no values has an empty array.
 pub(super) fn approximate_quantiles(asked: &proto::StatApproxQuantile) -> Result<Expr> {
     let probabilities = Expr::call("array", asked.probabilities.iter().copied().map(Expr::double));
+    // A relative error of 0 gives the greatest accuracy, with which the sketch drops no value.
+    let accuracy =
+        Expr::int((1.0 / asked.relative_error).ceil().clamp(1.0, i32::MAX.into()) as i32);
     let mut columns = Vec::new();
     for column in &asked.cols {
         let values = Expr::call("nanvl", [as_double(column)?, Expr::null()]);
-        let quantiles = Expr::call("percentile_approx", [values, probabilities.clone()]);
+        let quantiles =
+            Expr::call("percentile_approx", [values, probabilities.clone(), accuracy.clone()]);
         columns.push(Expr::call("coalesce", [quantiles, Expr::call("array", [])]));
     }
     Ok(Expr::call("array", columns))
