@@ -9,7 +9,7 @@ import decimal
 import functools
 import itertools
 import operator
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from pyspark.sql import types
@@ -37,13 +37,13 @@ def verify(rows: Sequence[Any], schema: StructType) -> None:
 
 def infer(rows: Iterable[Any], infer_row: Callable[[Any], StructType]) -> StructType:
     """The schemas that `infer_row` gives the rows, merged."""
-    examples: dict[Hashable, Any] = {}
+    examples: dict[object, Any] = {}
     for row in rows:
         examples.setdefault(_signature(row), row)
     return functools.reduce(types._merge_type, map(infer_row, examples.values()))
 
 
-def _signature(value: Any) -> Hashable:
+def _signature(value: Any) -> object:
     """Two values that have the same signature are inferred to have the same type."""
     cls = type(value)
     if cls in _SCALARS:
@@ -60,7 +60,7 @@ def _signature(value: Any) -> Hashable:
     return object()
 
 
-def _signatures(values: Iterable[Any]) -> tuple[Hashable, ...]:
+def _signatures(values: Iterable[Any]) -> tuple[object, ...]:
     classes = tuple(map(type, values))
     return classes if _SCALARS.issuperset(classes) else tuple(map(_signature, values))
 

@@ -76,7 +76,7 @@ class Arrow:
 
     def key_values(self, column: pa.Array, kind: DataType) -> Iterable[Any]:
         """Each value of the column, as a part of a group's key."""
-        return iter(column)
+        return iter(column)  # type: ignore[no-any-return]
 
     def table(self, table: Any, schema: StructType) -> Any:
         return table

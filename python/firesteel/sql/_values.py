@@ -130,7 +130,7 @@ def _split(elements: list[Any], lists: pa.Array) -> Iterator[list[Any]]:
     """Divides the elements of a column of lists or maps among its rows."""
     offsets = lists.offsets.to_numpy()
     bounds = (offsets - offsets[0]).tolist()
-    return map(elements.__getitem__, map(slice, bounds, bounds[1:]))  # type: ignore[arg-type]
+    return map(elements.__getitem__, map(slice, bounds, bounds[1:]))
 
 
 def _rows_of(
@@ -173,7 +173,7 @@ def _shorten_field_lookups() -> None:
             pass
         return own_item(row, key)
 
-    Row.__getattr__, Row.__getitem__ = attribute, item  # type: ignore[method-assign,assignment]
+    Row.__getattr__, Row.__getitem__ = attribute, item  # type: ignore[method-assign]
 
 
 _shorten_field_lookups()

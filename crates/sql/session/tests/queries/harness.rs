@@ -28,6 +28,7 @@ impl Database {
             .set("spark.sql.warehouse.dir", warehouse.path().display());
         let session =
             Application::new(Driver::start(config, None).unwrap(), None).session("tester");
+        session.register_function(crate::python::scalar_udf());
         let database = Self { session, warehouse };
         include_str!("tables.sql").split_terminator(";\n").for_each(|sql| database.execute(sql));
         database

@@ -13,6 +13,7 @@
 
 mod growth;
 mod harness;
+mod python;
 
 use std::fs;
 use std::path::{Path, PathBuf};
