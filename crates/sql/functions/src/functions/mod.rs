@@ -21,6 +21,7 @@ mod maths;
 mod number_formats;
 mod operators;
 mod patterns;
+mod percentiles;
 mod printf;
 mod rounding;
 mod sequences;
@@ -69,6 +70,7 @@ pub(crate) fn all() -> Registry {
         ("Generators", Role::Generator, generators::register),
         ("Aggregates", Role::Aggregate, aggregates::register),
         ("Aggregates", Role::Aggregate, statistics::register),
+        ("Aggregates", Role::Aggregate, percentiles::register),
         ("Aggregates", Role::Aggregate, distinct_count::register),
         ("Windows", Role::Window, windows::register),
     ];
