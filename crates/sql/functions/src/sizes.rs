@@ -134,9 +134,16 @@ pub fn widest_value(column: &dyn Array) -> usize {
         let lengths = offsets.windows(2).map(|ends| ends[1] - ends[0]);
         size_of::<i32>() + lengths.max().unwrap_or(0) as usize
     };
-    // A dictionary has few values, and one that no row has only makes this cautious.
     if let Some(dictionary) = as_dictionary(column) {
-        return widest_value(dictionary.values());
+        let values = dictionary.values();
+        // A value that no row has only makes this cautious, so it goes through whichever are fewer.
+        let Some(texts) = values.as_string_opt::<i32>().filter(|_| values.len() > column.len())
+        else {
+            return widest_value(values);
+        };
+        let length =
+            |key: &u32| texts.value_offsets().get(*key as usize..=*key as usize + 1).map(longest);
+        return dictionary.keys().values().iter().filter_map(length).max().unwrap_or(0);
     }
     match column.data_type() {
         DataType::Utf8 => longest(column.as_string::<i32>().value_offsets()),

@@ -4,13 +4,17 @@ use std::rc::Rc;
 
 use firesteel_functions::Attribute;
 use firesteel_optimizer::row_bytes;
-use firesteel_plan::{AggregateCall, Partitioning, ids};
+use firesteel_plan::{AggregateCall, Operator, Partitioning, Stored, ids};
 
-use super::graph::QueryNode;
+use super::graph::{NodeKind, QueryNode};
 use super::{PhysicalPlanner, Planned, Role};
 use crate::operators::aggregate::{AggregateMode, HashAggregate};
 use crate::operators::exchange::Partitioner;
 use crate::physical::PhysicalPlan;
+
+const FEW_ROWS: usize = 1000;
+/// Looking further from each aggregate of a long chain would take quadratic time.
+const MAX_OPERATORS_SEARCHED: usize = 16;
 
 impl PhysicalPlanner<'_> {
     /// If each key's rows are together already, one step does it. Otherwise each partition is
@@ -43,13 +47,33 @@ impl PhysicalPlanner<'_> {
         } else {
             // A key may be in one partition or in all of them, and this is a guess between the two.
             let copies_of_a_key = (partial.partitions() as f64).sqrt();
-            let buckets =
-                self.sizing.buckets(node.estimated_rows * copies_of_a_key * row_bytes(&output));
+            let bytes = node.estimated_rows * copies_of_a_key * row_bytes(&output);
+            // One bucket is quicker for a few rows, and keeps the groups in the order that they came.
+            let is_tiny = self.sizing.merges_buckets && self.reads_few_local_rows(node);
+            let buckets = if is_tiny { 1 } else { self.sizing.buckets(bytes) };
             let partitioner = Partitioner::Hash((0..keys.len()).collect());
             let exchange = self.shuffle(node, Role::Exchange, &partial, partitioner, buckets)?;
             Rc::new(self.read_merged(&exchange))
         };
         Ok(keeping_partitioning(&states, aggregate.in_mode(AggregateMode::Final), output))
+    }
+
+    /// Whether `node` is sure to read few rows, because they come from the driver through operators
+    /// that add none. An estimate could be far too low.
+    fn reads_few_local_rows(&self, node: &QueryNode) -> bool {
+        let chain =
+            std::iter::successors(Some(node), |node| Some(&self.graph[*node.inputs.first()?]));
+        for node in chain.take(MAX_OPERATORS_SEARCHED) {
+            let NodeKind::Logical(op) = &node.kind else { return false };
+            match op {
+                Operator::Project(_) | Operator::Filter(_) | Operator::Aggregate { .. } => {}
+                Operator::Stored { data, .. } => {
+                    return matches!(&**data, Stored::Local(batch) if batch.num_rows() <= FEW_ROWS);
+                }
+                _ => return false,
+            }
+        }
+        false
     }
 }
 

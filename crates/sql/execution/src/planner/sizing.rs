@@ -30,7 +30,8 @@ pub(super) struct Sizing {
     broadcast_bytes: Option<u64>,
     /// `spark.sql.shuffle.partitions`, if the user has set it.
     chosen_buckets: Option<usize>,
-    merges_buckets: bool,
+    /// Whether small buckets may be read by one task.
+    pub(super) merges_buckets: bool,
 }
 
 impl Sizing {

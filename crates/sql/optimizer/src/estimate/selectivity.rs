@@ -83,6 +83,8 @@ impl Estimator {
             }
             (_, Some(Meaning::Not)) => 1.0 - self.selectivity(&condition.args[0], input),
             (_, Some(Meaning::TextMatch)) => TEXT_MATCH_SELECTIVITY,
+            // Decorrelating a subquery leaves such a test for null behind.
+            _ if condition.is_equality() && condition.args[0] == condition.args[1] => 1.0,
             _ if condition.is_equality() => {
                 let compared = condition.args.iter().find(|operand| operand.value().is_none());
                 self.of_one_value(compared.unwrap_or(&condition.args[0]), input)

@@ -12,7 +12,6 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, BooleanArray, RecordBatch, UInt32Array};
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::take;
-use arrow::datatypes::DataType;
 use firesteel_engine::Task;
 use firesteel_functions::layouts::{dictionary, to_standard};
 use firesteel_functions::{Attribute, Frame, Place, nulls};
@@ -247,7 +246,7 @@ impl Probe {
                 Singles::None => (pairs.probe_rows.into(), pairs.build_rows.into()),
                 _ => with_unmatched_rows(&pairs, finished_rows, &current.is_matched),
             };
-            let probe = Selection { columns: current.batch.columns(), rows: &probe_rows };
+            let probe = Selection::of_batch(&current.batch, &probe_rows);
             return self.output(Some(probe), Some(self.build_selection(&build_rows)), &[]);
         }
 
@@ -256,7 +255,7 @@ impl Probe {
             current.lookup.skip_row(finished_rows.end);
         }
         let rows = singles.select(finished_rows, &current.is_matched);
-        let probe = Selection { columns: current.batch.columns(), rows: &rows };
+        let probe = Selection::of_batch(&current.batch, &rows);
         self.output(Some(probe), None, &current.is_matched)
     }
 
@@ -264,7 +263,7 @@ impl Probe {
         let Some(residual) = &self.join.spec.residual else { return Ok(pairs) };
         let probe_rows = UInt32Array::from(pairs.probe_rows);
         let build_rows = UInt32Array::from(pairs.build_rows);
-        let probe = Selection { columns: batch.columns(), rows: &probe_rows };
+        let probe = Selection::of_batch(batch, &probe_rows);
         let column = |source: &Source| match *source {
             Source::Probe(position) => probe.column(position),
             Source::Build(position) => self.build_selection(&build_rows).column(position),
@@ -292,7 +291,7 @@ impl Probe {
     }
 
     fn build_selection<'a>(&'a self, rows: &'a UInt32Array) -> Selection<'a> {
-        Selection { columns: &self.table.columns, rows }
+        Selection { columns: &self.table.columns, rows, is_of_table: true }
     }
 
     /// A side that has no selection gives nulls. `is_matched` is about the side that has one.
@@ -332,9 +331,15 @@ impl Iterator for Probe {
 struct Selection<'a> {
     columns: &'a [ArrayRef],
     rows: &'a UInt32Array,
+    /// Whether the columns are a join table's, which outlive the batch.
+    is_of_table: bool,
 }
 
-impl Selection<'_> {
+impl<'a> Selection<'a> {
+    fn of_batch(batch: &'a RecordBatch, rows: &'a UInt32Array) -> Self {
+        Self { columns: batch.columns(), rows, is_of_table: false }
+    }
+
     fn column(self, position: usize) -> Result<ArrayRef> {
         let column = &self.columns[position];
         if self.rows.null_count() == self.rows.len() {
@@ -347,8 +352,9 @@ impl Selection<'_> {
         if is_whole_column {
             return Ok(column.clone());
         }
-        // A small table's strings are copied only if they are still wanted when the stage needs them.
-        if *column.data_type() == DataType::Utf8 && column.len() < self.rows.len() {
+        // A table's values are copied only if they are still wanted when the stage needs them. An
+        // aggregate can then group by the table's row, and not by each of these columns.
+        if self.is_of_table && !column.data_type().is_nested() {
             return dictionary(self.rows.clone(), column.clone());
         }
         Ok(take(column, self.rows, None)?)

@@ -188,8 +188,9 @@ impl QueryGraph<'_> {
             return false;
         }
         // The target's stages wait for the filter, where they could have run beside the source.
-        // Between sides of one size that costs more than it is likely to save.
-        source.rows.own < target.rows.own
+        // Between sides that look alike, that costs more than it is likely to save.
+        let look_alike = source.rows.own == target.rows.own && source.plan.size == target.plan.size;
+        (source.rows.own <= target.rows.own && !look_alike)
             || is_hinted(&source.plan)
             || has_partition_key(&target.plan, target_keys)
     }

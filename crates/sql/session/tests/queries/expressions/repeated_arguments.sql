@@ -59,8 +59,8 @@ SELECT nullif(upper(kind), 'WORD'), count(*) FROM readings GROUP BY nullif(upper
 --> == Physical Plan ==
 --> *(1) Project [nullif(upper(kind), WORD)#1 AS nullif(upper(kind), WORD)#2, coalesce(aggregate#3, 0) AS count(1)#4]
 --> +- *(1) HashAggregate Final, keys=[nullif(upper(kind), WORD)#1], functions=[Count[constant#5] AS aggregate#3]
--->    +- *(1) ShuffleRead 1 partitions from 8
--->       +- Exchange hashpartitioning([nullif(upper(kind), WORD)#1], 8)
+-->    +- *(1) ShuffleRead 1 partitions from 1
+-->       +- Exchange hashpartitioning([nullif(upper(kind), WORD)#1], 1)
 -->          +- *(2) HashAggregate Partial, keys=[nullif(upper(kind), WORD)#1], functions=[Count[constant#5] AS aggregate#3]
 -->             +- *(2) Project [let(value0 = upper(col2#6), case((value0 = WORD), NULL, value0)) AS nullif(upper(kind), WORD)#1, true AS constant#5]
 -->                +- *(2) LocalTableScan [col2#6]

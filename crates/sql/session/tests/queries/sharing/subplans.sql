@@ -148,8 +148,8 @@ SELECT most FROM kinds WHERE kind = 'number' UNION ALL SELECT n FROM kinds;
 --> :  +- *(1) Filter [(col2#4 = number)]
 --> :     +- *(1) Project [col2#14 AS col2#4, aggregate#15 AS aggregate#2]
 --> :        +- *(1) HashAggregate Final, keys=[col2#14], functions=[Max[argument#16] AS aggregate#15]
---> :           +- *(1) ShuffleRead 1 partitions from 8
---> :              +- Exchange hashpartitioning([col2#14], 8)
+--> :           +- *(1) ShuffleRead 1 partitions from 1
+--> :              +- Exchange hashpartitioning([col2#14], 1)
 --> :                 +- *(2) HashAggregate Partial, keys=[col2#14], functions=[Max[argument#16] AS aggregate#15]
 --> :                    +- *(2) Project [cast(col3#17 as int) AS argument#16]
 --> :                       +- *(2) Filter [(col2#14 = number)]
@@ -157,8 +157,8 @@ SELECT most FROM kinds WHERE kind = 'number' UNION ALL SELECT n FROM kinds;
 --> +- *(1) Project [coalesce(aggregate#18, 0) AS n#10]
 -->    +- *(1) Project [aggregate#19 AS aggregate#18]
 -->       +- *(1) HashAggregate Final, keys=[col2#20], functions=[Count[constant#21] AS aggregate#19]
--->          +- *(1) ShuffleRead 1 partitions from 8
--->             +- Exchange hashpartitioning([col2#20], 8)
+-->          +- *(1) ShuffleRead 1 partitions from 1
+-->             +- Exchange hashpartitioning([col2#20], 1)
 -->                +- *(3) HashAggregate Partial, keys=[col2#20], functions=[Count[constant#21] AS aggregate#19]
 -->                   +- *(3) Project [true AS constant#21]
 -->                      +- *(3) LocalTableScan [col2#20]

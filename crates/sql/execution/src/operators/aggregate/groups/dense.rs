@@ -32,8 +32,14 @@ pub(super) struct DenseCache {
 /// The values that one key column may have. Their codes count up from 1, and null has 0.
 #[derive(Clone)]
 enum Domain {
-    Integers { lowest: i64, highest: i64 },
+    Integers {
+        lowest: i64,
+        highest: i64,
+    },
     Dictionary(ArrayRef),
+    /// A dictionary that has the same keys as the earlier column at this position, as two columns
+    /// of one joined table do. That column's code settles its value, so it needs none.
+    Dependent(ArrayRef, usize),
 }
 
 impl DenseCache {
@@ -45,7 +51,9 @@ impl DenseCache {
     pub(super) fn slots_of(&mut self, keys: &[ArrayRef]) -> Option<Vec<u32>> {
         let rows = keys[0].len();
         self.rows_since_cleared += rows;
-        let needed = keys.iter().map(Domain::of).collect::<Option<Vec<_>>>()?;
+        let needed = (0..keys.len())
+            .map(|key| Domain::of(&keys[key], &keys[..key]))
+            .collect::<Option<Vec<_>>>()?;
         let is_covered = !self.domains.is_empty()
             && self.domains.iter().zip(&needed).all(|(known, needed)| known.contains(needed));
         if !is_covered {
@@ -95,9 +103,18 @@ impl DenseCache {
 }
 
 impl Domain {
-    fn of(column: &ArrayRef) -> Option<Self> {
+    fn of(column: &ArrayRef, earlier: &[ArrayRef]) -> Option<Self> {
         if let Some(dictionary) = as_dictionary(column) {
-            return Some(Self::Dictionary(dictionary.values().clone()));
+            let values = dictionary.values().clone();
+            let has_same_keys = |other: &ArrayRef| {
+                as_dictionary(other).is_some_and(|other| {
+                    other.values().len() == values.len() && other.keys() == dictionary.keys()
+                })
+            };
+            return Some(match earlier.iter().position(has_same_keys) {
+                Some(position) => Self::Dependent(values, position),
+                None => Self::Dictionary(values),
+            });
         }
         // What is stored under a null can only widen the bounds, and skipping it would be slower.
         let (lowest, highest) = match column.data_type() {
@@ -114,8 +131,11 @@ impl Domain {
             (Self::Integers { lowest, highest }, Self::Integers { lowest: from, highest: to }) => {
                 lowest <= from && to <= highest
             }
-            (Self::Dictionary(own), Self::Dictionary(other)) => {
+            (Self::Dictionary(own), Self::Dictionary(other) | Self::Dependent(other, _)) => {
                 own.to_data().ptr_eq(&other.to_data())
+            }
+            (Self::Dependent(own, position), Self::Dependent(other, other_position)) => {
+                position == other_position && own.to_data().ptr_eq(&other.to_data())
             }
             _ => false,
         }
@@ -144,11 +164,15 @@ impl Domain {
                 (highest.abs_diff(*lowest) as usize).saturating_add(2)
             }
             Self::Dictionary(values) => values.len() + 1,
+            Self::Dependent(..) => 1,
         }
     }
 
     /// Makes each row's code the last digit of its slot.
     fn add_codes(&self, column: &ArrayRef, slots: &mut [u32]) {
+        if matches!(self, Self::Dependent(..)) {
+            return;
+        }
         let digits = Digits { radix: self.codes() as u32, nulls: column.nulls() };
         let Self::Integers { lowest, .. } = self else {
             let keys = as_dictionary(column).expect("its domain is a dictionary").keys();
