@@ -30,7 +30,7 @@ mod text;
 mod transient;
 
 pub use compression::{Compression, Encoder};
-pub use csv::{CsvOptions, CsvReader, CsvWriter};
+pub use csv::{CellSplitter, CsvOptions, CsvReader, CsvWriter, SplitStop};
 pub use delimited::{DelimitedReader, transcode};
 pub use error::Error;
 pub use fixed::FixedReader;

@@ -1,7 +1,8 @@
-//! Cuts lines into cells.
+//! Gathers the cells of a row, and reads the irregular ones that the splitter leaves.
 
 use super::DELIMITERS;
 use super::options::Dialect;
+use super::splitter::{CellSplitter, SplitStop};
 use crate::error::{Problem, excerpt};
 
 const QUOTE_HINT: &str = "close the quote, and double any quote inside a cell; if quotes are \
@@ -73,6 +74,10 @@ impl Row {
         let mut rest = if self.is_in_quotes { line } else { line.trim_start_matches('\u{feff}') };
         loop {
             if !self.is_in_quotes {
+                let Some(irregular) = self.push_regular_cells(rest, dialect) else {
+                    return Ok(true);
+                };
+                rest = irregular;
                 let unpadded = skip_padding(rest, dialect);
                 if dialect.quote.is_some() && unpadded.bytes().next() == dialect.quote {
                     self.is_in_quotes = true;
@@ -93,6 +98,22 @@ impl Row {
                 Some(byte) if byte == dialect.delimiter => rest = &rest[1..],
                 Some(_) => return Err(self.text_after_quote(rest)),
             }
+        }
+    }
+
+    /// Gives the rest of the line from its first irregular cell, if it has one.
+    #[inline]
+    fn push_regular_cells<'a>(&mut self, line: &'a str, dialect: Dialect) -> Option<&'a str> {
+        let splitter = CellSplitter {
+            separator: dialect.delimiter,
+            quote: dialect.quote,
+            escapes: [None; 2],
+            stops_at_padding: dialect.trim,
+        };
+        let text = without_line_end(line).as_bytes();
+        match splitter.split(text, 0, &[], |cell, is_quoted| self.push(&line[cell], is_quoted)) {
+            SplitStop::RecordEnd(_) => None,
+            SplitStop::IrregularCell(start) => Some(&line[start..]),
         }
     }
 
