@@ -102,7 +102,7 @@ def test_deep_nesting_is_refused_quickly(run, depth):
         spark = SparkSession.builder.getOrCreate()
         xml = "<a>" * {depth} + "1" + "</a>" * {depth}
         open("deep.xml", "w").write(f"<ROW>{{xml}}</ROW>")
-        open("deep.json", "w").write('{{"a": 1}}\\n' + '{{"a":' * {depth} + "1" + "}}" * {depth})
+        open("deep.json", "w").write('{{"b": 1}}\\n' + '{{"a":' * {depth} + "1" + "}}" * {depth})
         column = spark.createDataFrame([(xml,)], "s string")
         for attempt in [
             lambda: spark.read.xml("deep.xml", rowTag="ROW"),

@@ -28,7 +28,6 @@ mod display;
 mod encoding;
 mod eval;
 mod expr;
-#[allow(missing_docs, reason = "its items are not all documented yet")]
 pub mod formats;
 mod functions;
 pub mod interchange;

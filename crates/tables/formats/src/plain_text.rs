@@ -1,14 +1,15 @@
 //! The format `text`, in which each line, or each whole file, is a row's one value.
 
+use arrow::array::{AsArray, StructArray};
 use firesteel_files::InputFile;
-use firesteel_functions::formats::{Conventions, Parsed};
+use firesteel_functions::formats::{ColumnBuilder, Conventions, Fit};
 use firesteel_tables::{FileSchema, FormatOptions};
-use firesteel_types::{Field, Result, Type, Value, analysis};
+use firesteel_types::{Field, Result, Type, analysis};
 
 use crate::text::inference::Sample;
 use crate::text::records::{ByteOrderMark, Document, Record, Records};
 use crate::text::rows::Reporter;
-use crate::text::{Charset, DecodeRequest, RecordDecoder, Syntax, unfit_column};
+use crate::text::{Charset, DecodeRequest, LineWriter, RecordDecoder, Syntax, unfit_column};
 
 pub(crate) struct PlainText {
     is_whole_text: bool,
@@ -42,7 +43,12 @@ impl Syntax for PlainText {
         !self.is_whole_text
     }
 
-    fn open_document(&self, file: &InputFile, charset: Charset) -> Result<Box<dyn Records>> {
+    fn open_document(
+        &self,
+        file: &InputFile,
+        charset: Charset,
+        _: &[Field],
+    ) -> Result<Box<dyn Records>> {
         Ok(Box::new(Document::open(file, charset, ByteOrderMark::Kept)?))
     }
 
@@ -58,13 +64,25 @@ impl Syntax for PlainText {
         Ok("txt".to_owned())
     }
 
-    fn encode(&self, row: &Value, _: &Type) -> Option<String> {
-        Some(row.items()[0].text().unwrap_or_default().to_owned())
+    fn encode(&self, rows: &StructArray, _: &Type, lines: &mut LineWriter) -> Result<()> {
+        let texts = rows.column(0).as_string::<i32>();
+        texts.iter().try_for_each(|text| lines.write_text(text.unwrap_or_default()))
     }
 }
 
 impl RecordDecoder for PlainText {
-    fn decode(&mut self, record: &mut Record<'_>, _: &mut Reporter) -> Result<Option<Parsed>> {
-        Ok(Some(Parsed::new(vec![vec![record.text.into()]], false)))
+    #[inline]
+    fn decode(
+        &mut self,
+        record: &mut Record<'_>,
+        rows: &mut ColumnBuilder,
+        _: &mut Reporter,
+    ) -> Result<Fit> {
+        // A query that only counts the lines wants no column.
+        if let [column] = rows.fields() {
+            column.push_bytes(record.text.as_bytes());
+        }
+        rows.end_row();
+        Ok(Fit::Whole)
     }
 }

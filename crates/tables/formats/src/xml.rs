@@ -1,17 +1,19 @@
 //! The format `xml`, in which each element that has the row tag is a row.
 
+use arrow::array::{Array, StructArray};
 use firesteel_files::InputFile;
 use firesteel_functions::formats::xml::Xml;
-use firesteel_functions::formats::{Conventions, Parsed};
+use firesteel_functions::formats::{ColumnBuilder, Conventions, Fit};
+use firesteel_functions::value_at;
 use firesteel_tables::{FileSchema, FormatOptions};
-use firesteel_types::{Field, Result, Type, Value, analysis};
+use firesteel_types::{Field, Result, Type, analysis};
 
 use crate::text::advice::ANY_MISFIT;
 use crate::text::documents::DocumentFindings;
 use crate::text::inference::{Header, Inferable, Sample};
 use crate::text::records::{ByteOrderMark, Document, Record, Records, Visit};
 use crate::text::rows::Reporter;
-use crate::text::{Charset, DecodeRequest, RecordDecoder, Syntax};
+use crate::text::{Charset, DecodeRequest, LineWriter, RecordDecoder, Syntax};
 
 const DECLARATION: &str = r#"<?xml version="1.0" encoding="UTF-8" standalone="yes"?>"#;
 
@@ -41,7 +43,12 @@ impl Syntax for XmlSyntax {
         false
     }
 
-    fn open_document(&self, file: &InputFile, charset: Charset) -> Result<Box<dyn Records>> {
+    fn open_document(
+        &self,
+        file: &InputFile,
+        charset: Charset,
+        _: &[Field],
+    ) -> Result<Box<dyn Records>> {
         let document = Document::open(file, charset, ByteOrderMark::Removed)?;
         if !self.has_row_tag {
             return Err(analysis!("XML_ROW_TAG_MISSING", "XML files need the option rowTag."));
@@ -63,12 +70,15 @@ impl Syntax for XmlSyntax {
         Some(format!("{DECLARATION}\n<{}>", self.root_tag))
     }
 
-    fn encode(&self, row: &Value, schema: &Type) -> Option<String> {
-        let mut element = String::new();
-        self.xml.write(&mut element, &self.xml.row_tag, row, schema, 1);
-        // The element ends in a line break, and the file has its own.
-        element.pop();
-        Some(element)
+    fn encode(&self, rows: &StructArray, schema: &Type, lines: &mut LineWriter) -> Result<()> {
+        for row in 0..rows.len() {
+            let mut element = String::new();
+            self.xml.write(&mut element, &self.xml.row_tag, &value_at(rows, row), schema, 1);
+            // The element ends in a line break, and the file has its own.
+            element.pop();
+            lines.write_text(&element)?;
+        }
+        Ok(())
     }
 
     fn last_line(&self) -> Option<String> {
@@ -78,6 +88,7 @@ impl Syntax for XmlSyntax {
 
 impl Inferable for XmlSyntax {
     type Findings = DocumentFindings;
+    type Progress = DocumentFindings;
 
     fn examine(
         &self,
@@ -93,6 +104,10 @@ impl Inferable for XmlSyntax {
                 findings.add_corrupt(&self.xml.conventions, &record, place, &cause, &merge)
             }
         }
+    }
+
+    fn findings(&self, findings: DocumentFindings) -> Result<DocumentFindings> {
+        Ok(findings)
     }
 
     fn merge(&self, findings: &mut DocumentFindings, later: DocumentFindings) {
@@ -127,12 +142,13 @@ impl RecordDecoder for XmlDecoder {
     fn decode(
         &mut self,
         record: &mut Record<'_>,
+        rows: &mut ColumnBuilder,
         reporter: &mut Reporter,
-    ) -> Result<Option<Parsed>> {
-        let parsed = self.xml.read(record.text, &self.wanted)?;
-        if parsed.is_malformed {
+    ) -> Result<Fit> {
+        let fit = self.xml.read(record.text, &self.wanted, rows)?;
+        if fit == Fit::Malformed {
             reporter.note_malformed(|| ANY_MISFIT.to_owned(), record.text);
         }
-        Ok(Some(parsed))
+        Ok(fit)
     }
 }

@@ -46,6 +46,7 @@ pub struct HybridZone {
 }
 
 impl HybridZone {
+    /// The old view of `zone`.
     pub fn new(zone: Zone) -> Self {
         let offset_in = |month| zone.offset_at(Date { year: 2037, month, day: 1 }.days() * DAY);
         let standard_offset = offset_in(1).min(offset_in(7)) * SECOND;
@@ -61,6 +62,7 @@ impl HybridZone {
         self.zone.instant(on_day(local, days_from_hybrid))
     }
 
+    /// What is stored for an instant.
     pub fn write(&self, instant: i64) -> i64 {
         if instant >= START_OF_1900 {
             return instant;

@@ -1,11 +1,13 @@
 //! Records as text, for both functions and files, with Spark's options.
 
+mod column;
 pub mod csv;
 mod inference;
 pub mod json;
 pub mod julian;
 mod numbers;
 mod options;
+mod printer;
 pub mod shredding;
 pub(crate) mod tree;
 pub(crate) mod variant;
@@ -15,6 +17,8 @@ use firesteel_parser::ast::Options;
 use firesteel_types::interval::DAY;
 use firesteel_types::{Field, Result, Type, Value, analysis, runtime};
 
+pub use self::column::ColumnBuilder;
+pub(crate) use self::column::Sink;
 pub use self::inference::{merge_types, settled};
 pub use self::options::check_options;
 use crate::Env;
@@ -27,15 +31,17 @@ use crate::pattern::Pattern;
 pub struct Chosen<'a>(pub &'a Options);
 
 impl<'a> Chosen<'a> {
-    /// `names` holds an option's spellings.
+    /// An option's value, if it is set. `names` holds its spellings, with spaces between them.
     pub fn text(self, names: &str) -> Option<&'a str> {
         names.split(' ').find_map(|name| self.0.get(&name.to_lowercase())).map(String::as_str)
     }
 
+    /// An option that is true or false.
     pub fn flag(self, name: &str, default: bool) -> Result<bool> {
         self.parsed(name, "true or false").map(|flag| flag.unwrap_or(default))
     }
 
+    /// An option of any type. `what` describes the valid values, for the error.
     pub fn parsed<T: std::str::FromStr>(self, name: &str, what: &str) -> Result<Option<T>> {
         let parse = |text: &str| {
             text.trim().to_lowercase().parse().map_err(|_| {
@@ -60,10 +66,14 @@ impl<'a> Chosen<'a> {
     }
 }
 
+/// The option `mode`: what becomes of a record that does not fit its schema.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum OnMalformed {
+    /// `PERMISSIVE`: it gives a row, with null for what could not be read.
     Keep,
+    /// `DROPMALFORMED`: it gives no row.
     Drop,
+    /// `FAILFAST`: it is an error.
     Fail,
 }
 
@@ -75,7 +85,9 @@ pub struct Conventions {
     /// For dates, timestamps and timestamps without a zone.
     patterns: [TimeFormat; 3],
     enables_fallback: Option<bool>,
+    /// What becomes of a record that does not fit its schema.
     pub on_malformed: OnMalformed,
+    /// The name of the column that gets the text of such a record.
     pub corrupt_column: String,
 }
 
@@ -88,23 +100,15 @@ struct TimeFormat {
     is_required: bool,
 }
 
-/// The rows of one record, with null for each field that could not be read.
-pub struct Parsed {
-    pub rows: Vec<Vec<Value>>,
-    pub is_malformed: bool,
-    /// Whether the record went on after its value, with text that nothing reads.
-    pub has_unread_rest: bool,
-}
-
-impl Parsed {
-    pub fn new(rows: Vec<Vec<Value>>, is_malformed: bool) -> Self {
-        Self { rows, is_malformed, has_unread_rest: false }
-    }
-
-    /// For a record of which nothing could be read.
-    pub fn unreadable(schema: &Type) -> Self {
-        Self::new(vec![vec![Value::Null; schema.fields().len()]], true)
-    }
+/// How well a record has fitted its schema.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Fit {
+    /// All of it was read.
+    Whole,
+    /// Its value was read, but text that nothing reads came after that.
+    WithUnreadRest,
+    /// Its rows have null for each field that could not be read.
+    Malformed,
 }
 
 impl Conventions {
@@ -146,33 +150,50 @@ impl Conventions {
         self.patterns[0].is_required = true;
     }
 
-    fn pattern(&self, ty: &Type) -> Option<&TimeFormat> {
-        [Type::Date, Type::Timestamp, Type::TimestampNtz]
-            .iter()
-            .position(|it| it == ty)
-            .map(|at| &self.patterns[at])
-    }
-
-    /// None if the text is not of that type.
-    pub(crate) fn read(&self, text: &str, ty: &Type) -> Option<Value> {
+    #[inline]
+    fn time_format(&self, ty: &Type) -> Option<&TimeFormat> {
+        let [date, timestamp, without_zone] = &self.patterns;
         match ty {
-            Type::Date | Type::Timestamp | Type::TimestampNtz => self.read_datetime(text, ty),
-            Type::Boolean if text.eq_ignore_ascii_case("true") => Some(true.into()),
-            Type::Boolean => text.eq_ignore_ascii_case("false").then_some(false.into()),
-            Type::Float | Type::Double => {
-                numbers::double(text, *ty == Type::Float).map(Value::Float)
-            }
-            Type::Decimal(precision, scale) => {
-                numbers::decimal(&text.replace(',', ""), *precision, *scale).map(Value::Decimal)
-            }
-            _ if ty.is_integral() => parse::integer(text, ty).map(Value::Int),
-            _ if ty.is_nested() => None,
-            _ => parse::parse(text, ty, &self.zone, false).ok(),
+            Type::Date => Some(date),
+            Type::Timestamp => Some(timestamp),
+            Type::TimestampNtz => Some(without_zone),
+            _ => None,
         }
     }
 
-    fn read_datetime(&self, text: &str, ty: &Type) -> Option<Value> {
-        let format = self.pattern(ty)?;
+    /// Gives the sink the value that `text` spells. None if that is not of the type `ty`.
+    #[inline(always)]
+    pub(crate) fn convert(&self, text: &str, ty: &Type, sink: &mut impl Sink) -> Option<()> {
+        match ty {
+            Type::String => sink.push_text(text),
+            Type::Byte | Type::Short | Type::Int | Type::Long => {
+                sink.push_integer(parse::integer(text, ty)?);
+            }
+            Type::Float | Type::Double => {
+                sink.push_float(numbers::double(text, matches!(ty, Type::Float))?);
+            }
+            Type::Decimal(precision, scale) => {
+                sink.push_decimal(numbers::decimal(text, *precision, *scale)?);
+            }
+            Type::Date | Type::Timestamp | Type::TimestampNtz => {
+                sink.push_integer(self.read_datetime(text, ty)?);
+            }
+            Type::Boolean if text.eq_ignore_ascii_case("true") => sink.push_flag(true),
+            Type::Boolean if text.eq_ignore_ascii_case("false") => sink.push_flag(false),
+            Type::Boolean | Type::Array(..) | Type::Map(..) | Type::Struct(_) => return None,
+            _ => sink.push_other(parse::parse(text, ty, &self.zone, false).ok()?),
+        }
+        Some(())
+    }
+
+    /// The same, for a single value.
+    pub(crate) fn read(&self, text: &str, ty: &Type) -> Option<Value> {
+        let mut value = Value::Null;
+        self.convert(text, ty, &mut value).map(|()| value)
+    }
+
+    fn read_datetime(&self, text: &str, ty: &Type) -> Option<i64> {
+        let format = self.time_format(ty)?;
         let falls_back = self.falls_back(ty);
         // The fallback reads all that the default pattern does, and faster.
         let found = if format.is_chosen || (format.is_required && !falls_back) {
@@ -184,40 +205,46 @@ impl Conventions {
     }
 
     /// Whether text that does not match the type's pattern is tried in the ways of Spark 2.
+    #[inline]
     pub(crate) fn falls_back(&self, ty: &Type) -> bool {
-        let by_default = self.pattern(ty).is_some_and(|it| !it.is_chosen);
-        *ty != Type::TimestampNtz && self.enables_fallback.unwrap_or(by_default)
+        let by_default = self.time_format(ty).is_some_and(|format| !format.is_chosen);
+        !matches!(ty, Type::TimestampNtz) && self.enables_fallback.unwrap_or(by_default)
     }
 
-    pub(crate) fn read_by_pattern(&self, text: &str, ty: &Type) -> Option<Value> {
-        let (local, own_zone) = self.pattern(ty)?.pattern.parse(text)?;
+    pub(crate) fn read_by_pattern(&self, text: &str, ty: &Type) -> Option<i64> {
+        let (local, own_zone) = self.time_format(ty)?.pattern.parse(text)?;
         match ty {
-            Type::Date => Some(local.div_euclid(DAY).into()),
-            Type::Timestamp => Some(own_zone.as_ref().unwrap_or(&self.zone).instant(local).into()),
-            _ => own_zone.is_none().then(|| local.into()),
+            Type::Date => Some(local.div_euclid(DAY)),
+            Type::Timestamp => Some(own_zone.as_ref().unwrap_or(&self.zone).instant(local)),
+            _ => own_zone.is_none().then_some(local),
         }
     }
 
     /// Unlike a cast, it does not drop a zone to make a TIMESTAMP_NTZ.
-    fn read_as_cast(&self, text: &str, ty: &Type) -> Option<Value> {
-        let has_zone =
-            || parse::timestamp(text.trim(), &self.zone).is_some_and(|it| it.1.is_some());
-        if *ty == Type::TimestampNtz && has_zone() {
-            return None;
+    #[inline]
+    fn read_as_cast(&self, text: &str, ty: &Type) -> Option<i64> {
+        let text = parse::trim(text);
+        if let Type::Date = ty {
+            return parse::date(text).map(|(days, _)| days);
         }
-        parse::parse(text, ty, &self.zone, false).ok()
+        let (local, own_zone) = parse::timestamp(text, &self.zone)?;
+        match ty {
+            Type::Timestamp => Some(own_zone.as_ref().unwrap_or(&self.zone).instant(local)),
+            _ => (own_zone.is_none() && parse::date(text).is_some()).then_some(local),
+        }
     }
 
     /// For inference, which has no fallback.
     pub(crate) fn is_timestamp(&self, text: &str) -> bool {
-        match self.pattern(&Type::Timestamp) {
+        match self.time_format(&Type::Timestamp) {
             Some(format) if format.is_chosen => format.pattern.parse(text).is_some(),
             _ => self.read_as_cast(text, &Type::Timestamp).is_some(),
         }
     }
 
+    /// The text of a single value that is not null.
     pub(crate) fn write(&self, value: &Value, ty: &Type) -> String {
-        match (value, self.pattern(ty)) {
+        match (value, self.time_format(ty)) {
             (Value::Int(days), Some(TimeFormat { pattern, .. })) if *ty == Type::Date => {
                 pattern.format(days.saturating_mul(DAY), &Zone::UTC)
             }
@@ -228,31 +255,47 @@ impl Conventions {
         }
     }
 
-    /// Applies the mode to a record whose fields are those of `schema`.
-    pub fn settle(&self, text: &str, schema: &Type, mut parsed: Parsed) -> Result<Vec<Vec<Value>>> {
-        if parsed.is_malformed {
-            self.patterns.iter().try_for_each(|it| it.pattern.check_readable())?;
-        }
+    /// Applies the mode to a malformed record, and says whether its rows are kept.
+    pub fn keeps_malformed(&self, text: &str) -> Result<bool> {
+        self.patterns.iter().try_for_each(|format| format.pattern.check_readable())?;
         match self.on_malformed {
-            _ if !parsed.is_malformed => {}
-            OnMalformed::Drop => parsed.rows.clear(),
-            OnMalformed::Fail => {
-                return Err(runtime!(
-                    "MALFORMED_RECORD_IN_PARSING.WITHOUT_SUGGESTION",
-                    "This record does not fit its schema: {text:.300}. Set the option mode to PERMISSIVE to get nulls instead."
-                ));
-            }
-            OnMalformed::Keep => {
-                if let Some(at) = schema
-                    .fields()
-                    .iter()
-                    .position(|field| field.name == self.corrupt_column && field.ty == Type::String)
-                {
-                    parsed.rows.iter_mut().for_each(|row| row[at] = text.into());
-                }
-            }
+            OnMalformed::Keep => Ok(true),
+            OnMalformed::Drop => Ok(false),
+            OnMalformed::Fail => Err(runtime!(
+                "MALFORMED_RECORD_IN_PARSING.WITHOUT_SUGGESTION",
+                "This record does not fit its schema: {text:.300}. Set the option mode to PERMISSIVE to get nulls instead."
+            )),
         }
-        Ok(parsed.rows)
+    }
+
+    /// The position of the column for corrupt records, if these fields have it.
+    pub fn corrupt_position(&self, fields: &[Field]) -> Option<usize> {
+        fields
+            .iter()
+            .position(|field| field.name == self.corrupt_column && field.ty == Type::String)
+    }
+
+    /// Drops a malformed record's rows, or fills in its text. They are those from `first_row` on,
+    /// and have the type `schema`.
+    #[cold]
+    pub fn settle_malformed(
+        &self,
+        text: &str,
+        schema: &Type,
+        rows: &mut ColumnBuilder,
+        first_row: usize,
+    ) -> Result<()> {
+        let verdict = self.keeps_malformed(text);
+        if !matches!(verdict, Ok(true)) {
+            rows.truncate(first_row);
+        } else if let Some(position) = self.corrupt_position(schema.fields()) {
+            let own_rows = first_row..rows.rows();
+            let column = &mut rows.fields()[position];
+            column.truncate(first_row);
+            column.pad(first_row);
+            own_rows.for_each(|_| column.push_text(text));
+        }
+        verdict.map(drop)
     }
 }
 

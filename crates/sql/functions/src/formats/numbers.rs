@@ -3,10 +3,14 @@
 use firesteel_types::{MAX_PRECISION, Type};
 
 use crate::cast::parse;
-use crate::decimal::{self, Rounding};
+use crate::decimal;
 
 /// Java allows white space around a double, but only its own spellings of NaN and infinity.
+#[inline]
 pub(super) fn double(text: &str, is_single: bool) -> Option<f64> {
+    if let [b'0'..=b'9' | b'-', .., b'0'..=b'9'] = text.as_bytes() {
+        return parse::double(text, is_single);
+    }
     let text = text.trim_matches(|it| it <= ' ');
     let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
     let is_word = unsigned.starts_with(|it: char| it.is_ascii_alphabetic());
@@ -16,11 +20,12 @@ pub(super) fn double(text: &str, is_single: bool) -> Option<f64> {
     parse::double(text, is_single)
 }
 
-/// Rounds half up to the scale. None if the precision is too small, or there is white space.
+/// Ignores commas, and rounds half up to the scale. None if the precision is too small, or there
+/// is white space.
+#[inline]
 pub(super) fn decimal(text: &str, precision: u8, scale: u8) -> Option<i128> {
-    let (digits, own_scale) = decimal::digits_of(text)?;
-    let rounded = decimal::shift_wide(digits, i64::from(scale) - own_scale, Rounding::HalfUp)?;
-    decimal::within(rounded, precision)
+    let without_commas = || parse::decimal(&text.replace(',', ""), precision, scale);
+    parse::decimal(text, precision, scale).or_else(without_commas)
 }
 
 /// How many significant digits a number has, and how many of them follow the point. The scale of

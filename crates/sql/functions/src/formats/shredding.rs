@@ -5,6 +5,7 @@ use firesteel_types::{Result, Type, Value, with_stack};
 use super::tree::Tree;
 use super::variant::{decode, encode, from_typed};
 
+/// The name of the field that holds the part of a variant that has been given a type.
 pub const TYPED: &str = "typed_value";
 
 fn part<'a>(group: &'a Value, layout: &'a Type, name: &str) -> Option<(&'a Value, &'a Type)> {

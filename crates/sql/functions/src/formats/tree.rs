@@ -1,11 +1,14 @@
-//! A document whose shape is not known, from JSON, XML or a variant.
+//! A document whose shape is not known, as a variant holds it, and the paths into one.
 
 use std::borrow::Cow;
 
 use firesteel_types::{Result, Type, Value, runtime, with_stack};
 
-pub(crate) use super::json::tokens::Leniency;
-use super::json::tokens::{DEEPEST, Input, Lexed, SyntaxError, Token, Tokens};
+pub(crate) use super::json::scanner::Leniency;
+use super::json::scanner::{Input, Lexed, SyntaxError};
+use super::json::tokens::{DEEPEST, Token, Tokens};
+use super::json::writer::{write_number, write_string};
+use crate::buffer::{TextBuffer, text_of};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) enum Tree<'a> {
@@ -31,26 +34,26 @@ impl<'a> Tree<'a> {
     pub(super) fn read(tokens: &mut Tokens<'a>) -> Lexed<Self> {
         Ok(match tokens.current() {
             Some(Token::Null) => Self::Null,
-            Some(Token::Bool(flag)) => Self::Bool(flag),
-            Some(Token::Number(digits)) => Self::Number(digits.into()),
+            Some(Token::True) => Self::Bool(true),
+            Some(Token::False) => Self::Bool(false),
+            Some(Token::Integer | Token::Float) => Self::Number(tokens.digits().into()),
             Some(Token::Text) => Self::Text(tokens.text()?),
             Some(Token::StartArray) => {
                 let mut items = Vec::new();
                 while tokens.advance_until(Token::EndArray)? {
-                    items.push(with_stack(|| Self::read(tokens))?);
+                    items.push(tokens.descend(Self::read)?);
                 }
                 Self::Array(items)
             }
             Some(Token::StartObject) => {
                 let mut fields = Vec::new();
                 while tokens.advance_until(Token::EndObject)? {
-                    let name = tokens.name().cloned().unwrap_or_default();
-                    tokens.advance()?;
-                    fields.push((name, with_stack(|| Self::read(tokens))?));
+                    let name = tokens.name().unwrap_or_default();
+                    fields.push((name, tokens.descend(Self::read)?));
                 }
                 Self::Object(fields)
             }
-            None | Some(Token::Name | Token::EndArray | Token::EndObject) => {
+            None | Some(Token::LoneName | Token::EndArray | Token::EndObject) => {
                 return Err(SyntaxError);
             }
         })
@@ -63,76 +66,39 @@ impl<'a> Tree<'a> {
     }
 
     /// Compact JSON. `other` writes what JSON has no form for.
-    pub(crate) fn write(&self, out: &mut String, other: &dyn Fn(&Value, &Type) -> String) {
+    pub(crate) fn write(&self, out: &mut Vec<u8>, other: &dyn Fn(&Value, &Type) -> String) {
         match self {
-            Self::Null => *out += "null",
-            Self::Bool(flag) => *out += &flag.to_string(),
-            Self::Number(digits) if digits.contains(['.', 'e', 'E']) => {
-                *out += &digits
-                    .parse()
-                    .map_or(digits.to_string(), |number| crate::cast::double_text(number, false));
-            }
-            Self::Number(word) if word.ends_with(char::is_alphabetic) => {
-                *out += &quoted(&word.trim_start_matches('+').replace("INF", "Infinity"));
-            }
-            Self::Number(digits) => match digits.parse::<i64>() {
-                Ok(number) => *out += &number.to_string(),
-                Err(_) => *out += digits,
-            },
-            Self::Text(text) => *out += &quoted(text),
-            Self::Typed(value, ty) => *out += &other(value, ty),
+            Self::Null => out.push_str("null"),
+            Self::Bool(flag) => out.push_display(flag),
+            Self::Number(digits) => write_number(out, digits),
+            Self::Text(text) => write_string(out, text.as_bytes()),
+            Self::Typed(value, ty) => out.push_str(&other(value, ty)),
             Self::Array(items) => {
-                enclose(out, '[', ']', items, |out, item| with_stack(|| item.write(out, other)))
+                enclose(out, *b"[]", items, |out, item| with_stack(|| item.write(out, other)));
             }
-            Self::Object(fields) => enclose(out, '{', '}', fields, |out, (name, value)| {
-                *out += &(quoted(name) + ":");
+            Self::Object(fields) => enclose(out, *b"{}", fields, |out, (name, value)| {
+                write_string(out, name.as_bytes());
+                out.push(b':');
                 with_stack(|| value.write(out, other));
             }),
         }
     }
-
-    /// Text as it is, and anything else as JSON.
-    pub(crate) fn to_text(&self) -> String {
-        let mut out = String::new();
-        match self {
-            Self::Text(text) => out += text,
-            other => other.write(&mut out, &|_, _| String::new()),
-        }
-        out
-    }
 }
 
-/// A JSON string. Spark writes the hexadecimal digits of an escape in upper case.
+/// A JSON string.
 pub(crate) fn quoted(text: &str) -> String {
-    let mut out = String::with_capacity(text.len() + 2);
-    out.push('"');
-    let mut rest = text;
-    while let Some(at) = rest.bytes().position(|it| it < b' ' || it == b'"' || it == b'\\') {
-        out += &rest[..at];
-        match rest.as_bytes()[at] {
-            b'\x08' => out += "\\b",
-            b'\x0c' => out += "\\f",
-            b'\n' => out += "\\n",
-            b'\r' => out += "\\r",
-            b'\t' => out += "\\t",
-            control @ ..b' ' => out += &format!("\\u{control:04X}"),
-            other => out.extend(['\\', other.into()]),
-        }
-        rest = &rest[at + 1..];
-    }
-    out + rest + "\""
+    text_of(|out| write_string(out, text.as_bytes()))
 }
 
 fn enclose<T>(
-    out: &mut String,
-    open: char,
-    close: char,
+    out: &mut Vec<u8>,
+    [open, close]: [u8; 2],
     items: &[T],
-    mut write: impl FnMut(&mut String, &T),
+    mut write: impl FnMut(&mut Vec<u8>, &T),
 ) {
     out.push(open);
     for (at, item) in items.iter().enumerate() {
-        out.extend((at > 0).then_some(','));
+        out.extend((at > 0).then_some(b','));
         write(out, item);
     }
     out.push(close);

@@ -6,7 +6,7 @@ use firesteel_parser::ast::Options;
 use firesteel_types::{Field, Result, Type, Value, on_large_stack, runtime, with_stack};
 use roxmltree::{Document, Node};
 
-use super::{Chosen, Conventions, Parsed, check_options, merge_types};
+use super::{Chosen, ColumnBuilder, Conventions, Fit, check_options, merge_types};
 use crate::Env;
 
 /// The parsers recurse, so a document that is nested more deeply is refused.
@@ -14,9 +14,12 @@ const DEEPEST: usize = 1000;
 /// Up to this depth, an ordinary stack has room.
 const SHALLOW: usize = 50;
 
+/// The options for reading and writing XML.
 #[derive(Clone)]
 pub struct Xml {
+    /// The options that all text formats have.
     pub conventions: Conventions,
+    /// The name of the elements that are rows.
     pub row_tag: String,
     attribute_prefix: String,
     value_tag: String,
@@ -79,6 +82,7 @@ pub(crate) fn within_depth<R>(text: &str, work: impl FnOnce() -> R) -> Result<R>
 }
 
 impl Xml {
+    /// Fails for an option that is invalid or not implemented.
     pub fn new(options: &Options, env: &Env) -> Result<Self> {
         check_options("xml", options)?;
         let options = Chosen(options);
@@ -196,15 +200,18 @@ impl Xml {
         }
     }
 
-    pub fn read(&self, text: &str, schema: &Type) -> Result<Parsed> {
+    /// Adds the row of one record. `schema` is the type of `rows`.
+    pub fn read(&self, text: &str, schema: &Type, rows: &mut ColumnBuilder) -> Result<Fit> {
         within_depth(text, || {
             let Ok(document) = Document::parse(text) else {
-                return Parsed::unreadable(schema);
+                rows.push_value(Value::List(Vec::new()));
+                return Fit::Malformed;
             };
             let mut is_malformed = false;
             let root = [Part::Element(document.root_element())];
             let row = self.convert(&root, schema, &mut is_malformed).into_items();
-            Parsed::new(vec![row], is_malformed)
+            rows.push_value(row.into());
+            if is_malformed { Fit::Malformed } else { Fit::Whole }
         })
     }
 

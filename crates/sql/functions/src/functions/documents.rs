@@ -1,19 +1,26 @@
 //! JSON, CSV and XML in columns of text.
 
-use arrow::array::ArrayRef;
+use arrow::array::{Array, ArrayRef, AsArray};
+use arrow::buffer::OffsetBuffer;
 use firesteel_parser::ast::Options;
 use firesteel_parser::parse_type_or_schema;
 use firesteel_types::{Field, Result, Type, Value, analysis, on_large_stack, runtime};
 
-use crate::formats::csv::Csv;
-use crate::formats::json::Json;
-use crate::formats::tree::{Leniency, PathStep, Tree, parse_path};
+use crate::arrays::list;
+use crate::formats::csv::{CellBuffer, Csv, CsvWriter};
+use crate::formats::json::paths::{PathSet, Repeats, each_item};
+use crate::formats::json::tokens::{Token, Tokens};
+use crate::formats::json::{Json, JsonReader, JsonWriter};
+use crate::formats::tree::{PathStep, parse_path};
 use crate::formats::xml::{Xml, within_depth};
-use crate::formats::{Conventions, OnMalformed, Parsed, settled};
-use crate::kernel::{Call, Memo};
+use crate::formats::{ColumnBuilder, Conventions, Fit, OnMalformed, Sink, settled};
+use crate::kernel::{Call, Reader};
 use crate::properties::Cost;
 use crate::registry::Registry;
 use crate::{Builder, Expr};
+
+/// A document can be long, so a loop over documents is cancelled this finely.
+const ROWS_BETWEEN_CHECKS: usize = 256;
 
 const READER: &str = "string, string, map<string, string>~null -> ?";
 const WRITER: &str = "any, map<string, string>~null -> string?";
@@ -22,54 +29,48 @@ const INFERRER: &str = "string, map<string, string>~null -> string";
 pub(super) fn register(r: &mut Registry) {
     r.typed("from_json", READER, schema, |c| {
         let json = Json::new(&options(c, 2), c.env)?;
-        c.map(|text: &str| {
-            let Some((value, is_malformed)) = json.read_value(text, c.ty) else {
-                return Ok(Value::Null);
-            };
-            if !matches!(c.ty, Type::Struct(_)) {
-                return settle(
-                    &json.conventions,
-                    text,
-                    c.ty,
-                    Parsed::new(Vec::new(), is_malformed),
-                )
-                .map(|_| value);
-            }
-            let row = if value.is_null() {
-                vec![Value::Null; c.ty.fields().len()]
-            } else {
-                value.into_items()
-            };
-            settle(&json.conventions, text, c.ty, Parsed::new(vec![row], is_malformed))
-        })
+        let mut reader = JsonReader::new(json.clone(), c.ty);
+        read_records(c, &json.conventions, |text, column| Ok(reader.read_value(text, column)))
     })
     .costs(Cost::High);
-    r.typed("from_csv", READER, schema, |c| {
+    r.typed("from_csv", READER, struct_schema, |c| {
         let mut csv = Csv::new(&options(c, 2), c.env)?;
         // The whole text is one record, so Spark gives it a line end that no text has.
         csv.line_end = Some("\u{ffff}".into());
         let fields = c.ty.fields();
         let positions = csv.positions(fields, fields);
-        c.map(|text: &str| {
-            let parsed = csv.read(&csv.split(text)?.cells, fields, &positions);
-            settle(&csv.conventions, text, c.ty, parsed)
+        let mut buffer = CellBuffer::default();
+        read_records(c, &csv.conventions, |text, rows| {
+            Ok(csv.read(&csv.split(text, &mut buffer)?, fields, &positions, rows))
         })
     })
     .costs(Cost::High);
     r.typed("from_xml", READER, schema, |c| {
         let xml = Xml::new(&options(c, 2), c.env)?;
-        c.map(|text: &str| settle(&xml.conventions, text, c.ty, xml.read(text, c.ty)?))
+        read_records(c, &xml.conventions, |text, rows| xml.read(text, c.ty, rows))
     })
     .costs(Cost::High);
 
     r.add("to_json", WRITER, |c| {
-        Json::new(&options(c, 1), c.env)
-            .and_then(|json| c.map(|value: Value| json.write(&value, c.types[0])))
+        let json = Json::new(&options(c, 1), c.env)?;
+        let values = c.full(0)?;
+        let writer = JsonWriter::new(&json, &values, c.types[0]);
+        c.write_rows(|row, out| (!writer.is_null(row)).then(|| writer.write(out, row)))
     })
     .costs(Cost::High);
     r.add("to_csv", WRITER, |c| {
-        Csv::new(&options(c, 1), c.env)
-            .and_then(|csv| c.map(|row: Vec<Value>| csv.write(&row, c.types[0].fields())))
+        let csv = Csv::new(&options(c, 1), c.env)?;
+        let values = c.full(0)?;
+        let Type::Struct(fields) = c.types[0] else { return Err(not_a_struct(c.types[0])) };
+        let writer = CsvWriter::new(&csv, values.as_struct(), fields);
+        c.write_rows(|row, out| {
+            let start = out.len();
+            if values.is_valid(row) {
+                writer.write(out, row);
+            }
+            // Spark gives null for a record that would be an empty line.
+            (out.len() > start).then_some(())
+        })
     })
     .costs(Cost::High);
     r.add("to_xml", WRITER, |c| {
@@ -85,19 +86,20 @@ pub(super) fn register(r: &mut Registry) {
     r.add("schema_of_json", INFERRER, |c| {
         let json = Json::new(&options(c, 1), c.env)?;
         c.map(|text: &str| {
-            let tree = json.parse(text).ok_or_else(|| {
+            let ty = json.type_of(text)?.ok_or_else(|| {
                 runtime!("MALFORMED_RECORD_IN_PARSING", "'{text:.200}' is not JSON.")
             })?;
-            json.type_of(&tree).map(|ty| described(&ty))
+            Ok(described(&ty))
         })
     });
     r.add("schema_of_csv", INFERRER, |c| {
         let csv = Csv::new(&options(c, 1), c.env)?;
         c.map(|text: &str| {
-            let record = csv.split(text)?;
+            let mut buffer = CellBuffer::default();
+            let cells = csv.split(text, &mut buffer)?;
             let field =
                 |(at, cell)| Field::new(format!("_c{at}"), csv.widen(&Type::Null, cell), true);
-            Ok(described(&Type::record(record.cells.iter().enumerate().map(field))))
+            Ok(described(&Type::record(cells.iter().enumerate().map(field))))
         })
     });
     r.add("schema_of_xml", INFERRER, |c| {
@@ -111,40 +113,31 @@ pub(super) fn register(r: &mut Registry) {
 
 fn register_paths(r: &mut Registry) {
     r.add("get_json_object", "string, string -> string?", |c| {
-        let mut steps = Memo::new(|path| Ok(parse_path(path).ok()));
-        c.map(|text: &str, path: &str| {
-            let (steps, tree) =
-                (steps.get(path).ok()?.as_ref()?, Tree::parse(text, Leniency::of_functions())?);
-            let mut found = Vec::new();
-            follow(&tree, steps, &mut found);
-            match &found[..] {
-                [] => None,
-                [one] if !steps.iter().any(|step| matches!(step, PathStep::Each)) => {
-                    Some(one.to_text())
-                }
-                [Tree::Text(one)] => Some(crate::formats::tree::quoted(one)),
-                [one] => Some(one.to_text()),
-                _ => Some(Tree::Array(found).to_text()),
-            }
-        })
+        let found = extract(c, |path| parse_path(path).ok(), Repeats::FirstWins)?;
+        Ok(found.as_struct().column(0).clone())
+    })
+    .costs(Cost::High);
+    // A struct of what `get_json_object` gives for each path, from one parse.
+    let one_for_each_path = |_: &Builder, args: &mut Vec<Expr>| Ok(text_fields(args.len() - 1));
+    r.typed("__json_paths", "string, string, string... -> ?", one_for_each_path, |c| {
+        extract(c, |path| parse_path(path).ok(), Repeats::FirstWins)
     })
     .costs(Cost::High);
     r.add("json_array_length", "string -> int?", |c| {
-        c.map(|text: &str| {
-            if let Tree::Array(items) = Tree::parse(text, Leniency::of_functions())? {
-                Some(items.len() as i64)
-            } else {
-                None
-            }
-        })
+        c.map(|text: &str| each_item(text, Token::StartArray, |_| {}).map(|count| count as i64))
     });
     r.add("json_object_keys", "string -> array<string>?", |c| {
-        c.map(|text: &str| {
-            if let Tree::Object(fields) = Tree::parse(text, Leniency::of_functions())? {
-                Some(Value::from_iter(fields.iter().map(|(name, _)| &**name)))
-            } else {
-                None
+        each_document(c, c.ty, |_, text, column| {
+            let keys = column.items();
+            let add_key = |tokens: &Tokens<'_>| keys.push_text(&tokens.name().unwrap_or_default());
+            match text.and_then(|text| each_item(text, Token::StartObject, add_key)) {
+                Some(_) => column.end_row(),
+                None => {
+                    column.truncate(column.rows());
+                    column.push_null();
+                }
             }
+            Ok(())
         })
     });
     r.add("xpath", "string, string -> array<string>?", |c| {
@@ -191,35 +184,99 @@ fn options(c: &Call<'_>, at: usize) -> Options {
     c.constant(at).items().iter().filter_map(entry).collect()
 }
 
-fn settle(conventions: &Conventions, text: &str, schema: &Type, parsed: Parsed) -> Result<Value> {
+fn struct_schema(b: &Builder, args: &mut Vec<Expr>) -> Result<Type> {
+    match schema(b, args)? {
+        ty @ Type::Struct(_) => Ok(ty),
+        other => Err(not_a_struct(&other)),
+    }
+}
+
+fn not_a_struct(ty: &Type) -> firesteel_types::Error {
+    analysis!(
+        "DATATYPE_MISMATCH.UNEXPECTED_INPUT_TYPE",
+        "A CSV record must be a struct, not {}.",
+        ty.sql()
+    )
+}
+
+/// Builds a column of the type `ty`, to which `add` appends one value for each row and its first
+/// argument.
+#[inline]
+fn each_document(
+    c: &Call<'_>,
+    ty: &Type,
+    mut add: impl FnMut(usize, Option<&str>, &mut ColumnBuilder) -> Result<()>,
+) -> Result<ArrayRef> {
+    let documents = Reader::<&str>::new(&c.args[0]);
+    let mut column = ColumnBuilder::new(ty);
+    for row in 0..c.rows {
+        if row % ROWS_BETWEEN_CHECKS == 0 {
+            c.check_cancelled()?;
+        }
+        add(row, documents.get(row), &mut column)?;
+    }
+    column.finish(ty)
+}
+
+/// The kernel of `from_json` and its like, given how to `read` one record.
+fn read_records(
+    c: &Call<'_>,
+    conventions: &Conventions,
+    mut read: impl FnMut(&str, &mut ColumnBuilder) -> Result<Fit>,
+) -> Result<ArrayRef> {
     if conventions.on_malformed == OnMalformed::Drop {
         return Err(analysis!(
             "PARSE_MODE_UNSUPPORTED",
             "A function cannot drop rows. Use the mode PERMISSIVE or FAILFAST."
         ));
     }
-    Ok(conventions.settle(text, schema, parsed)?.pop().into())
+    each_document(c, c.ty, |row, text, column| {
+        match text {
+            None => column.push_null(),
+            Some(text) if read(text, column)? == Fit::Malformed => {
+                conventions.settle_malformed(text, c.ty, column, row)?;
+            }
+            Some(_) => {}
+        }
+        Ok(())
+    })
+}
+
+/// A struct of that many strings, with the names that `json_tuple` gives them.
+pub(super) fn text_fields(count: usize) -> Type {
+    Type::record((0..count).map(|position| Field::new(format!("c{position}"), Type::String, true)))
+}
+
+/// The kernel of `json_tuple`, which as a generator gives an array of one row.
+pub(super) fn json_tuple(c: &Call<'_>) -> Result<ArrayRef> {
+    let rows = extract(c, |name| Some(vec![PathStep::Field(name.into())]), Repeats::LastWins)?;
+    Ok(list(OffsetBuffer::from_repeated_length(1, c.rows), rows, None))
+}
+
+/// A struct of what each later argument finds in the JSON text of the first. `to_steps` says what
+/// path an argument stands for.
+fn extract(
+    c: &Call<'_>,
+    to_steps: fn(&str) -> Option<Vec<PathStep>>,
+    repeats: Repeats,
+) -> Result<ArrayRef> {
+    let arguments: Vec<Reader<'_, &str>> = c.args[1..].iter().map(Reader::new).collect();
+    let paths_at = |row: usize| arguments.iter().map(move |argument| argument.get(row));
+    let prepare = |row| PathSet::new(paths_at(row).map(|path| path.and_then(to_steps)), repeats);
+    let are_constant = c.args[1..].iter().all(|argument| argument.len() == 1);
+    let mut paths = prepare(0);
+    each_document(c, &text_fields(arguments.len()), |row, text, rows| {
+        if !are_constant && row > 0 && !paths_at(row).eq(paths_at(row - 1)) {
+            paths = prepare(row);
+        }
+        paths.extract(text.unwrap_or_default(), rows.fields());
+        rows.end_row();
+        Ok(())
+    })
 }
 
 fn described(ty: &Type) -> String {
     on_large_stack(|| settled(ty, false).unwrap_or(Type::record([])).sql())
-}
-
-fn follow<'a>(tree: &Tree<'a>, steps: &[PathStep], found: &mut Vec<Tree<'a>>) {
-    match (steps.first(), tree) {
-        (None, _) => found.push(tree.clone()),
-        (Some(PathStep::Field(name)), Tree::Object(fields)) => {
-            let first = fields.iter().find(|(found, value)| found == name && *value != Tree::Null);
-            first.into_iter().for_each(|(_, value)| follow(value, &steps[1..], found));
-        }
-        (Some(PathStep::Index(at)), Tree::Array(items)) => {
-            items.get(*at).into_iter().for_each(|it| follow(it, &steps[1..], found))
-        }
-        (Some(PathStep::Each), Tree::Array(items)) => {
-            items.iter().for_each(|it| follow(it, &steps[1..], found))
-        }
-        _ => {}
-    }
 }
 
 fn xpath(c: &Call<'_>, convert: fn(sxd_xpath::Value<'_>) -> Value) -> Result<ArrayRef> {

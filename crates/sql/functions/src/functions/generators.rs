@@ -3,9 +3,10 @@
 use firesteel_types::interval::Units;
 use firesteel_types::{Field, Result, Type, Value, analysis};
 
+use super::documents;
 use crate::arrays::{child, record};
 use crate::coercion::Text;
-use crate::formats::tree::{Leniency, Tree};
+use crate::formats::tree::Tree;
 use crate::formats::variant::{decode, encode};
 use crate::kernel::{Call, Native};
 use crate::registry::Registry;
@@ -31,20 +32,9 @@ pub(super) fn register(r: &mut Registry) {
     r.define("inline inline_outer", "array<struct>", "a");
     r.rule("stack", "int, any, any...", stack);
     let texts = |_: &Builder, args: &mut Vec<Expr>| {
-        Ok(rows((1..args.len()).map(|at| Field::new(format!("c{}", at - 1), Type::String, true))))
+        Ok(rows(documents::text_fields(args.len() - 1).fields().iter().cloned()))
     };
-    r.typed("json_tuple", "string, string, string...", texts, |c| {
-        c.map_all(|all| {
-            let tree = all[0]
-                .text()
-                .and_then(|text| Tree::parse(text, Leniency::of_functions()))
-                .unwrap_or_default();
-            let field = |name: &Value| {
-                tree.get(name.text()?).filter(|it| **it != Tree::Null).map(Tree::to_text)
-            };
-            Ok(Value::from_iter([Value::from_iter(all[1..].iter().map(field))]))
-        })
-    });
+    r.typed("json_tuple", "string, string, string...", texts, documents::json_tuple);
     r.add(
         "variant_explode variant_explode_outer",
         "variant -> array<struct<pos:int, key:string, value:variant>!>",

@@ -6,11 +6,11 @@ use firesteel_parser::parse_type_or_schema;
 use firesteel_types::{Result, Type, Value, runtime};
 
 use crate::formats::tree::{Leniency, PathStep, Tree, parse_path};
-use crate::formats::variant::{decode, encode, from_typed, to_typed, type_of};
+use crate::formats::variant::{decode, decode_at, encode, from_typed, to_typed, type_of};
 use crate::kernel::{Call, Memo};
 use crate::properties::Cost;
 use crate::registry::Registry;
-use crate::{Builder, Expr};
+use crate::{Builder, Expr, child};
 
 /// How far past an array's end an edit may reach.
 const MOST_PADDING: usize = 1 << 24;
@@ -50,10 +50,12 @@ pub(super) fn register(r: &mut Registry) {
     r.typed("variant_get", "variant, string, string~'variant' -> ?", typing, |c| {
         let (zone, mut steps) = (c.env.zone()?, Memo::new(parse_path));
         let env = c.env.with_mode(if c.env.mode == Mode::Try { Mode::Try } else { Mode::Ansi });
-        c.map(|it: Value, path: &str| {
-            find(&mut decode(&it)?, steps.get(path)?)
-                .map(|found| to_typed(found, c.ty, &env, &zone))
-                .transpose()
+        let values = child(&c.args[0], 0)?;
+        let metadata = child(&c.args[0], 1)?;
+        let in_parts = c.with_args(vec![values, metadata, c.args[1].clone()]);
+        in_parts.map(|value: &[u8], metadata: &[u8], path: &str| {
+            let found = decode_at(value, metadata, steps.get(path)?)?;
+            found.map(|found| to_typed(&found, c.ty, &env, &zone)).transpose()
         })
     });
 

@@ -16,6 +16,7 @@ pub(crate) mod push_down_filters;
 mod push_limit_into_scan;
 mod remove_redundant_sorts;
 mod reorder_joins;
+mod share_json_parses;
 
 use crate::Rule;
 
@@ -39,6 +40,7 @@ pub const RULES: &[Rule] = &[
     deduplicate_set_inputs::RULE,
     reorder_joins::RULE,
     find_top_threshold_first::RULE,
+    share_json_parses::RULE,
     eliminate_common_subexpressions::RULE,
     prune_nested_columns::RULE,
     fuse_python_calls::RULE,

@@ -30,8 +30,8 @@ fn has_space_after_separators(csv: &Csv, cells: &[Cell<'_>]) -> bool {
 }
 
 /// In a narrow table, or one without a header, a row of nulls is too likely to be meant.
-pub(super) fn is_empty_sheet_row(csv: &Csv, cells: &[Cell<'_>]) -> bool {
-    csv.has_header && cells.len() > 2 && cells.iter().all(Option::is_none)
+pub(super) fn is_empty_sheet_row(csv: &Csv, cells: &Cells<'_>) -> bool {
+    csv.has_header && cells.width() > 2 && cells.iter().all(|cell| cell.is_none())
 }
 
 /// What the first records of a file show about its layout, when its schema is being inferred.
@@ -107,13 +107,13 @@ fn is_regular(csv: &Csv, records: &[Vec<Cell<'_>>]) -> bool {
 }
 
 /// What a file's first record shows, when its schema was given.
-pub(super) fn first_line(csv: &Csv, first: &Cells<'_>, width: usize) -> Option<String> {
-    if let Some(mark) = other_separator(csv, &first.cells).filter(|_| width > 1) {
+pub(super) fn first_line(csv: &Csv, first: &[Cell<'_>], width: usize) -> Option<String> {
+    if let Some(mark) = other_separator(csv, first).filter(|_| width > 1) {
         return Some(format!(
             "started a file and had one cell, but had {mark}; set the option sep={mark}"
         ));
     }
-    has_space_after_separators(csv, &first.cells)
+    has_space_after_separators(csv, first)
         .then(|| format!("started a file and had a space after each separator; {SPACE_ADVICE}"))
 }
 
@@ -121,7 +121,7 @@ pub(super) fn first_line(csv: &Csv, first: &Cells<'_>, width: usize) -> Option<S
 /// A schema that was given may rename columns on purpose, so then only a name that has moved counts.
 pub(super) fn other_header(
     csv: &Csv,
-    header: &Cells<'_>,
+    header: &[Cell<'_>],
     stored: &[String],
     origin: SchemaOrigin,
 ) -> Option<String> {
@@ -129,7 +129,7 @@ pub(super) fn other_header(
         return None;
     }
     let is_inferred = origin != SchemaOrigin::Given;
-    let names = csv.names(&header.cells);
+    let names = csv.names(header);
     let known: foldhash::HashSet<String> =
         stored.iter().map(|name| name.to_ascii_lowercase()).collect();
     let is_misplaced = |(position, name): (usize, &String)| {
@@ -197,11 +197,11 @@ pub(super) fn misfit(
         );
     }
     let misfit = wanted.iter().zip(&positions.cells).find_map(|(field, position)| {
-        let text = csv.present(&cells[(*position)?])?;
-        csv.convert(text, &field.ty).is_none().then_some((text, &field.ty))
+        let text = csv.present(cells[(*position)?].as_deref())?;
+        (!csv.fits(text, &field.ty)).then_some((text, &field.ty))
     });
     match misfit {
-        Some((text, ty)) if csv.convert(text.trim(), ty).is_some() => {
+        Some((text, ty)) if csv.fits(text.trim(), ty) => {
             format!("there are spaces around values, so {SPACE_ADVICE} and ignoreTrailingWhiteSpace=true")
         }
         Some((text, ty)) => misspelled(text, ty).unwrap_or_else(|| {

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use firesteel_files::InputFile;
-use firesteel_functions::formats::csv::{Cell, Cells, Csv};
+use firesteel_functions::formats::csv::{Cell, CellBuffer, Csv};
 use firesteel_functions::formats::settled;
 use firesteel_tables::{FileSchema, FoundFiles};
 use firesteel_types::{Field, Result, Type};
@@ -98,7 +98,7 @@ impl Head {
 
     fn read(&mut self, syntax: &CsvSyntax, file: &InputFile) -> Result<()> {
         let mut records =
-            records::open(syntax, &syntax.options, &firesteel_files::whole(file.clone()))?;
+            records::open(syntax, &syntax.options, &firesteel_files::whole(file.clone()), &[])?;
         let mut has_more = true;
         while has_more && self.records.len() < HEAD_RECORDS {
             has_more = records.read(&mut |record| self.add(syntax, record))?;
@@ -106,30 +106,31 @@ impl Head {
         Ok(())
     }
 
-    fn add(&mut self, syntax: &CsvSyntax, mut record: Record<'_>) -> Result<()> {
+    fn add(&mut self, syntax: &CsvSyntax, record: Record<'_>) -> Result<()> {
         if self.records.len() == HEAD_RECORDS {
             return Ok(());
         }
         let is_first = self.records.is_empty();
+        let mut buffer = CellBuffer::default();
         // For names, Spark takes even a line of tabs, which it skips when it reads the rows.
-        if is_first
+        let has_names = is_first
             && record.cells.is_none()
             && record.text.contains(|character| character != ' ')
-            && !syntax.csv.is_comment(record.text)
-        {
-            record.cells = Some(syntax.csv.split(record.text)?);
-        }
-        let Some(Cells { cells, flaw, .. }) = syntax.take_cells(&mut record)? else {
-            return Ok(());
+            && !syntax.csv.is_comment(record.text);
+        let cells = match has_names {
+            true => Some(syntax.csv.split(record.text, &mut buffer)?),
+            false => syntax.cells(&record, &mut buffer)?,
         };
+        let Some(cells) = cells else { return Ok(()) };
         if is_first {
             self.first_line = record.text.to_owned();
         }
         if self.quoting_remark.is_none() {
-            self.quoting_remark = flaw.and_then(|flaw| advice::quoting(syntax, flaw, record.text));
+            self.quoting_remark =
+                cells.flaw.and_then(|flaw| advice::quoting(syntax, flaw, record.text));
         }
-        let owned = |cell: Cell<'_>| cell.map(|text| text.into_owned().into());
-        self.records.push(cells.into_iter().map(owned).collect());
+        self.records
+            .push(cells.iter().map(|cell| cell.map(|text| text.to_owned().into())).collect());
         Ok(())
     }
 }
@@ -156,12 +157,15 @@ impl CsvFindings {
 }
 
 impl ColumnFindings {
-    fn add(&mut self, csv: &Csv, cell: &Cell<'_>) {
+    #[inline]
+    fn add(&mut self, csv: &Csv, cell: Option<&str>) {
         let Some(text) = csv.present(cell).filter(|text| !text.is_empty()) else { return };
-        self.ty = csv.widen(&self.ty, cell);
-        if self.ty != Type::String {
+        if !csv.surely_holds(&self.ty, text) {
+            self.ty = csv.widen(&self.ty, cell);
+        }
+        if !matches!(self.ty, Type::String) {
             self.evidence.add_typed(text);
-        } else if !self.evidence.has_stopped() {
+        } else if !self.evidence.has_stopped() && !self.evidence.add_if_repeated(text) {
             match csv.widen(&Type::Null, cell) {
                 Type::String => self.evidence.add_string(text),
                 _ => self.evidence.add_typed(text),
@@ -172,22 +176,29 @@ impl ColumnFindings {
 
 impl Inferable for CsvSyntax {
     type Findings = CsvFindings;
+    type Progress = (CsvFindings, CellBuffer);
 
+    #[inline]
     fn examine(
         &self,
-        findings: &mut CsvFindings,
-        mut record: Record<'_>,
+        progress: &mut Self::Progress,
+        record: Record<'_>,
         place: &str,
     ) -> Result<()> {
-        let Some(Cells { cells, flaw, .. }) = self.take_cells(&mut record)? else { return Ok(()) };
-        if let Some(remark) = flaw.and_then(|flaw| advice::quoting(self, flaw, record.text)) {
+        let (findings, buffer) = progress;
+        let Some(cells) = self.cells(&record, buffer)? else { return Ok(()) };
+        if let Some(remark) = cells.flaw.and_then(|flaw| advice::quoting(self, flaw, record.text)) {
             findings.fault.add(remark, place, record.text);
         }
-        findings.widen_to(cells.len());
-        for (column, cell) in findings.columns.iter_mut().zip(&cells) {
+        findings.widen_to(cells.width());
+        for (column, cell) in findings.columns.iter_mut().zip(cells.iter()) {
             column.add(&self.csv, cell);
         }
         Ok(())
+    }
+
+    fn findings(&self, (findings, _): Self::Progress) -> Result<CsvFindings> {
+        Ok(findings)
     }
 
     fn merge(&self, findings: &mut CsvFindings, later: CsvFindings) {

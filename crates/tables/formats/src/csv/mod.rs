@@ -8,17 +8,18 @@ mod decoder;
 mod inference;
 mod multiline;
 
+use arrow::array::{Array, StructArray};
 use firesteel_files::InputFile;
 use firesteel_functions::formats::Conventions;
-use firesteel_functions::formats::csv::{Cells, Csv};
+use firesteel_functions::formats::csv::{CellBuffer, Cells, Csv, CsvWriter};
 use firesteel_tables::{FileSchema, FormatOptions};
-use firesteel_types::{Field, Result, Type, Value, analysis};
+use firesteel_types::{Field, Result, Type, analysis};
 
 use self::decoder::CsvDecoder;
 use self::multiline::MultilineRecords;
 use crate::text::inference::Sample;
 use crate::text::records::{Record, Records};
-use crate::text::{Charset, DecodeRequest, Syntax, unfit_column};
+use crate::text::{Charset, DecodeRequest, LineWriter, Syntax, unfit_column};
 
 pub(crate) struct CsvSyntax {
     csv: Csv,
@@ -28,11 +29,16 @@ pub(crate) struct CsvSyntax {
 
 impl CsvSyntax {
     /// A record's cells. A blank line or a comment has none.
-    fn take_cells<'a>(&self, record: &mut Record<'a>) -> Result<Option<Cells<'a>>> {
-        match record.cells.take() {
+    #[inline]
+    fn cells<'a>(
+        &self,
+        record: &Record<'a>,
+        buffer: &'a mut CellBuffer,
+    ) -> Result<Option<Cells<'a>>> {
+        match record.cells {
             Some(cells) => Ok(Some(cells)),
             None if self.csv.skips(record.text) => Ok(None),
-            None => self.csv.split(record.text).map(Some),
+            None => self.csv.split(record.text, buffer).map(Some),
         }
     }
 }
@@ -64,7 +70,12 @@ impl Syntax for CsvSyntax {
         !self.is_multiline
     }
 
-    fn open_document(&self, file: &InputFile, charset: Charset) -> Result<Box<dyn Records>> {
+    fn open_document(
+        &self,
+        file: &InputFile,
+        charset: Charset,
+        _: &[Field],
+    ) -> Result<Box<dyn Records>> {
         Ok(Box::new(MultilineRecords::open(file, charset, self.csv.clone())?))
     }
 
@@ -95,15 +106,12 @@ impl Syntax for CsvSyntax {
     }
 
     fn first_line(&self, fields: &[Field]) -> Option<String> {
-        if !self.csv.has_header {
-            return None;
-        }
-        let names: Vec<Value> = fields.iter().map(|field| field.name.clone().into()).collect();
-        let as_text = vec![Field::new("", Type::String, true); fields.len()];
-        Some(self.csv.write(&names, &as_text).unwrap_or_default())
+        self.csv.has_header.then(|| self.csv.header(fields))
     }
 
-    fn encode(&self, row: &Value, schema: &Type) -> Option<String> {
-        self.csv.write(row.items(), schema.fields())
+    /// As in Spark, a record that would be an empty line is left out.
+    fn encode(&self, rows: &StructArray, schema: &Type, lines: &mut LineWriter) -> Result<()> {
+        let writer = CsvWriter::new(&self.csv, rows, schema.fields());
+        (0..rows.len()).try_for_each(|row| lines.write_with(|out| writer.write(out, row)))
     }
 }

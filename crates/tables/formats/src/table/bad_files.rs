@@ -1,7 +1,7 @@
 //! What happens when a file cannot be read: an error that names it, or a warning.
 
 use firesteel_files::InputFile;
-use firesteel_tables::batches::{Batches, listed};
+use firesteel_tables::batches::{Batches, check_cancelled, listed};
 use firesteel_tables::{FormatOptions, NotesId, SessionSettings};
 use firesteel_types::{Error, Result, runtime};
 use serde::{Deserialize, Serialize};
@@ -54,6 +54,8 @@ impl BadFilePolicy {
         notes: Option<NotesId>,
         error: Error,
     ) -> Result<()> {
+        // A reader that stops because its task was killed has found nothing wrong with the file.
+        check_cancelled()?;
         let path = file.path.display();
         let unreadable = || runtime!("FAILED_READ_FILE.NO_HINT", "Cannot read {path}: {error}");
         let option = match file.open() {

@@ -47,6 +47,7 @@ impl Charset {
     }
 
     /// Corrects text that was decoded as `self.encoding`.
+    #[inline]
     pub(crate) fn corrected(self, text: &str) -> Cow<'_, str> {
         if self.repertoire == Repertoire::Whole || text.is_ascii() {
             return text.into();
@@ -60,6 +61,11 @@ impl Charset {
             },
         };
         text.chars().map(correct).collect()
+    }
+
+    /// Whether text is written as it is.
+    pub(crate) fn is_utf8(self) -> bool {
+        self.encoding == UTF_8
     }
 
     pub(crate) fn encode(self, text: &str) -> Result<Cow<'_, [u8]>> {

@@ -1,6 +1,6 @@
 //! What inference finds in JSON and XML, whose records are trees with named fields.
 
-use firesteel_functions::formats::{Conventions, Parsed, settled};
+use firesteel_functions::formats::{Conventions, settled};
 use firesteel_types::{Field, Result, Type, on_large_stack, unsupported};
 use serde::{Deserialize, Serialize};
 
@@ -21,7 +21,7 @@ pub(crate) struct DocumentFindings {
 }
 
 impl DocumentFindings {
-    /// Adds a record of the type `ty`.
+    /// Adds records of the type `ty`.
     pub(crate) fn add(&mut self, ty: Type, merge: MergeTypes<'_>) -> Result<()> {
         if is_deeper_than(&ty, DEEPEST_SCHEMA) {
             on_large_stack(|| drop(ty));
@@ -44,8 +44,7 @@ impl DocumentFindings {
         cause: &str,
         merge: MergeTypes<'_>,
     ) -> Result<()> {
-        let kept = conventions.settle(record.text, &Type::Null, Parsed::unreadable(&Type::Null))?;
-        if kept.is_empty() {
+        if !conventions.keeps_malformed(record.text)? {
             return Ok(());
         }
         let cause = if record.is_valid {

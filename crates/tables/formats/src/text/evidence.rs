@@ -35,6 +35,7 @@ impl Evidence {
         self.has_stopped
     }
 
+    #[inline]
     pub(crate) fn add_typed(&mut self, text: &str) {
         self.typed += 1;
         // Five digits from 20000 to 59999 are the days from 1954 to 2064.
@@ -42,6 +43,18 @@ impl Evidence {
         if matches!(text.as_bytes(), [b'0', b'0'..=b'9', ..]) && self.leading_zero.is_none() {
             self.leading_zero = Some(text.to_owned());
         }
+    }
+
+    /// Counts `text` as a string if it is the only one so far, and says whether it was. A column
+    /// that is constant never stops being counted, so this saves looking at each of its values.
+    pub(crate) fn add_if_repeated(&mut self, text: &str) -> bool {
+        let is_repeated = !self.has_different_strings && self.first_string.as_deref() == Some(text);
+        if is_repeated {
+            self.strings += 1;
+            self.dates += u64::from(self.dates > 0);
+            self.numbers += u64::from(self.numbers > 0);
+        }
+        is_repeated
     }
 
     pub(crate) fn add_string(&mut self, text: &str) {
@@ -77,11 +90,6 @@ impl Evidence {
         self.has_other_than_serials |= later.has_other_than_serials;
         self.first_string = self.first_string.take().or(later.first_string);
         self.leading_zero = self.leading_zero.take().or(later.leading_zero);
-    }
-
-    /// JSON marks its strings, so any mixture is worth a mention.
-    pub(crate) fn string_among_others(&self) -> Option<&str> {
-        self.first_string.as_deref().filter(|_| self.typed > 0)
     }
 
     /// A string among values that are mostly typed.

@@ -40,9 +40,15 @@ pub(crate) trait Inferable: Syntax {
     /// What some records have shown.
     type Findings: firesteel_codec::Value + Default;
 
-    /// Adds one record to the findings. `place` names where it is, for messages.
-    fn examine(&self, findings: &mut Self::Findings, record: Record<'_>, place: &str)
+    /// What a task keeps while it goes through its records.
+    type Progress: Default;
+
+    /// Looks at one record. `place` names where it is, for messages.
+    fn examine(&self, progress: &mut Self::Progress, record: Record<'_>, place: &str)
     -> Result<()>;
+
+    /// What a task has found, once it has no more records.
+    fn findings(&self, progress: Self::Progress) -> Result<Self::Findings>;
 
     /// Adds the findings of the records that follow.
     fn merge(&self, findings: &mut Self::Findings, later: Self::Findings);
@@ -277,7 +283,7 @@ impl<S> Clone for InferenceTask<S> {
 /// Folds the records of one range, or of one partition of a column.
 struct Examiner<S: Inferable> {
     syntax: S,
-    findings: S::Findings,
+    progress: S::Progress,
     place: String,
     header: Header,
     sampling_ratio: Option<f64>,
@@ -295,13 +301,14 @@ impl<S: Inferable> Examiner<S> {
                 self.header = Header::None;
                 Ok(())
             }
-            _ => self.syntax.examine(&mut self.findings, record, &self.place),
+            _ => self.syntax.examine(&mut self.progress, record, &self.place),
         }
     }
 
     /// One row with one binary column.
-    fn to_batch(&self) -> Result<RecordBatch> {
-        let encoded = firesteel_codec::encode(&self.findings).or_fail()?;
+    fn finish(&mut self) -> Result<RecordBatch> {
+        let findings = self.syntax.findings(std::mem::take(&mut self.progress))?;
+        let encoded = firesteel_codec::encode(&findings).or_fail()?;
         Ok(new_batch(vec![build(&Type::Binary, vec![encoded.into()])?], 1))
     }
 }
@@ -311,7 +318,7 @@ impl<S: Inferable> InferenceTask<S> {
     fn examiner(&self, place: String, seed_offset: i64) -> Result<Examiner<S>> {
         Ok(Examiner {
             syntax: S::new(&self.options)?,
-            findings: S::Findings::default(),
+            progress: S::Progress::default(),
             place,
             header: self.header.clone(),
             sampling_ratio: self.sampling_ratio,
@@ -330,7 +337,7 @@ impl<S: Inferable> InferenceTask<S> {
         };
         let mut examiner = self.examiner(range.file.path.display().to_string(), seed_offset)?;
         let bad_files = self.bad_files;
-        let mut unread = match records::open(&examiner.syntax, &self.options, &range) {
+        let mut unread = match records::open(&examiner.syntax, &self.options, &range, &[]) {
             Ok(records) => Some(records),
             Err(error) => {
                 bad_files.skip_or_fail(&range.file, Some(notes), error)?;
@@ -344,7 +351,7 @@ impl<S: Inferable> InferenceTask<S> {
                 Err(error) => bad_files.skip_or_fail(&range.file, Some(notes), error),
             };
             unread = None;
-            Some(outcome.and_then(|()| examiner.to_batch()))
+            Some(outcome.and_then(|()| examiner.finish()))
         })))
     }
 }
@@ -371,6 +378,6 @@ impl<S: Inferable> RecordParser for InferenceTask<S> {
                 examiner.add(Record::new(text, true))?;
             }
         }
-        Ok(listed(vec![examiner.to_batch()?]))
+        Ok(listed(vec![examiner.finish()?]))
     }
 }

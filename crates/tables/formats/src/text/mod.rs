@@ -1,7 +1,7 @@
 //! What the formats that are text have in common.
 //!
 //! A file is decoded (`charset`) and cut into records (`records`). The format's [`Syntax`] turns
-//! each record into values, which are gathered into batches (`rows`). To infer a schema, tasks fold
+//! each record into rows, straight in the columns of a batch (`rows`). To infer a schema, tasks fold
 //! records into findings instead (`inference`).
 
 pub(crate) mod advice;
@@ -13,24 +13,27 @@ mod reader;
 pub(crate) mod records;
 pub(crate) mod rows;
 pub(crate) mod spellings;
+pub(crate) mod window;
 mod writer;
 
 use std::marker::PhantomData;
 use std::sync::Arc;
 
+use arrow::array::StructArray;
 use firesteel_files::{InputFile, Split};
-use firesteel_functions::formats::{Conventions, Parsed};
+use firesteel_functions::formats::{ColumnBuilder, Conventions, Fit};
 use firesteel_tables::{
     FileFormat, FileReader, FileSchema, FileWriter, FormatOptions, FoundFiles, ParsedText,
     Portable, RecordParser, TableContext, TextInput,
 };
-use firesteel_types::{Field, Result, Type, Value, analysis, unsupported};
+use firesteel_types::{Field, Result, Type, analysis, unsupported};
 
 pub(crate) use self::charset::Charset;
 use self::inference::Sample;
 use self::reader::{ColumnParser, TextReader};
 use self::records::{Record, Records};
 use self::rows::Reporter;
+pub(crate) use self::writer::LineWriter;
 use self::writer::TextWriter;
 
 /// The rules of one text format, under the user's options.
@@ -55,8 +58,13 @@ pub(crate) trait Syntax: Sized + 'static {
     /// Whether each record is one line, so that a file can be split.
     fn is_by_lines(&self) -> bool;
 
-    /// Cuts a whole file into records that are not lines.
-    fn open_document(&self, file: &InputFile, charset: Charset) -> Result<Box<dyn Records>>;
+    /// Cuts a whole file into records that are not lines. `wanted` is the columns that will be read.
+    fn open_document(
+        &self,
+        file: &InputFile,
+        charset: Charset,
+        wanted: &[Field],
+    ) -> Result<Box<dyn Records>>;
 
     /// Prepares to read one range of a file, or one partition of a column.
     fn decoder(self, request: &DecodeRequest<'_>) -> Result<Self::Decoder>;
@@ -79,8 +87,8 @@ pub(crate) trait Syntax: Sized + 'static {
         None
     }
 
-    /// The text of one row, which is a struct of `schema`. `None` leaves the row out.
-    fn encode(&self, row: &Value, schema: &Type) -> Option<String>;
+    /// Writes the rows of a batch, which are structs of `schema`.
+    fn encode(&self, rows: &StructArray, schema: &Type, lines: &mut LineWriter) -> Result<()>;
 
     /// What is written after the rows.
     fn last_line(&self) -> Option<String> {
@@ -100,13 +108,14 @@ pub(crate) struct DecodeRequest<'a> {
 
 /// Turns records into rows, one after another.
 pub(crate) trait RecordDecoder: 'static {
-    /// Gives `None` for a record that is not data, such as a header. It may trim the record's text
+    /// Adds a record's rows, of which one such as a header has none. It may trim the record's text
     /// to what the user should see of it.
     fn decode(
         &mut self,
         record: &mut Record<'_>,
+        rows: &mut ColumnBuilder,
         reporter: &mut Reporter,
-    ) -> Result<Option<Parsed>>;
+    ) -> Result<Fit>;
 }
 
 /// The [`FileFormat`] of a [`Syntax`].

@@ -47,7 +47,7 @@ impl<S: Syntax> TextReader<S> {
 
     fn measure_lines(&self, file: &InputFile) -> Result<f64> {
         let start = Split { file: file.clone(), start: 0, end: file.len.min(SAMPLED_BYTES) };
-        let mut records = records::open(&S::new(&self.options)?, &self.options, &start)?;
+        let mut records = records::open(&S::new(&self.options)?, &self.options, &start, &[])?;
         let mut count = 0_usize;
         let mut bytes = 0;
         records.read(&mut |record| {
@@ -83,7 +83,7 @@ impl<S: Syntax> FileReader for TextReader<S> {
 
     fn read(&self, range: &Split, scan: &FileScan<'_>) -> Result<Batches> {
         let syntax = S::new(&self.options)?;
-        let mut records = records::open(&syntax, &self.options, range)?;
+        let mut records = records::open(&syntax, &self.options, range, scan.fields)?;
         let wanted = Type::record(scan.fields.to_vec());
         let rows =
             RowBuilder::new(syntax, &self.schema, wanted, Some((range, scan.context.notes)))?;

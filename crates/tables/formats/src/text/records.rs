@@ -7,7 +7,7 @@ use firesteel_files::{DelimitedReader, InputFile, LineReader, Split, decode_utf8
 use firesteel_functions::formats::csv::Cells;
 use firesteel_tables::FormatOptions;
 use firesteel_tables::batches::BATCH_ROWS;
-use firesteel_types::{OrFail, Result};
+use firesteel_types::{Field, OrFail, Result};
 
 use super::{Charset, Syntax};
 
@@ -37,15 +37,17 @@ impl<'a> Record<'a> {
     }
 }
 
-/// Blank lines, comments and a header are among the lines that it gives.
+/// Blank lines, comments and a header are among the lines that it gives. `wanted` is the columns
+/// that will be read, if any.
 pub(crate) fn open(
     syntax: &impl Syntax,
     options: &FormatOptions,
     range: &Split,
+    wanted: &[Field],
 ) -> Result<Box<dyn Records>> {
     let charset = Charset::new(options.chosen())?;
     if !syntax.is_by_lines() {
-        return syntax.open_document(&range.file, charset);
+        return syntax.open_document(&range.file, charset, wanted);
     }
     Ok(match options.chosen().text("lineSep") {
         None => {

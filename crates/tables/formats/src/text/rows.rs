@@ -3,13 +3,12 @@
 use std::collections::VecDeque;
 use std::iter;
 
-use arrow::array::RecordBatch;
+use arrow::array::{AsArray, RecordBatch};
 use firesteel_files::Split;
-use firesteel_functions::formats::{Conventions, OnMalformed};
-use firesteel_functions::{build, nulls};
-use firesteel_tables::batches::{BATCH_BYTES, BATCH_ROWS, Batches, new_batch};
+use firesteel_functions::formats::{ColumnBuilder, Conventions, Fit, OnMalformed};
+use firesteel_tables::batches::{BATCH_BYTES, BATCH_ROWS, Batches, check_cancelled, new_batch};
 use firesteel_tables::{FileSchema, NotesId, SchemaOrigin};
-use firesteel_types::{Result, Type, Value};
+use firesteel_types::{Result, Type};
 
 use super::records::Record;
 use super::{DecodeRequest, RecordDecoder, Syntax, advice};
@@ -52,10 +51,12 @@ pub(super) struct RowBuilder<S: Syntax> {
     conventions: Option<Conventions>,
     reporter: Reporter,
     wanted: Type,
-    /// The values of the batch that is being filled.
-    columns: Vec<Vec<Value>>,
-    rows: usize,
-    bytes: usize,
+    /// The batch that is being filled.
+    rows: ColumnBuilder,
+    /// How much text its records had.
+    text_bytes: usize,
+    /// How many rows make a batch. A row takes room for every column, even if its text is short.
+    most_rows: usize,
     finished: VecDeque<RecordBatch>,
 }
 
@@ -86,31 +87,36 @@ impl<S: Syntax> RowBuilder<S> {
             decoder: syntax.decoder(&request)?,
             conventions,
             reporter,
-            columns: vec![Vec::new(); wanted.fields().len()],
+            rows: ColumnBuilder::new(&wanted),
+            text_bytes: 0,
+            most_rows: (BATCH_BYTES / least_row_bytes(&wanted).max(1)).clamp(1, BATCH_ROWS),
             wanted,
-            rows: 0,
-            bytes: 0,
             finished: VecDeque::new(),
         })
     }
 
+    #[inline]
     pub(super) fn add(&mut self, mut record: Record<'_>) -> Result<()> {
-        let Some(parsed) = self.decoder.decode(&mut record, &mut self.reporter)? else {
-            return Ok(());
-        };
+        let first_row = self.rows.rows();
+        let fit = self.decoder.decode(&mut record, &mut self.rows, &mut self.reporter)?;
         let text = record.text;
         if !self.reporter.is_explained
+            && self.rows.rows() > first_row
             && !text.is_ascii()
             && text.contains(char::REPLACEMENT_CHARACTER)
         {
             self.reporter.note(advice::INVALID_BYTES, text);
         }
-        let rows = match &self.conventions {
-            Some(conventions) => conventions.settle(text, &self.wanted, parsed)?,
-            None => parsed.rows,
-        };
-        let row_bytes = text.len() / rows.len().max(1);
-        rows.into_iter().try_for_each(|row| self.push(row, row_bytes))
+        if fit == Fit::Malformed
+            && let Some(conventions) = &self.conventions
+        {
+            conventions.settle_malformed(text, &self.wanted, &mut self.rows, first_row)?;
+        }
+        self.text_bytes += text.len();
+        if self.rows.rows() >= self.most_rows || self.text_bytes >= BATCH_BYTES {
+            self.flush()?;
+        }
+        Ok(())
     }
 
     /// The batches of the records that `fill` adds. It is called until it says there are no more.
@@ -121,15 +127,12 @@ impl<S: Syntax> RowBuilder<S> {
         let mut has_more = true;
         let mut failure = None;
         Box::new(iter::from_fn(move || {
-            if has_more && self.finished.is_empty() {
-                // The rows before a failure still count if corrupt files are being skipped.
-                let filled = fill(&mut self);
-                let flushed = self.flush();
-                has_more = matches!(filled, Ok(true)) && flushed.is_ok();
-                failure = filled.and(flushed).err();
-                if has_more && self.finished.is_empty() {
-                    // An empty batch lets the task be cancelled while it passes over skipped records.
-                    return Some(Ok(self.empty_batch()));
+            while has_more && self.finished.is_empty() {
+                let filled = check_cancelled().and_then(|()| fill(&mut self));
+                has_more = matches!(filled, Ok(true));
+                if !has_more {
+                    // The rows before a failure still count if corrupt files are being skipped.
+                    failure = filled.and(self.flush()).err();
                 }
             }
             match self.finished.pop_front() {
@@ -139,31 +142,25 @@ impl<S: Syntax> RowBuilder<S> {
         }))
     }
 
-    fn push(&mut self, row: Vec<Value>, bytes: usize) -> Result<()> {
-        for (column, value) in self.columns.iter_mut().zip(row) {
-            column.push(value);
-        }
-        self.rows += 1;
-        self.bytes += bytes;
-        if self.rows == BATCH_ROWS || self.bytes >= BATCH_BYTES {
-            self.flush()?;
-        }
-        Ok(())
-    }
-
-    /// Ends the current batch, if it has rows.
+    /// Ends the current batch. A record that is an array may have made it long enough for several.
     fn flush(&mut self) -> Result<()> {
-        if self.rows > 0 {
-            let columns = self.wanted.fields().iter().zip(&mut self.columns);
-            let arrays = columns.map(|(field, values)| build(&field.ty, std::mem::take(values)));
-            self.finished.push_back(new_batch(arrays.collect::<Result<_>>()?, self.rows));
+        let count = self.rows.rows();
+        let text_bytes = std::mem::take(&mut self.text_bytes);
+        let rows = self.rows.finish(&self.wanted)?;
+        let all = new_batch(rows.as_struct().columns().to_vec(), count);
+        let parts = count.div_ceil(BATCH_ROWS).max(text_bytes / BATCH_BYTES).max(1);
+        let length = count.div_ceil(parts).max(1);
+        for start in (0..count).step_by(length) {
+            self.finished.push_back(all.slice(start, length.min(count - start)));
         }
-        self.rows = 0;
-        self.bytes = 0;
         Ok(())
     }
+}
 
-    fn empty_batch(&self) -> RecordBatch {
-        new_batch(self.wanted.fields().iter().map(|field| nulls(&field.ty, 0)).collect(), 0)
+/// About how much room a null of that type takes.
+fn least_row_bytes(ty: &Type) -> usize {
+    match ty {
+        Type::Struct(fields) => fields.iter().map(|field| least_row_bytes(&field.ty)).sum(),
+        _ => size_of::<i64>(),
     }
 }

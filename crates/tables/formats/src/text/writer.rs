@@ -3,11 +3,10 @@
 use std::io::{BufWriter, IntoInnerError, Write};
 use std::marker::PhantomData;
 
-use arrow::array::RecordBatch;
+use arrow::array::{RecordBatch, StructArray};
 use firesteel_files::{Compression, Encoder, StagedWriter};
-use firesteel_functions::value_at;
 use firesteel_tables::{FileWriter, FormatOptions, OpenFile};
-use firesteel_types::{Field, Result, Type, Value, unsupported};
+use firesteel_types::{Field, Result, Type, unsupported};
 use serde::{Deserialize, Serialize};
 
 use super::{Charset, Syntax};
@@ -56,53 +55,82 @@ impl<S: Syntax> FileWriter for TextWriter<S> {
     }
 
     fn create(&self, output: StagedWriter, _memory_bytes: usize) -> Result<Box<dyn OpenFile>> {
-        let buffered = BufWriter::with_capacity(BUFFER_BYTES, output);
+        let buffered = BufWriter::with_capacity(BUFFER_BYTES / 2, output);
         let charset = Charset::new(self.options.chosen())?;
-        let mut file = TextFile {
-            syntax: S::new(&self.options)?,
-            schema: self.schema.clone(),
+        let mut lines = LineWriter {
             output: Encoder::new(compression(&self.options)?, buffered)?,
             charset,
             line_end: charset.encode(self.options.chosen().text("lineSep").unwrap_or("\n"))?.into(),
+            pending: Vec::new(),
         };
-        if let Some(line) = file.syntax.first_line(self.schema.fields()) {
-            file.write_line(&line)?;
+        let syntax = S::new(&self.options)?;
+        if let Some(line) = syntax.first_line(self.schema.fields()) {
+            lines.write_text(&line)?;
         }
-        Ok(Box::new(file))
+        Ok(Box::new(TextFile { syntax, schema: self.schema.clone(), lines }))
+    }
+}
+
+/// Ends, encodes and compresses the lines of one file.
+pub(crate) struct LineWriter {
+    output: Encoder<BufWriter<StagedWriter>>,
+    charset: Charset,
+    line_end: Vec<u8>,
+    /// Whole lines that have not gone to the output yet.
+    pending: Vec<u8>,
+}
+
+impl LineWriter {
+    pub(crate) fn write_text(&mut self, line: &str) -> Result<()> {
+        let start = self.pending.len();
+        self.pending.extend_from_slice(line.as_bytes());
+        self.end_line(start)
+    }
+
+    /// Writes the line that `append` gives in UTF-8, unless that is empty.
+    #[inline]
+    pub(crate) fn write_with(&mut self, append: impl FnOnce(&mut Vec<u8>)) -> Result<()> {
+        let start = self.pending.len();
+        append(&mut self.pending);
+        if self.pending.len() == start { Ok(()) } else { self.end_line(start) }
+    }
+
+    #[inline]
+    fn end_line(&mut self, start: usize) -> Result<()> {
+        if !self.charset.is_utf8() {
+            let line = self.pending.split_off(start);
+            self.pending.extend_from_slice(&self.charset.encode(&String::from_utf8_lossy(&line))?);
+        }
+        match self.line_end[..] {
+            [byte] => self.pending.push(byte),
+            _ => self.pending.extend_from_slice(&self.line_end),
+        }
+        if self.pending.len() >= BUFFER_BYTES { self.flush() } else { Ok(()) }
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        self.output.write_all(&self.pending)?;
+        self.pending.clear();
+        Ok(())
     }
 }
 
 struct TextFile<S> {
     syntax: S,
     schema: Type,
-    output: Encoder<BufWriter<StagedWriter>>,
-    charset: Charset,
-    line_end: Vec<u8>,
-}
-
-impl<S> TextFile<S> {
-    fn write_line(&mut self, line: &str) -> Result<()> {
-        self.output.write_all(&self.charset.encode(line)?)?;
-        Ok(self.output.write_all(&self.line_end)?)
-    }
+    lines: LineWriter,
 }
 
 impl<S: Syntax> OpenFile for TextFile<S> {
     fn write(&mut self, batch: &RecordBatch) -> Result<()> {
-        for position in 0..batch.num_rows() {
-            let row: Value =
-                batch.columns().iter().map(|column| value_at(column, position)).collect();
-            if let Some(line) = self.syntax.encode(&row, &self.schema) {
-                self.write_line(&line)?;
-            }
-        }
-        Ok(())
+        self.syntax.encode(&StructArray::from(batch.clone()), &self.schema, &mut self.lines)
     }
 
     fn finish(mut self: Box<Self>) -> Result<StagedWriter> {
         if let Some(line) = self.syntax.last_line() {
-            self.write_line(&line)?;
+            self.lines.write_text(&line)?;
         }
-        Ok(self.output.finish()?.into_inner().map_err(IntoInnerError::into_error)?)
+        self.lines.flush()?;
+        Ok(self.lines.output.finish()?.into_inner().map_err(IntoInnerError::into_error)?)
     }
 }

@@ -2,7 +2,8 @@
 
 use firesteel_types::Type;
 
-use super::{Cell, Csv};
+use super::Csv;
+use crate::cast::parse;
 use crate::formats::{merge_types, numbers};
 
 /// Dates in these patterns are timestamps too, unless those have a pattern of their own.
@@ -52,8 +53,33 @@ pub(super) fn dates_are_timestamps(date: Option<&str>, timestamp: Option<&str>) 
 }
 
 impl Csv {
+    /// Whether [`Self::widen`] would surely leave `known` as it is. For most cells this can be seen
+    /// without converting them.
+    #[inline]
+    pub fn surely_holds(&self, known: &Type, text: &str) -> bool {
+        let unsigned = text.strip_prefix('-').unwrap_or(text).as_bytes();
+        let are_digits =
+            |bytes: &[u8]| bytes.iter().fold(true, |all, byte| all & byte.is_ascii_digit());
+        match known {
+            Type::String => true,
+            Type::Int => (1..=9).contains(&unsigned.len()) && are_digits(unsigned),
+            Type::Long => (1..=18).contains(&unsigned.len()) && are_digits(unsigned),
+            Type::Double => {
+                let others = unsigned.iter().filter(|byte| !byte.is_ascii_digit()).count();
+                let points = unsigned.iter().filter(|byte| **byte == b'.').count();
+                others == points && points <= 1 && points < unsigned.len()
+            }
+            Type::Date if self.conventions.time_format(known).is_some_and(|it| !it.is_chosen) => {
+                matches!(text.as_bytes(), [_, _, _, _, b'-', _, _, b'-', _, _])
+                    && matches!(parse::date(text), Some((_, None)))
+            }
+            Type::Timestamp => self.conventions.is_timestamp(text),
+            _ => false,
+        }
+    }
+
     /// Widens `known` until it holds the cell too.
-    pub fn widen(&self, known: &Type, cell: &Cell<'_>) -> Type {
+    pub fn widen(&self, known: &Type, cell: Option<&str>) -> Type {
         let text = self.present(cell).filter(|text| !text.is_empty());
         let (Some(text), Some(first)) = (text, Candidate::first_for(known)) else {
             return known.clone();
@@ -65,7 +91,7 @@ impl Csv {
 
     fn type_as(&self, candidate: Candidate, text: &str) -> Option<Type> {
         let conventions = &self.conventions;
-        let converted = |ty: Type| self.convert(text, &ty).map(|_| ty);
+        let converted = |ty: Type| self.fits(text, &ty).then_some(ty);
         let patterned = |ty: Type| conventions.read_by_pattern(text, &ty).map(|_| ty);
         match candidate {
             Candidate::Int => converted(Type::Int),
@@ -79,6 +105,7 @@ impl Csv {
         }
     }
 
+    /// A type for the values of both.
     pub fn merge(&self, a: &Type, b: &Type) -> Type {
         if a != b && a.is_datetime() && b.is_datetime() && !self.dates_are_timestamps {
             Type::String

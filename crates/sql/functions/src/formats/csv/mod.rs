@@ -1,5 +1,6 @@
 //! CSV records: their options, their columns' names, and the values of their cells.
 
+mod cells;
 mod inference;
 mod quoted;
 mod tokenizer;
@@ -8,15 +9,21 @@ mod writer;
 use firesteel_parser::ast::Options;
 use firesteel_types::{Field, Result, Type, Value, analysis, runtime};
 
+pub use self::cells::{Cell, CellBuffer, Cells, Flaw};
 use self::quoted::OnStrayQuote;
-pub use self::tokenizer::{Cell, Cells, Dialect, Flaw, LineEnd};
-use super::{Chosen, Conventions, Parsed, check_options};
+pub use self::tokenizer::{Dialect, LineEnd};
+pub use self::writer::CsvWriter;
+use super::{Chosen, ColumnBuilder, Conventions, Fit, Sink, check_options};
 use crate::Env;
 
+/// The options for reading and writing CSV.
 #[derive(Clone)]
 pub struct Csv {
+    /// The options that all text formats have.
     pub conventions: Conventions,
+    /// How a record is split into cells.
     pub dialect: Dialect,
+    /// Whether a file's first record has the columns' names.
     pub has_header: bool,
     /// The option `lineSep`.
     pub line_end: Option<String>,
@@ -77,7 +84,7 @@ fn dialect(options: Chosen<'_>) -> Result<Dialect> {
     let escape = options.character("escape", Some('\\'))?;
     let escape_escape = options.character("charToEscapeQuoteEscaping", None)?;
     let on_stray_quote = options.text("unescapedQuoteHandling").map(OnStrayQuote::named);
-    Ok(Dialect {
+    let dialect = Dialect {
         separator: separator(options.text("sep delimiter").unwrap_or(","))?,
         quote,
         escape,
@@ -87,10 +94,13 @@ fn dialect(options: Chosen<'_>) -> Result<Dialect> {
         trims_end: options.flag("ignoreTrailingWhiteSpace", false)?,
         on_stray_quote: on_stray_quote.transpose()?.unwrap_or(OnStrayQuote::StopAtDelimiter),
         empty: options.text("emptyValue").unwrap_or("").to_owned(),
-    })
+        splitter: None,
+    };
+    Ok(Dialect { splitter: dialect.regular_splitter(), ..dialect })
 }
 
 impl Csv {
+    /// Fails for an option that is invalid or not implemented.
     pub fn new(options: &Options, env: &Env) -> Result<Self> {
         check_options("csv", options)?;
         let options = Chosen(options);
@@ -127,32 +137,35 @@ impl Csv {
         })
     }
 
+    /// Whether a line starts with the option `comment`.
+    #[inline]
     pub fn is_comment(&self, line: &str) -> bool {
         self.dialect.comment.is_some_and(|mark| line.starts_with(mark))
     }
 
     /// Whether a line is blank or a comment.
+    #[inline]
     pub fn skips(&self, line: &str) -> bool {
         line.bytes().all(|it| it <= b' ') || self.is_comment(line)
     }
 
     /// Splits a record that is one line.
-    pub fn split<'a>(&self, line: &'a str) -> Result<Cells<'a>> {
-        if self.is_comment(line) {
-            return Ok(Cells::default());
-        }
+    pub fn split<'a>(&self, line: &'a str, buffer: &'a mut CellBuffer) -> Result<Cells<'a>> {
+        let line = if self.is_comment(line) { "" } else { line };
         let line_end = self.line_end.as_deref().map_or(LineEnd::PLAIN, LineEnd::only);
-        let record = self.dialect.split(line, line_end)?;
-        self.check_limits(&record.cells)?;
-        Ok(record)
+        let cells = self.dialect.split(line, line_end, buffer)?;
+        self.check_limits(&cells)?;
+        Ok(cells)
     }
 
-    pub fn check_limits(&self, cells: &[Cell<'_>]) -> Result<()> {
-        if let Some(most) = self.most_columns.filter(|most| cells.len() > *most) {
+    /// Fails if a record passes the option `maxColumns` or `maxCharsPerColumn`.
+    #[inline]
+    pub fn check_limits(&self, cells: &Cells<'_>) -> Result<()> {
+        if let Some(most) = self.most_columns.filter(|most| cells.width() > *most) {
             return Err(runtime!(
                 "MALFORMED_CSV_RECORD",
                 "A record has {} cells, and the option maxColumns is {most}.",
-                cells.len()
+                cells.width()
             ));
         }
         let Some(most) = self.most_characters else { return Ok(()) };
@@ -167,8 +180,9 @@ impl Csv {
     }
 
     /// The cell's text, unless it stands for null.
-    pub fn present<'a>(&self, cell: &'a Cell<'_>) -> Option<&'a str> {
-        cell.as_deref().filter(|text| *text != self.null)
+    #[inline]
+    pub fn present<'a>(&self, cell: Option<&'a str>) -> Option<&'a str> {
+        cell.filter(|text| !is_same_text(text, &self.null))
     }
 
     /// The columns' names, given the first record.
@@ -178,7 +192,7 @@ impl Csv {
         for cell in cells {
             *counts.entry(fold(cell.as_deref().unwrap_or(&self.null))).or_default() += 1;
         }
-        let name = |(at, cell)| match self.present(cell) {
+        let name = |(at, cell): (usize, &Cell<'_>)| match self.present(cell.as_deref()) {
             Some(name) if self.has_header && !name.is_empty() => {
                 let is_repeated = counts[&fold(name)] > 1;
                 if is_repeated { format!("{name}{at}") } else { name.to_owned() }
@@ -188,15 +202,24 @@ impl Csv {
         cells.iter().enumerate().map(name).collect()
     }
 
-    /// None if the text is not of that type.
-    pub fn convert(&self, text: &str, ty: &Type) -> Option<Value> {
-        match self.non_numbers.iter().position(|it| ty.is_floating() && it == text) {
-            Some(at) => Some([f64::NAN, f64::INFINITY, f64::NEG_INFINITY][at].into()),
-            None if *ty == Type::String => Some(text.into()),
-            None => self.conventions.read(text, ty),
+    /// Gives the sink the value that `text` spells. None if that is not of the type `ty`.
+    #[inline(always)]
+    fn convert(&self, text: &str, ty: &Type, sink: &mut impl Sink) -> Option<()> {
+        if ty.is_floating()
+            && let Some(at) = self.non_numbers.iter().position(|word| is_same_text(word, text))
+        {
+            sink.push_float([f64::NAN, f64::INFINITY, f64::NEG_INFINITY][at]);
+            return Some(());
         }
+        self.conventions.convert(text, ty, sink)
     }
 
+    /// Whether `text` can be read as that type.
+    pub fn fits(&self, text: &str, ty: &Type) -> bool {
+        self.convert(text, ty, &mut Value::Null).is_some()
+    }
+
+    /// Where the `wanted` columns are in the records of a file that has `schema`.
     pub fn positions(&self, schema: &[Field], wanted: &[Field]) -> Positions {
         let stored = schema.iter().filter(|it| it.name != self.conventions.corrupt_column);
         let mut by_name = foldhash::HashMap::default();
@@ -210,14 +233,34 @@ impl Csv {
         Positions { cells, width, checks_width: wants_all || !self.prunes_columns }
     }
 
-    pub fn read(&self, cells: &[Cell<'_>], wanted: &[Field], positions: &Positions) -> Parsed {
-        let mut is_malformed = positions.checks_width && cells.len() != positions.width;
-        let value = |(field, at): (&Field, &Option<usize>)| {
-            let value = self.convert(self.present(cells.get((*at)?)?)?, &field.ty);
-            is_malformed |= value.is_none();
-            value
-        };
-        let row = wanted.iter().zip(&positions.cells).map(value).map(Value::from).collect();
-        Parsed::new(vec![row], is_malformed)
+    /// Adds a record's row, which is a struct of the `wanted` fields. No other cell is converted.
+    pub fn read(
+        &self,
+        cells: &Cells<'_>,
+        wanted: &[Field],
+        positions: &Positions,
+        rows: &mut ColumnBuilder,
+    ) -> Fit {
+        let mut is_malformed = positions.checks_width && cells.width() != positions.width;
+        let row = rows.rows();
+        for ((column, field), position) in
+            rows.fields().iter_mut().zip(wanted).zip(&positions.cells)
+        {
+            let Some(text) = self.present(position.and_then(|position| cells.get(position))) else {
+                continue;
+            };
+            if column.rows() < row {
+                column.pad(row);
+            }
+            is_malformed |= self.convert(text, &field.ty, column).is_none();
+        }
+        rows.end_row();
+        if is_malformed { Fit::Malformed } else { Fit::Whole }
     }
+}
+
+/// The first bytes nearly always differ, and comparing those needs no call.
+#[inline(always)]
+fn is_same_text(a: &str, b: &str) -> bool {
+    a.as_bytes().first() == b.as_bytes().first() && a == b
 }

@@ -5,7 +5,8 @@
 
 use firesteel_types::{Error, Result, analysis, runtime, unsupported};
 
-use super::tokenizer::{Boundary, Flaw, NO_CHARACTER, Tokenizer, is_blank};
+use super::cells::Flaw;
+use super::tokenizer::{Boundary, NO_CHARACTER, Tokenizer, first_byte, is_blank};
 
 /// The option `unescapedQuoteHandling`: what a quote does that neither is escaped nor ends its cell.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -56,9 +57,9 @@ impl<'t, 'a, 'd> QuotedCell<'t, 'a, 'd> {
         let mut cell = Self {
             escape: input.dialect.escape.unwrap_or(NO_CHARACTER),
             escape_escape: input.dialect.escape_escape.unwrap_or(NO_CHARACTER),
+            value: std::mem::take(&mut input.cells.scratch),
             input,
             quote,
-            value: String::new(),
             previous: NO_CHARACTER,
             has_stray_quote: false,
             is_skipped: false,
@@ -68,16 +69,19 @@ impl<'t, 'a, 'd> QuotedCell<'t, 'a, 'd> {
         }
         let boundary = cell.content()?;
         if cell.is_skipped {
-            cell.input.record.cells.push(None);
+            cell.input.cells.push_absent();
         } else {
-            cell.input.push(cell.value.into());
+            cell.input.push(&cell.value);
         }
+        cell.value.clear();
+        cell.input.cells.scratch = cell.value;
         Ok(boundary)
     }
 
     fn next_character(&mut self) -> Option<char> {
         let line_end = self.input.line_end;
         if line_end.is_normalised
+            && self.input.rest.as_bytes().first() == line_end.text.as_bytes().first()
             && let Some(rest) = self.input.rest.strip_prefix(line_end.text)
         {
             self.input.rest = rest;
@@ -98,7 +102,7 @@ impl<'t, 'a, 'd> QuotedCell<'t, 'a, 'd> {
     }
 
     fn report(&mut self, flaw: Flaw) {
-        self.input.record.flaw.get_or_insert(flaw);
+        self.input.flaw.get_or_insert(flaw);
     }
 
     fn content(&mut self) -> Result<Boundary> {
@@ -141,9 +145,26 @@ impl<'t, 'a, 'd> QuotedCell<'t, 'a, 'd> {
             next.filter(|it| !self.is_special(*it) && *it != self.escape_escape)
         {
             self.value.push(character);
+            self.copy_plain_text();
             next = self.next_character();
         }
         self.previous = next.unwrap_or(first);
+    }
+
+    /// Copies as much as surely has no meaning, in one go.
+    fn copy_plain_text(&mut self) {
+        let rest = self.input.rest.as_bytes();
+        let line_end = self.input.line_end.text.as_bytes()[0];
+        let found =
+            memchr::memchr3(first_byte(self.quote), first_byte(self.escape), line_end, rest);
+        let mut length = found.unwrap_or(rest.len());
+        if self.escape_escape != self.escape {
+            let found = memchr::memchr(first_byte(self.escape_escape), &rest[..length]);
+            length = found.unwrap_or(length);
+        }
+        let (plain, rest) = self.input.rest.split_at(length);
+        self.value += plain;
+        self.input.rest = rest;
     }
 
     /// Reads a quote or an escape character in the light of the one before. False if it is an
@@ -244,8 +265,7 @@ impl<'t, 'a, 'd> QuotedCell<'t, 'a, 'd> {
         }
         let separator = &self.input.dialect.separator;
         if let Some((finished, last)) = self.value.rsplit_once(separator) {
-            let cells = finished.split(separator).map(|it| Some(it.to_owned().into()));
-            self.input.record.cells.extend(cells);
+            finished.split(separator).for_each(|cell| self.input.cells.push_copy(cell));
             self.value = last.to_owned();
         }
         Ok(())

@@ -1,12 +1,13 @@
 //! Splits a CSV record into cells as Spark does, which is not as RFC 4180 says.
 //!
-//! Almost every cell is plain, or is quoted with nothing to unescape. Those are found with `memchr`
-//! and borrowed. The rest go through [`QuotedCell`] a character at a time.
+//! Almost every cell is plain, or is quoted with nothing to unescape, and [`CellSplitter`] finds
+//! those. Here are Spark's rules for the irregular cells that it leaves. The worst of them go
+//! through [`QuotedCell`].
 
-use std::borrow::Cow;
-
+use firesteel_files::{CellSplitter, SplitStop};
 use firesteel_types::Result;
 
+use super::cells::{CellBuffer, Cells, Flaw};
 use super::quoted::{OnStrayQuote, QuotedCell};
 
 /// How far past a bare `\n` the end of an unquoted cell is looked for.
@@ -15,54 +16,38 @@ const LOOKAHEAD_BYTES: usize = 64 << 10;
 /// Spark turns a quote or an escape character off by making it this one.
 pub(super) const NO_CHARACTER: char = '\0';
 
-/// None is an empty cell without quotes.
-pub type Cell<'a> = Option<Cow<'a, str>>;
-
 /// The characters that have a meaning in a file. None turns one off.
 #[derive(Clone)]
 pub struct Dialect {
+    /// What comes between cells.
     pub separator: String,
+    /// What encloses a cell that has special characters.
     pub quote: Option<char>,
+    /// What makes a quote stand for itself.
     pub escape: Option<char>,
     /// What makes the escape character stand for itself.
     pub(super) escape_escape: Option<char>,
+    /// What starts a line that is skipped.
     pub comment: Option<char>,
+    /// Whether white space before a cell is dropped.
     pub trims_start: bool,
     pub(super) trims_end: bool,
     pub(super) on_stray_quote: OnStrayQuote,
     /// What an empty quoted cell reads as.
     pub(super) empty: String,
+    /// None if the separator is too unusual for it, so that every cell is irregular.
+    pub(super) splitter: Option<CellSplitter>,
 }
 
 /// What ends a record.
 #[derive(Clone, Copy)]
 pub struct LineEnd<'a> {
+    /// Its characters.
     pub text: &'a str,
     /// Whether it becomes `\n` inside quotes.
     pub(super) is_normalised: bool,
     /// Whether a `\n` that is no part of it ends a record too.
     pub(super) includes_line_feed: bool,
-}
-
-/// A sign that the file's quoting is not what the options say.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Flaw {
-    /// The text ended inside quotes.
-    OpenQuote,
-    /// Two quotes in a row, though the escape character is another.
-    DoubledQuote,
-    StrayQuote,
-}
-
-#[derive(Default)]
-pub struct Cells<'a> {
-    /// A blank line has none.
-    pub cells: Vec<Cell<'a>>,
-    pub flaw: Option<Flaw>,
-    /// The bytes that the record took, with its line end.
-    pub length: usize,
-    /// Whether more text could have changed the record.
-    pub needs_more: bool,
 }
 
 /// What follows a cell.
@@ -77,10 +62,13 @@ pub(super) struct Tokenizer<'a, 'd> {
     pub(super) dialect: &'d Dialect,
     pub(super) line_end: LineEnd<'d>,
     pub(super) rest: &'a str,
-    pub(super) record: Cells<'a>,
+    pub(super) cells: &'d mut CellBuffer,
+    pub(super) flaw: Option<Flaw>,
+    needs_more: bool,
 }
 
 impl LineEnd<'static> {
+    /// A line feed.
     pub const PLAIN: Self = Self { text: "\n", is_normalised: true, includes_line_feed: true };
 
     /// The first line end in `text`, which Spark takes for that of the whole file.
@@ -111,18 +99,58 @@ pub(super) fn is_blank(character: char) -> bool {
     character <= ' '
 }
 
+pub(super) fn first_byte(character: char) -> u8 {
+    character.encode_utf8(&mut [0; 4]).as_bytes()[0]
+}
+
 impl Dialect {
     /// Splits the record at the start of `text`.
-    pub fn split<'a>(&self, text: &'a str, line_end: LineEnd<'_>) -> Result<Cells<'a>> {
-        let mut tokenizer =
-            Tokenizer { dialect: self, line_end, rest: text, record: Cells::default() };
+    #[inline]
+    pub fn split<'a>(
+        &self,
+        text: &'a str,
+        line_end: LineEnd<'_>,
+        buffer: &'a mut CellBuffer,
+    ) -> Result<Cells<'a>> {
+        buffer.clear();
+        let mut tokenizer = Tokenizer {
+            dialect: self,
+            line_end,
+            rest: text,
+            cells: buffer,
+            flaw: None,
+            needs_more: false,
+        };
         if !text.is_empty() {
-            while tokenizer.cell()? == Boundary::Separator {}
+            while !tokenizer.regular_cells(text) && tokenizer.cell()? == Boundary::Separator {}
         }
-        let mut record = tokenizer.record;
-        record.length = text.len() - tokenizer.rest.len();
-        record.needs_more |= tokenizer.rest.is_empty();
-        Ok(record)
+        let Tokenizer { rest, flaw, needs_more, .. } = tokenizer;
+        let length = text.len() - rest.len();
+        Ok(Cells { text, buffer, flaw, length, needs_more: needs_more || rest.is_empty() })
+    }
+
+    /// The splitter for the cells to which none of Spark's special rules applies.
+    pub(super) fn regular_splitter(&self) -> Option<CellSplitter> {
+        let &[separator] = self.separator.as_bytes() else { return None };
+        let quote = self.quote.unwrap_or(NO_CHARACTER);
+        let escapes = [quote, self.escape.unwrap_or(NO_CHARACTER)].map(|it| Some(first_byte(it)));
+        if escapes.contains(&Some(separator)) || separator == b'\n' || separator == b'\r' {
+            return None;
+        }
+        let is_quote_regular = self.has_usual_escapes() && quote.is_ascii() && !is_blank(quote);
+        Some(CellSplitter {
+            separator,
+            quote: is_quote_regular.then_some(quote as u8),
+            escapes,
+            stops_at_padding: self.trims_start || self.trims_end,
+        })
+    }
+
+    /// With other escapes, what Spark makes of a quoted cell depends on what follows it.
+    fn has_usual_escapes(&self) -> bool {
+        self.quote.is_some()
+            && self.escape.is_some()
+            && (self.escape_escape.is_none() || self.escape_escape == self.escape)
     }
 
     fn has_simple_separator(&self) -> bool {
@@ -154,7 +182,31 @@ impl<'a> Tokenizer<'a, '_> {
         Some(boundary)
     }
 
-    /// Reads one cell, and what follows it.
+    /// Reads cells of the record that starts `text` up to an irregular one, and says whether the
+    /// record has ended instead.
+    #[inline]
+    fn regular_cells(&mut self, text: &'a str) -> bool {
+        let Self { dialect, cells, .. } = self;
+        let Some(splitter) = &dialect.splitter else { return false };
+        let line_end = self.line_end.text.as_bytes();
+        let start = text.len() - self.rest.len();
+        let may_be_blank_line = start == 0 && text.as_bytes()[0] == line_end[0];
+        if may_be_blank_line || line_end[0] == splitter.separator {
+            return false;
+        }
+        let stop = splitter.split(text.as_bytes(), start, line_end, |content, is_quoted| {
+            match (content.is_empty(), is_quoted) {
+                (false, _) => cells.push_in_record(content),
+                (true, false) => cells.push_absent(),
+                (true, true) => cells.push_copy(&dialect.empty),
+            }
+        });
+        let (SplitStop::RecordEnd(end) | SplitStop::IrregularCell(end)) = stop;
+        self.rest = &text[end..];
+        matches!(stop, SplitStop::RecordEnd(_))
+    }
+
+    /// Reads one cell of any kind, and what follows it.
     fn cell(&mut self) -> Result<Boundary> {
         let dialect = self.dialect;
         while dialect.trims_start
@@ -164,9 +216,9 @@ impl<'a> Tokenizer<'a, '_> {
             self.rest = &self.rest[1..];
         }
         if let Some(boundary) = self.take_boundary() {
-            let is_blank_line = boundary == Boundary::Line && self.record.cells.is_empty();
+            let is_blank_line = boundary == Boundary::Line && self.cells.is_empty();
             if !is_blank_line {
-                self.record.cells.push(None);
+                self.cells.push_absent();
             }
             return Ok(boundary);
         }
@@ -175,7 +227,7 @@ impl<'a> Tokenizer<'a, '_> {
             return Ok(self.unquoted());
         }
         self.rest = &self.rest[quote.len_utf8()..];
-        match self.simply_quoted(quote) {
+        match self.well_escaped().or_else(|| self.simply_quoted(quote)) {
             Some(boundary) => Ok(boundary),
             None => QuotedCell::read(self, quote),
         }
@@ -205,13 +257,13 @@ impl<'a> Tokenizer<'a, '_> {
             text = text.trim_end_matches(is_blank);
         }
         match text {
-            "" if is_simple && boundary != Boundary::Text => self.record.cells.push(None),
+            "" if is_simple && boundary != Boundary::Text => self.cells.push_absent(),
             // It also repeats a quote that such a cell ends with.
             _ if !is_simple && boundary == Boundary::Text => match self.dialect.quote {
-                Some(quote) if text.ends_with(quote) => self.push(format!("{text}{quote}").into()),
-                _ => self.push(text.into()),
+                Some(quote) if text.ends_with(quote) => self.push(&format!("{text}{quote}")),
+                _ => self.push(text),
             },
-            _ => self.push(text.into()),
+            _ => self.push(text),
         }
         boundary
     }
@@ -226,8 +278,46 @@ impl<'a> Tokenizer<'a, '_> {
         let separator = visible.find(&self.dialect.separator);
         let line_end = visible.find(self.line_end.text).filter(|at| at + 1 < text.len());
         let end = separator.into_iter().chain(line_end).min();
-        self.record.needs_more |= end.is_none() && visible.len() == text.len();
+        self.needs_more |= end.is_none() && visible.len() == text.len();
         end.unwrap_or(0)
+    }
+
+    /// Takes a quoted cell in which each quote is escaped, and each escape character has a purpose.
+    /// The opening quote has been read. A cell with a control character, such as a line end, is left.
+    fn well_escaped(&mut self) -> Option<Boundary> {
+        let CellSplitter { quote: Some(quote), escapes: [_, Some(escape)], .. } =
+            self.dialect.splitter?
+        else {
+            return None;
+        };
+        if !escape.is_ascii() || escape <= b' ' {
+            return None;
+        }
+        let text = self.rest;
+        let bytes = text.as_bytes();
+        let mut value = std::mem::take(&mut self.cells.scratch);
+        let mut run_start = 0;
+        let mut at = 0;
+        let ending = loop {
+            match bytes[at..] {
+                [byte, ..] if byte != quote && byte != escape && byte >= b' ' => at += 1,
+                [first, second, ..] if first == escape && (second == quote || second == escape) => {
+                    value += &text[run_start..at];
+                    run_start = at + 1;
+                    at += 2;
+                }
+                [byte, ..] if byte == quote => break self.boundary(&text[at + 1..]),
+                _ => break None,
+            }
+        };
+        if let Some((_, length)) = ending {
+            value += &text[run_start..at];
+            self.push(&value);
+            self.rest = &text[at + 1 + length..];
+        }
+        value.clear();
+        self.cells.scratch = value;
+        ending.map(|(boundary, _)| boundary)
     }
 
     /// Takes a quoted cell whose content stands for itself. The opening quote has been read.
@@ -238,10 +328,6 @@ impl<'a> Tokenizer<'a, '_> {
         let escape_escape = dialect.escape_escape.unwrap_or(NO_CHARACTER);
         let mut escaped = content.split(dialect.escape.unwrap_or(NO_CHARACTER)).skip(1);
         let has_escape = escaped.any(|text| text.is_empty() || text.starts_with(escape_escape));
-        // With unusual escapes, Spark's answer depends on what follows the cell.
-        let has_usual_escapes = dialect.quote.is_some()
-            && dialect.escape.is_some()
-            && (dialect.escape_escape.is_none() || dialect.escape_escape == dialect.escape);
         let is_followed_plainly = dialect.has_simple_separator()
             && (boundary == Boundary::Separator
                 || (boundary == Boundary::Line
@@ -251,17 +337,15 @@ impl<'a> Tokenizer<'a, '_> {
         let has_line_end = self.line_end.is_normalised
             && memchr::memchr(line_end, content.as_bytes()).is_some()
             && content.contains(self.line_end.text);
-        if has_escape || has_line_end || !(has_usual_escapes || is_followed_plainly) {
+        if has_escape || has_line_end || !(dialect.has_usual_escapes() || is_followed_plainly) {
             return None;
         }
-        self.push(content.into());
+        self.push(content);
         self.rest = &after[length..];
         Some(boundary)
     }
 
-    pub(super) fn push(&mut self, text: Cow<'a, str>) {
-        let is_replaced = text.is_empty() && !self.dialect.empty.is_empty();
-        let cell = if is_replaced { self.dialect.empty.clone().into() } else { text };
-        self.record.cells.push(Some(cell));
+    pub(super) fn push(&mut self, text: &str) {
+        self.cells.push_copy(if text.is_empty() { &self.dialect.empty } else { text });
     }
 }

@@ -1,21 +1,26 @@
 //! The format `json`: one value on each line, or with `multiLine` one in each file.
 
+mod multiline;
+
 use std::collections::BTreeMap;
 
+use arrow::array::{Array, StructArray};
 use firesteel_files::{Compression, InputFile};
-use firesteel_functions::formats::json::{Input, Json};
-use firesteel_functions::formats::{Conventions, Parsed};
+use firesteel_functions::formats::json::{
+    Input, Json, JsonInference, JsonReader, JsonWriter, ScalarsSeen,
+};
+use firesteel_functions::formats::{ColumnBuilder, Conventions, Fit};
 use firesteel_tables::{FileSchema, FormatOptions};
-use firesteel_types::{Field, OrFail, Result, Type, Value};
+use firesteel_types::{Field, OrFail, Result, Type, on_large_stack};
 use serde::{Deserialize, Serialize};
 
+use self::multiline::ArrayRuns;
 use crate::text::advice::{ANY_MISFIT, DATE_ADVICE};
 use crate::text::documents::DocumentFindings;
-use crate::text::evidence::Evidence;
 use crate::text::inference::{Header, Inferable, Sample};
 use crate::text::records::{ByteOrderMark, Document, Record, Records};
 use crate::text::rows::Reporter;
-use crate::text::{Charset, DecodeRequest, RecordDecoder, Syntax, spellings};
+use crate::text::{Charset, DecodeRequest, LineWriter, RecordDecoder, Syntax, spellings};
 
 pub(crate) struct JsonSyntax {
     json: Json,
@@ -71,9 +76,18 @@ impl Syntax for JsonSyntax {
         !self.is_multiline
     }
 
-    fn open_document(&self, file: &InputFile, charset: Charset) -> Result<Box<dyn Records>> {
+    fn open_document(
+        &self,
+        file: &InputFile,
+        charset: Charset,
+        wanted: &[Field],
+    ) -> Result<Box<dyn Records>> {
+        let input = self.input_of(file)?;
+        if let Some(runs) = ArrayRuns::open(file, charset, &self.json, input, wanted)? {
+            return Ok(Box::new(runs));
+        }
         // Spark leaves the mark in the text of a corrupt document that it has read as bytes.
-        let mark = match self.input_of(file)? {
+        let mark = match input {
             Input::Bytes => ByteOrderMark::Kept,
             _ => ByteOrderMark::Removed,
         };
@@ -86,7 +100,8 @@ impl Syntax for JsonSyntax {
             None => Input::Characters,
         };
         let has_dates = request.schema.fields.iter().any(|field| field.ty.holds(Type::is_datetime));
-        Ok(JsonDecoder { syntax: self, input, wanted: request.wanted.clone(), has_dates })
+        let reader = JsonReader::new(self.json.clone(), request.wanted);
+        Ok(JsonDecoder { syntax: self, input, reader, has_dates })
     }
 
     fn infer(&self, sample: &Sample<'_>) -> Result<FileSchema> {
@@ -101,35 +116,31 @@ impl Syntax for JsonSyntax {
         Ok(sample.conclude(fields, &place, findings.document.fault.message(), &doubts))
     }
 
-    fn encode(&self, row: &Value, schema: &Type) -> Option<String> {
-        Some(self.json.write(row, schema))
+    fn encode(&self, rows: &StructArray, schema: &Type, lines: &mut LineWriter) -> Result<()> {
+        let writer = JsonWriter::new(&self.json, rows, schema);
+        (0..rows.len()).try_for_each(|row| lines.write_with(|out| writer.write(out, row)))
     }
 }
 
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct JsonFindings {
     document: DocumentFindings,
-    /// What the values of each top-level field looked like.
-    evidence: BTreeMap<String, Evidence>,
+    /// By the name of each column.
+    scalars: BTreeMap<String, ScalarsSeen>,
+}
+
+/// The records that a task has examined so far.
+#[derive(Default)]
+pub(crate) struct JsonProgress {
+    well_formed: JsonInference,
+    corrupt: DocumentFindings,
 }
 
 impl JsonFindings {
-    /// `text` is `None` for a value that is not a string.
-    fn add_scalar(&mut self, name: &str, text: Option<&str>) {
-        // Looking first saves copying the name for each value.
-        let evidence = match self.evidence.get_mut(name) {
-            Some(known) => known,
-            None => self.evidence.entry(name.to_owned()).or_default(),
-        };
-        match text {
-            Some(_) if evidence.has_stopped() => {}
-            Some(text) => evidence.add_string(text),
-            None => evidence.add_typed(""),
-        }
-    }
-
+    /// JSON marks its strings, so any mixture is worth a mention.
     fn doubt(&self, field: &Field) -> Option<String> {
-        let example = self.evidence.get(&field.name)?.string_among_others()?;
+        let scalars = self.scalars.get(&field.name).filter(|scalars| scalars.has_others)?;
+        let example = scalars.first_string.as_ref()?;
         Some(format!(
             "`{}` became text because it has the string '{example}' among other values; to get \
              null for strings, give a schema, or set mode=DROPMALFORMED with one.",
@@ -140,35 +151,34 @@ impl JsonFindings {
 
 impl Inferable for JsonSyntax {
     type Findings = JsonFindings;
+    type Progress = JsonProgress;
 
-    fn examine(&self, findings: &mut JsonFindings, record: Record<'_>, place: &str) -> Result<()> {
-        let record_type = if record.is_valid {
-            let mut on_scalar = |name: &str, text: Option<&str>| findings.add_scalar(name, text);
-            self.json.record_type(record.text, Input::Bytes, &mut on_scalar)?
-        } else {
-            None
-        };
-        let merge = |known: &Type, found: &Type| self.json.merge(known, found);
-        match record_type {
-            Some(ty) => findings.document.add(ty, &merge),
-            None => {
-                let cause =
-                    format!("the text is not a JSON object; {}", self.advice_for_other_text());
-                findings.document.add_corrupt(
-                    &self.json.conventions,
-                    &record,
-                    place,
-                    &cause,
-                    &merge,
-                )
-            }
+    #[inline]
+    fn examine(&self, progress: &mut JsonProgress, record: Record<'_>, place: &str) -> Result<()> {
+        if record.is_valid && self.json.examine(&mut progress.well_formed, record.text)? {
+            return Ok(());
         }
+        let cause = format!("the text is not a JSON object; {}", self.advice_for_other_text());
+        let merge = |known: &Type, found: &Type| self.json.merge(known, found);
+        progress.corrupt.add_corrupt(&self.json.conventions, &record, place, &cause, &merge)
+    }
+
+    fn findings(&self, progress: JsonProgress) -> Result<JsonFindings> {
+        let JsonProgress { well_formed, corrupt: mut document } = progress;
+        let scalars = well_formed.scalars().map(|(name, seen)| (name.to_owned(), seen.clone()));
+        let scalars = scalars.collect();
+        let record_type = well_formed.record_type();
+        on_large_stack(|| drop(well_formed));
+        document.add(record_type, &|known, found| self.json.merge(known, found))?;
+        Ok(JsonFindings { document, scalars })
     }
 
     fn merge(&self, findings: &mut JsonFindings, later: JsonFindings) {
         findings.document.merge(later.document, &|known, found| self.json.merge(known, found));
-        for (name, evidence) in later.evidence {
-            findings.evidence.entry(name).or_default().merge(evidence);
+        for (name, later) in later.scalars {
+            let scalars = findings.scalars.entry(name).or_default();
+            scalars.first_string = scalars.first_string.take().or(later.first_string);
+            scalars.has_others |= later.has_others;
         }
     }
 }
@@ -176,15 +186,14 @@ impl Inferable for JsonSyntax {
 pub(crate) struct JsonDecoder {
     syntax: JsonSyntax,
     input: Input,
-    wanted: Type,
+    reader: JsonReader,
     has_dates: bool,
 }
 
 impl JsonDecoder {
     /// Why a record does not fit its schema.
     fn misfit_cause(&self, text: &str) -> String {
-        let record_type = self.syntax.json.record_type(text, Input::Bytes, &mut |_, _| {});
-        if matches!(record_type, Ok(None)) {
+        if !self.syntax.json.is_record(text) {
             let advice = self.syntax.advice_for_other_text();
             format!("the text is not a JSON object, so {advice}, or {ANY_MISFIT}")
         } else if self.has_dates && text.split('"').any(spellings::is_date) {
@@ -196,24 +205,30 @@ impl JsonDecoder {
 }
 
 impl RecordDecoder for JsonDecoder {
+    #[inline]
     fn decode(
         &mut self,
         record: &mut Record<'_>,
+        rows: &mut ColumnBuilder,
         reporter: &mut Reporter,
-    ) -> Result<Option<Parsed>> {
-        let json = &self.syntax.json;
+    ) -> Result<Fit> {
         let text = record.text;
         // Spark's JSON parser refuses bytes that are not UTF-8, where its CSV parser replaces them.
-        let parsed = match self.input {
-            input if record.is_valid => json.read(text, input, &self.wanted),
-            Input::Characters => Parsed::unreadable(&self.wanted),
-            _ => json.read(text, Input::InvalidBytes, &self.wanted),
+        let fit = match self.input {
+            input if record.is_valid => self.reader.read_record(text, input, rows),
+            Input::Characters => {
+                rows.end_row();
+                Fit::Malformed
+            }
+            _ => self.reader.read_record(text, Input::InvalidBytes, rows),
         };
-        if parsed.has_unread_rest {
-            reporter.note(self.syntax.remark_on_unread_rest(), text);
-        } else if parsed.is_malformed && record.is_valid {
-            reporter.note_malformed(|| self.misfit_cause(text), text);
+        match fit {
+            Fit::WithUnreadRest => reporter.note(self.syntax.remark_on_unread_rest(), text),
+            Fit::Malformed if record.is_valid => {
+                reporter.note_malformed(|| self.misfit_cause(text), text);
+            }
+            _ => {}
         }
-        Ok(Some(parsed))
+        Ok(fit)
     }
 }
