@@ -196,7 +196,8 @@ SCALARS = {
     "'1'": "schema_of_csv schema_of_json",
     "'<a>1</a>'": "schema_of_xml",
     "xml, 'ROW/id/text()'": "xpath xpath_boolean xpath_double xpath_float xpath_int xpath_long"
-    " xpath_number xpath_short xpath_string",
+    " xpath_number xpath_string",
+    "xml, 'count(ROW/id)'": "xpath_short",
     "doc": "is_valid_variant is_variant_null schema_of_variant variant_strip_nulls",
     "doc, '$.id', 'int'": "try_variant_get variant_get",
     "doc, '$.id'": "variant_delete",

@@ -81,10 +81,19 @@ impl Hash for Key<'_> {
 fn head_of(bytes: &[u8], length: usize) -> u64 {
     let word = match bytes.first_chunk() {
         Some(eight) => u64::from_be_bytes(*eight),
-        None => u64::from_be_bytes(std::array::from_fn(|at| bytes.get(at).copied().unwrap_or(0))),
+        None => padded_word(bytes),
     };
     let own_bits = !(u64::MAX >> (8 * length.min(HEAD_BYTES)));
     word & own_bits | length.min(HEAD_BYTES + 1) as u64
+}
+
+/// Fewer than eight bytes, followed by zeros. Only the last values of a column need this.
+#[cold]
+#[inline(never)]
+fn padded_word(bytes: &[u8]) -> u64 {
+    let mut word = [0; 8];
+    word[..bytes.len()].copy_from_slice(bytes);
+    u64::from_be_bytes(word)
 }
 
 /// The key of each row of a column.
@@ -127,13 +136,15 @@ impl Keys {
 
     fn of_bytes(column: &BinaryArray) -> Self {
         let (offsets, bytes) = byte_parts(column);
-        let length = |ends: &[i32]| (ends[1] - ends[0]) as usize;
-        let head = |ends: &[i32]| head_of(&bytes[ends[0] as usize..], length(ends));
-        let longest = offsets.windows(2).map(length).max().unwrap_or(0);
+        let ends = offsets.iter().zip(&offsets[1..]);
+        let head =
+            |(start, end): (&i32, &i32)| head_of(&bytes[*start as usize..], (end - start) as usize);
+        let has_tails =
+            ends.clone().fold(false, |any, (start, end)| any | (end - start > HEAD_BYTES as i32));
         let buffers = || (column.offsets().inner().clone(), column.values().clone().into());
         Self {
-            heads: offsets.windows(2).map(head).collect(),
-            long_values: (longest > HEAD_BYTES).then(buffers),
+            heads: ends.map(head).collect(),
+            long_values: has_tails.then(buffers),
             nulls: nulls_of(column),
         }
     }

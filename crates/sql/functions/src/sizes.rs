@@ -131,8 +131,8 @@ pub fn bytes_in(column: &dyn Array, rows: Range<usize>) -> usize {
 /// None of a column's values takes more bytes than this.
 pub fn widest_value(column: &dyn Array) -> usize {
     let longest = |offsets: &[i32]| {
-        let lengths = offsets.windows(2).map(|ends| ends[1] - ends[0]);
-        size_of::<i32>() + lengths.max().unwrap_or(0) as usize
+        let lengths = offsets.iter().zip(&offsets[1..]).map(|(start, end)| end - start);
+        size_of::<i32>() + lengths.fold(0, i32::max) as usize
     };
     if let Some(dictionary) = as_dictionary(column) {
         let values = dictionary.values();

@@ -107,7 +107,11 @@ fn unreadable(text: &str, format: &str) -> Error {
 #[inline]
 pub(super) fn push_hex(out: &mut Vec<u8>, bytes: &[u8], ten: u8) {
     let digit = |nibble: u8| nibble + if nibble < 10 { b'0' } else { ten - 10 };
-    out.extend(bytes.iter().flat_map(|byte| [digit(byte >> 4), digit(byte & 15)]));
+    let start = out.len();
+    out.resize(start + 2 * bytes.len(), 0);
+    for (pair, byte) in out[start..].as_chunks_mut().0.iter_mut().zip(bytes) {
+        *pair = [digit(byte >> 4), digit(byte & 15)];
+    }
 }
 
 /// An odd number of digits is read as if a zero came first.

@@ -19,8 +19,9 @@ use foldhash::fast::RandomState;
 use lru::LruCache;
 use memchr::memmem::Finder;
 use regex_automata::util::captures::Captures;
-use regex_automata::{Input, PatternID, meta};
-use regex_syntax::hir::{Class, Hir, HirKind, Repetition};
+use regex_automata::util::prefilter::Prefilter;
+use regex_automata::{Anchored, Input, MatchKind, PatternID, meta};
+use regex_syntax::hir::{Class, Hir, HirKind, Look, Repetition};
 
 use self::syntax::{Dialect, translate};
 
@@ -37,6 +38,8 @@ pub struct Regex {
     searcher: Option<Searcher>,
     /// Whether it has a `$`. That also matches before a final line break, which takes look-ahead.
     has_dollar: bool,
+    /// Whether it is a simple pattern within one group, such as `([0-9]+)`.
+    is_one_group: bool,
     backtracker: OnceCell<fancy_regex::Regex>,
 }
 
@@ -47,10 +50,37 @@ enum Searcher {
         members: Box<[bool; 256]>,
         repeats: bool,
     },
-    Automaton {
-        regex: meta::Regex,
-        scratch: Box<RefCell<(meta::Cache, Captures)>>,
-    },
+    Automaton(Box<Automaton>),
+}
+
+struct Automaton {
+    regex: meta::Regex,
+    /// Finds the text that every match starts with, if there is such a text.
+    starts: Option<Prefilter>,
+    scratch: RefCell<(meta::Cache, Captures)>,
+}
+
+impl Automaton {
+    /// Finds the first match with `search`.
+    ///
+    /// A search that is told where the match starts makes one pass, where another makes up to
+    /// three. So it first tries the earliest place at which a match could start.
+    #[inline]
+    fn search<T>(
+        &self,
+        text: &str,
+        from: usize,
+        mut search: impl FnMut(&Input<'_>) -> Option<T>,
+    ) -> Option<T> {
+        let mut input = Input::new(text).range(from..);
+        if let Some(starts) = &self.starts {
+            input.set_start(starts.find(text.as_bytes(), input.get_span())?.start);
+            if let Some(found) = search(&input.clone().anchored(Anchored::Yes)) {
+                return Some(found);
+            }
+        }
+        search(&input)
+    }
 }
 
 /// Compiles a pattern in Java's syntax. Each thread keeps the last few that it has compiled.
@@ -77,9 +107,14 @@ impl Regex {
             && fancy_regex::Expr::parse_tree(&translate(pattern, Dialect::Backtracking).text)
                 .is_ok();
         let tree = suits_automata.then(|| regex_syntax::parse(&translation.text).ok()).flatten();
+        let within_group = tree.as_ref().and_then(|tree| match tree.kind() {
+            HirKind::Capture(group) if group.name.is_none() => Searcher::simple(&group.sub),
+            _ => None,
+        });
         let regex = Self {
+            is_one_group: within_group.is_some(),
             pattern: pattern.to_owned(),
-            searcher: tree.as_ref().and_then(Searcher::new),
+            searcher: within_group.or_else(|| Searcher::new(tree.as_ref()?)),
             has_dollar: translation.has_dollar,
             backtracker: OnceCell::new(),
         };
@@ -114,9 +149,10 @@ impl Regex {
     /// Whether it matches anywhere in `text`. It fails if that takes too much backtracking.
     pub fn is_match(&self, text: &str) -> Result<bool> {
         match self.searcher_for(text) {
-            Some(Searcher::Automaton { regex, scratch }) => {
-                let input = Input::new(text).earliest(true);
-                Ok(regex.search_half_with(&mut scratch.borrow_mut().0, &input).is_some())
+            Some(Searcher::Automaton(automaton)) => {
+                let (input, cache) =
+                    (Input::new(text).earliest(true), &mut automaton.scratch.borrow_mut().0);
+                Ok(automaton.regex.search_half_with(cache, &input).is_some())
             }
             Some(searcher) => Ok(searcher.find(text, 0).is_some()),
             None => self.backtracker()?.is_match(text).map_err(gave_up),
@@ -144,13 +180,21 @@ impl Regex {
     ) -> Result<Option<Range<usize>>> {
         groups.clear();
         match self.searcher_for(text) {
-            Some(Searcher::Automaton { regex, scratch }) => {
-                let (cache, captures) = &mut *scratch.borrow_mut();
-                regex.search_captures_with(cache, &Input::new(text).range(from..), captures);
+            Some(Searcher::Automaton(automaton)) => {
+                let (cache, captures) = &mut *automaton.scratch.borrow_mut();
+                let found = automaton.search(text, from, |input| {
+                    automaton.regex.search_captures_with(cache, input, captures);
+                    captures.pattern()
+                });
+                if found.is_none() {
+                    return Ok(None);
+                }
                 let spans = (0..captures.group_len()).map(|group| captures.get_group(group));
                 groups.extend(spans.map(|span| span.map(|span| span.range())));
             }
-            Some(searcher) => groups.push(searcher.find(text, from)),
+            Some(searcher) => {
+                groups.resize(1 + usize::from(self.is_one_group), searcher.find(text, from));
+            }
             None => {
                 let found = self.backtracker()?.captures_from_pos(text, from).map_err(gave_up)?;
                 let spans = found.iter().flat_map(|captures| captures.iter());
@@ -162,8 +206,8 @@ impl Regex {
 
     /// The number of the group that has this name.
     pub(crate) fn group_named(&self, name: &str) -> Option<usize> {
-        if let Some(Searcher::Automaton { regex, .. }) = &self.searcher {
-            return regex.group_info().to_index(PatternID::ZERO, name);
+        if let Some(Searcher::Automaton(automaton)) = &self.searcher {
+            return automaton.regex.group_info().to_index(PatternID::ZERO, name);
         }
         self.backtracker.get()?.capture_names().position(|own| own == Some(name))
     }
@@ -181,19 +225,26 @@ impl Regex {
 }
 
 impl Searcher {
-    fn new(tree: &Hir) -> Option<Self> {
-        let simple = match tree.kind() {
+    /// One that needs no automaton, if the pattern is simple enough.
+    fn simple(tree: &Hir) -> Option<Self> {
+        match tree.kind() {
             HirKind::Literal(text) => Some(Self::Text(Box::new(Finder::new(&text.0).into_owned()))),
             HirKind::Class(_) => Self::of_class(tree, false),
             HirKind::Repetition(Repetition { min: 1, max: None, greedy: true, sub }) => {
                 Self::of_class(sub, true)
             }
             _ => None,
-        };
-        simple.or_else(|| {
+        }
+    }
+
+    fn new(tree: &Hir) -> Option<Self> {
+        Self::simple(tree).or_else(|| {
             let regex = meta::Builder::new().build_from_hir(tree).ok()?;
-            let scratch = Box::new(RefCell::new((regex.create_cache(), regex.create_captures())));
-            Some(Self::Automaton { regex, scratch })
+            let scratch = RefCell::new((regex.create_cache(), regex.create_captures()));
+            let is_anchored = tree.properties().look_set_prefix().contains(Look::Start);
+            let starts = Prefilter::from_hir_prefix(MatchKind::LeftmostFirst, tree)
+                .filter(|starts| starts.is_fast() && !is_anchored);
+            Some(Self::Automaton(Box::new(Automaton { regex, starts, scratch })))
         })
     }
 
@@ -234,9 +285,10 @@ impl Searcher {
                 };
                 Some(start..end)
             }
-            Self::Automaton { regex, scratch } => {
-                let input = Input::new(text).range(from..);
-                Some(regex.search_with(&mut scratch.borrow_mut().0, &input)?.range())
+            Self::Automaton(automaton) => {
+                let cache = &mut automaton.scratch.borrow_mut().0;
+                let search = |input: &Input<'_>| automaton.regex.search_with(cache, input);
+                Some(automaton.search(text, from, search)?.range())
             }
         }
     }

@@ -3,11 +3,13 @@
 //! A pattern is compiled once into pieces. [`read`] and [`write`] then follow those for each row,
 //! without allocating.
 
+mod fixed;
 mod read;
 mod write;
 
 use firesteel_types::{Error, ErrorKind, Result, analysis};
 
+use self::fixed::FixedLayout;
 use self::read::Step;
 
 /// Optional sections nest no deeper than this, since they are followed by recursion.
@@ -19,6 +21,8 @@ pub(crate) struct Pattern {
     pieces: Vec<Piece>,
     /// How to read each of the pieces.
     steps: Vec<Step>,
+    /// A quicker way to read and write the first pieces.
+    fixed: Box<FixedLayout>,
 }
 
 #[derive(Clone)]
@@ -73,7 +77,7 @@ impl Pattern {
     }
 
     fn of(pieces: Vec<Piece>) -> Self {
-        Self { steps: read::steps(&pieces), pieces }
+        Self { steps: read::steps(&pieces), fixed: Box::new(FixedLayout::new(&pieces)), pieces }
     }
 
     /// Compiles a pattern for reading.

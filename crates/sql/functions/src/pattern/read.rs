@@ -107,6 +107,15 @@ impl Pattern {
     /// The local time, and the zone if the text has one. None if the text does not match.
     #[inline]
     pub(crate) fn parse(&self, text: &str) -> Option<(i64, Option<Zone>)> {
+        if self.fixed.pieces == self.pieces.len()
+            && let Some(local) = self.fixed.read(text.as_bytes())
+        {
+            return Some((local, None));
+        }
+        self.parse_piece_by_piece(text)
+    }
+
+    fn parse_piece_by_piece(&self, text: &str) -> Option<(i64, Option<Zone>)> {
         let mut fields = Fields::default();
         if !self.read(text.as_bytes(), &mut fields)?.is_empty() {
             return None;

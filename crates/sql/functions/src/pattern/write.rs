@@ -15,11 +15,23 @@ impl Pattern {
     }
 
     /// Appends an instant as the clocks of `zone` show it.
+    #[inline]
     pub(crate) fn write(&self, out: &mut Vec<u8>, instant: i64, zone: &Zone) {
+        let local = zone.local(instant);
+        let fixed = self.fixed.write(out, Date::of(local.div_euclid(DAY)), local.rem_euclid(DAY));
+        let written = fixed.map_or(0, |()| self.fixed.pieces);
+        if written < self.pieces.len() {
+            self.write_from(out, written, instant, zone);
+        }
+    }
+
+    /// Appends the pieces from the one numbered `first` on.
+    #[inline(never)]
+    fn write_from(&self, out: &mut Vec<u8>, first: usize, instant: i64, zone: &Zone) {
         let local = zone.local(instant);
         let (days, time) = (local.div_euclid(DAY), local.rem_euclid(DAY));
         let date = Date::of(days);
-        for piece in &self.pieces {
+        for piece in &self.pieces[first..] {
             match *piece {
                 Piece::Byte(byte) => out.push(byte),
                 Piece::Text(ref text) => out.push_str(text),

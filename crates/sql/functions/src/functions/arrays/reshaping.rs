@@ -1,5 +1,6 @@
 //! Functions that reorder, add or drop an array's elements.
 
+use std::cmp::Reverse;
 use std::iter::repeat_n;
 
 use arrow::array::{Array, ArrayRef};
@@ -25,7 +26,7 @@ pub(super) fn register(r: &mut Registry) {
             if ascends {
                 push_sorted(out, all, |at| keys.get(at));
             } else {
-                push_sorted(out, all, |at| std::cmp::Reverse(keys.get(at)));
+                push_sorted(out, all, |at| Reverse(keys.get(at)));
             }
         })
     });
@@ -34,8 +35,7 @@ pub(super) fn register(r: &mut Registry) {
         let keys = Keys::new(&values)?;
         c.pick(&values, |out: &mut Picks, all: Elements| {
             // Unlike `sort_array`, it puts nulls last.
-            push_sorted(out, all.clone().filter(|at| keys.get(*at).is_some()), |at| keys.get(at));
-            out.extend(all.filter(|at| keys.get(*at).is_none()));
+            push_sorted(out, all, |at| Reverse(keys.get(at).map(Reverse)));
         })
     });
     r.add("slice", "array<T>, int, int -> $0", |c| c.pick(values_of(&c.args[0]), push_slice));
@@ -69,14 +69,25 @@ pub(super) fn register(r: &mut Registry) {
 
 /// Appends positions in the order of their keys. Equal ones keep their order.
 #[inline]
-fn push_sorted<K: Ord>(
-    out: &mut Picks,
-    positions: impl Iterator<Item = u32>,
-    key_of: impl Fn(u32) -> K,
-) {
+fn push_sorted<K: Ord>(out: &mut Picks, positions: Elements, key_of: impl Fn(u32) -> K) {
+    const MOST_RANKED: usize = 8;
     let start = out.len();
-    out.extend(positions);
-    out[start..].sort_by_key(|at| key_of(*at));
+    out.extend(positions.clone());
+    let sorted = &mut out[start..];
+    if sorted.len() > MOST_RANKED {
+        return sorted.sort_by_key(|at| key_of(*at));
+    }
+    // Counting the elements that go before each one has no branch that depends on the data.
+    let mut ranks = [0; MOST_RANKED];
+    for (later, at) in positions.clone().enumerate().skip(1) {
+        let key = key_of(at);
+        for (earlier, other) in (positions.start..at).enumerate() {
+            let goes_before = key < key_of(other);
+            ranks[earlier] += usize::from(goes_before);
+            ranks[later] += usize::from(!goes_before);
+        }
+    }
+    positions.zip(ranks).for_each(|(at, rank)| sorted[rank] = at);
 }
 
 fn push_slice(out: &mut Picks, all: Elements, start: i64, length: i64) -> Result<()> {
