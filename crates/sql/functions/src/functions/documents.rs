@@ -14,7 +14,7 @@ use crate::formats::json::{Json, JsonReader, JsonWriter};
 use crate::formats::tree::{PathStep, parse_path};
 use crate::formats::xml::{Xml, within_depth};
 use crate::formats::{ColumnBuilder, Conventions, Fit, OnMalformed, Sink, settled};
-use crate::kernel::{Call, Reader};
+use crate::kernel::{Call, Memo, Reader};
 use crate::properties::Cost;
 use crate::registry::Registry;
 use crate::{Builder, Expr};
@@ -280,6 +280,12 @@ fn described(ty: &Type) -> String {
 }
 
 fn xpath(c: &Call<'_>, convert: fn(sxd_xpath::Value<'_>) -> Value) -> Result<ArrayRef> {
+    let context = sxd_xpath::Context::new();
+    let mut compiled = Memo::new(|path| match sxd_xpath::Factory::new().build(path) {
+        Ok(Some(expression)) => Ok(expression),
+        Ok(None) => Err(invalid_xpath(path, sxd_xpath::Error::NoXPath)),
+        Err(error) => Err(invalid_xpath(path, error.into())),
+    });
     c.map(|text: &str, path: &str| {
         if text.is_empty() || path.is_empty() {
             return Ok(Value::Null);
@@ -287,9 +293,12 @@ fn xpath(c: &Call<'_>, convert: fn(sxd_xpath::Value<'_>) -> Value) -> Result<Arr
         within_depth(text, || {
             let package = sxd_document::parser::parse(text)
                 .map_err(|error| runtime!("", "'{text:.200}' is not XML: {error}."))?;
-            sxd_xpath::evaluate_xpath(&package.as_document(), path)
-                .map(convert)
-                .map_err(|error| runtime!("", "'{path}' is not a valid XPath: {error}."))
+            let found = compiled.get(path)?.evaluate(&context, package.as_document().root());
+            found.map(convert).map_err(|error| invalid_xpath(path, error.into()))
         })?
     })
+}
+
+fn invalid_xpath(path: &str, error: sxd_xpath::Error) -> firesteel_types::Error {
+    runtime!("", "'{path}' is not a valid XPath: {error}.")
 }
