@@ -126,6 +126,11 @@ def test_an_approximate_percentile_is_within_its_accuracy(spark):
         assert abs(value - math.ceil(fraction * count)) <= count / accuracy
 
 
+def test_an_exact_percentile_has_sparks_last_digit(spark):
+    query = "SELECT percentile(v, 0.1) FROM VALUES (13.7D), (91.17D) AS pair(v)"
+    assert answer(spark, query) == [(21.447,)]
+
+
 ORDERS = [
     "key, step DESC",
     "far DESC NULLS FIRST, real NULLS LAST",

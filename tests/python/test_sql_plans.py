@@ -7,7 +7,7 @@ from functools import reduce
 
 import pytest
 from conftest import MASTERS
-from pyspark.errors import ArithmeticException, NumberFormatException
+from pyspark.errors import AnalysisException, ArithmeticException, NumberFormatException
 from pyspark.sql import DataFrame, SparkSession, Window
 from pyspark.sql import functions as F
 
@@ -163,3 +163,10 @@ def test_an_error_names_the_line_of_the_step_that_failed(sc):
 
 def next_line():
     return inspect.currentframe().f_back.f_lineno + 1
+
+
+def test_a_misspelt_rewrite_is_refused(start):
+    spark = SparkSession(start())
+    spark.conf.set("spark.firesteel.sql.excludedRewrites", "PushDownFilterz")
+    with pytest.raises(AnalysisException, match=r"PushDownFilterz.*PushDownFilters"):
+        spark.range(1).collect()

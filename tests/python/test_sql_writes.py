@@ -51,6 +51,11 @@ def test_each_write_is_one_query_in_the_ui(spark):
     assert shown() == statements
 
 
+def test_a_query_is_named_after_its_action(spark):
+    spark.range(3).collect()
+    eventually(lambda: "collect at " in str(live_page(spark.sparkContext, "sql")["queries"]))
+
+
 def test_caches_have_names_in_the_ui(spark):
     spark.sql("CACHE TABLE sales AS SELECT * FROM range(3)")
     spark.range(5).selectExpr("id AS day", "id * 2 AS pence").cache().count()

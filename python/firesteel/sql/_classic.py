@@ -33,6 +33,8 @@ def locally(owner: type, name: str) -> Callable[[Method], None]:
                 return local(own, self, *args, **kwargs)
             return own(self, *args, **kwargs)
 
+        # The UI names a query after the code of the method that the user called.
+        either.__code__ = either.__code__.replace(co_name=name)
         setattr(owner, name, either)
 
     return replace

@@ -150,10 +150,9 @@ impl Execution<'_> {
         let fields = relation.fields();
         let schema = relation.schema().to_json();
         let mut batches = Vec::new();
-        self.request.stream(relation, |batch| {
+        for batch in self.request.command_results(relation)? {
             batches.push(export_batch(&batch, &fields)?);
-            Ok(ControlFlow::Continue(()))
-        })?;
+        }
         self.send_observed_metrics()?;
 
         let rows = proto::LocalRelation { data: Some(encode(&batches)?), schema: Some(schema) };

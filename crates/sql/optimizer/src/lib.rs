@@ -65,7 +65,7 @@ pub fn optimize_with(
     context: &Context<'_>,
 ) -> Plan {
     let plan = caches::read_caches(plan, output, context);
-    let sharing = if context.excluded.contains("ShareSubplans") {
+    let sharing = if context.excluded.contains(Excluded::SHARE_SUBPLANS) {
         Sharing::OnlyIfNeeded
     } else {
         Sharing::IfCheaper

@@ -1,10 +1,12 @@
 //! What a rule is, and how a user turns one off.
 
+use std::collections::BTreeSet;
+
 use firesteel_functions::{Attribute, Builder};
 use firesteel_plan::Plan;
-use firesteel_types::Value;
+use firesteel_types::{Result, Value, analysis};
 
-use crate::Estimator;
+use crate::{Estimator, RULES};
 
 /// A rewrite of a plan that changes no answer.
 ///
@@ -74,15 +76,40 @@ impl Excluded {
     /// The setting that lists them, with commas between their names. It may also be `all`.
     pub const SETTING: &str = "spark.firesteel.sql.excludedRewrites";
 
+    /// The rewrite that runs a subplan once for all its readers. It is not a rule.
+    pub const SHARE_SUBPLANS: &str = "ShareSubplans";
+    /// The physical planner's filters from the keys of a join.
+    pub const RUNTIME_FILTERS: &str = "RuntimeFilters";
+
     /// Reads the value of that setting.
     pub fn parse(setting: Option<&str>) -> Self {
-        let names = setting.into_iter().flat_map(|names| names.split(','));
-        Self(names.map(|name| name.trim().to_owned()).collect())
+        let names = setting.into_iter().flat_map(|names| names.split(',')).map(str::trim);
+        Self(names.filter(|name| !name.is_empty()).map(str::to_owned).collect())
+    }
+
+    /// Refuses a name that turns nothing off, since a user would take its rewrite to be innocent.
+    pub fn check(&self) -> Result<()> {
+        let optional = RULES.iter().filter(|rule| !rule.is_required);
+        let of_rules = optional.flat_map(|rule| [rule.name].into_iter().chain(rule.group));
+        let known: BTreeSet<&str> =
+            of_rules.chain(["all", Self::SHARE_SUBPLANS, Self::RUNTIME_FILTERS]).collect();
+        match self.0.iter().find(|name| !known.iter().any(|known| known.eq_ignore_ascii_case(name)))
+        {
+            None => Ok(()),
+            Some(unknown) => Err(analysis!(
+                "INVALID_CONF_VALUE.OUT_OF_RANGE_OF_OPTIONS",
+                "{} has `{unknown}`. Choose from {}.",
+                Self::SETTING,
+                Vec::from_iter(known).join(", ")
+            )),
+        }
     }
 
     /// Whether the rewrite of this name is turned off.
     pub fn contains(&self, name: &str) -> bool {
-        self.0.iter().any(|excluded| excluded == "all" || excluded.eq_ignore_ascii_case(name))
+        self.0.iter().any(|excluded| {
+            excluded.eq_ignore_ascii_case("all") || excluded.eq_ignore_ascii_case(name)
+        })
     }
 
     pub(crate) fn has_rule(&self, rule: &Rule) -> bool {

@@ -150,11 +150,12 @@ impl QueryContext for Request<'_> {
             now: self.builder.call("now", [])?.evaluate_once()?,
             excluded: self.excluded_rewrites(),
         };
+        context.excluded.check()?;
         Ok(firesteel_optimizer::optimize(plan, output, &context))
     }
 
     fn uses_runtime_filters(&self) -> bool {
-        !self.excluded_rewrites().contains("RuntimeFilters")
+        !self.excluded_rewrites().contains(Excluded::RUNTIME_FILTERS)
     }
 
     fn call_python(

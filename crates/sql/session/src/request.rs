@@ -95,6 +95,26 @@ impl<'a> Request<'a> {
         execution::stream(self, relation.plan, &columns, sink)
     }
 
+    /// The rows that a command has given. They are nearly always in the driver already, and a query
+    /// to fetch them would show in the UI as if the command had run twice.
+    pub fn command_results(&self, relation: Relation) -> Result<Vec<RecordBatch>> {
+        if let Operator::Stored { data, columns } = &relation.plan.op
+            && let Stored::Local(batch) = &**data
+            && columns.iter().map(|column| &column.attr).eq(&relation.attrs())
+        {
+            let positions: Vec<usize> = columns.iter().map(|column| column.position).collect();
+            return Ok(Vec::from_iter(
+                (batch.num_rows() > 0).then_some(batch.project(&positions)?),
+            ));
+        }
+        let mut batches = Vec::new();
+        self.stream(relation, |batch| {
+            batches.push(batch);
+            Ok(ControlFlow::Continue(()))
+        })?;
+        Ok(batches)
+    }
+
     /// Runs `relation`, and brings all its rows to the driver.
     pub fn rows(&self, relation: Relation) -> Result<Vec<Vec<Value>>> {
         let mut rows = Vec::new();

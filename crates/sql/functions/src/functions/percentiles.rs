@@ -236,7 +236,7 @@ fn read_values(c: &Call<'_>) -> Result<ArrayRef> {
 
 /// The value at a fractional rank, from those at the whole ranks on either side of it.
 fn between(lower: Value, upper: Value, rank: f64) -> Value {
-    let mix = |lower: f64, upper: f64| (rank.ceil() - rank) * lower + (rank - rank.floor()) * upper;
+    let mix = |lower: f64, upper: f64| lower + rank.fract() * (upper - lower);
     match (&lower, &upper) {
         _ if lower == upper => lower,
         (Value::Float(lower), Value::Float(upper)) => Value::Float(mix(*lower, *upper)),
