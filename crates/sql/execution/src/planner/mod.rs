@@ -18,13 +18,14 @@ mod sorts;
 mod sources;
 
 use std::cell::OnceCell;
+use std::collections::VecDeque;
 use std::rc::Rc;
 
 use arrow::array::RecordBatch;
 use firesteel_functions::{Attribute, Expr};
 use firesteel_plan::{Plan, Side};
 use firesteel_types::{Error, Origin, Result, with_stack};
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 
 use self::graph::{NodeId, NodeKind, QueryGraph, QueryNode, Selection};
 use self::sizing::Sizing;
@@ -87,8 +88,13 @@ pub(crate) struct PhysicalPlanner<'a> {
     graph: QueryGraph<'a>,
     root: Selection,
     settled: HashMap<NodeId, Rc<PhysicalPlan>>,
-    /// The nodes that this pass has found to be waiting.
-    waiting: HashSet<NodeId>,
+    /// The nodes that are waiting, each with the nodes that wait for it. A node is planned again only
+    /// when something that it waits for is there, or a long chain would be walked after each stage.
+    waiting: HashMap<NodeId, Vec<NodeId>>,
+    /// The stages that have not ended, each with a node that waits for it.
+    awaited_stages: Vec<(Rc<Stage>, NodeId)>,
+    /// The node that is being planned.
+    current: Option<NodeId>,
     stages: HashMap<(NodeId, Role), Rc<Stage>>,
     /// The stage that fills each cache, by the cache's address.
     cache_fills: HashMap<usize, Rc<Stage>>,
@@ -117,7 +123,9 @@ impl<'a> PhysicalPlanner<'a> {
             graph,
             root: (root, columns.to_vec()),
             settled: HashMap::default(),
-            waiting: HashSet::default(),
+            waiting: HashMap::default(),
+            awaited_stages: Vec::new(),
+            current: None,
             stages: HashMap::default(),
             cache_fills: HashMap::default(),
             ready: Vec::new(),
@@ -128,12 +136,27 @@ impl<'a> PhysicalPlanner<'a> {
 
     /// Plans as much as it can. It gives the plan of the query's last stage once that waits for no other.
     pub(crate) fn advance(&mut self) -> Result<Option<Rc<PhysicalPlan>>> {
-        self.waiting.clear();
+        self.plan_woken_nodes()?;
         match self.plan(self.root.0) {
             Ok(plan) => Ok(Some(PhysicalPlan::select(&plan, &self.root.1))),
             Err(Stall::Waiting) => Ok(None),
             Err(Stall::Failed(error)) => Err(error),
         }
+    }
+
+    /// Plans the nodes whose stages have ended, and in turn those that waited for these.
+    fn plan_woken_nodes(&mut self) -> Result<()> {
+        let ended = self.awaited_stages.extract_if(.., |(stage, _)| stage.output.get().is_some());
+        let mut woken: VecDeque<NodeId> = ended.map(|(_, node)| node).collect();
+        while let Some(id) = woken.pop_front() {
+            let Some(waiters) = self.waiting.remove(&id) else { continue };
+            match self.plan(id) {
+                Ok(_) => woken.extend(waiters),
+                Err(Stall::Waiting) => self.waiting.entry(id).or_default().extend(waiters),
+                Err(Stall::Failed(error)) => return Err(error),
+            }
+        }
+        Ok(())
     }
 
     /// The stages that have become ready to run since the last call.
@@ -143,7 +166,8 @@ impl<'a> PhysicalPlanner<'a> {
 
     /// The whole plan, as it will be if the estimates hold for the stages that have not ended.
     pub(crate) fn predict(&self, mode: Mode) -> Result<Rc<PhysicalPlan>> {
-        let plan = Self { mode, ..self.clone() }.advance()?;
+        let (waiting, awaited_stages) = Default::default();
+        let plan = Self { mode, waiting, awaited_stages, ..self.clone() }.advance()?;
         Ok(plan.expect("a prediction waits for nothing"))
     }
 
@@ -151,11 +175,15 @@ impl<'a> PhysicalPlanner<'a> {
         if let Some(plan) = self.settled.get(&id) {
             return Ok(plan.clone());
         }
-        if self.waiting.contains(&id) {
+        if let Some(waiters) = self.waiting.get_mut(&id) {
+            waiters.extend(self.current);
             return Err(Stall::Waiting);
         }
         let node = self.graph[id].clone();
-        match with_stack(|| self.plan_node(id, &node)) {
+        let caller = self.current.replace(id);
+        let outcome = with_stack(|| self.plan_node(id, &node));
+        self.current = caller;
+        match outcome {
             Ok(plan) => {
                 let plan = Rc::new(PhysicalPlan {
                     origin: node.origin.clone(),
@@ -165,7 +193,7 @@ impl<'a> PhysicalPlanner<'a> {
                 Ok(plan)
             }
             Err(Stall::Waiting) => {
-                self.waiting.insert(id);
+                self.waiting.entry(id).or_default().extend(caller);
                 Err(Stall::Waiting)
             }
             Err(Stall::Failed(error)) => Err(Stall::Failed(error.raised_by(&node.origin))),
@@ -216,8 +244,9 @@ impl<'a> PhysicalPlanner<'a> {
         stage
     }
 
-    fn when_ended(&self, stage: Rc<Stage>) -> Planned<Rc<Stage>> {
+    fn when_ended(&mut self, stage: Rc<Stage>) -> Planned<Rc<Stage>> {
         if self.mode == Mode::Running && stage.output.get().is_none() {
+            self.awaited_stages.extend(self.current.map(|node| (stage, node)));
             return Err(Stall::Waiting);
         }
         Ok(stage)

@@ -2,7 +2,8 @@
 
 use std::rc::Rc;
 
-use firesteel_functions::Attribute;
+use firesteel_functions::sizes::is_variable;
+use firesteel_functions::{Attribute, physical};
 use firesteel_parser::ast;
 use firesteel_plan::SortKey;
 
@@ -15,7 +16,10 @@ use crate::operators::sample::Sample;
 use crate::operators::sort::Sort;
 use crate::physical::{Label, PhysicalPlan, StageKind};
 
-const SAMPLED_KEYS_PER_RANGE: u64 = 100;
+const SAMPLED_KEYS_PER_RANGE: f64 = 100.0;
+const LEAST_SAMPLED_KEYS_PER_RANGE: f64 = 2.0;
+/// The driver holds the sample, so it is cut down if its keys could come to more than this.
+const MAX_SAMPLE_BYTES: f64 = (16 << 20) as f64;
 
 impl PhysicalPlanner<'_> {
     /// A global sort first measures its input, to see how many ranges of keys it is worth.
@@ -49,8 +53,7 @@ impl PhysicalPlanner<'_> {
         let key_columns: Vec<Attribute> = keys.iter().map(|key| key.attr.clone()).collect();
         let sample = self.stage(node, Role::Sample, |planner| {
             let all_keys = Rc::new(planner.read_merged(rows).selecting(&key_columns));
-            let fraction =
-                (SAMPLED_KEYS_PER_RANGE * ranges as u64) as f64 / rows.size.rows.max(1) as f64;
+            let fraction = sampled_fraction(rows, keys, ranges);
             let sample = Sample(ast::Sample {
                 low: 0.0,
                 high: fraction,
@@ -131,6 +134,18 @@ impl PhysicalPlanner<'_> {
         rows.description.sources.push(stage);
         Ok(Rc::new(rows))
     }
+}
+
+/// The share of `rows` whose keys decide the bounds of `ranges` ranges.
+fn sampled_fraction(rows: &Exchange, keys: &[SortKey], ranges: usize) -> f64 {
+    let for_each_range = |keys: f64| keys * ranges as f64 / rows.size.rows.max(1) as f64;
+    let wanted = for_each_range(SAMPLED_KEYS_PER_RANGE);
+    if !keys.iter().any(|key| is_variable(&physical(&key.attr.ty))) {
+        return wanted;
+    }
+    // Such keys may be nearly all of the rows' bytes.
+    let affordable = MAX_SAMPLE_BYTES / rows.size.bytes().max(1) as f64;
+    wanted.min(affordable).max(for_each_range(LEAST_SAMPLED_KEYS_PER_RANGE))
 }
 
 /// Each partition of `input` in the order of `keys`, with ties in the order that they had. With a

@@ -151,8 +151,8 @@ impl PhysicalPlanner<'_> {
             let fill = self.new_stage(all_columns.clone(), StageKind::FillCache, &node.origin);
             self.cache_fills.insert(address, fill);
         }
-        if let Some(fill) = self.cache_fills.get(&address) {
-            self.when_ended(fill.clone())?;
+        if let Some(fill) = self.cache_fills.get(&address).cloned() {
+            self.when_ended(fill)?;
         }
 
         let mut scan =
