@@ -7,7 +7,7 @@ from functools import reduce
 
 import pytest
 from conftest import MASTERS
-from pyspark.errors import AnalysisException, ArithmeticException, NumberFormatException
+from pyspark.errors import ArithmeticException, IllegalArgumentException, NumberFormatException
 from pyspark.sql import DataFrame, SparkSession, Window
 from pyspark.sql import functions as F
 
@@ -168,5 +168,5 @@ def next_line():
 def test_a_misspelt_rewrite_is_refused(start):
     spark = SparkSession(start())
     spark.conf.set("spark.firesteel.sql.excludedRewrites", "PushDownFilterz")
-    with pytest.raises(AnalysisException, match=r"PushDownFilterz.*PushDownFilters"):
+    with pytest.raises(IllegalArgumentException, match=r"PushDownFilterz.*PushDownFilters"):
         spark.range(1).collect()
