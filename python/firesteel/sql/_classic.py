@@ -27,7 +27,6 @@ def locally(owner: type, name: str) -> Callable[[Method], None]:
     own = getattr(owner, name)
 
     def replace(local: Method) -> None:
-        @functools.wraps(own)
         def either(self: Any, *args: Any, **kwargs: Any) -> Any:
             if isinstance(_SESSIONS[owner](self).client, Client):
                 return local(own, self, *args, **kwargs)
@@ -35,7 +34,7 @@ def locally(owner: type, name: str) -> Callable[[Method], None]:
 
         # The UI names a query after the code of the method that the user called.
         either.__code__ = either.__code__.replace(co_name=name)
-        setattr(owner, name, either)
+        setattr(owner, name, functools.wraps(own)(either))
 
     return replace
 
