@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use firesteel_scheduler::{AttemptId, Dependency, ExecutorId, Launch, Locality, NodeId};
+use firesteel_scheduler::{AttemptId, Dependency, ExecutorId, Launch, Locality, Mapping, NodeId};
 
 use super::Observation;
 use super::books::Books;
@@ -37,6 +37,12 @@ impl Books {
             return Preference { executors, hosts };
         }
         let parents = node.dependencies().iter().filter_map(|dependency| match dependency {
+            // A partition that every task reads attracts none of them.
+            Dependency::Narrow { mapping: Mapping::Remainder(1), .. }
+                if node.spec.partitions > 1 =>
+            {
+                None
+            }
             Dependency::Narrow { parent, mapping } => {
                 Some(mapping.parents(partition).map(|it| (*parent, it)))
             }
