@@ -5,7 +5,7 @@
 //! those lines anew, and then read the change in `git diff`:
 //!
 //! ```text
-//! REWRITE_QUERIES=1 cargo test -p firesteel-session --test queries
+//! REWRITE_QUERIES=1 cargo test --workspace --all-features --test queries
 //! ```
 //!
 //! Each query also runs with the optimizer's rewrites off, and must give the same rows. So
