@@ -57,6 +57,10 @@ pub(super) fn install(
 
 /// Makes sure that the owner of `claim` can no longer install a partition under it.
 pub(super) fn take_back(volume: &dyn Volume, staging: &Path, claim: &ClaimName) -> io::Result<()> {
+    // An object store cannot rename, so no folder is ever offered there.
+    if !volume.has_folders() {
+        return Ok(());
+    }
     retire(volume, &offered_folder(staging, claim), &staging.join(COMPLETE))
 }
 
