@@ -2,6 +2,7 @@
 
 import contextlib
 import faulthandler
+import functools
 import gc
 import os
 import resource
@@ -31,6 +32,8 @@ def serve() -> NoReturn:
             if not request:
                 break
             if sockets:
+                if int.from_bytes(request, "little"):
+                    _prepare_for_queries()
                 answer = _fork(requests, sockets[0])
                 workers.add(answer)
             elif (worker := int.from_bytes(request, "little")) in workers:
@@ -53,6 +56,20 @@ def _prepare() -> None:
     sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
     faulthandler.enable()
     gc.set_threshold(ALLOCATIONS_BETWEEN_COLLECTIONS)
+    gc.freeze()
+
+
+@functools.cache
+def _prepare_for_queries() -> None:
+    # The worker meets the same failure, and reports it with its task.
+    with contextlib.suppress(Exception):
+        import numpy.random
+
+        # Without a seed of its own, every worker would draw the same numbers.
+        os.register_at_fork(after_in_child=numpy.random.seed)
+        import pandas  # noqa: F401
+
+        from firesteel.sql import _functions  # noqa: F401
     gc.freeze()
 
 

@@ -1,10 +1,12 @@
 """Where rows pass between SQL and Python. The quick ways must give what PySpark's own code does."""
 
 import datetime as dt
+import os
 import time
 from collections.abc import Iterator
 from decimal import Decimal
 
+import numpy as np
 import pandas as pd
 import pytest
 from pyspark.errors import PySparkException
@@ -159,3 +161,16 @@ def test_an_iterator_reads_large_and_empty_partitions_in_order(sc):
 def test_quantiles_with_no_relative_error_are_exact(spark):
     numbers = spark.range(100_000).selectExpr("id * 7919 % 100000 + 1 AS n")
     assert numbers.approxQuantile("n", [0.125, 0.5, 0.75], 0) == [12_500, 50_000, 75_000]
+
+
+def test_each_worker_draws_its_own_random_numbers(start):
+    spark = SparkSession(start("local[4]"))
+
+    @F.udf("struct<worker: long, drawn: double>")
+    def draw(_):
+        time.sleep(0.2)
+        return os.getpid(), float(np.random.random())
+
+    draws = [row[0] for row in spark.range(0, 4, 1, 4).select(draw("id")).collect()]
+    assert len({it.worker for it in draws}) > 1
+    assert len({it.drawn for it in draws}) == 4

@@ -118,6 +118,7 @@ impl Engine {
             command: (!driver.is_remote()).then_some(worker),
             environment,
             reuse,
+            is_for_query: false,
         });
         Ok(Self { offered: Mutex::default(), driver, interpreter, updates, updates_id })
     }

@@ -1,8 +1,9 @@
 //! An executor's workers, and the single-threaded Python process that forks them.
 //!
-//! That parent reads requests on its standard input: a zero with a socket to fork a worker for it,
-//! or a worker's id to kill and reap it. It answers with the id or the status. When the executor
-//! goes, however that happens, it reads the end of its input and kills every worker.
+//! That parent reads requests on its standard input: a socket to fork a worker for it, with 1 if
+//! that is for a query and otherwise 0, or a worker's id to kill and reap it. It answers with the id
+//! or the status. When the executor goes, however that happens, it reads the end of its input and
+//! kills every worker.
 
 use std::ffi::OsString;
 use std::fs;
@@ -30,12 +31,15 @@ const SOCKET_BUFFER_BYTES: usize = 4 << 20;
 const MEASURE_EVERY: Duration = Duration::from_millis(100);
 
 /// How to start the parent of an application's workers.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Interpreter {
     /// `None` where each executor has its own.
     pub command: Option<Vec<OsString>>,
     pub environment: Vec<(OsString, OsString)>,
     pub reuse: bool,
+    /// Whether the worker is for a query's function. The parent then imports Arrow and pandas before
+    /// it forks, which takes a third of a second that each worker would otherwise spend.
+    pub is_for_query: bool,
 }
 
 pub(super) static OWN_COMMAND: OnceLock<Vec<OsString>> = OnceLock::new();
@@ -78,8 +82,8 @@ impl Pool {
         let mut parent = self.parent.lock();
         parent.take_if(|parent| !matches!(parent.process.try_wait(), Ok(None)));
         let forked = match &mut *parent {
-            Some(parent) => parent.fork(),
-            None => Parent::start(interpreter).and_then(|new| parent.insert(new).fork()),
+            Some(parent) => parent.fork(interpreter),
+            None => Parent::start(interpreter).and_then(|new| parent.insert(new).fork(interpreter)),
         };
         forked.map_err(|error| {
             let python = interpreter.command()[0].display();
@@ -115,13 +119,13 @@ impl Parent {
         Ok(Self { process: python.spawn()?, requests })
     }
 
-    fn fork(&mut self) -> io::Result<Worker> {
+    fn fork(&mut self, interpreter: &Interpreter) -> io::Result<Worker> {
         let (socket, its_end) = UnixStream::pair()?;
         for end in [&socket, &its_end] {
             // The system's own limit is as good.
             let _ = sockopt::set_socket_send_buffer_size(end, SOCKET_BUFFER_BYTES);
         }
-        let id = self.ask(0, &[its_end.as_fd()]).or_else(|_| {
+        let id = self.ask(interpreter.is_for_query.into(), &[its_end.as_fd()]).or_else(|_| {
             Err(io::Error::other(format!("it {}", describe_ending(self.process.wait()?))))
         })?;
         socket.set_read_timeout(Some(POLL))?;

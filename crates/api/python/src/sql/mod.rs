@@ -21,6 +21,7 @@ use pyo3::prelude::*;
 use self::frames::Crossing;
 pub use self::lacking::Lacking;
 use crate::driver::{Engine, Node};
+use crate::executor::Interpreter;
 
 #[pyclass(frozen)]
 pub struct Server(firesteel_connect::Server);
@@ -83,10 +84,9 @@ impl Server {
 
 impl Server {
     fn start(engine: &Engine, address: Address) -> PyResult<Self> {
-        let workers = functions::Workers {
-            driver: engine.driver.clone(),
-            interpreter: engine.interpreter.clone(),
-        };
+        let interpreter = Interpreter { is_for_query: true, ..(*engine.interpreter).clone() };
+        let workers =
+            functions::Workers { driver: engine.driver.clone(), interpreter: interpreter.into() };
         Ok(Self(firesteel_connect::Server::start(
             Application::new(engine.driver.clone(), Some(Box::new(workers))),
             address,
