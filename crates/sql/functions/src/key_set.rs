@@ -107,6 +107,11 @@ impl KeySet {
         Some(Self { members, bounds: Some((low.into(), high.into())), count, is_optional: true })
     }
 
+    /// Its members in order, if it keeps them as a list.
+    pub fn listed(&self) -> Option<&[Value]> {
+        if let Members::Sorted(values) = &self.members { Some(values) } else { None }
+    }
+
     /// False only if it has nothing from `low` to `high`.
     pub fn overlaps(&self, low: &Value, high: &Value) -> bool {
         match &self.members {

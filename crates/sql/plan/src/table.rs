@@ -17,6 +17,8 @@ pub struct Scan {
     pub filters: Vec<Expr>,
     /// No more than this many of the rows that pass are needed.
     pub limit: Option<usize>,
+    /// Whether [only bounds](ScanRequest::wants_only_bounds) are needed.
+    pub wants_only_bounds: bool,
 }
 
 impl Scan {
@@ -26,6 +28,7 @@ impl Scan {
             columns: self.columns.clone(),
             filters: self.filters.clone(),
             limit: self.limit,
+            wants_only_bounds: self.wants_only_bounds,
         }
     }
 }
@@ -38,13 +41,14 @@ impl PartialEq for Scan {
             && self.columns.iter().zip(&other.columns).all(has_same_type)
             && self.filters == other.filters
             && self.limit == other.limit
+            && self.wants_only_bounds == other.wants_only_bounds
             && *self.table == *other.table
     }
 }
 
 impl Hash for Scan {
     fn hash<H: Hasher>(&self, hasher: &mut H) {
-        (self.columns.len(), &self.filters, self.limit).hash(hasher);
+        (self.columns.len(), &self.filters, self.limit, self.wants_only_bounds).hash(hasher);
         for column in &self.columns {
             (&column.attr, column.position).hash(hasher);
         }

@@ -36,7 +36,8 @@ impl Relation {
                 ColumnRole::Data | ColumnRole::Partition => scope.columns.push(column),
             }
         }
-        let scan = Scan { table, columns, filters: Vec::new(), limit: None };
+        let scan =
+            Scan { table, columns, filters: Vec::new(), limit: None, wants_only_bounds: false };
         Self { plan: Plan::leaf(Operator::Scan(scan)), scope }
     }
 }

@@ -176,6 +176,8 @@ pub struct FileScan<'a> {
     pub attrs: &'a [Attribute],
     /// A reader may skip rows that it knows to fail these. It need not skip any.
     pub filters: &'a [Expr],
+    /// Whether [only bounds](crate::ScanRequest::wants_only_bounds) are needed.
+    pub wants_only_bounds: bool,
     /// Takes its remarks and counts.
     pub context: &'a ReadContext,
 }

@@ -20,7 +20,9 @@ pub mod counts {
     pub const PARTITIONS_PRUNED: &str = "partitions pruned";
     /// Row groups in the splits, whether read or not.
     pub const ROW_GROUPS: &str = "row groups";
-    /// Row groups that their statistics ruled out.
+    /// Row groups whose statistics gave the answer, so that they were not read.
+    pub const ROW_GROUPS_SUMMARIZED: &str = "row groups answered by statistics";
+    /// Row groups that their statistics or their Bloom filters ruled out.
     pub const ROW_GROUPS_PRUNED: &str = "row groups pruned";
     /// Rows in the pages that their statistics ruled out.
     pub const ROWS_IN_PRUNED_PAGES: &str = "rows in pruned pages";
@@ -36,6 +38,9 @@ pub struct ScanRequest {
     pub filters: Vec<Expr>,
     /// The query needs no more than this many of the rows that pass. Giving more is not wrong.
     pub limit: Option<usize>,
+    /// The query needs only the number of rows in each partition, and each data column's least and
+    /// greatest value there. The table may then give any rows that agree in those.
+    pub wants_only_bounds: bool,
 }
 
 /// A column that a scan reads.

@@ -146,8 +146,8 @@ impl BatchReader {
         if has_overflowed && self.batch_rows > 1 {
             // The footer gave no sign that some rows are far wider than the rest.
             self.batch_rows = self.batch_rows.div_ceil(OVERFLOW_DIVISOR);
-        } else if self.has_views() {
-            // Views must be UTF-8, and only strings that are read as bytes can be repaired.
+        } else if self.reads_text() {
+            // Text must be UTF-8, and only strings that are read as bytes can be repaired.
             self.metadata = self.footer.reader.clone();
         } else {
             return Err(error);
@@ -155,8 +155,8 @@ impl BatchReader {
         Ok(())
     }
 
-    fn has_views(&self) -> bool {
-        self.metadata.schema().fields().iter().any(|field| *field.data_type() == DataType::Utf8View)
+    fn reads_text(&self) -> bool {
+        self.metadata.schema().fields().iter().any(|field| field.data_type().is_string())
     }
 
     fn decode(&self, stored: &RecordBatch) -> Result<RecordBatch> {

@@ -221,7 +221,7 @@ impl Decoder {
             }
             (Physical::BYTE_ARRAY, Type::String) => match as_dictionary(array) {
                 Some(stored) => self.dictionary(stored, leaf),
-                None if *array.data_type() == DataType::Utf8View => same(),
+                None if array.data_type().is_string() => same(),
                 None => self.strings(array.as_binary(), leaf),
             },
             (Physical::BYTE_ARRAY | Physical::FIXED_LEN_BYTE_ARRAY, Type::Binary) => widened(),

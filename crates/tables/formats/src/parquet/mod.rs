@@ -5,6 +5,7 @@
 
 mod batch_reader;
 mod batch_size;
+mod bloom;
 mod calendars;
 mod decoding;
 mod dictionaries;
@@ -19,6 +20,7 @@ mod schema;
 mod settings;
 mod skipping;
 mod statistics;
+mod summary;
 mod thrift;
 mod writer;
 

@@ -81,7 +81,8 @@ fn add_leaves(
 }
 
 /// The file's metadata, set to read strings in these row groups as cheaply as it can: as a
-/// dictionary if they are stored in one, or as views if they may never need to be copied.
+/// dictionary if they are stored in one, or as views if they may never need to be copied. The rest
+/// are read as text, which Parquet's reader checks with vector instructions.
 pub(super) fn with_cheap_strings(
     footer: &Footer,
     columns: &[WantedColumn],
@@ -100,8 +101,10 @@ pub(super) fn with_cheap_strings(
             column.ty == Type::String && *schema.field(position).data_type() == DataType::Binary;
         let layout = if is_text && has_only_keys(leaf) {
             Some(DataType::Dictionary(DataType::UInt32.into(), DataType::Binary.into()))
+        } else if column.may_be_dropped {
+            is_text.then_some(DataType::Utf8View)
         } else {
-            (is_text && column.may_be_dropped).then_some(DataType::Utf8View)
+            is_text.then_some(DataType::Utf8)
         };
         // A column that is wanted twice, perhaps as two types, keeps its plain layout.
         layouts.entry(position).and_modify(|layout| *layout = None).or_insert(layout);

@@ -14,11 +14,14 @@ use parquet::file::metadata::RowGroupMetaData;
 use serde::{Deserialize, Serialize};
 
 use super::batch_reader::{BatchReader, SelectedRows};
+use super::bloom::Lookup;
 use super::decoding::Decoder;
 use super::footer::Footer;
 use super::prefilter::{Prefilter, can_run_ahead};
 use super::projection::WantedColumn;
+use super::ranges::Chunks;
 use super::statistics::{self, ColumnBounds};
+use super::summary::summary;
 use super::{Settings, estimates};
 
 #[derive(Serialize, Deserialize)]
@@ -33,7 +36,7 @@ impl FileReader for ParquetReader {
     }
 
     fn read(&self, range: &Split, scan: &FileScan<'_>) -> Result<Batches> {
-        Ok(Box::new(RangeReader::open(self, range, scan)?))
+        RangeReader::open(self, range, scan)
     }
 
     fn statistics(&self, file: &InputFile, fields: &[Field]) -> Option<Statistics> {
@@ -51,32 +54,44 @@ struct RangeReader {
 }
 
 impl RangeReader {
-    fn open(reader: &ParquetReader, range: &Split, scan: &FileScan<'_>) -> Result<Self> {
+    fn open(reader: &ParquetReader, range: &Split, scan: &FileScan<'_>) -> Result<Batches> {
         let footer = Footer::of(&range.file)?;
         let decoder = Decoder::new(&footer, reader)?;
         check_field_ids(&footer, scan.fields, &reader.settings)?;
         let mut columns = Vec::new();
         let mut filtered_columns = Vec::new();
+        let mut lookups = Vec::new();
         for (attr, field) in scan.attrs.iter().zip(scan.fields) {
             let position = decoder.position(&footer.columns, field)?;
             let is_filtered = is_read_by(scan.filters, attr);
             let may_be_dropped = !is_filtered && !scan.filters.is_empty();
             columns.push(WantedColumn { ty: attr.ty.clone(), position, may_be_dropped });
-            if let Some(position) = position
-                && is_filtered
-                && let Some(bounds) = ColumnBounds::new(&footer, &decoder, &attr.ty, position)
-            {
-                filtered_columns.push((attr, bounds));
+            if let Some(position) = position.filter(|_| is_filtered) {
+                let bounds = ColumnBounds::new(&footer, &decoder, &attr.ty, position);
+                filtered_columns.extend(bounds.map(|bounds| (attr, bounds)));
+                lookups.extend(Lookup::new(&footer, position, attr, scan.filters));
             }
         }
 
-        let own_groups = row_groups_in(range, footer.metadata().row_groups());
-        let own_count = own_groups.len();
-        let (row_groups, mut selection) =
-            statistics::choose(&footer, own_groups, &filtered_columns, scan.filters);
-        let skipped_rows = selection.as_ref().map_or(0, RowSelection::skipped_row_count);
+        let mut row_groups = row_groups_in(range, footer.metadata().row_groups());
+        let own_count = row_groups.len();
         let count = &scan.context.count;
         count(counts::ROW_GROUPS, own_count as u64);
+        if scan.wants_only_bounds
+            && let Some(rows) = summary(&footer, &decoder, &columns, &row_groups)
+        {
+            count(counts::ROW_GROUPS_SUMMARIZED, own_count as u64);
+            return Ok(rows);
+        }
+        statistics::keep_passing_groups(&mut row_groups, &filtered_columns, scan.filters);
+        if !lookups.is_empty() && !row_groups.is_empty() {
+            let input = Chunks::open(&range.file, Vec::new())?;
+            row_groups
+                .retain(|group| lookups.iter().all(|it| it.may_be_in(&footer, *group, &input)));
+        }
+        let mut selection =
+            statistics::passing_pages(&footer, &row_groups, &filtered_columns, scan.filters);
+        let skipped_rows = selection.as_ref().map_or(0, RowSelection::skipped_row_count);
         count(counts::ROW_GROUPS_PRUNED, (own_count - row_groups.len()) as u64);
         count(counts::ROWS_IN_PRUNED_PAGES, skipped_rows as u64);
 
@@ -101,7 +116,7 @@ impl RangeReader {
             SelectedRows { row_group: *row_group, selection }
         };
         let unread: Vec<SelectedRows> = row_groups.iter().map(select).collect();
-        Ok(Self { reader: reader_of(columns)?, prefilter, unread: unread.into_iter() })
+        Ok(Box::new(Self { reader: reader_of(columns)?, prefilter, unread: unread.into_iter() }))
     }
 
     fn next_batch(&mut self) -> Result<Option<RecordBatch>> {

@@ -18,6 +18,11 @@ impl Bounds {
         self.max = Value::Null;
     }
 
+    /// Whether it has both bounds, or is sure that there is no value to bound.
+    pub(super) fn is_known(&self) -> bool {
+        self.has_values() == !self.min.is_null() && self.has_values() == !self.max.is_null()
+    }
+
     fn has_values(&self) -> bool {
         self.nulls != Some(self.rows)
     }

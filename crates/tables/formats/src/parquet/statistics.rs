@@ -167,24 +167,31 @@ fn keeps_order(leaf: &Leaf, ty: &Type) -> bool {
     }
 }
 
-/// Those of `groups` that may have a row that passes, and within them the pages.
-pub(super) fn choose(
-    footer: &Footer,
-    mut groups: Vec<usize>,
+/// Keeps those of `groups` that may have a row that passes.
+pub(super) fn keep_passing_groups(
+    groups: &mut Vec<usize>,
     columns: &[(&Attribute, ColumnBounds<'_>)],
     filters: &[Expr],
-) -> (Vec<usize>, Option<RowSelection>) {
+) {
     let group_bounds: HashMap<&Attribute, Vec<Bounds>> =
         columns.iter().filter_map(|(attr, column)| Some((*attr, column.of_groups()?))).collect();
     groups.retain(|group| {
         let bounds_of = |attr: &Attribute| group_bounds.get(attr)?.get(*group);
         filters.iter().all(|filter| may_pass(filter, &bounds_of))
     });
+}
 
+/// The pages of `groups` that may have a row that passes, unless that is all of them.
+pub(super) fn passing_pages(
+    footer: &Footer,
+    groups: &[usize],
+    columns: &[(&Attribute, ColumnBounds<'_>)],
+    filters: &[Expr],
+) -> Option<RowSelection> {
     let rows: i64 = groups.iter().map(|group| footer.metadata().row_group(*group).num_rows()).sum();
     // Each column has pages of its own, so each rules rows out by itself.
     let selection_by = |(attr, column): &(&Attribute, ColumnBounds<'_>)| {
-        let pages = column.of_pages(&groups)?;
+        let pages = column.of_pages(groups)?;
         if pages.iter().map(|page| i128::from(page.rows)).sum::<i128>() != rows.into() {
             return None;
         }
@@ -196,7 +203,5 @@ pub(super) fn choose(
         let selection: RowSelection = pages.iter().map(selector).collect();
         (selection.skipped_row_count() > 0).then_some(selection)
     };
-    let selection =
-        columns.iter().filter_map(selection_by).reduce(|left, right| left.intersection(&right));
-    (groups, selection)
+    columns.iter().filter_map(selection_by).reduce(|left, right| left.intersection(&right))
 }

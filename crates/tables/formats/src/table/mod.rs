@@ -227,12 +227,13 @@ impl Table for FileTable {
             .iter()
             .filter(|filter| filter.reads(|attr| !partition_columns.contains(attr)));
         format!(
-            "FileScan {} {} Location: {}, PartitionFilters: {}, PushedFilters: {}",
+            "FileScan {} {} Location: {}, PartitionFilters: {}, PushedFilters: {}{}",
             self.format.name(),
             abbreviated_list(request.columns.iter().map(|column| &column.attr)),
             self.describe_locations(),
             abbreviated_list(request.filters_on(&partition_columns)),
             abbreviated_list(data_filters),
+            if request.wants_only_bounds { ", OnlyBounds" } else { "" },
         )
     }
 }

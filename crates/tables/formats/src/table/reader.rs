@@ -49,6 +49,7 @@ impl SplitReader for FilesReader {
                 fields: &self.fields,
                 attrs: &self.attrs,
                 filters: &request.filters,
+                wants_only_bounds: request.wants_only_bounds,
                 context: &context,
             };
             let opened = file_reader.read(&range.range, &scan);
