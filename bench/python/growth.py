@@ -106,6 +106,19 @@ def map_lookups(entries: int) -> None:
     assert values.agg(F.count("v")).collect()[0][0] == 100_000
 
 
+def wide_files(file_format: str, columns: int) -> None:
+    frame = spark.range(100).selectExpr(*(f"id + {at} AS c{at}" for at in range(columns)))
+    with tempfile.TemporaryDirectory() as folder:
+        frame.write.save(folder, file_format, "overwrite")
+        assert len(spark.read.load(folder, file_format).collect()) == 100
+
+
+def frames_to_the_end(rows: int) -> None:
+    frame = "ORDER BY id ROWS BETWEEN CURRENT ROW AND UNBOUNDED FOLLOWING"
+    totals = spark.range(rows).selectExpr(f"sum(id) OVER ({frame}) AS total")
+    assert totals.agg(F.max("total")).collect()[0][0] == rows * (rows - 1) // 2
+
+
 DEPTHS = (17, 85, 170)
 WORKLOADS: dict[str, tuple[Callable[[int], None], tuple[int, ...]]] = {
     "with_columns": (with_columns, (500, 1000, 2000)),
@@ -125,6 +138,9 @@ WORKLOADS: dict[str, tuple[Callable[[int], None], tuple[int, ...]]] = {
     "joins": (joins, (200, 2000, 6000)),
     "joins_in_sql": (joins_in_sql, (200, 2000, 6000)),
     "map_lookups": (map_lookups, (50, 500, 5000)),
+    "wide_json": (partial(wide_files, "json"), (500, 5000, 50_000)),
+    "wide_parquet": (partial(wide_files, "parquet"), (500, 5000, 50_000)),
+    "frames_to_the_end": (frames_to_the_end, (40_000, 400_000, 4_000_000)),
 }
 
 
@@ -136,7 +152,7 @@ def main() -> None:
             partitions()
             continue
         workload, sizes = WORKLOADS[name]
-        times = (f"{size} in {seconds(partial(workload, size)):.2f} s" for size in sizes)
+        times = (f"{size} in {seconds(partial(workload, size)):.3f} s" for size in sizes)
         print(f"{name}: {', '.join(times)}", flush=True)
 
 

@@ -7,13 +7,16 @@ A peak belongs to a process, so each run does one workload. Without a name it li
 
 import resource
 import sys
+import tempfile
 import time
+from collections.abc import Callable
+from functools import partial
 
 from pyspark.sql import SparkSession
 
 WIDE_ROWS = "(SELECT id, repeat(string(id % 10), 100000) AS s FROM range({rows}))"
 # Each has its number of rows at scale 1, and its query.
-WORKLOADS = {
+QUERIES = {
     "running_sum": (
         40_000_000,
         "SELECT max(t) FROM (SELECT sum(id) OVER (ORDER BY id) AS t FROM range({rows}))",
@@ -46,6 +49,36 @@ WORKLOADS = {
 }
 
 
+def run_query(name: str, spark: SparkSession, scale: int) -> None:
+    rows, query = QUERIES[name]
+    spark.sql(query.format(rows=rows * scale)).collect()
+
+
+def iterate(spark: SparkSession, scale: int) -> None:
+    rows = 8000 * scale
+    assert sum(1 for _ in spark.sql(WIDE_ROWS.format(rows=rows)).toLocalIterator()) == rows
+
+
+def read_multiline_json(spark: SparkSession, scale: int) -> None:
+    """One array of 270 MiB at scale 1."""
+    blocks, records_in_a_block = 2700 * scale, 1000
+    record = f'  {{"id": 12345, "tags": ["a", "b"],\n   "note": "{"x" * 52}"}},\n'
+    with tempfile.NamedTemporaryFile("w", suffix=".json") as file:
+        file.write("[\n")
+        file.writelines(record * records_in_a_block for _ in range(blocks))
+        file.write("{}]")
+        file.flush()
+        found = spark.read.json(file.name, multiLine=True).selectExpr("count(note)").first()
+        assert found == (blocks * records_in_a_block,)
+
+
+WORKLOADS: dict[str, Callable[[SparkSession, int], None]] = {
+    **{name: partial(run_query, name) for name in QUERIES},
+    "iterate": iterate,
+    "multiline_json": read_multiline_json,
+}
+
+
 def peak_mib() -> float:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
@@ -56,11 +89,10 @@ def main() -> None:
         return
     name = sys.argv[1]
     scale = int(sys.argv[2]) if len(sys.argv) > 2 else 1
-    rows, query = WORKLOADS[name]
     spark = SparkSession.builder.getOrCreate()
     spark.range(1).collect()
     idle, start = peak_mib(), time.perf_counter()
-    spark.sql(query.format(rows=rows * scale)).collect()
+    WORKLOADS[name](spark, scale)
     seconds = time.perf_counter() - start
     print(f"{name}: {seconds:.1f} s, {peak_mib() - idle:.0f} MiB over the idle {idle:.0f}")
 
