@@ -6,7 +6,7 @@ use firesteel_parser::ast::{JoinKind, SetOperator};
 use firesteel_plan::{Operator, Plan};
 use firesteel_types::{Result, analysis};
 
-use crate::expressions::{ExprContext, Resolved};
+use super::distinct::RowKeys;
 use crate::scope::attrs;
 use crate::{Relation, Resolver};
 
@@ -56,16 +56,9 @@ impl Resolver<'_> {
 
     /// Numbers the copies of each row from 1, and gives the column of numbers.
     fn number_copies(&self, relation: &mut Relation) -> Result<Attribute> {
-        let mut context = ExprContext::new(&relation.scope);
-        let keys = relation
-            .scope
-            .columns
-            .iter()
-            .map(|column| self.key(&mut context, Resolved::of(column)));
-        let keys = keys.collect::<Result<_>>()?;
-        let (plan, number) =
-            self.place(relation.plan.take(), context.hoisted)?.numbered(keys, Vec::new());
-        relation.plan = plan;
+        let RowKeys { keys, restored } = self.row_keys(relation)?;
+        let (plan, number) = relation.plan.take().numbered(keys, Vec::new());
+        relation.plan = plan.then(restored);
         Ok(number)
     }
 

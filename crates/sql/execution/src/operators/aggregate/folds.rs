@@ -58,6 +58,8 @@ pub(in crate::operators) fn with_fold<U: FoldUser>(
     Some(match (primitive, layout) {
         (Primitive::Count, _) => user.make(Count),
         (Primitive::Sum, DataType::Float64) => user.make(DoubleSum),
+        (Primitive::Min, DataType::Float64) => user.make(DoubleMin),
+        (Primitive::Max, DataType::Float64) => user.make(DoubleMax),
         (Primitive::Product, _) => user.make(Product),
         (Primitive::Variance { of_sample }, _) => user.make(Variance { of_sample }),
         (Primitive::Skewness, _) => user.make(Shape::Skewness),
@@ -119,9 +121,9 @@ impl Fold for Count {
     }
 }
 
-/// Declares a fold of doubles that one operator combines.
+/// Declares a fold of doubles that one function combines.
 macro_rules! double_fold {
-    ($name:ident, $empty:literal, $operator:tt) => {
+    ($name:ident, $empty:expr, $combine:expr) => {
         struct $name;
 
         impl Fold for $name {
@@ -136,11 +138,11 @@ macro_rules! double_fold {
             }
 
             fn add(total: &mut f64, number: f64) {
-                *total $operator number;
+                Self::merge(total, number);
             }
 
             fn merge(total: &mut f64, later: f64) {
-                *total $operator later;
+                *total = $combine(*total, later);
             }
 
             fn finish(&self, total: f64) -> Option<f64> {
@@ -150,8 +152,19 @@ macro_rules! double_fold {
     };
 }
 
-double_fold!(DoubleSum, 0.0, +=);
-double_fold!(Product, 1.0, *=);
+double_fold!(DoubleSum, 0.0, std::ops::Add::add);
+double_fold!(Product, 1.0, std::ops::Mul::mul);
+double_fold!(DoubleMin, f64::NAN, lesser_double);
+double_fold!(DoubleMax, f64::NEG_INFINITY, greater_double);
+
+/// As in Spark, NaN is above every number, and the earlier of 0.0 and -0.0 is kept.
+fn lesser_double(earlier: f64, later: f64) -> f64 {
+    if later < earlier || earlier.is_nan() { later } else { earlier }
+}
+
+fn greater_double(earlier: f64, later: f64) -> f64 {
+    if later > earlier || later.is_nan() { later } else { earlier }
+}
 
 /// A layout that stores integers.
 trait Integers: ArrowPrimitiveType<Native: Into<i128>> {
