@@ -76,6 +76,24 @@ def test_groups(spark, sqlite, keys):
     assert Counter(answer(spark, query)) == Counter(sqlite.execute(query))
 
 
+@pytest.mark.parametrize(
+    "key",
+    [
+        "id DIV 3",
+        "-(id DIV 3) * 40",
+        "nullif(id * 7919 % 50000, 7)",
+        "if(id BETWEEN 90000 AND 90100, id * id * id, id % 20000)",
+        "if(id < 150000, id % 100, id * 7919 % 300 * 1000)",
+    ],
+)
+def test_groups_whose_range_of_keys_changes(spark, key):
+    rows = spark.range(0, 200_000, 1, 1).selectExpr(f"{key} AS key", "id % 3 = 0 AS flag")
+    expected = Counter(zip(*rows.toArrow().to_pydict().values(), strict=True))
+    counted = rows.groupBy("key", "flag").count().toArrow().to_pydict().values()
+    found = [((key, flag), count) for key, flag, count in zip(*counted, strict=True)]
+    assert Counter(found) == Counter(expected.items())
+
+
 def test_aggregates_that_keep_rows(spark, rows):
     groups = defaultdict(list)
     for row in rows:
@@ -234,3 +252,19 @@ def test_joins_on_inequalities(spark, sqlite, kind, condition):
     sides = f"(SELECT * FROM t WHERE id < 900) l {kind} JOIN (SELECT * FROM t WHERE id > 19500) r"
     query = f"SELECT l.id AS a, r.id AS b FROM {sides} ON {condition}"
     assert Counter(answer(spark, query)) == Counter(sqlite.execute(query))
+
+
+@pytest.mark.parametrize("kind", ["JOIN", "LEFT JOIN"])
+@pytest.mark.parametrize(
+    "condition",
+    [
+        "a.step = b.step AND a.id % 5 = b.id % 3",
+        "a.step = b.step + 2000 AND a.key = b.key AND a.id % 2 = b.id % 4",
+        "a.step = b.step AND a.far = b.far",
+    ],
+)
+def test_joins_on_several_integers(spark, sqlite, kind, condition):
+    right = "(SELECT * FROM t WHERE id % 11 = 0 AND step BETWEEN -2500 AND 900)"
+    totals = "count(*), count(b.id), sum(a.id * b.id)"
+    query = f"SELECT {totals} FROM t a {kind} {right} b ON {condition}"
+    assert answer(spark, query) == sqlite.execute(query).fetchall()

@@ -20,8 +20,8 @@ use crate::proto::relation::RelType;
 use crate::proto::{self, ExecutePlanResponse as Response};
 use crate::{Client, errors};
 
-/// A batch of more bytes is sent in halves, to stay well within the message size that clients take.
-const MAX_BATCH_BYTES: usize = 16 << 20;
+/// A batch of more bytes is sent in parts, since both ends hold several responses at once.
+const MAX_BATCH_BYTES: usize = 2 << 20;
 
 /// One run of a plan, whose responses go to `operation`.
 pub(crate) struct Execution<'a> {
@@ -80,10 +80,10 @@ impl Execution<'_> {
         let rows = batch.num_rows();
         let data = encode(std::slice::from_ref(batch))?;
         if data.len() > MAX_BATCH_BYTES && rows > 1 {
+            let part_rows = rows.div_ceil(data.len() / MAX_BATCH_BYTES + 1);
             drop(data);
-            let half = rows / 2;
-            self.send_batch(&batch.slice(0, half))?;
-            return self.send_batch(&batch.slice(half, rows - half));
+            let part = |start: usize| batch.slice(start, part_rows.min(rows - start));
+            return (0..rows).step_by(part_rows).try_for_each(|at| self.send_batch(&part(at)));
         }
         let message = ArrowBatch { row_count: rows as i64, data, ..ArrowBatch::default() };
         self.reply(ResponseType::ArrowBatch(message))

@@ -22,7 +22,7 @@ use crate::proto::ExecutePlanResponse as Response;
 const MOST_UNSENT: usize = 8;
 const MOST_UNSENT_BYTES: usize = 32 << 20;
 /// Of the responses that were sent but not released, the latest are kept up to this size.
-const MOST_KEPT_BYTES: usize = 64 << 20;
+const MOST_KEPT_BYTES: usize = 32 << 20;
 /// A client whose connection has closed is back within this time, unless it was killed.
 const TIME_TO_RECONNECT: Duration = Duration::from_secs(5);
 /// One that only closed its stream asks again when it wants the next row. This is Spark's limit.

@@ -1,4 +1,4 @@
-//! Has a worker keep some of the memory that it frees. Each task frees all that it took, and the
+//! Has a process keep some of the memory that it frees. Each task frees all that it took, and the
 //! next would otherwise have the kernel clear every page again.
 #![allow(unsafe_code)]
 
@@ -12,8 +12,14 @@ use pyo3::ffi;
 /// Of Python's objects, and as much again of `malloc`'s.
 const KEPT_BYTES: usize = 64 << 20;
 
-pub(super) fn keep() {
+/// For a worker, which fills Python's heap as well as `malloc`'s.
+pub(crate) fn keep_for_a_worker() {
     keep_arenas();
+    keep();
+}
+
+/// For a process that runs tasks.
+pub(crate) fn keep() {
     // SAFETY: these only tune the allocator. They are the most that glibc would reach by itself.
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     unsafe {

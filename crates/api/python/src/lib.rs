@@ -12,6 +12,7 @@ mod command;
 mod driver;
 mod error;
 mod executor;
+mod freed;
 mod hash;
 mod object;
 mod sealed;

@@ -19,9 +19,9 @@ pub enum Primitive {
     ExactSum,
     /// The product of doubles.
     Product,
-    /// The least stored integer, text or binary value.
+    /// The least stored integer, double, text or binary value. Of 0.0 and -0.0, it is the first.
     Min,
-    /// The greatest stored integer, text or binary value.
+    /// The greatest stored integer, double, text or binary value, where NaN is above every number.
     Max,
     /// The first argument of the row whose second, which is binary, is the best.
     Best(Preference),
@@ -108,7 +108,24 @@ impl Primitive {
         }
     }
 
-    /// Whether it gives exactly the same for its rows in any order.
+    /// What makes one result of its results for several groups, if anything does. A sum is enough to
+    /// go on from, and a variance is not.
+    pub fn combiner(self) -> Option<Self> {
+        match self {
+            Self::Count => Some(Self::Sum),
+            Self::Sum
+            | Self::ExactSum
+            | Self::Product
+            | Self::Min
+            | Self::Max
+            | Self::BitAnd
+            | Self::BitOr
+            | Self::BitXor => Some(self),
+            _ => None,
+        }
+    }
+
+    /// Whether it gives an equal value for its rows in any order.
     pub fn ignores_order(self) -> bool {
         self.ignores_copies() || matches!(self, Self::Count | Self::ExactSum | Self::BitXor)
     }

@@ -43,6 +43,11 @@ pub fn as_dictionary(column: &dyn Array) -> Option<&Dictionary> {
     column.as_dictionary_opt()
 }
 
+/// Whether both are the same values in the same memory, as a dictionary that batches share is.
+pub fn is_same_array(first: &ArrayRef, second: &ArrayRef) -> bool {
+    Arc::ptr_eq(first, second) || first.to_data().ptr_eq(&second.to_data())
+}
+
 /// The `values` at `keys`, without copying any. A null key gives null.
 pub fn dictionary(keys: UInt32Array, values: ArrayRef) -> Result<ArrayRef> {
     debug_assert!(is_standard(values.data_type()), "a dictionary's values are standard");

@@ -45,6 +45,7 @@ mod sharing;
 mod signature;
 pub mod sizes;
 pub mod sketches;
+mod text;
 
 pub use aggregation::{Preference, Primitive, Ranking, sortable_double};
 pub use arrays::{
@@ -59,3 +60,4 @@ pub use java_regex::{Regex, compile as compile_regex};
 pub use key_set::KeySet;
 pub use properties::{Comparison, Meaning};
 pub use settings::{Env, Settings};
+pub use text::checked_text;

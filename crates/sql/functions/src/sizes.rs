@@ -119,10 +119,13 @@ pub fn bytes_in(column: &dyn Array, rows: Range<usize>) -> usize {
                     * bytes_in(dictionary.values(), 0..dictionary.values().len().min(1));
             }
             let keys = dictionary.keys().slice(rows.start, rows.len());
-            keys.iter()
-                .flatten()
-                .map(|key| bytes_in(dictionary.values(), key as usize..key as usize + 1))
-                .sum()
+            let keys = keys.iter().flatten().map(|key| key as usize);
+            match dictionary.values().as_string_opt::<i32>() {
+                Some(texts) => {
+                    offset_bytes + keys.map(|key| texts.value_length(key) as usize).sum::<usize>()
+                }
+                None => keys.map(|key| bytes_in(dictionary.values(), key..key + 1)).sum(),
+            }
         }
         fixed => rows.len() * fixed.primitive_width().unwrap_or(1),
     }

@@ -269,3 +269,14 @@ impl Operator {
         }
     }
 }
+
+impl AggregateCall {
+    /// Gives a call that does this one's work for smaller groups. This one becomes a call of
+    /// `combiner` on the results of that.
+    pub fn split_off_first_step(&mut self, combiner: Primitive) -> Self {
+        let first = Self { output: self.output.twin(), ..self.clone() };
+        let args = vec![first.output.clone()];
+        *self = Self { output: self.output.clone(), primitive: combiner, args, filter: None };
+        first
+    }
+}

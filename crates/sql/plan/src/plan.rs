@@ -8,7 +8,8 @@ use firesteel_types::{Origin, Type, with_stack};
 use foldhash::HashSet;
 
 use crate::{
-    Bound, ColumnSet, Inputs, Operator, SortKey, Stored, Window, WindowCall, WindowFunction,
+    AggregateCall, Bound, ColumnSet, Inputs, Operator, SortKey, Stored, Window, WindowCall,
+    WindowFunction,
 };
 
 /// An operator and its inputs.
@@ -81,10 +82,15 @@ impl Plan {
     }
 
     /// One row for each combination of `keys`, with only those columns.
-    pub fn distinct_on(self, mut keys: Vec<Attribute>) -> Self {
+    pub fn distinct_on(self, keys: Vec<Attribute>) -> Self {
+        self.grouped_by(keys, Vec::new())
+    }
+
+    /// One row for each combination of `keys`, which may repeat a column, with the results of `calls`.
+    pub fn grouped_by(self, mut keys: Vec<Attribute>, calls: Vec<AggregateCall>) -> Self {
         let mut seen = ColumnSet::default();
         keys.retain(|key| seen.insert(key.id));
-        self.then(Operator::Aggregate { keys, calls: Vec::new() })
+        self.then(Operator::Aggregate { keys, calls })
     }
 
     /// Numbers the rows of each partition from 1, and also gives the column of numbers.

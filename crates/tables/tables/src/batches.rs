@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
 use arrow::buffer::Buffer;
-use arrow::compute::concat_batches;
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use arrow::ipc::reader::StreamDecoder;
 use arrow::ipc::writer::StreamWriter;
@@ -14,6 +13,8 @@ use firesteel_engine::Task;
 use firesteel_functions::layouts::{is_standard, to_standard};
 use firesteel_functions::sizes::bytes_in;
 use firesteel_types::{OrFail, Result};
+
+pub use crate::coalesce::coalesced;
 
 /// The most rows that a batch should have.
 pub const BATCH_ROWS: usize = 8192;
@@ -140,40 +141,4 @@ pub fn picked(input: Batches, positions: Vec<usize>) -> Batches {
         let columns = positions.iter().map(|position| batch.column(*position).clone()).collect();
         Ok(new_batch(columns, batch.num_rows()))
     }))
-}
-
-/// Joins small batches and drops empty ones, since every later operator pays for each batch.
-pub fn coalesced(input: Batches) -> Batches {
-    let mut input = input.fuse();
-    Box::new(iter::from_fn(move || next_coalesced(&mut input).transpose()))
-}
-
-fn next_coalesced(
-    input: &mut impl Iterator<Item = Result<RecordBatch>>,
-) -> Result<Option<RecordBatch>> {
-    const ENOUGH_ROWS: usize = BATCH_ROWS / 2;
-    let mut held = Vec::new();
-    let mut rows = 0;
-    let mut bytes = 0;
-    while rows < ENOUGH_ROWS && bytes < BATCH_BYTES {
-        let Some(batch) = input.next().transpose()? else { break };
-        if batch.num_rows() == 0 {
-            continue;
-        }
-        if held.is_empty() && batch.num_rows() >= ENOUGH_ROWS {
-            return Ok(Some(batch));
-        }
-        // Batches can be joined only if their layouts agree.
-        let batch = standardize(batch)?;
-        rows += batch.num_rows();
-        // Measuring takes time, and the batch that ends the loop does not need it.
-        if rows < ENOUGH_ROWS {
-            bytes += size(&batch);
-        }
-        held.push(batch);
-    }
-    if held.len() > 1 {
-        return Ok(Some(concat_batches(held[0].schema_ref(), &held)?));
-    }
-    Ok(held.pop())
 }

@@ -17,6 +17,7 @@
 
 pub mod batches;
 mod catalog;
+mod coalesce;
 mod conditions;
 mod context;
 mod counters;

@@ -93,6 +93,7 @@ impl Engine {
         environment: Environment,
         remote: (Option<String>, Vec<String>),
     ) -> PyResult<Self> {
+        crate::freed::keep();
         let config = config(settings);
         let reuse = config.flag("spark.python.worker.reuse").or_raise()?;
         let program = firesteel_cluster::Program {

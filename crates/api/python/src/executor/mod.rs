@@ -22,6 +22,7 @@ use self::session::{Held, Session};
 /// machine than the driver's, `worker` is how it starts the parent of its workers.
 #[pyfunction]
 pub fn serve_as_executor(py: Python<'_>, worker: Vec<std::ffi::OsString>) {
+    crate::freed::keep();
     pool::OWN_COMMAND.get_or_init(|| worker);
     py.detach(firesteel_engine::serve_if_invited);
 }

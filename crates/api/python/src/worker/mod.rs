@@ -5,7 +5,6 @@
 
 mod counting;
 mod deal;
-mod freed;
 mod group;
 mod keyed;
 mod link;
@@ -78,7 +77,7 @@ pub fn serve_as_worker(socket: i32) -> PyResult<()> {
     #[cfg(target_os = "linux")]
     rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL))
         .map_err(std::io::Error::from)?;
-    freed::keep();
+    crate::freed::keep_for_a_worker();
     link::serve(adopt_socket(socket))
 }
 

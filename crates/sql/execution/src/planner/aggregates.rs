@@ -47,7 +47,8 @@ impl PhysicalPlanner<'_> {
         } else {
             // A key may be in one partition or in all of them, and this is a guess between the two.
             let copies_of_a_key = (partial.partitions() as f64).sqrt();
-            let bytes = node.estimated_rows * copies_of_a_key * row_bytes(&output);
+            let input_rows = self.graph[node.inputs[0]].estimated_rows;
+            let bytes = input_rows.min(node.estimated_rows * copies_of_a_key) * row_bytes(&output);
             // One bucket is quicker for a few rows, and keeps the groups in the order that they came.
             let is_tiny = self.sizing.merges_buckets && self.reads_few_local_rows(node);
             let buckets = if is_tiny { 1 } else { self.sizing.buckets(bytes) };

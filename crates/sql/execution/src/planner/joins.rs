@@ -10,12 +10,12 @@ use std::rc::Rc;
 use firesteel_engine::Mapping;
 use firesteel_functions::Attribute;
 use firesteel_parser::ast::JoinKind;
-use firesteel_plan::{BucketFunction, BucketLayout, Partitioning, Side, ids};
+use firesteel_plan::{BucketFunction, BucketLayout, Operator, Partitioning, Side, ids};
 use firesteel_tables::abbreviated_list;
 use firesteel_types::Type;
 
 use super::exchanges::{Exchange, Portion, shares};
-use super::graph::{JoinNode, QueryNode};
+use super::graph::{JoinNode, NodeKind, QueryNode};
 use super::operators::{project, regrouped};
 use super::placeholders::MAX_FILTER_KEYS;
 use super::{PhysicalPlanner, Planned, Role, Stall};
@@ -111,8 +111,9 @@ impl PhysicalPlanner<'_> {
         let side = join.first_side;
         let plan = self.plan(node.inputs[side.index()])?;
         let rows = |side: Side| self.side_node(node, side).estimated_rows;
-        let has_strong_filter =
-            join.has_runtime_filter && rows(side) * STRONG_FILTER_FACTOR < rows(side.opposite());
+        let may_be_far_smaller = rows(side) * STRONG_FILTER_FACTOR < rows(side.opposite())
+            || self.ends_in_a_filter(self.side_node(node, side));
+        let has_strong_filter = join.has_runtime_filter && may_be_far_smaller;
         let other = side.opposite();
         let is_either_partitioned = Placement::of(&plan, &join.spec.keys[side]).is_some()
             || self.is_repartitioned_by(node.inputs[other.index()], &join.spec.keys[other]);
@@ -134,6 +135,17 @@ impl PhysicalPlanner<'_> {
             && first.size.rows <= MAX_FILTER_KEYS
             && (self.can_broadcast(join, join.first_side, first)
                 || (first.size.rows as f64) < other_rows)
+    }
+
+    /// A filter that could not be pushed down, as in `HAVING`, has no statistics to be estimated by.
+    fn ends_in_a_filter(&self, node: &QueryNode) -> bool {
+        match &node.kind {
+            NodeKind::Logical(Operator::Filter(_)) => true,
+            NodeKind::Logical(Operator::Project(_)) => {
+                matches!(self.graph[node.inputs[0]].kind, NodeKind::Logical(Operator::Filter(_)))
+            }
+            _ => false,
+        }
     }
 
     fn side_node(&self, node: &QueryNode, side: Side) -> &QueryNode {

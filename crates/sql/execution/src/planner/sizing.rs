@@ -11,6 +11,8 @@ const MIN_PARTITION_BYTES: u64 = 1 << 20;
 const MAX_BUCKETS: usize = 4096;
 /// A partition gets about this many buckets, so that an estimate which is too low does little harm.
 const BUCKETS_PER_PARTITION: usize = 4;
+/// More buckets make smaller frames, so a large shuffle has at most this many beyond two for each.
+const MAX_SPARE_BUCKETS: usize = 32;
 /// A partition, or a broadcast that nobody asked for, takes at most this part of a task's memory.
 const MEMORY_PARTS: u64 = 8;
 /// A hash table takes up to about this many times its rows' bytes.
@@ -67,7 +69,9 @@ impl Sizing {
     /// How many buckets a shuffle of about this size should have.
     pub(super) fn buckets(&self, bytes: f64) -> usize {
         let partitions = bytes / self.partition_bytes as f64;
-        let needed = MAX_BUCKETS.min((partitions * BUCKETS_PER_PARTITION as f64) as usize);
+        let generous = partitions * BUCKETS_PER_PARTITION as f64;
+        let needed = generous.min(partitions * 2.0 + MAX_SPARE_BUCKETS as f64) as usize;
+        let needed = needed.min(MAX_BUCKETS);
         self.chosen_buckets.unwrap_or(needed.max(self.slots * BUCKETS_PER_PARTITION))
     }
 

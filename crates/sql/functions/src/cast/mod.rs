@@ -5,9 +5,8 @@ pub(crate) mod parse;
 pub(crate) mod print;
 
 use std::fmt::Display;
-use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, StringArray};
+use arrow::array::{Array, ArrayRef, AsArray};
 use firesteel_parser::ast::Mode;
 use firesteel_types::interval::SECOND;
 use firesteel_types::{Error, ErrorKind, Result, Type, Value};
@@ -160,9 +159,9 @@ fn to_text(call: &Call<'_>) -> Result<ArrayRef> {
     let (column, from) = (&call.args[0], call.types[0]);
     if from.holds(|ty| *ty == Type::Binary) {
         if let Some(binary) = column.as_binary_opt::<i32>()
-            && let Ok(texts) = StringArray::try_from_binary(binary.clone())
+            && let Ok(texts) = crate::checked_text(binary.clone())
         {
-            return Ok(Arc::new(texts));
+            return Ok(texts);
         }
         check_utf8(column, from)?;
     }

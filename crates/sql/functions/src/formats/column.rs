@@ -5,9 +5,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{
-    ArrayRef, BinaryArray, BooleanArray, Float64Array, Int32Array, Int64Array, StringArray,
-};
+use arrow::array::{ArrayRef, BinaryArray, BooleanArray, Float64Array, Int32Array, Int64Array};
 use arrow::buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
 use arrow::datatypes::DataType;
 use firesteel_types::{Result, Type, Value};
@@ -276,9 +274,9 @@ impl ColumnBuilder {
             Values::Integers(numbers) => Arc::new(Int64Array::new(taken(numbers).into(), nulls)),
             Values::Floats(numbers) => Arc::new(Float64Array::new(taken(numbers).into(), nulls)),
             Values::Decimals(numbers) => wide_decimals(taken(numbers).into(), nulls, ty)?,
-            Values::Bytes(bytes, ends) if *ty == Type::String => {
-                Arc::new(StringArray::try_new(offsets(ends)?, taken(bytes).into(), nulls)?)
-            }
+            Values::Bytes(bytes, ends) if *ty == Type::String => crate::checked_text(
+                BinaryArray::try_new(offsets(ends)?, taken(bytes).into(), nulls)?,
+            )?,
             Values::Bytes(bytes, ends) => {
                 Arc::new(BinaryArray::try_new(offsets(ends)?, taken(bytes).into(), nulls)?)
             }

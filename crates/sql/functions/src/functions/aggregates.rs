@@ -155,9 +155,6 @@ fn register_finishes(r: &mut Registry) {
     .strict()
     .infallible()
     .costs(Cost::Low);
-    r.add("__from_sortable", "long -> double", |c| {
-        c.map(|key: i64| f64::from_bits(sortable_double(key) as u64))
-    });
     r.add("__sort_key", "any... -> binary!", sort_key).infallible();
     r.add("__join_bytes", "array<binary>, binary -> binary", |c| {
         c.map(|all: Vec<Value>, mark: &[u8]| {
@@ -239,8 +236,20 @@ fn exact_sum(value: Expr) -> Result<Expr> {
     primitive(Primitive::ExactSum, vec![value], ty)
 }
 
+/// The operands of an addition that cannot overflow, whose sum needs no pass of its own.
+fn small_integer_plus_constant(value: &Expr) -> Option<&[Expr]> {
+    let [widened, constant] = &value.args[..] else { return None };
+    let is_small = matches!(widened.kind, ExprKind::Cast(_))
+        && matches!(widened.args[0].ty, Type::Byte | Type::Short)
+        && i16::try_from(constant.value()?.int()?).is_ok();
+    (value.function() == "__+" && value.ty == Type::Int && is_small).then_some(&value.args)
+}
+
 fn sum(b: &Builder, mut args: Vec<Expr>) -> Result<Expr> {
     let value = args.remove(0);
+    if let Some(operands) = small_integer_plus_constant(&value) {
+        return b.expand("sum(a) + b * __count(a)", operands);
+    }
     let ty = match value.ty {
         Type::Float | Type::Double => Type::Double,
         Type::Decimal(precision, scale) => bounded(precision + 10, scale),
@@ -266,20 +275,21 @@ fn extreme(b: &Builder, mut args: Vec<Expr>, kind: Primitive) -> Result<Expr> {
     let (ty, value) = (args[0].ty.clone(), args.remove(0));
     let of = |value| like_its_argument(kind, vec![value]);
     match ty {
-        Type::Float | Type::Double => {
-            b.cast(b.call("__from_sortable", [of(b.call("__sortable", [value])?)?])?, &ty)
-        }
         Type::Boolean => b.cast(of(b.cast(value, &Type::Int)?)?, &ty),
-        _ if ty.is_nested() => nested_extreme(b, b.key(value)?, kind),
+        _ if ty.is_nested() => nested_extreme(b, value, kind),
         _ => of(value),
     }
 }
 
 /// Nested values are compared by bytes that sort as they do.
 fn nested_extreme(b: &Builder, value: Expr, kind: Primitive) -> Result<Expr> {
-    let ty = Expr::null(value.ty.clone());
-    let bytes = like_its_argument(kind, vec![b.call("__ordered_bytes", [value])?])?;
-    b.call("__from_ordered_bytes", [bytes, ty])
+    let bytes = b.call("__ordered_bytes", [b.key(value.clone())?])?;
+    if value.ty.holds(Type::is_floating) {
+        // The bytes have lost the sign of each zero, so the value is kept beside them.
+        let preference = kind.preference().expect("it is a minimum or a maximum");
+        return like_its_argument(Primitive::Best(preference), vec![value, bytes]);
+    }
+    b.call("__from_ordered_bytes", [like_its_argument(kind, vec![bytes])?, Expr::null(value.ty)])
 }
 
 fn end(b: &Builder, mut args: Vec<Expr>, kind: fn(bool) -> Primitive) -> Result<Expr> {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::{
     ArrayRef, BinaryArray, BooleanArray, BooleanBufferBuilder, Float64Array, Int32Array,
-    Int64Array, StringArray, UInt32Array, new_null_array,
+    Int64Array, UInt32Array, new_null_array,
 };
 use arrow::buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
 use arrow::datatypes::DataType;
@@ -337,10 +337,8 @@ impl Column for Texts {
         if bytes.capacity() / 2 > bytes.len() {
             bytes.shrink_to_fit();
         }
-        Ok(match ty {
-            Type::Binary => Arc::new(BinaryArray::try_new(offsets, bytes.into(), nulls)?),
-            _ => Arc::new(StringArray::try_new(offsets, bytes.into(), nulls)?),
-        })
+        let column = BinaryArray::try_new(offsets, bytes.into(), nulls)?;
+        if *ty == Type::Binary { Ok(Arc::new(column)) } else { crate::checked_text(column) }
     }
 }
 

@@ -46,13 +46,26 @@ impl Estimator {
                 of_other_conditions *= UNKNOWN_SELECTIVITY;
                 continue;
             }
-            // Each value of the side that has fewer is taken to be among those of the other.
-            let known = condition.args.iter().filter_map(|operand| self.values(operand)?.distinct);
-            let distinct = known.reduce(f64::max).unwrap_or(smaller_table_rows);
+            let distinct = self.values_of_key(&condition.args).unwrap_or(smaller_table_rows);
             independent_keys *= distinct;
             largest_key = largest_key.max(distinct);
         }
         // Several keys are seldom independent: together they are at most the smaller table's key.
         of_other_conditions / f64::min(independent_keys, largest_key.max(smaller_table_rows))
+    }
+
+    /// Among how many values the operands of an equality are spread.
+    ///
+    /// Each value of the side that has fewer is taken to be among those of the other. But a filter on
+    /// a wide table is taken to aim at the range that both share: a calendar may span centuries, and
+    /// a query asks for the years that have sales.
+    fn values_of_key(&self, operands: &[Expr]) -> Option<f64> {
+        let sides = || operands.iter().filter_map(|operand| self.values(operand));
+        let most = sides().filter_map(|side| side.distinct).reduce(f64::max)?;
+        let most_after_filters = sides()
+            .filter_map(|side| Some(side.distinct?.min(side.source.filtered_rows)))
+            .fold(1.0, f64::max);
+        let widths = sides().filter_map(|side| side.range).map(|(low, high)| high - low + 1.0);
+        Some(widths.fold(most, f64::min).max(most_after_filters))
     }
 }

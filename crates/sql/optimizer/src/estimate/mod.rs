@@ -39,7 +39,8 @@ pub struct Estimate {
     pub rows: f64,
     /// The estimates for its inputs.
     pub inputs: Vec<Estimate>,
-    table_rows: f64,
+    /// The rows of the largest table behind it, before any filter.
+    pub table_rows: f64,
 }
 
 /// How large a node's result is.

@@ -2,6 +2,7 @@
 
 mod aggregate_first_rows;
 mod deduplicate_set_inputs;
+mod defer_derived_keys;
 mod eliminate_common_subexpressions;
 mod find_top_threshold_first;
 mod fix_current_time;
@@ -16,6 +17,7 @@ pub(crate) mod push_down_filters;
 mod push_limit_into_scan;
 mod remove_redundant_sorts;
 mod reorder_joins;
+mod scan_only_bounds;
 mod share_json_parses;
 
 use crate::Rule;
@@ -36,6 +38,7 @@ pub const RULES: &[Rule] = &[
     aggregate_first_rows::RULE,
     remove_redundant_sorts::RULE,
     preaggregate_grouping_sets::RULE,
+    defer_derived_keys::RULE,
     push_limit_into_scan::RULE,
     deduplicate_set_inputs::RULE,
     reorder_joins::RULE,
@@ -44,4 +47,5 @@ pub const RULES: &[Rule] = &[
     eliminate_common_subexpressions::RULE,
     prune_nested_columns::RULE,
     fuse_python_calls::RULE,
+    scan_only_bounds::RULE,
 ];

@@ -4,7 +4,7 @@
 //! finest set instead, and combines those groups' results. That needs each call's result to be enough
 //! to go on from, as a sum's or a count's is and a variance's is not.
 
-use firesteel_functions::{Attribute, Expr, Primitive};
+use firesteel_functions::{Attribute, Expr};
 use firesteel_plan::{AggregateCall, Operator, Plan, ids};
 
 use crate::{Phase, Rule};
@@ -24,7 +24,7 @@ fn rewrite(plan: &mut Plan) {
     if rows.len() < 2 || calls.iter().any(reads_added) || !rows.iter().flatten().all(is_plain) {
         return;
     }
-    let combiners = calls.iter().map(|call| combiner(call.primitive));
+    let combiners = calls.iter().map(|call| call.primitive.combiner());
     let Some(combiners) = combiners.collect::<Option<Vec<_>>>() else { return };
 
     let copied = rows.iter().flatten().filter_map(Expr::attr);
@@ -42,27 +42,8 @@ fn rewrite(plan: &mut Plan) {
 
     let mut finest_calls = Vec::new();
     for (call, primitive) in calls.iter_mut().zip(combiners) {
-        let finest = AggregateCall { output: call.output.twin(), ..call.clone() };
-        let args = vec![finest.output.clone()];
-        *call = AggregateCall { output: call.output.clone(), primitive, args, filter: None };
-        finest_calls.push(finest);
+        finest_calls.push(call.split_off_first_step(primitive));
     }
     let finest = Operator::Aggregate { keys: finest_keys, calls: finest_calls };
     expand.inputs[0] = expand.inputs[0].take().then_from(finest, &plan.origin);
-}
-
-/// What makes one result of the results that `primitive` gave for several groups.
-fn combiner(primitive: Primitive) -> Option<Primitive> {
-    match primitive {
-        Primitive::Count => Some(Primitive::Sum),
-        Primitive::Sum
-        | Primitive::ExactSum
-        | Primitive::Product
-        | Primitive::Min
-        | Primitive::Max
-        | Primitive::BitAnd
-        | Primitive::BitOr
-        | Primitive::BitXor => Some(primitive),
-        _ => None,
-    }
 }

@@ -16,9 +16,16 @@ fn columns_read(call: &AggregateCall) -> Vec<Attribute> {
     call.args.iter().chain(&call.filter).cloned().collect()
 }
 
+/// What whole rows are compared by.
+pub(super) struct RowKeys {
+    pub(super) keys: Vec<Attribute>,
+    /// Gives each column its key's value, so that -0.0 comes out as 0.0, as it does in Spark.
+    pub(super) restored: Operator,
+}
+
 impl Resolver<'_> {
-    /// One of each row.
-    pub(crate) fn distinct(&self, mut relation: Relation) -> Result<Relation> {
+    /// Adds a key for each of the relation's columns to its plan.
+    pub(super) fn row_keys(&self, relation: &mut Relation) -> Result<RowKeys> {
         let mut context = ExprContext::new(&relation.scope);
         let mut keys = Vec::new();
         let mut restored = Vec::new();
@@ -29,12 +36,18 @@ impl Resolver<'_> {
             }
             keys.push(key);
         }
-        let plan = self.place(relation.plan, context.hoisted)?;
+        relation.plan = self.place(relation.plan.take(), context.hoisted)?;
+        Ok(RowKeys { keys, restored: Operator::Project(restored) })
+    }
+
+    /// One of each row.
+    pub(crate) fn distinct(&self, mut relation: Relation) -> Result<Relation> {
+        let RowKeys { keys, restored } = self.row_keys(&mut relation)?;
         relation.plan = if keys.is_empty() {
             // An aggregate without keys would give a row even if there were none.
-            plan.then(Operator::limit(1))
+            relation.plan.then(Operator::limit(1))
         } else {
-            plan.distinct_on(keys).then(Operator::Project(restored))
+            relation.plan.distinct_on(keys).then(restored)
         };
         relation.scope.seal();
         Ok(relation)
@@ -46,7 +59,7 @@ impl Resolver<'_> {
         &self,
         plan: Plan,
         keys: Vec<Attribute>,
-        plain: Vec<AggregateCall>,
+        mut plain: Vec<AggregateCall>,
         distinct: Vec<AggregateCall>,
     ) -> Result<Plan> {
         let mut argument_lists = Vec::new();
@@ -55,11 +68,16 @@ impl Resolver<'_> {
                 argument_lists.push(columns);
             }
         }
-        match &argument_lists[..] {
-            [] => Ok(plan.then(Operator::Aggregate { keys, calls: plain })),
-            [arguments] if plain.is_empty() => {
-                let unique = plan.distinct_on([&keys[..], arguments].concat());
-                Ok(unique.then(Operator::Aggregate { keys, calls: distinct }))
+        let combiners: Option<Vec<Primitive>> =
+            plain.iter().map(|call| call.primitive.combiner()).collect();
+        match (&argument_lists[..], combiners) {
+            ([], _) => Ok(plan.then(Operator::Aggregate { keys, calls: plain })),
+            // The first aggregate also starts the plain calls, and the second combines their results.
+            ([arguments], Some(combiners)) => {
+                let steps = plain.iter_mut().zip(combiners);
+                let calls = steps.map(|(call, it)| call.split_off_first_step(it)).collect();
+                let unique = plan.grouped_by([&keys[..], arguments].concat(), calls);
+                Ok(unique.then(Operator::Aggregate { keys, calls: [distinct, plain].concat() }))
             }
             _ => self.aggregate_copies(plan, keys, plain, distinct, &argument_lists),
         }

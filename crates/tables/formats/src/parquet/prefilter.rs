@@ -1,7 +1,8 @@
 //! Reads a scan's filter columns ahead, so that the other columns are decoded only for rows that pass.
 //!
-//! A page with no such row is then not even decompressed. The filter columns are read twice, so this
-//! is done only while they are a small part of the scan, and while few rows pass.
+//! A page with no such row is then not even decompressed. The filter columns are read twice if any
+//! row passes. So this is done only while few do, and while those columns are a small part of the scan
+//! or most row groups have no such row.
 
 use arrow::array::BooleanArray;
 use arrow::buffer::BooleanBuffer;
@@ -13,15 +14,19 @@ use parquet::arrow::arrow_reader::RowSelection;
 use super::batch_reader::{BatchReader, SelectedRows};
 
 /// All the columns must be at least this many times the size of the filter columns.
-const LEAST_SIZE_RATIO: i64 = 4;
+const LEAST_SIZE_RATIO: i64 = 2;
+/// From this ratio on, reading the filter columns twice costs little.
+const SAFE_SIZE_RATIO: i64 = 4;
 /// It pays while at most one row in this many passes.
 const LEAST_ROWS_PER_PASS: usize = 64;
 
 pub(super) struct Prefilter {
     /// Reads the columns of `attrs`.
-    pub(super) reader: BatchReader,
-    pub(super) attrs: Vec<Attribute>,
-    pub(super) conditions: Vec<Expr>,
+    reader: BatchReader,
+    attrs: Vec<Attribute>,
+    conditions: Vec<Expr>,
+    /// The least that it has kept from being read, less what it has read twice at some cost.
+    saved_bytes: i64,
 }
 
 /// Whether a filter can run ahead of the others, on the columns that a file stores.
@@ -30,6 +35,10 @@ pub(super) fn can_run_ahead(filter: &Expr, stored: &[Attribute]) -> bool {
 }
 
 impl Prefilter {
+    pub(super) fn new(reader: BatchReader, attrs: Vec<Attribute>, conditions: Vec<Expr>) -> Self {
+        Self { reader, attrs, conditions, saved_bytes: 0 }
+    }
+
     /// Those of `rows` that pass, or `None` if finding them is not worth it. `all_columns` is the
     /// scan's own reader.
     pub(super) fn narrow(
@@ -38,7 +47,9 @@ impl Prefilter {
         all_columns: &BatchReader,
     ) -> Result<Option<RowSelection>> {
         let filter_bytes = self.reader.bytes_in(rows.row_group);
-        if all_columns.bytes_in(rows.row_group) < filter_bytes.saturating_mul(LEAST_SIZE_RATIO) {
+        let all_bytes = all_columns.bytes_in(rows.row_group);
+        let size_ratio = all_bytes / filter_bytes.max(1);
+        if size_ratio < LEAST_SIZE_RATIO || self.saved_bytes < -filter_bytes.max(0) {
             return Ok(None);
         }
         self.reader.start(rows.clone())?;
@@ -61,6 +72,11 @@ impl Prefilter {
                 return Ok(None);
             }
             masks.push(BooleanArray::new(mask, None));
+        }
+        if rows_passed == 0 {
+            self.saved_bytes = self.saved_bytes.saturating_add(all_bytes / 2);
+        } else if size_ratio < SAFE_SIZE_RATIO {
+            self.saved_bytes = self.saved_bytes.saturating_sub(filter_bytes);
         }
         let passing = RowSelection::from_filters(&masks);
         Ok(Some(match &rows.selection {

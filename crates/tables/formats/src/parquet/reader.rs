@@ -107,7 +107,7 @@ impl RangeReader {
             .unzip();
         let mut prefilter = None;
         if (1..columns.len()).contains(&attrs.len()) {
-            prefilter = Some(Prefilter { reader: reader_of(early_columns)?, attrs, conditions });
+            prefilter = Some(Prefilter::new(reader_of(early_columns)?, attrs, conditions));
         }
 
         let select = |row_group: &usize| {

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
 use arrow::buffer::BooleanBuffer;
 use firesteel_functions::layouts::to_standard;
+use firesteel_functions::physical;
 use firesteel_tables::batches::{Batches, check_cancelled, new_batch};
 use firesteel_types::Result;
 
@@ -37,7 +38,7 @@ impl AggregateTable {
     pub(super) fn new(positions: &Arc<Positions>) -> Result<Self> {
         let keys = match &positions.aggregate.keys[..] {
             [] => Keys::None,
-            keys => Keys::Hashed(GroupTable::new(keys)?),
+            keys => Keys::Hashed(GroupTable::new(keys.iter().map(|key| physical(&key.ty)))?),
         };
         Ok(Self::with_keys(positions, keys))
     }

@@ -3,6 +3,7 @@
 //! A map task deals its rows into *buckets*, which are the shuffle's partitions in the engine. Once
 //! their sizes are known, the planner gives each reading task a run of buckets, or a share of one.
 
+mod frames;
 mod partitioner;
 mod writer;
 
@@ -10,10 +11,11 @@ use std::fmt::{self, Display};
 use std::sync::Arc;
 
 use bytes::Bytes;
-use firesteel_tables::batches::{Frames, coalesced, decode, flattened, listed};
+use firesteel_tables::batches::{Frames, coalesced, flattened};
 use firesteel_types::{OrFail, Result};
 use serde::{Deserialize, Serialize};
 
+use self::frames::decode_frame;
 pub(crate) use self::partitioner::{Partitioner, RangeBounds};
 pub(crate) use self::writer::{ShuffleSize, ShuffleSizeCounter, ShuffleWrite};
 use super::{OperatorContext, Output, PhysicalOperator};
@@ -95,11 +97,11 @@ impl PhysicalOperator for ShuffleRead {
             .enumerate()
             .filter(move |(index, frame)| index % share.parts == share.index || frame.is_err());
         let decoded = own_frames.map(move |(_, frame)| {
-            let (_, batches) = decode(frame?)?;
-            task.count_records(batches.iter().map(|batch| batch.num_rows()).sum());
-            Ok(listed(batches))
+            let batch = decode_frame(frame?)?;
+            task.count_records(batch.num_rows());
+            Ok(batch)
         });
-        Ok(Output::Batches(coalesced(flattened(decoded))))
+        Ok(Output::Batches(coalesced(Box::new(decoded))))
     }
 }
 

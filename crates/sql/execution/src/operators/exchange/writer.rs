@@ -8,17 +8,20 @@ use arrow::compute::{concat_batches, take_arrays};
 use bytes::Bytes;
 use firesteel_engine::{AccumulatorCell, Driver, Task, Update};
 use firesteel_store::OutputWriter;
-use firesteel_tables::batches::{
-    BATCH_BYTES, BATCH_ROWS, coalesced, encode_to_vec, size, with_schema,
-};
+use firesteel_tables::batches::{BATCH_BYTES, BATCH_ROWS, coalesced, size, with_schema};
 use firesteel_types::{OrFail, Result};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use super::Partitioner;
+use super::frames::encode_frame;
+use crate::operators::memory::{OnRefusal, OperatorMemory};
 use crate::operators::{OperatorContext, Output, PhysicalOperator};
 
 const MAX_FRAME_ROWS: usize = BATCH_ROWS * 2;
+/// Much smaller frames spend more time on their headers than on their rows.
+const WORTHWHILE_FRAME_BYTES: usize = 128 << 10;
+const MAX_DEALT_BYTES: usize = 256 << 20;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct ShuffleWrite {
@@ -46,8 +49,11 @@ impl PhysicalOperator for ShuffleWrite {
             }
         } else {
             // Rows are dealt many at a time, so that each bucket's frame is worth its header.
-            let max_bytes = BATCH_BYTES.min(task.share_of_budget() / 16);
+            let wanted = (buckets * WORTHWHILE_FRAME_BYTES).clamp(BATCH_BYTES, MAX_DEALT_BYTES);
+            let max_bytes = wanted.min(task.share_of_budget() / 16);
+            let mut memory = OperatorMemory::new(task, OnRefusal::Continue);
             while let Some(rows) = gather(&mut input, BATCH_ROWS * buckets, max_bytes)? {
+                memory.resize(size(&rows));
                 let first_turn = own_bucket + writer.written.rows as usize;
                 writer.deal(&rows, &self.partitioner.assign(&rows, buckets, first_turn)?)?;
             }
@@ -114,7 +120,7 @@ impl BucketWriter {
         self.written.rows += batch.num_rows() as u64;
         // Rows without columns take no room, but still take work.
         self.written.bucket_bytes[bucket] += size(&batch).max(batch.num_rows()) as u64;
-        self.output.push(bucket, encode_to_vec(&[batch])?).or_fail()
+        self.output.push(bucket, encode_frame(&batch)?).or_fail()
     }
 }
 

@@ -4,12 +4,12 @@
 //! came. A lookup first finds the head of each probe row's chain, for a whole batch in one loop, so
 //! that the processor waits for many cache misses at once.
 
-use arrow::array::{Array, ArrayRef, AsArray, DynComparator, make_comparator};
+use arrow::array::{Array, ArrayRef, DynComparator, make_comparator};
 use arrow::buffer::NullBuffer;
 use arrow::compute::SortOptions;
-use arrow::datatypes::{DataType, Int32Type, Int64Type};
 use firesteel_types::Result;
 
+use super::packing::Packing;
 use crate::operators::hashing::{Purpose, hash_rows};
 
 /// An index takes at most about this much for each build row.
@@ -30,6 +30,8 @@ pub(super) struct KeyIndex {
     rows: usize,
     matches_nulls: bool,
     addressing: Addressing,
+    /// It has no digits unless the keys are integers.
+    packing: Packing,
     /// The first row of each slot's chain.
     heads: Vec<Link>,
     /// The row after each row in its chain. It is empty if no chain has two rows.
@@ -43,9 +45,9 @@ pub(super) struct KeyIndex {
 enum Addressing {
     /// There are no keys, and every row is a match.
     Unkeyed,
-    /// The key is an integer, and its slot is its distance from the lowest.
-    Direct { lowest: i64 },
-    /// The key is an integer and is its own code, so equal codes mean equal keys.
+    /// The key is packed into its code, and that is its slot.
+    Direct,
+    /// The key is packed into its code, so equal codes mean equal keys.
     HashedInteger,
     /// The code is a hash of the key's columns, so the keys must still be compared.
     HashedColumns,
@@ -78,12 +80,21 @@ pub(super) struct Lookup {
 
 impl KeyIndex {
     pub(super) fn new(keys: Vec<ArrayRef>, rows: usize, matches_nulls: bool) -> Result<Self> {
-        let addressing = choose_addressing(&keys, rows, matches_nulls);
+        let has_null_to_match = matches_nulls && keys.iter().any(|key| key.null_count() > 0);
+        let packing = Packing::of(&keys).filter(|_| !has_null_to_match);
+        let max_slots = ALWAYS_DIRECT_SLOTS.max(rows as u64 * DIRECT_SLOTS_PER_ROW);
+        let addressing = match &packing {
+            _ if keys.is_empty() => Addressing::Unkeyed,
+            Some(packing) if packing.codes <= max_slots => Addressing::Direct,
+            Some(_) => Addressing::HashedInteger,
+            None => Addressing::HashedColumns,
+        };
         let mut index = Self {
             keys,
             rows,
             matches_nulls,
             addressing,
+            packing: packing.unwrap_or_default(),
             heads: Vec::new(),
             next: Vec::new(),
             codes: Vec::new(),
@@ -99,9 +110,7 @@ impl KeyIndex {
         let skipped = self.unmatchable_rows(&self.keys);
         let is_kept = |row: &usize| skipped.as_ref().is_none_or(|nulls| nulls.is_valid(*row));
         let slots = match self.addressing {
-            Addressing::Direct { .. } => {
-                (0..self.rows).filter(is_kept).map(|row| codes[row] as usize + 1).max().unwrap_or(0)
-            }
+            Addressing::Direct => self.packing.codes as usize,
             _ => (self.rows * 2).next_power_of_two().max(2),
         };
         self.heads = vec![END; slots];
@@ -118,7 +127,7 @@ impl KeyIndex {
         if !has_chains {
             self.next = Vec::new();
         }
-        if !matches!(self.addressing, Addressing::Direct { .. }) {
+        if self.addressing != Addressing::Direct {
             self.codes = codes;
         }
         Ok(())
@@ -159,8 +168,8 @@ impl KeyIndex {
                 let next_row = |row: usize| if row + 1 < self.rows { row as Link + 2 } else { END };
                 walk.run(next_row, |_, _| true)
             }
-            Addressing::Direct { .. } if self.next.is_empty() => walk.run_without_chains(),
-            Addressing::Direct { .. } => walk.run(next_in_chain, |_, _| true),
+            Addressing::Direct if self.next.is_empty() => walk.run_without_chains(),
+            Addressing::Direct => walk.run(next_in_chain, |_, _| true),
             Addressing::HashedInteger => walk.run(next_in_chain, has_same_code),
             Addressing::HashedColumns => walk.run(next_in_chain, |build, probe| {
                 has_same_code(build, probe)
@@ -191,18 +200,14 @@ impl KeyIndex {
     fn codes_of(&self, keys: &[ArrayRef]) -> Result<Vec<u64>> {
         Ok(match self.addressing {
             Addressing::Unkeyed => Vec::new(),
-            // A key below the lowest wraps around to a slot that the table does not have.
-            Addressing::Direct { lowest } => {
-                map_integers(&keys[0], |key| key.wrapping_sub(lowest) as u64)
-            }
-            Addressing::HashedInteger => map_integers(&keys[0], |key| key as u64),
+            Addressing::Direct | Addressing::HashedInteger => self.packing.codes_of(keys),
             Addressing::HashedColumns => hash_rows(keys, keys[0].len(), Purpose::Table)?,
         })
     }
 
     #[inline]
     fn slot(&self, code: u64) -> usize {
-        if let Addressing::Direct { .. } = self.addressing {
+        if self.addressing == Addressing::Direct {
             return code as usize;
         }
         // Folding the top half in first keeps keys that differ only there from sharing a slot.
@@ -237,47 +242,6 @@ impl Lookup {
 
 fn row_of(link: Link) -> Option<usize> {
     (link as usize).checked_sub(1)
-}
-
-fn choose_addressing(keys: &[ArrayRef], rows: usize, matches_nulls: bool) -> Addressing {
-    let key = match keys {
-        [] => return Addressing::Unkeyed,
-        [key] => key,
-        _ => return Addressing::HashedColumns,
-    };
-    let bounds = match key.data_type() {
-        _ if matches_nulls && key.null_count() > 0 => return Addressing::HashedColumns,
-        DataType::Int32 => {
-            let values = key.as_primitive::<Int32Type>();
-            let bounds = arrow::compute::min(values).zip(arrow::compute::max(values));
-            bounds.map(|(lowest, highest)| (i64::from(lowest), i64::from(highest)))
-        }
-        DataType::Int64 => {
-            let values = key.as_primitive::<Int64Type>();
-            arrow::compute::min(values).zip(arrow::compute::max(values))
-        }
-        _ => return Addressing::HashedColumns,
-    };
-    let (lowest, highest) = bounds.unwrap_or_default();
-    let max_slots = ALWAYS_DIRECT_SLOTS.max(rows as u64 * DIRECT_SLOTS_PER_ROW);
-    if highest.abs_diff(lowest) < max_slots {
-        Addressing::Direct { lowest }
-    } else {
-        Addressing::HashedInteger
-    }
-}
-
-/// The code of each of a column's integers. A null's code means nothing.
-fn map_integers(column: &ArrayRef, code: impl Fn(i64) -> u64) -> Vec<u64> {
-    match column.as_primitive_opt::<Int64Type>() {
-        Some(longs) => longs.values().iter().map(|key| code(*key)).collect(),
-        None => column
-            .as_primitive::<Int32Type>()
-            .values()
-            .iter()
-            .map(|key| code((*key).into()))
-            .collect(),
-    }
 }
 
 /// Follows the probe rows' chains until it has `limit` pairs.

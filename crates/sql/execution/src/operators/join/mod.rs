@@ -6,6 +6,7 @@
 
 mod external;
 mod index;
+mod packing;
 mod probe;
 mod ranges;
 mod table;

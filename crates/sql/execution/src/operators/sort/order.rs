@@ -17,8 +17,8 @@ use firesteel_types::Result;
 
 use crate::operators::columns::{as_bytes, fixed_values};
 
-/// What sorting holds for each row, beside the rows: an entry, a digit and the result.
-pub(super) const ORDER_BYTES_PER_ROW: usize = 28;
+/// What sorting holds for each row, beside the rows: an entry, a digit, and the result or half an entry.
+pub(super) const ORDER_BYTES_PER_ROW: usize = 32;
 /// A digit of text has this many bytes of it, and then a byte that says how many were there.
 const TEXT_BYTES_PER_DIGIT: usize = 7;
 /// Fewer strings than this are compared whole, which is quicker than taking them a digit at a time.
@@ -173,7 +173,13 @@ impl Levels {
                 entries.iter_mut().for_each(|entry| entry.digit = text_digit(rest(entry)) ^ flip);
             }
         }
-        entries.sort_unstable_by_key(|entry| entry.digit);
+        // Where there will be many ties, keeping their order saves sorting them by row at the end.
+        match level {
+            Some(Level::Digits { bits, .. }) if *bits >= entries.len().max(1).ilog2() => {
+                entries.sort_unstable_by_key(|entry| entry.digit);
+            }
+            _ => entries.sort_by_key(|entry| entry.digit),
+        }
         let has_more_bytes = |entry: &Entry| match level {
             Some(Level::Bytes { is_descending, .. }) => {
                 let length = if *is_descending { !entry.digit } else { entry.digit } as u8;

@@ -17,6 +17,8 @@ use crate::operators::join::{JoinSpec, Sides};
 const TINY_SIDE_ROWS: f64 = 1000.0;
 /// A side of up to this many rows runs first if it can prune the other's partitions.
 const MAX_PRUNING_SIDE_ROWS: f64 = 1e6;
+/// A side is negligible beside a scan of this many times the rows that it reads.
+const NEGLIGIBLE_FACTOR: f64 = 50.0;
 /// No filter is planned from a side that is expected to have more rows than this.
 const MAX_FILTER_SIDE_ROWS: f64 = 4e7;
 
@@ -156,15 +158,21 @@ impl QueryGraph<'_> {
                 && !can_be_pruned(*side)
         };
         let is_broadcast = |side: &Side| is_hinted(&sides[*side].plan) && spec.can_replicate(*side);
-        let smaller = if rows(Side::Right) <= TINY_SIDE_ROWS.max(rows(Side::Left)) {
-            Side::Right
-        } else {
-            Side::Left
-        };
+        let is_right_smaller = rows(Side::Right) <= TINY_SIDE_ROWS.max(rows(Side::Left));
+        let smaller = if is_right_smaller { Side::Right } else { Side::Left };
 
         let candidates = [Side::Right, Side::Left].into_iter();
         let hinted = candidates.clone().find(is_broadcast);
-        hinted.or_else(|| candidates.clone().find(prunes_the_other)).unwrap_or(smaller)
+        let filters_cheaply = |side: &Side| {
+            rows(Side::Right) > TINY_SIDE_ROWS
+                && spec.ignores_unmatched(side.opposite())
+                && spec.can_replicate(*side)
+                && is_negligible(&sides[*side], &sides[side.opposite()])
+        };
+        hinted
+            .or_else(|| candidates.clone().find(prunes_the_other))
+            .or_else(|| candidates.clone().find(filters_cheaply))
+            .unwrap_or(smaller)
     }
 
     fn is_worth_a_filter(
@@ -191,6 +199,7 @@ impl QueryGraph<'_> {
         // Between sides that look alike, that costs more than it is likely to save.
         let look_alike = source.rows.own == target.rows.own && source.plan.size == target.plan.size;
         (source.rows.own <= target.rows.own && !look_alike)
+            || is_negligible(source, target)
             || is_hinted(&source.plan)
             || has_partition_key(&target.plan, target_keys)
     }
@@ -231,6 +240,13 @@ impl QueryGraph<'_> {
         let rows = self[query].estimated_rows;
         Ok(self.push(NodeKind::WithSubquery, vec![query, subquery], columns, rows, origin))
     }
+}
+
+/// Whether all of `side` costs next to nothing beside the scan that `other` starts from. It is then
+/// worth running first, even if `other` is expected to end with fewer rows, since that is a guess.
+fn is_negligible(side: &Estimated, other: &Estimated) -> bool {
+    let rows = side.rows.own.max(side.rows.largest_table);
+    rows <= MAX_PRUNING_SIDE_ROWS && rows * NEGLIGIBLE_FACTOR <= other.rows.largest_table
 }
 
 /// The equalities that a hash table can find, and the other conditions.

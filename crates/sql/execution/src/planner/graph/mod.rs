@@ -113,13 +113,15 @@ struct Estimated {
 
 struct RowEstimates {
     own: f64,
+    /// Those of the largest table that it reads, before any filter.
+    largest_table: f64,
     inputs: Vec<RowEstimates>,
 }
 
 impl RowEstimates {
     fn of(estimate: &Estimate) -> Self {
         let inputs = with_stack(|| estimate.inputs.iter().map(Self::of).collect());
-        Self { own: estimate.rows, inputs }
+        Self { own: estimate.rows, largest_table: estimate.table_rows, inputs }
     }
 }
 
@@ -141,7 +143,8 @@ impl Estimated {
     /// Puts `op` on top, which gives `rows` rows.
     fn then(self, op: Operator, rows: f64, origin: &Origin) -> Self {
         let plan = Plan::new(op, vec![self.plan]).with_origin(origin);
-        Self { plan, rows: RowEstimates { own: rows, inputs: vec![self.rows] } }
+        let largest_table = self.rows.largest_table;
+        Self { plan, rows: RowEstimates { own: rows, largest_table, inputs: vec![self.rows] } }
     }
 }
 

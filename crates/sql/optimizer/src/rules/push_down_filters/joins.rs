@@ -7,6 +7,7 @@
 //! | Full | Nowhere | Nowhere |
 //!
 //! A left join becomes an inner join if a condition above it drops the rows that it pads with nulls.
+//! That may be the condition of an inner join that reads it.
 
 use firesteel_functions::{Attribute, Expr};
 use firesteel_parser::ast::JoinKind;
@@ -37,6 +38,9 @@ pub(super) fn push_into_join(mut plan: Plan, mut above: Vec<Expr>, origin: &Orig
     let mut right = Vec::new();
     if kind == JoinKind::Inner {
         own.append(&mut above);
+        for side in [Side::Left, Side::Right] {
+            inputs.drop_padded_rows(side, plan.input_mut(side), &own);
+        }
         left = inputs.take_for(Side::Left, &mut own, true);
     } else if kind != JoinKind::Full {
         let drops_left_rows = kind != JoinKind::Left && inputs.mark.is_none();
@@ -71,6 +75,22 @@ struct Inputs {
 }
 
 impl Inputs {
+    /// Makes `input` an inner join, if it is a left one whose padded rows all fail `conditions`.
+    fn drop_padded_rows(&self, side: Side, input: &mut Plan, conditions: &[Expr]) {
+        if !matches!(input.op, Operator::Join { kind: JoinKind::Left, .. }) {
+            return;
+        }
+        let own_sides = JoinSides::of(input);
+        let is_padded = |attr: &Attribute| {
+            self.sides.side_of(attr) == side && own_sides.side_of(attr) == Side::Right
+        };
+        if conditions.iter().any(|condition| rejects_nulls(condition, &is_padded))
+            && let Operator::Join { kind, .. } = &mut input.op
+        {
+            *kind = JoinKind::Inner;
+        }
+    }
+
     /// Takes the conditions that can go into one input. The join guards them if it `drops_rows` of
     /// that input.
     fn take_for(&self, side: Side, conditions: &mut Vec<Expr>, drops_rows: bool) -> Vec<Expr> {

@@ -137,3 +137,9 @@ SELECT * FROM (SELECT * FROM range(5) ORDER BY id LIMIT 3) WHERE id > 1;
 -->                +- *(2) Range (0, 5, step=1, splits=2) [id#1]
 --> == Rows ==
 --> 2
+
+-- An inner join on a padded column drops the rows that the left join would have padded.
+SELECT count(*) FROM items i LEFT JOIN stores s ON i.item = s.store JOIN stores r ON s.region = r.store;
+
+-- A null-safe comparison keeps them.
+SELECT count(*) FROM items i LEFT JOIN stores s ON i.item = s.store JOIN stores r ON s.region <=> nullif(r.store, 9);

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray, BinaryArray, BooleanArray, UInt32Array};
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::{interleave, take};
+use firesteel_engine::algorithms::{LOOKAHEAD, prefetch};
 use firesteel_functions::layouts::to_standard;
 use firesteel_functions::sizes::{bytes_in, widest_value};
 use firesteel_functions::{Attribute, Preference, nulls};
@@ -96,7 +97,7 @@ impl Picked {
     /// Lets each row that counts compete for its group, and keeps the winners.
     fn offer(&mut self, columns: &[ArrayRef], rows: GroupedRows<'_>) -> Result<()> {
         let new_chunk = self.chunks.len() as u32;
-        let mut changed_groups = Vec::new();
+        let mut changed_groups = Vec::with_capacity(rows.len);
         let Self { places, key_prefixes, chunks, has_garbage, .. } = self;
         let mut pick = |place: &mut Place, row: usize, group: usize| {
             if place.chunk != new_chunk {
@@ -115,6 +116,10 @@ impl Picked {
             Rule::Best(preference) => {
                 let keys = as_bytes(&to_standard(&columns[columns.len() - 1])?);
                 rows.for_each(|row, group| {
+                    if let Some(later) = rows.groups.and_then(|all| all.get(row + LOOKAHEAD)) {
+                        prefetch(&raw const places[*later as usize]);
+                        prefetch(&raw const key_prefixes[*later as usize]);
+                    }
                     let place = &mut places[group];
                     let prefix = key_prefix(&keys, row);
                     let compare_whole_keys = || {

@@ -3,15 +3,20 @@
 //! A dictionary's keys, and integers that lie close together, number a column's values already.
 //! Together they give each row a slot in an array, which remembers that key's group. The hash table
 //! then sees only the first row of each slot. This is only a cache, and may be emptied at any time.
+//!
+//! While it spans every integer key so far it is *complete*: a key that it lacks is new, and the hash
+//! table is not needed at all.
 
 use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::buffer::NullBuffer;
 use arrow::datatypes::{ArrowNativeType, DataType};
-use firesteel_functions::layouts::as_dictionary;
+use firesteel_functions::layouts::{as_dictionary, is_same_array};
 
 use crate::operators::columns::fixed_values;
 
+/// It may have this many slots, or else this many for each group, which a hash index would take too.
 const MAX_SLOTS: usize = 1 << 21;
+const SLOTS_PER_GROUP: usize = 8;
 /// An array of this size costs less to clear than a batch does to hash.
 const CHEAP_SLOTS: usize = 1 << 14;
 /// A larger one is made only after this many slots for each row since the last, so that keys which
@@ -22,11 +27,21 @@ const SLOTS_PER_ROW: usize = 16;
 const EMPTY: u32 = 0;
 const PENDING: u32 = u32::MAX;
 
-#[derive(Default)]
 pub(super) struct DenseCache {
     domains: Vec<Domain>,
     slots: Vec<u32>,
     rows_since_cleared: usize,
+    /// Domains that cover all the keys so far, unless some key has not been an integer.
+    seen: Option<Vec<Domain>>,
+    is_complete: bool,
+}
+
+/// Whether the cache can serve a batch.
+pub(super) enum Fit {
+    Ready,
+    /// It has been emptied to become complete. The caller must [`set`](DenseCache::set) every group.
+    NeedsEveryGroup,
+    TooManyValues,
 }
 
 /// The values that one key column may have. Their codes count up from 1, and null has 0.
@@ -43,39 +58,73 @@ enum Domain {
 }
 
 impl DenseCache {
+    pub(super) fn new() -> Self {
+        Self {
+            domains: Vec::new(),
+            slots: Vec::new(),
+            rows_since_cleared: 0,
+            seen: Some(Vec::new()),
+            is_complete: false,
+        }
+    }
+
     pub(super) fn bytes(&self) -> usize {
         size_of_val(&self.slots[..])
     }
 
-    /// Each row's slot, or `None` if the keys can take too many values.
-    pub(super) fn slots_of(&mut self, keys: &[ArrayRef]) -> Option<Vec<u32>> {
-        let rows = keys[0].len();
-        self.rows_since_cleared += rows;
-        let needed = (0..keys.len())
-            .map(|key| Domain::of(&keys[key], &keys[..key]))
-            .collect::<Option<Vec<_>>>()?;
-        let is_covered = !self.domains.is_empty()
-            && self.domains.iter().zip(&needed).all(|(known, needed)| known.contains(needed));
-        if !is_covered {
-            self.make_room_for(needed)?;
+    pub(super) fn is_complete(&self) -> bool {
+        self.is_complete
+    }
+
+    /// Makes a slot for each of a batch's keys, if that is worth it. The table has `groups` so far.
+    pub(super) fn prepare_for(&mut self, keys: &[ArrayRef], groups: usize) -> Fit {
+        self.rows_since_cleared += keys[0].len();
+        let needed: Option<Vec<Domain>> =
+            (0..keys.len()).map(|key| Domain::of(&keys[key], &keys[..key])).collect();
+        self.seen = self.seen.take().zip(needed.as_ref()).and_then(|(seen, needed)| {
+            needed.iter().enumerate().map(|(key, needed)| needed.union(seen.get(key))).collect()
+        });
+        let is_covered = |needed: &Vec<Domain>| {
+            !self.domains.is_empty()
+                && self.domains.iter().zip(needed).all(|(known, needed)| known.contains(needed))
+        };
+        if needed.as_ref().is_some_and(is_covered) {
+            return Fit::Ready;
         }
-        let mut slots = vec![0; rows];
+        self.is_complete = self.seen.clone().is_some_and(|seen| self.make_room_for(seen, groups));
+        if self.is_complete {
+            Fit::NeedsEveryGroup
+        } else if needed.is_some_and(|needed| self.make_room_for(needed, groups)) {
+            Fit::Ready
+        } else {
+            Fit::TooManyValues
+        }
+    }
+
+    /// Empties it and gives it these domains, or says that it cannot afford to.
+    fn make_room_for(&mut self, needed: Vec<Domain>, groups: usize) -> bool {
+        let widened = needed.iter().enumerate();
+        let widened = widened.map(|(key, needed)| needed.widened(self.domains.get(key))).collect();
+        let most_slots = (groups * SLOTS_PER_GROUP).clamp(MAX_SLOTS, i32::MAX as usize);
+        let affordable = (self.rows_since_cleared * SLOTS_PER_ROW).clamp(CHEAP_SLOTS, most_slots);
+        let chosen = [widened, needed].into_iter().find_map(|domains: Vec<Domain>| {
+            let slots = domains.iter().map(Domain::codes).fold(1, usize::saturating_mul);
+            (slots <= affordable).then_some((domains, slots))
+        });
+        let Some((domains, slots)) = chosen else { return false };
+        self.domains = domains;
+        self.slots = vec![EMPTY; slots];
+        self.rows_since_cleared = 0;
+        true
+    }
+
+    /// The slot of each row, whose keys it must have been prepared for.
+    pub(super) fn slots_of(&self, keys: &[ArrayRef]) -> Vec<u32> {
+        let mut slots = vec![0; keys[0].len()];
         for (domain, key) in self.domains.iter().zip(keys) {
             domain.add_codes(key, &mut slots);
         }
-        Some(slots)
-    }
-
-    fn make_room_for(&mut self, needed: Vec<Domain>) -> Option<()> {
-        let widened = needed.iter().enumerate();
-        let widened = widened.map(|(key, needed)| needed.widened(self.domains.get(key))).collect();
-        let affordable = (self.rows_since_cleared * SLOTS_PER_ROW).clamp(CHEAP_SLOTS, MAX_SLOTS);
-        let (domains, slots) = [widened, needed].into_iter().find_map(|domains: Vec<Domain>| {
-            let slots = domains.iter().map(Domain::codes).fold(1, usize::saturating_mul);
-            (slots <= affordable).then_some((domains, slots))
-        })?;
-        *self = Self { domains, slots: vec![EMPTY; slots], rows_since_cleared: 0 };
-        Some(())
+        slots
     }
 
     /// The first row in each slot that has no group. The caller must [`set`](Self::set) those slots.
@@ -132,12 +181,22 @@ impl Domain {
                 lowest <= from && to <= highest
             }
             (Self::Dictionary(own), Self::Dictionary(other) | Self::Dependent(other, _)) => {
-                own.to_data().ptr_eq(&other.to_data())
+                is_same_array(own, other)
             }
             (Self::Dependent(own, position), Self::Dependent(other, other_position)) => {
-                position == other_position && own.to_data().ptr_eq(&other.to_data())
+                position == other_position && is_same_array(own, other)
             }
             _ => false,
+        }
+    }
+
+    /// The least range that covers the earlier one too, if this is a range of integers.
+    fn union(&self, earlier: Option<&Self>) -> Option<Self> {
+        match (self, earlier.unwrap_or(self)) {
+            (Self::Integers { lowest, highest }, Self::Integers { lowest: from, highest: to }) => {
+                Some(Self::Integers { lowest: *lowest.min(from), highest: *highest.max(to) })
+            }
+            _ => None,
         }
     }
 

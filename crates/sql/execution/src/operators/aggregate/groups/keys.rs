@@ -1,21 +1,22 @@
 //! One key column of a group table: a value for each group.
 
-use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BinaryArray, NullBufferBuilder, StringArray};
+use arrow::array::{Array, ArrayRef, AsArray, BinaryArray, NullBufferBuilder};
 use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::compute::cast;
 use arrow::datatypes::{ArrowNativeType, DataType};
 use arrow::row::{RowConverter, SortField};
+use firesteel_functions::checked_text;
+use firesteel_functions::layouts::to_standard;
 use firesteel_types::Result;
 
 use crate::operators::columns::{as_bytes, fixed_column, fixed_values};
 
 /// Each method that takes a `column` wants one that [`encode`](Self::encode) has given.
 pub(super) trait KeyColumn {
-    /// Turns a column of the standard layout into the form in which it is hashed and compared.
-    fn encode(&self, column: ArrayRef) -> Result<ArrayRef>;
+    /// Turns a column of any layout into the form in which it is hashed and compared.
+    fn encode(&mut self, column: &ArrayRef) -> Result<ArrayRef>;
 
     /// Adds a group for each of `rows`.
     fn append(&mut self, column: &ArrayRef, rows: &[u32]);
@@ -36,7 +37,7 @@ pub(super) trait KeyColumn {
     }
 
     /// Some groups' values, in the standard layout.
-    fn values(&self, groups: Range<usize>) -> Result<ArrayRef>;
+    fn values(&self, groups: &[u32]) -> Result<ArrayRef>;
 
     fn bytes(&self) -> usize;
 
@@ -101,9 +102,9 @@ impl Validity {
         }
     }
 
-    fn nulls(&self, groups: Range<usize>) -> Option<NullBuffer> {
+    fn nulls(&self, groups: &[u32]) -> Option<NullBuffer> {
         self.0.as_slice()?;
-        Some(groups.map(|group| self.0.is_valid(group)).collect())
+        Some(groups.iter().map(|group| self.0.is_valid(*group as usize)).collect())
     }
 }
 
@@ -121,7 +122,8 @@ impl<T> FixedKeys<T> {
 }
 
 impl<T: ArrowNativeType> KeyColumn for FixedKeys<T> {
-    fn encode(&self, column: ArrayRef) -> Result<ArrayRef> {
+    fn encode(&mut self, column: &ArrayRef) -> Result<ArrayRef> {
+        let column = to_standard(column)?;
         match self.layout {
             DataType::Boolean => Ok(cast(&column, &DataType::Int32)?),
             _ => Ok(column),
@@ -146,8 +148,8 @@ impl<T: ArrowNativeType> KeyColumn for FixedKeys<T> {
         self.validity.find_differences(column, rows, groups, differing, has_same_value);
     }
 
-    fn values(&self, groups: Range<usize>) -> Result<ArrayRef> {
-        let values = self.values[groups.clone()].to_vec();
+    fn values(&self, groups: &[u32]) -> Result<ArrayRef> {
+        let values = groups.iter().map(|group| self.values[*group as usize]).collect();
         let nulls = self.validity.nulls(groups);
         match self.layout {
             DataType::Boolean => {
@@ -197,7 +199,8 @@ impl ByteKeys {
 }
 
 impl KeyColumn for ByteKeys {
-    fn encode(&self, column: ArrayRef) -> Result<ArrayRef> {
+    fn encode(&mut self, column: &ArrayRef) -> Result<ArrayRef> {
+        let column = to_standard(column)?;
         Ok(Arc::new(match &self.encoding {
             Encoding::Nested(converter) => {
                 converter.convert_columns(&[column])?.try_into_binary()?
@@ -229,18 +232,19 @@ impl KeyColumn for ByteKeys {
         self.validity.find_differences(column, rows, groups, differing, has_same_value);
     }
 
-    fn values(&self, groups: Range<usize>) -> Result<ArrayRef> {
+    fn values(&self, groups: &[u32]) -> Result<ArrayRef> {
+        let stored = || groups.iter().map(|group| self.value(*group as usize));
         if let Encoding::Nested(converter) = &self.encoding {
             let parser = converter.parser();
-            let rows = groups.map(|group| parser.parse(self.value(group)));
+            let rows = stored().map(|bytes| parser.parse(bytes));
             return Ok(converter.convert_rows(rows)?.remove(0));
         }
-        let offsets = &self.offsets[groups.start..=groups.end];
-        let contents = self.contents[offsets[0]..offsets[groups.len()]].to_vec();
-        let offsets = OffsetBuffer::from_lengths(offsets.windows(2).map(|ends| ends[1] - ends[0]));
+        let offsets = OffsetBuffer::<i32>::from_lengths(stored().map(<[u8]>::len));
+        let mut contents = Vec::with_capacity(offsets[groups.len()] as usize);
+        stored().for_each(|bytes| contents.extend_from_slice(bytes));
         let values = BinaryArray::try_new(offsets, contents.into(), self.validity.nulls(groups))?;
         Ok(match self.encoding {
-            Encoding::Text => Arc::new(StringArray::try_from_binary(values)?),
+            Encoding::Text => checked_text(values)?,
             _ => Arc::new(values),
         })
     }
