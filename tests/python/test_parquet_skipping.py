@@ -34,7 +34,7 @@ def scattered(tmp_path):
         "text": [f"user {number}" for number in numbers],
     }
     path = tmp_path / "scattered.parquet"
-    filters = dict.fromkeys(columns, {"ndv": ROWS, "fpp": 0.001})
+    filters = {key: {"ndv": ROWS, "fpp": 0.001} for key in columns}
     pq.write_table(pa.table(columns), path, ROWS // ROW_GROUPS, bloom_filter_options=filters)
     return f"parquet.`{path}`"
 
