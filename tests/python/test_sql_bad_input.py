@@ -119,3 +119,9 @@ def test_a_function_whose_name_starts_with_grouping_is_not_an_aggregate(spark):
     assert spark.range(1).withColumn("label", label("id")).collect() == [(0, "even")]
     counts = spark.sql("SELECT grouping_label(id), count(*) FROM range(3) GROUP BY ALL")
     assert sorted(counts.collect()) == [("even", 2), ("odd", 1)]
+
+
+def test_an_overflow_names_its_expression(spark):
+    rows = spark.range(1).selectExpr("int(id) AS small", "smallint(id + 32767) AS large")
+    with pytest.raises(PySparkException, match=r"BINARY_ARITHMETIC_OVERFLOW.*large#\d+ \+ 1"):
+        rows.selectExpr("sum(small + 1)", "sum(large + 1S)").collect()

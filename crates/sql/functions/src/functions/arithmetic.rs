@@ -185,18 +185,21 @@ pub(super) fn overflow(ty: &Type) -> Error {
     }
 }
 
-/// The same, with the message parameters that Spark gives an operator's overflow.
+/// The same, with the expression, and the message parameters that Spark gives an operator's overflow.
 #[cold]
 fn operator_overflow(c: &Call<'_>) -> Error {
     let error = overflow(c.ty);
-    if c.env.mode != Mode::Ansi || error.class() != "ARITHMETIC_OVERFLOW" {
+    let Some((call, _)) = c.site.filter(|_| c.env.mode == Mode::Ansi) else { return error };
+    let message = format!("{} The expression is {:.200}.", error.message(), call.to_string());
+    let error = Error::new(error.kind(), error.class(), message);
+    if error.class() != "ARITHMETIC_OVERFLOW" {
         return error;
     }
-    let tolerant = match c.site.map(|(call, _)| call.function()) {
-        Some("__+" | "__total") => "try_add",
-        Some("__-") => "try_subtract",
-        Some("__*") => "try_multiply",
-        Some("__div") => "try_divide",
+    let tolerant = match call.function() {
+        "__+" | "__total" => "try_add",
+        "__-" => "try_subtract",
+        "__*" => "try_multiply",
+        "__div" => "try_divide",
         _ => return error.with("message", "overflow").with("alternative", ""),
     };
     let alternative = format_args!(" `{tolerant}` gives null instead.");

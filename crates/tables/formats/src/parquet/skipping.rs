@@ -20,7 +20,7 @@ impl Bounds {
 
     /// Whether it has both bounds, or is sure that there is no value to bound.
     pub(super) fn is_known(&self) -> bool {
-        self.has_values() == !self.min.is_null() && self.has_values() == !self.max.is_null()
+        [&self.min, &self.max].iter().all(|bound| bound.is_null() != self.has_values())
     }
 
     fn has_values(&self) -> bool {
