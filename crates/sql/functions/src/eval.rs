@@ -10,6 +10,7 @@
 
 use std::borrow::Cow;
 use std::cell::RefCell;
+use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, UInt32Array};
@@ -19,7 +20,7 @@ use firesteel_types::{Error, Result, Value, with_stack};
 use foldhash::HashMap;
 
 use crate::kernel::{Call, NULL_PICK, take_picks};
-use crate::layouts::{Dictionary, as_dictionary, to_standard, with_null_as_a_value};
+use crate::layouts::{Dictionary, as_dictionary, is_standard, to_standard, with_null_as_a_value};
 use crate::random::XorShift;
 use crate::{
     Attribute, ColumnId, Expr, ExprKind, build, cast, nulls, physical, repeat, sizes, value_at,
@@ -76,6 +77,8 @@ impl Place {
 pub struct Frame<'a> {
     /// They may have any of the [layouts](crate::layouts). A result always has the standard one.
     columns: HashMap<ColumnId, ArrayRef>,
+    /// Those that have been put in the standard layout, in case they are read again.
+    decoded: RefCell<HashMap<ColumnId, ArrayRef>>,
     /// Whether one of the columns is a dictionary.
     has_dictionary: bool,
     pub(crate) rows: usize,
@@ -99,6 +102,7 @@ impl<'a> Frame<'a> {
     pub fn new(attrs: &[Attribute], columns: &[ArrayRef], rows: usize, place: &'a Place) -> Self {
         Self {
             columns: attrs.iter().map(|attr| attr.id).zip(columns.iter().cloned()).collect(),
+            decoded: RefCell::default(),
             has_dictionary: columns.iter().any(|column| as_dictionary(column).is_some()),
             rows,
             place,
@@ -107,6 +111,7 @@ impl<'a> Frame<'a> {
 
     /// Adds a column, which later expressions may read.
     pub fn insert(&mut self, attr: &Attribute, column: ArrayRef) {
+        self.decoded.get_mut().remove(&attr.id);
         self.columns.insert(attr.id, column);
     }
 
@@ -175,7 +180,22 @@ impl<'a> Frame<'a> {
 
     fn slice(&self, start: usize, rows: usize) -> Self {
         let columns = self.columns.iter().map(|(id, column)| (*id, column.slice(start, rows)));
-        Self { columns: columns.collect(), rows, ..*self }
+        self.with_columns(columns.collect(), rows)
+    }
+
+    fn with_columns(&self, columns: HashMap<ColumnId, ArrayRef>, rows: usize) -> Self {
+        Self { columns, decoded: RefCell::default(), rows, ..*self }
+    }
+
+    fn standard_column(&self, attr: &Attribute) -> Result<ArrayRef> {
+        let column = self.get(attr);
+        if is_standard(column.data_type()) {
+            return Ok(column.clone());
+        }
+        Ok(match self.decoded.borrow_mut().entry(attr.id) {
+            Entry::Occupied(known) => known.get().clone(),
+            Entry::Vacant(unknown) => unknown.insert(to_standard(column)?).clone(),
+        })
     }
 
     /// Some of its rows, with the columns that `expr` reads.
@@ -185,7 +205,7 @@ impl<'a> Frame<'a> {
             Some(sizes::take(all, rows, rows.len()).map(|some| (attr.id, some)))
         };
         let columns = expr.attrs().iter().filter_map(column).collect::<Result<_>>()?;
-        Ok(Self { columns, rows: rows.len(), ..*self })
+        Ok(self.with_columns(columns, rows.len()))
     }
 
     /// Evaluates an expression, to a column that may be a constant.
@@ -243,7 +263,7 @@ impl<'a> Frame<'a> {
     /// Evaluates an expression's outermost step in the ordinary way.
     fn evaluate_each_row(&self, expr: &Expr) -> Result<ArrayRef> {
         match &expr.kind {
-            ExprKind::Column(attr) => to_standard(self.get(attr)),
+            ExprKind::Column(attr) => self.standard_column(attr),
             ExprKind::Literal(value) => self.place.literal(expr, value),
             ExprKind::Call(_, env) => {
                 let mut args = Vec::with_capacity(expr.args.len());
@@ -287,7 +307,7 @@ impl<'a> Frame<'a> {
     fn with_variable(&self, variable: &Attribute, value: &Expr, body: &Expr) -> Result<ArrayRef> {
         let error = match self.column(value) {
             Ok(column) => {
-                let mut inner = Self { columns: HashMap::default(), ..*self };
+                let mut inner = self.with_columns(HashMap::default(), self.rows);
                 body.each_attr(&mut |attr| {
                     let known = if attr == variable { Some(&column) } else { self.find(attr) };
                     inner.columns.extend(known.map(|known| (attr.id, known.clone())));

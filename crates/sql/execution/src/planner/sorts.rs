@@ -3,12 +3,14 @@
 use std::rc::Rc;
 
 use firesteel_functions::sizes::is_variable;
-use firesteel_functions::{Attribute, physical};
+use firesteel_functions::{Attribute, Expr, physical};
 use firesteel_parser::ast;
 use firesteel_plan::SortKey;
+use firesteel_types::Type;
 
 use super::exchanges::Exchange;
 use super::graph::{MAX_TOP_ROWS, QueryNode};
+use super::operators::project;
 use super::{PhysicalPlanner, Planned, Role, collected_rows};
 use crate::operators::exchange::{Partitioner, RangeBounds};
 use crate::operators::limit::Limit;
@@ -20,6 +22,7 @@ const SAMPLED_KEYS_PER_RANGE: f64 = 100.0;
 const LEAST_SAMPLED_KEYS_PER_RANGE: f64 = 2.0;
 /// The driver holds the sample, so it is cut down if its keys could come to more than this.
 const MAX_SAMPLE_BYTES: f64 = (16 << 20) as f64;
+const MAX_BOUND_LENGTH: i64 = 4096;
 
 impl PhysicalPlanner<'_> {
     /// A global sort first measures its input, to see how many ranges of keys it is worth.
@@ -61,10 +64,8 @@ impl PhysicalPlanner<'_> {
                 seed: Some(0),
                 sorts_first: false,
             });
-            Ok((
-                Rc::new(PhysicalPlan::extending(&all_keys, sample, &[])),
-                StageKind::Collect { limit: None },
-            ))
+            let sampled = Rc::new(PhysicalPlan::extending(&all_keys, sample, &[]));
+            Ok((planner.with_short_values(sampled)?, StageKind::Collect { limit: None }))
         })?;
         let stage = self.stage(node, Role::Exchange, |planner| {
             let input = Rc::new(planner.read_merged(rows));
@@ -77,6 +78,19 @@ impl PhysicalPlanner<'_> {
             Ok((input, StageKind::Shuffle { partitioner, buckets: ranges }))
         })?;
         Ok(Exchange::new(stage, &rows.columns, node))
+    }
+
+    /// Cuts long text and binary keys short. Any value can bound a range, and the driver and every
+    /// task hold all the bounds.
+    fn with_short_values(&self, keys: Rc<PhysicalPlan>) -> Planned<Rc<PhysicalPlan>> {
+        let mut columns = keys.columns.clone();
+        let mut shortened = Vec::new();
+        for column in columns.iter_mut().filter(|it| matches!(it.ty, Type::String | Type::Binary)) {
+            let arguments = [column.expr(), Expr::int(MAX_BOUND_LENGTH)];
+            *column = column.twin();
+            shortened.push((column.clone(), self.context.builder().call("left", arguments)?));
+        }
+        Ok(if shortened.is_empty() { keys } else { Rc::new(project(&keys, shortened, &columns)) })
     }
 
     /// Each partition keeps its best rows, and one task picks the best of those.

@@ -2,10 +2,10 @@
 SELECT max(amount) FROM (SELECT * FROM sales);
 --> == Optimized Logical Plan ==
 --> Aggregate keys=[], functions=[Max[amount#1] AS aggregate#2]
---> +- FileScan parquet [amount#1] Location: [WAREHOUSE/sales], PartitionFilters: [], PushedFilters: []
+--> +- FileScan parquet [amount#1] Location: [WAREHOUSE/sales], PartitionFilters: [], PushedFilters: [], OnlyBounds
 --> == Physical Plan ==
 --> *(1) HashAggregate Single, keys=[], functions=[Max[amount#1] AS aggregate#2]
---> +- *(1) FileScan parquet [amount#1] Location: [WAREHOUSE/sales], PartitionFilters: [], PushedFilters: [], files read=1, partitions pruned=0
+--> +- *(1) FileScan parquet [amount#1] Location: [WAREHOUSE/sales], PartitionFilters: [], PushedFilters: [], OnlyBounds, files read=1, partitions pruned=0
 --> == Rows ==
 --> 6
 

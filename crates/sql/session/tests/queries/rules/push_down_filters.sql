@@ -140,6 +140,56 @@ SELECT * FROM (SELECT * FROM range(5) ORDER BY id LIMIT 3) WHERE id > 1;
 
 -- An inner join on a padded column drops the rows that the left join would have padded.
 SELECT count(*) FROM items i LEFT JOIN stores s ON i.item = s.store JOIN stores r ON s.region = r.store;
+--> == Optimized Logical Plan ==
+--> Project [coalesce(aggregate#1, 0) AS count(1)#2]
+--> +- Aggregate keys=[], functions=[Count[constant#3] AS aggregate#1]
+-->    +- Project [true AS constant#3]
+-->       +- Join Inner, [(region#4 = store#5)]
+-->          :- Join Inner, [(item#6 = store#7)]
+-->          :  :- FileScan parquet [item#6] Location: [WAREHOUSE/items], PartitionFilters: [], PushedFilters: []
+-->          :  +- FileScan parquet [store#7, region#4] Location: [WAREHOUSE/stores], PartitionFilters: [], PushedFilters: []
+-->          +- FileScan parquet [store#5] Location: [WAREHOUSE/stores], PartitionFilters: [], PushedFilters: []
+--> == Physical Plan ==
+--> *(1) Project [coalesce(aggregate#1, 0) AS count(1)#2]
+--> +- *(1) HashAggregate Single, keys=[], functions=[Count[constant#3] AS aggregate#1]
+-->    +- *(1) Project [true AS constant#3]
+-->       +- *(1) BroadcastHashJoin [region#4], [store#5], Inner, BuildRight
+-->          :- *(1) BroadcastHashJoin [item#6], [store#7], Inner, BuildRight
+-->          :  :- *(1) FileScan parquet [item#6] Location: [WAREHOUSE/items], PartitionFilters: [], PushedFilters: [item#6 IN dynamic(#8)], files read=1, partitions pruned=0
+-->          :  +- *(1) BroadcastExchange
+-->          :     +- Exchange hashpartitioning([store#7], 8)
+-->          :        +- *(2) FileScan parquet [store#7, region#4] Location: [WAREHOUSE/stores], PartitionFilters: [], PushedFilters: [region#4 IN dynamic(#9)], files read=1, partitions pruned=0
+-->          +- *(1) BroadcastExchange
+-->             +- Exchange hashpartitioning([store#5], 8)
+-->                +- *(3) FileScan parquet [store#5] Location: [WAREHOUSE/stores], PartitionFilters: [], PushedFilters: [], files read=1, partitions pruned=0
+--> == Rows ==
+--> 10
 
 -- A null-safe comparison keeps them.
 SELECT count(*) FROM items i LEFT JOIN stores s ON i.item = s.store JOIN stores r ON s.region <=> nullif(r.store, 9);
+--> == Optimized Logical Plan ==
+--> Project [coalesce(aggregate#1, 0) AS count(1)#2]
+--> +- Aggregate keys=[], functions=[Count[constant#3] AS aggregate#1]
+-->    +- Project [true AS constant#3]
+-->       +- Join Inner, [(region#4 <=> case((store#5 = 9), NULL, store#5))]
+-->          :- Join Left, [(item#6 = store#7)]
+-->          :  :- FileScan parquet [item#6] Location: [WAREHOUSE/items], PartitionFilters: [], PushedFilters: []
+-->          :  +- FileScan parquet [store#7, region#4] Location: [WAREHOUSE/stores], PartitionFilters: [], PushedFilters: []
+-->          +- FileScan parquet [store#5] Location: [WAREHOUSE/stores], PartitionFilters: [], PushedFilters: []
+--> == Physical Plan ==
+--> *(1) Project [coalesce(aggregate#1, 0) AS count(1)#2]
+--> +- *(1) HashAggregate Single, keys=[], functions=[Count[constant#3] AS aggregate#1]
+-->    +- *(1) Project [true AS constant#3]
+-->       +- *(1) BroadcastHashJoin [region#4], [key#8], Inner, BuildRight
+-->          :- *(1) Filter [region#4 IN dynamic(#9)]
+-->          :  +- *(1) BroadcastHashJoin [item#6], [store#7], Left, BuildRight
+-->          :     :- *(1) FileScan parquet [item#6] Location: [WAREHOUSE/items], PartitionFilters: [], PushedFilters: [], files read=1, partitions pruned=0
+-->          :     +- *(1) BroadcastExchange
+-->          :        +- Exchange hashpartitioning([store#7], 8)
+-->          :           +- *(2) FileScan parquet [store#7, region#4] Location: [WAREHOUSE/stores], PartitionFilters: [], PushedFilters: [], files read=1, partitions pruned=0
+-->          +- *(1) BroadcastExchange
+-->             +- Exchange hashpartitioning([key#8], 8)
+-->                +- *(3) Project [case((store#5 = 9), NULL, store#5) AS key#8]
+-->                   +- *(3) FileScan parquet [store#5] Location: [WAREHOUSE/stores], PartitionFilters: [], PushedFilters: [], files read=1, partitions pruned=0
+--> == Rows ==
+--> 100

@@ -40,10 +40,10 @@ CACHE TABLE only_stores AS SELECT store FROM stores;
 SELECT max(region) FROM stores;
 --> == Optimized Logical Plan ==
 --> Aggregate keys=[], functions=[Max[region#1] AS aggregate#2]
---> +- FileScan parquet [region#1] Location: [WAREHOUSE/stores], PartitionFilters: [], PushedFilters: []
+--> +- FileScan parquet [region#1] Location: [WAREHOUSE/stores], PartitionFilters: [], PushedFilters: [], OnlyBounds
 --> == Physical Plan ==
 --> *(1) HashAggregate Single, keys=[], functions=[Max[region#1] AS aggregate#2]
---> +- *(1) FileScan parquet [region#1] Location: [WAREHOUSE/stores], PartitionFilters: [], PushedFilters: [], files read=1, partitions pruned=0
+--> +- *(1) FileScan parquet [region#1] Location: [WAREHOUSE/stores], PartitionFilters: [], PushedFilters: [], OnlyBounds, files read=1, partitions pruned=0
 --> == Rows ==
 --> 1
 

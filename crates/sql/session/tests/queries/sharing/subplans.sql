@@ -38,7 +38,7 @@ SELECT (SELECT max(amount) FROM sales) + (SELECT max(amount) FROM sales);
 -->    :  :- LocalTableScan []
 -->    :  +- Shared [aggregate#1], id=1
 -->    :     +- Aggregate keys=[], functions=[Max[amount#4] AS aggregate#5]
--->    :        +- FileScan parquet [amount#4] Location: [WAREHOUSE/sales], PartitionFilters: [], PushedFilters: []
+-->    :        +- FileScan parquet [amount#4] Location: [WAREHOUSE/sales], PartitionFilters: [], PushedFilters: [], OnlyBounds
 -->    +- Shared [aggregate#2], id=1
 --> == Physical Plan ==
 --> *(1) Project [(aggregate#1 + aggregate#2) AS (scalarsubquery() + scalarsubquery())#3]
@@ -50,7 +50,7 @@ SELECT (SELECT max(amount) FROM sales) + (SELECT max(amount) FROM sales);
 -->    :        +- *(2) ShuffleRead 1 partitions from 1
 -->    :           +- Exchange SinglePartition
 -->    :              +- *(3) HashAggregate Single, keys=[], functions=[Max[amount#6] AS aggregate#7]
--->    :                 +- *(3) FileScan parquet [amount#6] Location: [WAREHOUSE/sales], PartitionFilters: [], PushedFilters: [], files read=1, partitions pruned=0
+-->    :                 +- *(3) FileScan parquet [amount#6] Location: [WAREHOUSE/sales], PartitionFilters: [], PushedFilters: [], OnlyBounds, files read=1, partitions pruned=0
 -->    +- *(1) BroadcastExchange
 -->       +- ReusedExchange SinglePartition
 --> == Rows ==
