@@ -4,6 +4,7 @@
 //! and the other side stays where it is. Otherwise the two sides are brought to the same partitions,
 //! which moves only a side that is not partitioned by the keys already.
 
+use std::iter;
 use std::ops::Range;
 use std::rc::Rc;
 
@@ -112,7 +113,7 @@ impl PhysicalPlanner<'_> {
         let plan = self.plan(node.inputs[side.index()])?;
         let rows = |side: Side| self.side_node(node, side).estimated_rows;
         let may_be_far_smaller = rows(side) * STRONG_FILTER_FACTOR < rows(side.opposite())
-            || self.ends_in_a_filter(self.side_node(node, side));
+            || self.ends_in_having(self.side_node(node, side));
         let has_strong_filter = join.has_runtime_filter && may_be_far_smaller;
         let other = side.opposite();
         let is_either_partitioned = Placement::of(&plan, &join.spec.keys[side]).is_some()
@@ -137,15 +138,14 @@ impl PhysicalPlanner<'_> {
                 || (first.size.rows as f64) < other_rows)
     }
 
-    /// A filter that could not be pushed down, as in `HAVING`, has no statistics to be estimated by.
-    fn ends_in_a_filter(&self, node: &QueryNode) -> bool {
-        match &node.kind {
-            NodeKind::Logical(Operator::Filter(_)) => true,
-            NodeKind::Logical(Operator::Project(_)) => {
-                matches!(self.graph[node.inputs[0]].kind, NodeKind::Logical(Operator::Filter(_)))
-            }
-            _ => false,
-        }
+    /// Whether it is a filter on an aggregate's results, which have no statistics to estimate it by.
+    fn ends_in_having(&self, node: &QueryNode) -> bool {
+        let chain = iter::successors(Some(node), |node| Some(&self.graph[*node.inputs.first()?]));
+        let mut steps = chain
+            .map(|node| &node.kind)
+            .filter(|kind| !matches!(kind, NodeKind::Logical(Operator::Project(_))));
+        matches!(steps.next(), Some(NodeKind::Logical(Operator::Filter(_))))
+            && matches!(steps.next(), Some(NodeKind::Logical(Operator::Aggregate { .. })))
     }
 
     fn side_node(&self, node: &QueryNode, side: Side) -> &QueryNode {
