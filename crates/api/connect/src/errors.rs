@@ -49,7 +49,21 @@ const EXCEPTIONS_BY_CLASS: [(&str, &[&str]); 6] = [
     (SPARK_EXCEPTION, &["FAILED_READ_FILE", "MALFORMED_RECORD", "OPERATION_CANCELED"]),
 ];
 
+/// The exceptions of `delta.exceptions`, each after the error class that it is for.
+const DELTA_EXCEPTIONS: [(&str, &str); 6] = [
+    ("DELTA_CONCURRENT_APPEND", "io.delta.exceptions.ConcurrentAppendException"),
+    ("DELTA_CONCURRENT_DELETE_DELETE", "io.delta.exceptions.ConcurrentDeleteDeleteException"),
+    ("DELTA_CONCURRENT_DELETE_READ", "io.delta.exceptions.ConcurrentDeleteReadException"),
+    ("DELTA_CONCURRENT_TRANSACTION", "io.delta.exceptions.ConcurrentTransactionException"),
+    ("DELTA_METADATA_CHANGED", "io.delta.exceptions.MetadataChangedException"),
+    ("DELTA_PROTOCOL_CHANGED", "io.delta.exceptions.ProtocolChangedException"),
+];
+
 fn java_exception(error: &Error) -> &'static str {
+    if let Some((_, exception)) = DELTA_EXCEPTIONS.iter().find(|(class, _)| *class == error.class())
+    {
+        return exception;
+    }
     for (exception, prefixes) in EXCEPTIONS_BY_CLASS {
         if prefixes.iter().any(|prefix| error.class().starts_with(prefix)) {
             return exception;

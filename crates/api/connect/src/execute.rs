@@ -112,6 +112,13 @@ impl Execution<'_> {
                 self.carry_out(|converter| converter.write_to(write))?;
                 self.send_observed_metrics()
             }
+            CommandType::MergeIntoTableCommand(merge) => {
+                self.carry_out(|converter| converter.merge_into(merge))?;
+                self.send_observed_metrics()
+            }
+            CommandType::Extension(packed) => {
+                self.carry_out(|converter| converter.delta_command(packed))
+            }
             CommandType::RegisterFunction(function) => {
                 session.register_function(convert::python_function(function)?);
                 Ok(())

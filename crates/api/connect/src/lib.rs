@@ -22,10 +22,22 @@ mod server;
 mod service;
 mod settings;
 
+/// Each package of messages is a module of the same name, by which they refer to each other.
 #[allow(dead_code, clippy::all, reason = "generated")]
-mod proto {
-    tonic::include_proto!("spark.connect");
+mod generated {
+    pub(crate) mod spark {
+        pub(crate) mod connect {
+            tonic::include_proto!("spark.connect");
+        }
+    }
+    pub(crate) mod delta {
+        pub(crate) mod connect {
+            tonic::include_proto!("delta.connect");
+        }
+    }
 }
+
+use generated::spark::connect as proto;
 
 pub use client::Client;
 pub use errors::error_metadata;

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::{panic, thread};
 
 /// Gives `work` of each item, in order, from at most `width` threads. It stops at an error.
-pub(crate) fn map_in_parallel<I: Sync, T: Send, E: Send>(
+pub fn map_in_parallel<I: Sync, T: Send, E: Send>(
     items: &[I],
     width: usize,
     work: impl Fn(&I) -> Result<T, E> + Sync,

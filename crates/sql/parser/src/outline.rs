@@ -15,7 +15,9 @@ impl Rel {
             Self::Frame(_, inner) | Self::Naming(_, inner) | Self::Parameters(_, inner) => {
                 with_stack(|| inner.outline())
             }
-            Self::Table(name) => leaf(format!("'UnresolvedRelation [{}]", name.join(", "))),
+            Self::Table(name) | Self::Versioned(name, _) => {
+                leaf(format!("'UnresolvedRelation [{}]", name.join(", ")))
+            }
             Self::Read(read) => leaf(format!("'Read [{}]", read.paths.join(", "))),
             Self::Function(call) => {
                 leaf(format!("'TableFunction {}{}", call.name, outline_list(&call.args)))

@@ -98,6 +98,7 @@ impl QualifiedName {
 }
 
 /// What a name stands for.
+#[expect(clippy::large_enum_variant, reason = "one is made for a look-up, and is not kept")]
 pub enum Found {
     /// A view of the session or of the application, with its name as that was written.
     TemporaryView(String),

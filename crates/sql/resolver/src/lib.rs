@@ -9,6 +9,7 @@
 //! | Module | Resolves |
 //! |---|---|
 //! | `sources` | Tables, files, literal rows and table functions |
+//! | `versions` | Time travel, change feeds, and what a versioned table asks for itself |
 //! | `expressions` | Names, calls, windows and subqueries. `hoist` places the operators that they need. |
 //! | `clauses` | `SELECT`, `WHERE`, `GROUP BY`, joins, set operators and `WITH` |
 //! | `steps` | What else a DataFrame can do to one input |
@@ -28,6 +29,7 @@ mod scope;
 mod sources;
 mod statements;
 mod steps;
+mod versions;
 
 use std::sync::Arc;
 
@@ -43,6 +45,7 @@ use self::frames::Ancestry;
 pub use self::frames::Frame;
 pub use self::scope::{Column, Relation, Scope};
 pub use self::statements::{CatalogChange, Inspection, SessionChange, Statement};
+pub use self::versions::as_versioned;
 
 /// How many steps may be above any part of a query.
 const DEEPEST_PLAN: usize = 50_000;
@@ -117,6 +120,7 @@ impl<'a> Resolver<'a> {
         match &**query {
             Rel::OneRow => Ok(Relation::one_row()),
             Rel::Table(name) => self.table(name),
+            Rel::Versioned(name, options) => self.versioned_table(name, options),
             Rel::Read(read) => self.open(read).map(Relation::scan),
             Rel::Local(data, schema) => self.local(data.as_ref(), schema.as_ref()),
             Rel::Values(rows) => self.values(rows),

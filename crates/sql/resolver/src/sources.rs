@@ -184,6 +184,8 @@ impl Resolver<'_> {
     pub(crate) fn table_function(&mut self, call: &Call) -> Result<Relation> {
         if call.name.eq_ignore_ascii_case("range") {
             self.range(&call.args)
+        } else if call.name.eq_ignore_ascii_case("table_changes") {
+            self.table_changes(&call.args)
         } else {
             self.rows_of_call(Plan::one_row(), &Scope::default(), call, false)
         }

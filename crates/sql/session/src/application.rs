@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use firesteel_catalog::MemoryCatalog;
+use firesteel_catalog::SessionCatalog;
 use firesteel_engine::{Driver, Node};
 use firesteel_plan::PythonCall;
 use firesteel_tables::{Catalog, DataSource};
@@ -41,7 +41,9 @@ pub struct Application {
 
 /// The sources that every application has. A new one needs a line here.
 pub(crate) fn built_in_sources() -> Vec<Arc<dyn DataSource>> {
-    firesteel_formats::sources()
+    let mut sources = firesteel_formats::sources();
+    sources.push(Arc::new(firesteel_delta::Delta));
+    sources
 }
 
 /// The last of `sources` that has this name, in any case.
@@ -65,7 +67,7 @@ impl Application {
             driver,
             interpreter,
             sources: Mutex::new(built_in_sources()),
-            catalogs: Mutex::new(vec![Arc::new(MemoryCatalog::default())]),
+            catalogs: Mutex::new(vec![Arc::new(SessionCatalog::default())]),
             global_views: Mutex::default(),
             caches: Mutex::default(),
         })

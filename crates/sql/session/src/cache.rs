@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use firesteel_parser::command::StorageLevel;
 use firesteel_plan::{Cache, Operator, Plan};
-use firesteel_tables::{FileChange, Table, Version, abbreviated_list};
+use firesteel_tables::{FileChange, Table, TableContext, Version, abbreviated_list};
 
 use crate::{Application, Relation};
 
@@ -21,10 +21,10 @@ pub(crate) struct CacheEntry {
 
 impl CacheEntry {
     /// Records the tables' current versions, and says whether any had changed.
-    fn update_versions(&mut self) -> bool {
+    fn update_versions(&mut self, context: &dyn TableContext) -> bool {
         let mut has_changed = false;
         for (table, cached_version) in &mut self.tables {
-            let version = table.version();
+            let version = table.version(context);
             has_changed |= version != *cached_version;
             *cached_version = version;
         }
@@ -45,11 +45,7 @@ impl Application {
     /// The same, with the name that the UI's storage page shows.
     pub(crate) fn cache_as(&self, name: String, relation: &Relation, level: StorageLevel) {
         let cache = Cache::new(name, relation.plan.clone(), relation.attrs(), level);
-        let with_version = |table: Arc<dyn Table>| {
-            let version = table.version();
-            (table, version)
-        };
-        let tables = tables_of(&relation.plan).into_iter().map(with_version).collect();
+        let tables = tables_of(&relation.plan).into_iter().map(|table| (table, None)).collect();
         let mut entries = self.caches.lock();
         if !entries.iter().any(|entry| entry.cache.semantics == cache.semantics) {
             entries.push(CacheEntry { cache: Arc::new(cache), tables });
@@ -77,7 +73,11 @@ impl Application {
     /// The caches that a query may read, none of which has rows of an old version.
     ///
     /// While one cache is `filling` it may read only older ones, so that no two wait for each other.
-    pub(crate) fn readable_caches(&self, filling: Option<&Cache>) -> Vec<Arc<Cache>> {
+    pub(crate) fn readable_caches(
+        &self,
+        context: &dyn TableContext,
+        filling: Option<&Cache>,
+    ) -> Vec<Arc<Cache>> {
         let mut entries = self.caches.lock();
         let readable_count = match filling {
             Some(own) => {
@@ -88,7 +88,7 @@ impl Application {
         let mut readable = Vec::new();
         let mut outdated = Vec::new();
         for entry in &mut entries[..readable_count] {
-            if entry.update_versions() {
+            if entry.update_versions(context) {
                 outdated.push(entry.cache.clone());
             }
             readable.push(entry.cache.clone());

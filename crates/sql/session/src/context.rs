@@ -5,18 +5,24 @@ use std::path::Path;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, OnceLock};
 
+use bytes::Bytes;
 use firesteel_engine::{Driver, Node};
 use firesteel_execution::{Observer, QueryContext};
 use firesteel_files::Storage;
-use firesteel_functions::{Attribute, Builder};
+use firesteel_functions::{Attribute, Builder, Expr};
 use firesteel_optimizer::Excluded;
-use firesteel_parser::ast::{PlanId, PythonFunction};
+use firesteel_parser::ast::{self, PlanId, PythonFunction, Query};
 use firesteel_plan::{Cache, Plan, PythonCall};
-use firesteel_tables::{DataSource, FileChange, NotesId, SessionSettings, Table, TableContext};
+use firesteel_tables::{
+    DataSource, FileChange, NotesId, PartitionWriter, Pinned, Portable, SessionSettings, Table,
+    TableContext, WriteLayout,
+};
 use firesteel_types::{Error, OrFail, Result, Type, Value, analysis, runtime, unsupported};
+use parking_lot::Mutex;
 
+use crate::staging::StagingWrite;
 use crate::{Relation, Request};
-use firesteel_resolver::{Found, Frame, Inspection, QualifiedName, ResolveContext};
+use firesteel_resolver::{Found, Frame, Inspection, QualifiedName, ResolveContext, Resolver};
 
 impl TableContext for Request<'_> {
     fn settings(&self) -> &dyn SessionSettings {
@@ -58,7 +64,34 @@ impl TableContext for Request<'_> {
         self.rows(Relation::scan(table))
     }
 
+    fn stage(
+        &self,
+        table: Arc<dyn Table>,
+        shape: &dyn Fn(Query) -> Query,
+        writer: Portable<dyn PartitionWriter>,
+        layout: WriteLayout,
+    ) -> Result<Vec<Bytes>> {
+        let description = table.name();
+        let write =
+            Arc::new(StagingWrite { description, writer, layout, staged: Mutex::default() });
+        self.run_to_end(Resolver::new(self).write_from(table, shape, write.clone())?)?;
+        Ok(std::mem::take(&mut *write.staged.lock()))
+    }
+
+    fn condition(&self, written: &ast::Expr, columns: &[Attribute]) -> Result<Expr> {
+        Resolver::new(self).row_condition(written, columns)
+    }
+
+    fn pinned(&self, location: &Path, load: &dyn Fn() -> Result<Pinned>) -> Result<Pinned> {
+        if let Some(state) = self.pinned.lock().get(location) {
+            return Ok(state.clone());
+        }
+        let state = load()?;
+        Ok(self.pinned.lock().entry(location.to_owned()).or_insert(state).clone())
+    }
+
     fn files_changed(&self, path: &Path, change: FileChange) {
+        self.pinned.lock().remove(path);
         self.session.application.files_changed(path, change);
     }
 }
@@ -145,7 +178,7 @@ impl QueryContext for Request<'_> {
 
     fn optimize(&self, plan: Plan, output: &[Attribute], filling: Option<&Cache>) -> Result<Plan> {
         let context = firesteel_optimizer::Context {
-            caches: &self.session.application.readable_caches(filling),
+            caches: &self.session.application.readable_caches(self, filling),
             builder: &self.builder,
             now: self.builder.call("now", [])?.evaluate_once()?,
             excluded: self.excluded_rewrites(),

@@ -20,6 +20,7 @@ mod names;
 mod request;
 mod session;
 mod settings;
+mod staging;
 mod statements;
 mod views;
 

@@ -1,10 +1,12 @@
 //! Finds the table or view that a name stands for.
 //!
 //! A name of one part is a temporary view if there is one. Otherwise a name is completed with the
-//! current catalog and namespace, and its first part may choose another catalog.
+//! current catalog and namespace, and its first part may choose another catalog. A name such as
+//! ``delta.`/data/events` `` is the versioned table at that path.
 
 use std::sync::Arc;
 
+use firesteel_catalog::PathCatalog;
 use firesteel_tables::{Catalog, CatalogEntry, Identifier, SESSION_CATALOG};
 use firesteel_types::{Error, Result, analysis, nearest, quote_all};
 
@@ -53,6 +55,16 @@ impl Request<'_> {
 
     pub(crate) fn qualify_table(&self, name: &[String]) -> QualifiedName {
         let (last, qualifier) = name.split_last().expect("a name has a part");
+        if let [source] = qualifier
+            && last.contains('/')
+            && let Ok(source) = self.session.application.source(source)
+            && let Some(format) = source.table_format()
+        {
+            return QualifiedName {
+                catalog: Arc::new(PathCatalog { source: source.name().to_owned(), format }),
+                identifier: Identifier { namespace: Vec::new(), name: last.clone() },
+            };
+        }
         let QualifiedNamespace { catalog, parts } = self.qualify_namespace(qualifier);
         QualifiedName {
             catalog,

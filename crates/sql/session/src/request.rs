@@ -1,7 +1,7 @@
 //! One request of a session, and the ways in which it can run a resolved query.
 
 use std::ops::ControlFlow;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 
@@ -12,8 +12,9 @@ use firesteel_functions::{Builder, Env, value_at};
 use firesteel_parser::ast::{Query, Rel};
 use firesteel_parser::command::StorageLevel;
 use firesteel_plan::{Operator, Stored};
-use firesteel_tables::{Notes, TableContext};
+use firesteel_tables::{Notes, Pinned, TableContext};
 use firesteel_types::{Field, Result, Value};
+use foldhash::HashMap;
 use parking_lot::Mutex;
 
 use crate::cache::tables_of;
@@ -30,6 +31,8 @@ pub struct Request<'a> {
     pub(crate) text: OnceLock<String>,
     pub(crate) is_cancelled: &'a AtomicBool,
     pub(crate) observers: Mutex<Vec<Observer>>,
+    /// The one state of each versioned table that it reads, by the table's location.
+    pub(crate) pinned: Mutex<HashMap<PathBuf, Pinned>>,
 }
 
 impl Drop for Request<'_> {
@@ -50,6 +53,7 @@ impl<'a> Request<'a> {
             text: OnceLock::new(),
             is_cancelled,
             observers: Mutex::default(),
+            pinned: Mutex::default(),
         })
     }
 
@@ -67,8 +71,16 @@ impl<'a> Request<'a> {
     }
 
     /// The full form of a path or URI that the user wrote.
-    pub fn absolute(&self, path: &str) -> Result<std::path::PathBuf> {
+    pub fn absolute(&self, path: &str) -> Result<PathBuf> {
         self.absolute_path(path)
+    }
+
+    /// Whether a versioned table of the source `format` is at a path that the user wrote.
+    pub fn is_table(&self, format: &str, path: &str) -> Result<bool> {
+        match self.data_source(format)?.table_format() {
+            Some(format) => format.is_table(self, &self.absolute_path(path)?),
+            None => Ok(false),
+        }
     }
 
     /// Has the UI show the request's first statement with its queries.

@@ -2,24 +2,34 @@
 
 use firesteel_parser::ast::Options;
 use firesteel_tables::{FileChange, Identifier, TableChange, TableContext, file_error};
-use firesteel_types::{Field, Result, Type, analysis};
+use firesteel_types::{Field, Result, Type, analysis, unsupported};
 
 use crate::partitions::Partitions;
-use crate::stored::Stored;
-use crate::{MemoryCatalog, check_folder_name};
+use crate::state::{Databases, Edit};
+use crate::stored::{Stored, StoredTable};
+use crate::{SessionCatalog, check_folder_name, stored_as};
 
 pub(crate) fn alter(
-    catalog: &MemoryCatalog,
+    catalog: &SessionCatalog,
     context: &dyn TableContext,
     name: &Identifier,
     change: TableChange,
 ) -> Result<()> {
+    if !matches!(change, TableChange::Rename(_))
+        && let Stored::Table(table) = catalog.get(context, name)?
+        && let Some(table) = table.versioned(context)?
+    {
+        return table.alter(context, change);
+    }
     let partitions = || Partitions::of(catalog, context, name);
     match change {
         TableChange::Rename(new_name) => rename(catalog, context, name, new_name),
-        TableChange::AddColumns(fields) => add_columns(catalog, context, name, fields),
+        TableChange::AddColumns(fields) => add_columns(catalog, context, name, &fields),
+        TableChange::Revise(_) => Err(unsupported!(
+            "changing the columns or constraints of {name}, which is not a Delta table"
+        )),
         TableChange::SetProperties(added) => {
-            edit_properties(catalog, context, name, |properties| properties.extend(added))
+            edit_properties(catalog, context, name, |properties| properties.extend(added.clone()))
         }
         TableChange::UnsetProperties(keys) => {
             edit_properties(catalog, context, name, |properties| {
@@ -33,84 +43,129 @@ pub(crate) fn alter(
     }
 }
 
-/// A managed table's folder moves with it.
+/// A managed table's folder moves with it. The catalog says so first, and then whoever meets the
+/// table finishes the move, so a kill in between loses nothing.
 fn rename(
-    catalog: &MemoryCatalog,
+    catalog: &SessionCatalog,
     context: &dyn TableContext,
     name: &Identifier,
     new_name: String,
 ) -> Result<()> {
     check_folder_name(&new_name)?;
     let renamed = Identifier { namespace: name.namespace.clone(), name: new_name };
-    if catalog.find(context, &renamed)?.is_some() {
+    let storage = context.storage();
+    let mut original = catalog.get(context, name)?;
+    let mut folders = None;
+    catalog.keeper.update(context, |databases| {
+        check_is_free(databases, &renamed)?;
+        original = stored_as(databases, name)?;
+        let mut stored = original.clone();
+        if let Stored::Table(table) = &mut stored
+            && table.definition.is_managed
+            && let Some(location) = &mut table.definition.location
+        {
+            let new_location = location.with_file_name(&renamed.name);
+            if storage.has_entries(&new_location).map_err(file_error)? {
+                return Err(analysis!(
+                    "LOCATION_ALREADY_EXISTS",
+                    "{} has files. Choose another name.",
+                    new_location.display()
+                ));
+            }
+            folders = Some((location.clone(), new_location.clone()));
+            table.moving_from = Some(std::mem::replace(location, new_location));
+        }
+        Ok(vec![Edit::put(&renamed, stored), Edit::remove(name)])
+    })?;
+
+    let Some((old_folder, new_folder)) = folders else { return Ok(()) };
+    context.files_changed(&old_folder, FileChange::Removed);
+    if let Err(error) = storage.rename(&old_folder, &new_folder)
+        && storage.exists(&old_folder).map_err(file_error)?
+    {
+        catalog.keeper.update(context, |databases| {
+            check_is_free(databases, name)?;
+            Ok(vec![Edit::put(name, original.clone()), Edit::remove(&renamed)])
+        })?;
+        return Err(file_error(error));
+    }
+    catalog.find(context, &renamed).map(drop)
+}
+
+/// Moves the folder of a renamed table, if that is still to be done. Where folders cannot be moved,
+/// the table keeps its old one.
+pub(crate) fn finish_move(
+    catalog: &SessionCatalog,
+    context: &dyn TableContext,
+    name: &Identifier,
+    mut table: StoredTable,
+) -> Result<Stored> {
+    let storage = context.storage();
+    if let Some((old, new)) = table.moving_from.take().zip(table.definition.location.as_mut())
+        && !storage.has_entries(new).map_err(file_error)?
+        && storage.rename(&old, new).is_err()
+        && storage.exists(&old).map_err(file_error)?
+    {
+        *new = old;
+    }
+    let settled = Stored::Table(table);
+    catalog.keeper.update(context, |databases| {
+        let is_unsettled =
+            matches!(stored_as(databases, name)?, Stored::Table(it) if it.moving_from.is_some());
+        Ok(Vec::from_iter(is_unsettled.then(|| Edit::put(name, settled.clone()))))
+    })?;
+    Ok(settled)
+}
+
+fn check_is_free(databases: &Databases, name: &Identifier) -> Result<()> {
+    if databases.named(&name.namespace)?.entries.contains_key(&name.name) {
         return Err(analysis!(
             "TABLE_OR_VIEW_ALREADY_EXISTS",
-            "{renamed} exists. Choose another name."
+            "{name} exists. Choose another name."
         ));
     }
-    let mut stored = catalog.get(context, name)?;
-    if let Stored::Table(table) = &mut stored
-        && table.definition.is_managed
-        && let Some(location) = &mut table.definition.location
-    {
-        context.files_changed(location, FileChange::Removed);
-        let new_location = location.with_file_name(&renamed.name);
-        context.storage().rename(location, &new_location).map_err(file_error)?;
-        *location = new_location;
-    }
-    catalog.with_database(context, &name.namespace, |database| {
-        database.entries.remove(&name.name);
-        database.entries.insert(renamed.name, stored);
-        Ok(())
-    })
+    Ok(())
 }
 
 fn add_columns(
-    catalog: &MemoryCatalog,
+    catalog: &SessionCatalog,
     context: &dyn TableContext,
     name: &Identifier,
-    added: Vec<Field>,
+    added: &[Field],
 ) -> Result<()> {
-    let mut table = catalog.table(context, name)?;
-    let definition = &mut table.definition;
     let names = context.builder().settings();
-    for field in &added {
-        if definition.fields.iter().any(|known| names.same_name(&known.name, &field.name)) {
-            return Err(analysis!(
-                "COLUMN_ALREADY_EXISTS",
-                "The table has a column `{}`.",
-                field.name
-            ));
+    let added = Type::record(added.to_vec()).relaxed().fields().to_vec();
+    catalog.keeper.update(context, |databases| {
+        let mut table = stored_as(databases, name)?.into_table(name)?;
+        let definition = &mut table.definition;
+        for field in &added {
+            if definition.fields.iter().any(|known| names.same_name(&known.name, &field.name)) {
+                return Err(analysis!(
+                    "COLUMN_ALREADY_EXISTS",
+                    "The table has a column `{}`.",
+                    field.name
+                ));
+            }
         }
-    }
-    let added = Type::record(added).relaxed();
-    definition.fields =
-        [definition.data_fields(), added.fields(), definition.partition_fields()].concat();
-    replace(catalog, context, name, Stored::Table(table))
+        definition.fields =
+            [definition.data_fields(), added.clone(), definition.partition_fields()].concat();
+        definition.partition_by.iter_mut().for_each(|position| *position += added.len());
+        Ok(vec![Edit::put(name, Stored::Table(table))])
+    })
 }
 
 fn edit_properties(
-    catalog: &MemoryCatalog,
+    catalog: &SessionCatalog,
     context: &dyn TableContext,
     name: &Identifier,
-    edit: impl FnOnce(&mut Options),
+    edit: impl Fn(&mut Options),
 ) -> Result<()> {
-    let mut stored = catalog.get(context, name)?;
-    match &mut stored {
-        Stored::Table(table) => edit(&mut table.definition.properties),
-        Stored::View(_, properties) => edit(properties),
-    }
-    replace(catalog, context, name, stored)
-}
-
-fn replace(
-    catalog: &MemoryCatalog,
-    context: &dyn TableContext,
-    name: &Identifier,
-    stored: Stored,
-) -> Result<()> {
-    catalog.with_database(context, &name.namespace, |database| {
-        database.entries.insert(name.name.clone(), stored);
-        Ok(())
+    catalog.keeper.update(context, |databases| {
+        let mut stored = stored_as(databases, name)?;
+        match &mut stored {
+            Stored::Table(table) => edit(&mut table.definition.properties),
+            Stored::View(_, properties) => edit(properties),
+        }
+        Ok(vec![Edit::put(name, stored)])
     })
 }

@@ -8,27 +8,33 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use firesteel_files::{Publication, is_same_place, may_overlap};
-use firesteel_formats::{PartitionRegistry, TableFolder};
+use firesteel_formats::TableFolder;
 use firesteel_parser::command::SaveMode;
 use firesteel_tables::{
     ColumnRole, Identifier, NewTable, PartitionWriter, Portable, SaveRequest, Table, TableContext,
-    TableDefinition, TableWrite, Transaction, WriteLayout, file_error,
+    TableDefinition, TableFormat, TableWrite, Transaction, WriteLayout, file_error,
 };
-use firesteel_types::{Field, Result, Type, analysis};
+use firesteel_types::{Field, Result, Type, analysis, unsupported};
 
+use crate::state::Edit;
 use crate::stored::{Stored, StoredTable, open_by_source};
-use crate::{MemoryCatalog, check_folder_name};
+use crate::{SessionCatalog, check_folder_name};
 
 pub(crate) fn create_table(
-    catalog: &MemoryCatalog,
+    catalog: &SessionCatalog,
     context: &dyn TableContext,
     request: NewTable,
 ) -> Result<()> {
     let creation = Creation::check(catalog, context, &request, Content::Existing)?;
-    if let Some((folder, site)) = creation.table.folder(context)?.zip(creation.site.as_ref()) {
+    if let Some((format, site)) = creation.format.zip(creation.site.as_ref()) {
+        format.create(context, &site.location, &request)?;
+    } else if let Some((folder, site)) = creation.table.folder(context)?.zip(creation.site.as_ref())
+    {
         if site.is_replaced {
             folder.remove_files(context, Publication::replace_whole())?;
-            folder.partitions.retain(|_| false);
+            folder.partitions.retain(|_| false)?;
+        } else if site.is_adopted && !folder.partition_fields.is_empty() {
+            folder.partitions.add(folder.find_partitions(context)?)?;
         } else if !site.is_a_file {
             context.storage().make_folder(&site.location).map_err(file_error)?;
         }
@@ -37,11 +43,17 @@ pub(crate) fn create_table(
 }
 
 pub(crate) fn create_table_as(
-    catalog: Arc<MemoryCatalog>,
+    catalog: Arc<SessionCatalog>,
     context: &dyn TableContext,
     request: NewTable,
 ) -> Result<Option<Arc<dyn TableWrite>>> {
     let creation = Creation::check(&catalog, context, &request, Content::Query)?;
+    if let Some((format, site)) = creation.format.zip(creation.site.as_ref()) {
+        let Some(rows) = format.create_as(context, &site.location, &request)? else {
+            return Ok(None);
+        };
+        return Ok(Some(Arc::new(CreatingWrite { catalog, creation, rows, adopted_folder: None })));
+    }
     // The files say which columns have no nulls, although the table does not.
     let mut fields = request.fields.unwrap_or_default();
     let mut adopted_folder = None;
@@ -50,7 +62,7 @@ pub(crate) fn create_table_as(
             Some((mut folder, site)) => {
                 let publication = creation.publication(context, &folder, site)?;
                 let keeps_other_partitions = publication == Publication::ReplaceWritten
-                    || (request.mode == SaveMode::Append && request.partition_count > 0);
+                    || (request.mode == SaveMode::Append && !request.partition_by.is_empty());
                 if keeps_other_partitions {
                     adopted_folder = Some(folder.clone());
                 }
@@ -64,7 +76,7 @@ pub(crate) fn create_table_as(
                     mode: request.mode,
                     options: request.options,
                     fields,
-                    partition_count: request.partition_count,
+                    partition_by: request.partition_by,
                 };
                 let source = context.data_source(&request.source)?;
                 let Some(write) = source.save(context, save)? else { return Ok(None) };
@@ -87,7 +99,9 @@ struct Creation {
     name: Identifier,
     mode: SaveMode,
     table: StoredTable,
-    /// A table that is not a folder of files has none.
+    /// Only a table that keeps its own definition has one.
+    format: Option<&'static dyn TableFormat>,
+    /// A table that has no folder has none.
     site: Option<Site>,
     /// The table that has the name now.
     old: Option<StoredTable>,
@@ -100,6 +114,8 @@ struct Site {
     is_a_file: bool,
     /// Whether what is there stays, as the table's rows.
     keeps_files: bool,
+    /// Whether it is a managed table's folder that an earlier application has left.
+    is_adopted: bool,
     /// Whether what is there gives way to the new table.
     is_replaced: bool,
     /// Whether it is the folder that the catalog manages for the old table.
@@ -108,16 +124,15 @@ struct Site {
 
 impl Creation {
     fn check(
-        catalog: &MemoryCatalog,
+        catalog: &SessionCatalog,
         context: &dyn TableContext,
         request: &NewTable,
         content: Content,
     ) -> Result<Self> {
         check_folder_name(&request.name.name)?;
-        let database_folder =
-            catalog.with_database(context, &request.name.namespace, |database| {
-                Ok(database.location.clone())
-            })?;
+        let database_folder = catalog.keeper.read(context, |databases| {
+            Ok(databases.named(&request.name.namespace)?.location.clone())
+        })?;
         let old = match catalog.find(context, &request.name)? {
             Some(Stored::Table(table)) if request.mode == SaveMode::Overwrite => Some(table),
             _ => None,
@@ -130,17 +145,30 @@ impl Creation {
             None => None,
         };
         let source = context.data_source(&request.source)?;
+        let format = source.table_format();
         let mut site = None;
-        if source.file_format().is_some() {
-            let location =
-                chosen_location.clone().unwrap_or_else(|| database_folder.join(&request.name.name));
-            site = Some(Site::check(context, request, content, location, old.as_ref())?);
+        if source.file_format().is_some() || format.is_some() {
+            // A versioned table that is replaced keeps its history, and so its place.
+            let kept = old.as_ref().map(|old| &old.definition);
+            let kept = kept.filter(|old| {
+                format.is_some() && old.source == source.name() && request.path.is_none()
+            });
+            let location = (chosen_location.clone())
+                .or_else(|| kept?.location.clone())
+                .unwrap_or_else(|| database_folder.join(&request.name.name));
+            let mut found = Site::inspect(context, request, content, location, old.as_ref())?;
+            if let Some(kept) = kept {
+                found.is_managed = kept.is_managed;
+            } else {
+                found.check(request, content, format.is_some(), catalog.keeper.lasts(context)?)?;
+            }
+            site = Some(found);
         }
 
         let schema = request.fields.clone().map(|fields| Type::record(fields).relaxed());
         let mut definition = TableDefinition {
             fields: schema.as_ref().map(|schema| schema.fields().to_vec()).unwrap_or_default(),
-            partition_count: request.partition_count,
+            partition_by: request.partition_by.clone(),
             source: source.name().to_owned(),
             options: request.options.clone(),
             location: site.as_ref().map(|site| site.location.clone()).or(chosen_location),
@@ -149,28 +177,29 @@ impl Creation {
             properties: request.properties.clone(),
         };
         let may_have_rows = schema.is_none() || site.as_ref().is_none_or(|site| site.keeps_files);
-        if content == Content::Existing && request.partition_count == 0 && may_have_rows {
+        let is_inferred =
+            content == Content::Existing && request.partition_by.is_empty() && may_have_rows;
+        if is_inferred && format.is_none() {
             let found = open_by_source(context, &definition, schema)?;
-            let partition_fields = fields_in_role(&*found, ColumnRole::Partition);
-            definition.partition_count = partition_fields.len();
-            definition.fields =
-                [fields_in_role(&*found, ColumnRole::Data), partition_fields].concat();
+            definition.fields = fields_in_role(&*found, ColumnRole::Data);
+            let data_count = definition.fields.len();
+            definition.fields.extend(fields_in_role(&*found, ColumnRole::Partition));
+            definition.partition_by = (data_count..definition.fields.len()).collect();
         }
         definition.check_has_data_column()?;
 
         // Queries of the old table go on to see the new one's partitions.
-        let partitions = match &old {
+        let table = match &old {
             Some(old) if has_same_partitioning(&old.definition, &definition) => {
-                old.partitions.clone()
+                StoredTable { definition, ..old.clone() }
             }
-            _ => PartitionRegistry::default(),
+            _ => StoredTable::new(definition),
         };
-        let table = StoredTable { definition, partitions };
         if let Some(folder) = table.folder(context)? {
             // Opening checks the options and the types.
             folder.open(context)?;
         }
-        Ok(Self { name: request.name.clone(), mode: request.mode, table, site, old })
+        Ok(Self { name: request.name.clone(), mode: request.mode, table, format, site, old })
     }
 
     fn publication(
@@ -195,24 +224,32 @@ impl Creation {
     }
 
     /// Puts the table in the catalog, and lets go of the one that it replaces.
-    fn record(&self, catalog: &MemoryCatalog, context: &dyn TableContext) -> Result<()> {
-        catalog.with_database(context, &self.name.namespace, |database| {
-            match database.entries.get(&self.name.name) {
-                // Another append has created it meanwhile.
-                Some(Stored::Table(theirs))
-                    if self.mode == SaveMode::Append
-                        && has_same_partitioning(&theirs.definition, &self.table.definition) =>
+    fn record(&self, catalog: &SessionCatalog, context: &dyn TableContext) -> Result<()> {
+        let mut rivals_partitions = None;
+        catalog.keeper.update(context, |databases| {
+            let database = databases.named(&self.name.namespace)?;
+            // Another statement may have taken the name since this one was checked.
+            match (database.entries.get(&self.name.name), self.mode) {
+                (None, _) | (Some(Stored::Table(_)), SaveMode::Overwrite) => {
+                    Ok(vec![Edit::put(&self.name, Stored::Table(self.table.clone()))])
+                }
+                (Some(Stored::Table(theirs)), SaveMode::Append)
+                    if has_same_partitioning(&theirs.definition, &self.table.definition) =>
                 {
-                    theirs.partitions.add(self.table.partitions.folders());
+                    rivals_partitions = Some(theirs.partitions.clone());
+                    Ok(Vec::new())
                 }
-                _ => {
-                    database
-                        .entries
-                        .insert(self.name.name.clone(), Stored::Table(self.table.clone()));
-                }
+                (Some(_), SaveMode::Ignore) => Ok(Vec::new()),
+                (Some(_), _) => Err(analysis!(
+                    "TABLE_OR_VIEW_ALREADY_EXISTS",
+                    "{} has just been created by another statement.",
+                    self.name
+                )),
             }
-            Ok(())
         })?;
+        if let Some(partitions) = rivals_partitions {
+            partitions.add(self.table.partitions.folders())?;
+        }
 
         let Some(old) = &self.old else { return Ok(()) };
         let is_still_needed = match (&old.definition.location, &self.table.definition.location) {
@@ -225,7 +262,7 @@ impl Creation {
 }
 
 impl Site {
-    fn check(
+    fn inspect(
         context: &dyn TableContext,
         request: &NewTable,
         content: Content,
@@ -242,17 +279,62 @@ impl Site {
         let has_files = context.storage().has_entries(&location).map_err(file_error)?;
         let is_a_file = matches!(context.storage().inspect(&location), Ok(Some(_)));
         let keeps_files = (has_files || is_a_file) && !is_replaced;
+        let is_adopted =
+            is_managed && keeps_files && content == Content::Existing && request.fields.is_none();
+        Ok(Self {
+            location,
+            is_managed,
+            is_a_file,
+            keeps_files,
+            is_adopted,
+            is_replaced,
+            was_managed,
+        })
+    }
 
-        let must_be_empty =
-            is_managed || (content == Content::Query && request.mode != SaveMode::Append);
-        if keeps_files && must_be_empty {
-            return Err(analysis!(
-                "LOCATION_ALREADY_EXISTS",
-                "{} has files. Remove them, or create the table with LOCATION and no query.",
-                location.display()
+    /// Fails if files that are there would be lost, or would become the table's rows by surprise.
+    fn check(
+        &self,
+        request: &NewTable,
+        content: Content,
+        is_versioned: bool,
+        lasts: bool,
+    ) -> Result<()> {
+        if is_versioned && self.was_managed {
+            return Err(unsupported!(
+                "replacing a table with one of the format {}. Drop it first",
+                request.source
             ));
         }
-        Ok(Self { location, is_managed, is_a_file, keeps_files, is_replaced, was_managed })
+        if !is_versioned && request.is_replacement && request.path.is_some() {
+            return Err(analysis!(
+                "UNSUPPORTED_FEATURE.TABLE_OPERATION",
+                "{} cannot be replaced with a LOCATION, since other files may be there. Drop it \
+                 and create it, or use saveAsTable in the mode overwrite.",
+                request.name
+            ));
+        }
+        let must_be_empty =
+            self.is_managed || (content == Content::Query && request.mode != SaveMode::Append);
+        if !self.keeps_files || !must_be_empty || (self.is_adopted && lasts) {
+            return Ok(());
+        }
+        let adoption = format!("CREATE TABLE {} USING {}", request.name, request.source);
+        let next_step = match (self.is_managed, lasts) {
+            (false, _) => {
+                "Choose another path, or create the table with LOCATION and no query".to_owned()
+            }
+            (true, true) => format!("To make them the table's rows, run {adoption}"),
+            (true, false) => format!(
+                "Tables last only as long as their application, unless its session is built with \
+                 enableHiveSupport(). Add that, and run {adoption} once to keep these rows"
+            ),
+        };
+        Err(analysis!(
+            "LOCATION_ALREADY_EXISTS",
+            "{} has files. {next_step}.",
+            self.location.display()
+        ))
     }
 }
 
@@ -270,7 +352,7 @@ fn has_same_partitioning(first: &TableDefinition, second: &TableDefinition) -> b
 
 /// A write whose commit also creates its table.
 struct CreatingWrite {
-    catalog: Arc<MemoryCatalog>,
+    catalog: Arc<SessionCatalog>,
     creation: Creation,
     rows: Arc<dyn TableWrite>,
     /// A folder whose other partitions become the table's too.
@@ -282,6 +364,10 @@ impl TableWrite for CreatingWrite {
         format!("{}, creating {}", self.rows.describe(), self.creation.name)
     }
 
+    fn fields(&self) -> Option<&[Field]> {
+        self.rows.fields()
+    }
+
     fn layout(&self) -> WriteLayout {
         self.rows.layout()
     }
@@ -289,7 +375,9 @@ impl TableWrite for CreatingWrite {
     fn destroys(&self, input: &dyn Table) -> bool {
         let old_location =
             self.creation.old.as_ref().and_then(|old| old.definition.location.as_ref());
+        // A versioned table keeps the files that its new version no longer has.
         old_location
+            .filter(|_| self.creation.format.is_none())
             .is_some_and(|old| input.locations().iter().any(|read| is_same_place(read, old)))
             || self.rows.destroys(input)
     }
@@ -313,7 +401,7 @@ impl Transaction for CreatingTransaction {
     fn commit(self: Box<Self>, context: &dyn TableContext, staged: Vec<Bytes>) -> Result<()> {
         self.rows.commit(context, staged)?;
         if let Some(folder) = &self.write.adopted_folder {
-            folder.partitions.add(folder.find_partitions(context)?);
+            folder.partitions.add(folder.find_partitions(context)?)?;
         }
         self.write.creation.record(&self.write.catalog, context)
     }

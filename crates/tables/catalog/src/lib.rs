@@ -1,5 +1,8 @@
-//! The catalog that a session has without Hive. As in Spark, its databases, tables and views last
-//! as long as the application, and their files stay.
+//! The session's catalog, `spark_catalog`.
+//!
+//! As in Spark, its databases, tables and views last as long as the application, and their files
+//! stay. Under `enableHiveSupport()` they are kept in a journal in the warehouse's folder, which
+//! several processes can share.
 //!
 //! A managed table's folder is in its database's, and goes when the table does. An external table's
 //! files are never removed, except by a write that replaces them.
@@ -7,12 +10,15 @@
 //! This crate is internal: programs use `firesteel`.
 
 mod alter;
+mod by_path;
 mod create;
+mod journal;
+mod keeper;
 mod partitions;
+mod records;
+mod state;
 mod stored;
 
-use std::collections::BTreeMap;
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use firesteel_parser::ast::Options;
@@ -21,103 +27,50 @@ use firesteel_tables::{
     Catalog, CatalogEntry, DEFAULT_NAMESPACE, Identifier, Namespace, NewTable, PartitionSpec,
     SESSION_CATALOG, Table, TableChange, TableContext, TableWrite, ViewDefinition,
 };
-use firesteel_types::{Result, analysis, nearest, quote_all};
-use parking_lot::Mutex;
+use firesteel_types::{Error, Result, analysis};
 
+pub use self::by_path::PathCatalog;
+use self::keeper::Keeper;
+use self::state::{Databases, Edit, database_name};
 use self::stored::{Stored, StoredTable};
 
-/// Keeps its databases in the driver's memory.
+/// The catalog that every session starts in.
 #[derive(Default)]
-pub struct MemoryCatalog {
-    databases: Mutex<Databases>,
+pub struct SessionCatalog {
+    keeper: Keeper,
 }
 
-type Databases = BTreeMap<String, Database>;
-
-struct Database {
-    comment: String,
-    location: PathBuf,
-    entries: BTreeMap<String, Stored>,
-}
-
-impl MemoryCatalog {
-    /// The default database is put in the warehouse of the first session that needs it.
-    fn with_databases<T>(
-        &self,
-        context: &dyn TableContext,
-        work: impl FnOnce(&mut Databases) -> Result<T>,
-    ) -> Result<T> {
-        let mut databases = self.databases.lock();
-        if databases.is_empty() {
-            let location =
-                context.absolute_path(&context.settings().text("spark.sql.warehouse.dir"))?;
-            let comment = "default database".to_owned();
-            databases.insert(
-                DEFAULT_NAMESPACE.to_owned(),
-                Database { comment, location, entries: BTreeMap::new() },
-            );
-        }
-        work(&mut databases)
-    }
-
-    fn with_database<T>(
-        &self,
-        context: &dyn TableContext,
-        namespace: &[String],
-        work: impl FnOnce(&mut Database) -> Result<T>,
-    ) -> Result<T> {
-        let name = database_name(namespace)?;
-        self.with_databases(context, |databases| match databases.get_mut(name) {
-            Some(database) => work(database),
-            None => {
-                let suggestion = nearest(name, databases.keys());
-                Err(analysis!(
-                    "SCHEMA_NOT_FOUND",
-                    "There is no database called `{name}`.{suggestion}"
-                )
-                .with("schemaName", quote_all(&[SESSION_CATALOG.to_owned(), name.to_owned()])))
-            }
-        })
-    }
-
+impl SessionCatalog {
     fn find(&self, context: &dyn TableContext, name: &Identifier) -> Result<Option<Stored>> {
         let database = database_name(&name.namespace)?;
-        self.with_databases(context, |databases| {
-            Ok(databases
-                .get(database)
-                .and_then(|database| database.entries.get(&name.name))
-                .cloned())
-        })
+        let found = self.keeper.read(context, |databases| {
+            Ok(databases.0.get(database).and_then(|it| it.entries.get(&name.name)).cloned())
+        })?;
+        match found {
+            Some(Stored::Table(table)) if table.moving_from.is_some() => {
+                alter::finish_move(self, context, name, table).map(Some)
+            }
+            settled => Ok(settled),
+        }
     }
 
-    /// The session has found it a moment ago, so it is missing only if another has dropped it since.
     fn get(&self, context: &dyn TableContext, name: &Identifier) -> Result<Stored> {
-        self.find(context, name)?
-            .ok_or_else(|| analysis!("TABLE_OR_VIEW_NOT_FOUND", "{name} has just been dropped."))
+        self.find(context, name)?.ok_or_else(|| just_dropped(name))
     }
 
     fn table(&self, context: &dyn TableContext, name: &Identifier) -> Result<StoredTable> {
-        match self.get(context, name)? {
-            Stored::Table(table) => Ok(table),
-            Stored::View(..) => Err(analysis!(
-                "EXPECT_TABLE_NOT_VIEW.NO_ALTERNATIVE",
-                "{name} is a view, and this needs a table."
-            )),
-        }
+        self.get(context, name)?.into_table(name)
     }
 }
 
-/// Namespaces do not nest here.
-fn database_name(namespace: &[String]) -> Result<&str> {
-    match namespace {
-        [name] => Ok(name),
-        _ => Err(analysis!(
-            "REQUIRES_SINGLE_PART_NAMESPACE",
-            "{} is not in {SESSION_CATALOG}, whose databases have names of one part, and does not \
-             start with the name of another catalog.",
-            quote_all(namespace)
-        )),
-    }
+/// What is stored under a name that the session has found a moment ago.
+fn stored_as(databases: &Databases, name: &Identifier) -> Result<Stored> {
+    let stored = databases.named(&name.namespace)?.entries.get(&name.name);
+    stored.cloned().ok_or_else(|| just_dropped(name))
+}
+
+fn just_dropped(name: &Identifier) -> Error {
+    analysis!("TABLE_OR_VIEW_NOT_FOUND", "{name} has just been dropped.")
 }
 
 fn check_folder_name(name: &str) -> Result<()> {
@@ -130,19 +83,20 @@ fn check_folder_name(name: &str) -> Result<()> {
     Ok(())
 }
 
-impl Catalog for MemoryCatalog {
+impl Catalog for SessionCatalog {
     fn name(&self) -> &str {
         SESSION_CATALOG
     }
 
     fn namespaces(&self, context: &dyn TableContext) -> Result<Vec<Vec<String>>> {
-        self.with_databases(context, |databases| {
-            Ok(databases.keys().map(|name| vec![name.clone()]).collect())
+        self.keeper.read(context, |databases| {
+            Ok(databases.0.keys().map(|name| vec![name.clone()]).collect())
         })
     }
 
     fn namespace(&self, context: &dyn TableContext, name: &[String]) -> Result<Namespace> {
-        self.with_database(context, name, |database| {
+        self.keeper.read(context, |databases| {
+            let database = databases.named(name)?;
             Ok(Namespace {
                 comment: database.comment.clone(),
                 location: Some(database.location.clone()),
@@ -151,14 +105,14 @@ impl Catalog for MemoryCatalog {
     }
 
     fn list(&self, context: &dyn TableContext, namespace: &[String]) -> Result<Vec<String>> {
-        self.with_database(context, namespace, |database| {
-            Ok(database.entries.keys().cloned().collect())
+        self.keeper.read(context, |databases| {
+            Ok(databases.named(namespace)?.entries.keys().cloned().collect())
         })
     }
 
     fn entry(&self, context: &dyn TableContext, name: &Identifier) -> Result<Option<CatalogEntry>> {
         Ok(self.find(context, name)?.map(|stored| match stored {
-            Stored::Table(table) => CatalogEntry::Table(table.definition),
+            Stored::Table(table) => CatalogEntry::Table(table.current_definition(context)),
             Stored::View(view, properties) => CatalogEntry::View(view, properties),
         }))
     }
@@ -175,33 +129,39 @@ impl Catalog for MemoryCatalog {
     ) -> Result<bool> {
         let name = database_name(name)?;
         check_folder_name(name)?;
-        self.with_databases(context, |databases| {
-            if databases.contains_key(name) {
-                return Ok(false);
-            }
-            let warehouse = &databases[DEFAULT_NAMESPACE].location;
-            let location =
-                namespace.location.unwrap_or_else(|| warehouse.join(format!("{name}.db")));
-            let database =
-                Database { comment: namespace.comment, location, entries: BTreeMap::new() };
-            databases.insert(name.to_owned(), database);
-            Ok(true)
-        })
+        let mut is_new = false;
+        self.keeper.update(context, |databases| {
+            is_new = !databases.0.contains_key(name);
+            let warehouse = &databases.0[DEFAULT_NAMESPACE].location;
+            let location = namespace.location.clone();
+            let edit = Edit::AddDatabase {
+                name: name.to_owned(),
+                comment: namespace.comment.clone(),
+                location: location.unwrap_or_else(|| warehouse.join(format!("{name}.db"))),
+            };
+            Ok(Vec::from_iter(is_new.then_some(edit)))
+        })?;
+        Ok(is_new)
     }
 
     /// Its folder goes only if it is empty, since it may hold files that are not its tables'.
     fn drop_namespace(&self, context: &dyn TableContext, name: &[String]) -> Result<()> {
         let name = database_name(name)?;
-        let Some(database) =
-            self.with_databases(context, |databases| Ok(databases.remove(name)))?
-        else {
-            return Ok(());
-        };
+        let mut location = None;
+        self.keeper.update(context, |databases| {
+            let Some(database) = databases.0.get(name) else { return Ok(Vec::new()) };
+            if !database.entries.is_empty() {
+                return Err(analysis!("SCHEMA_NOT_EMPTY", "`{name}` has just been given a table."));
+            }
+            location = Some(database.location.clone());
+            Ok(vec![Edit::DropDatabase { name: name.to_owned() }])
+        })?;
+        let Some(location) = location else { return Ok(()) };
         let storage = context.storage();
-        let is_folder = matches!(storage.inspect(&database.location), Ok(None));
-        if is_folder && matches!(storage.has_entries(&database.location), Ok(false)) {
+        let is_folder = matches!(storage.inspect(&location), Ok(None));
+        if is_folder && matches!(storage.has_entries(&location), Ok(false)) {
             // An empty folder that is left behind does no harm.
-            let _ = storage.remove_tree(&database.location);
+            let _ = storage.remove_tree(&location);
         }
         Ok(())
     }
@@ -225,8 +185,8 @@ impl Catalog for MemoryCatalog {
         view: Arc<ViewDefinition>,
         mode: SaveMode,
     ) -> Result<()> {
-        self.with_database(context, &name.namespace, |database| {
-            match (database.entries.get(&name.name), mode) {
+        self.keeper.update(context, |databases| {
+            match (databases.named(&name.namespace)?.entries.get(&name.name), mode) {
                 (Some(Stored::Table(_)), _) => Err(analysis!(
                     "EXPECT_VIEW_NOT_TABLE.NO_ALTERNATIVE",
                     "`{}` is a table, which a view cannot replace.",
@@ -236,10 +196,9 @@ impl Catalog for MemoryCatalog {
                     Err(analysis!("TABLE_OR_VIEW_ALREADY_EXISTS", "{name} exists. Add OR REPLACE.")
                         .with("relationName", name))
                 }
-                (Some(Stored::View(..)), SaveMode::Ignore | SaveMode::Append) => Ok(()),
+                (Some(Stored::View(..)), SaveMode::Ignore | SaveMode::Append) => Ok(Vec::new()),
                 (Some(Stored::View(..)), SaveMode::Overwrite) | (None, _) => {
-                    database.entries.insert(name.name.clone(), Stored::View(view, Options::new()));
-                    Ok(())
+                    Ok(vec![Edit::put(name, Stored::View(view.clone(), Options::new()))])
                 }
             }
         })
@@ -254,14 +213,17 @@ impl Catalog for MemoryCatalog {
         alter::alter(self, context, name, change)
     }
 
+    /// The name goes first, so that a kill cannot leave a table with only some of its files.
     fn drop_entry(&self, context: &dyn TableContext, name: &Identifier) -> Result<()> {
-        if let Stored::Table(table) = self.get(context, name)? {
-            table.release_files(context)?;
+        let mut dropped = self.get(context, name)?;
+        self.keeper.update(context, |databases| {
+            dropped = stored_as(databases, name)?;
+            Ok(vec![Edit::remove(name)])
+        })?;
+        match dropped {
+            Stored::Table(table) => table.release_files(context),
+            Stored::View(..) => Ok(()),
         }
-        self.with_database(context, &name.namespace, |database| {
-            database.entries.remove(&name.name);
-            Ok(())
-        })
     }
 
     fn partitions(
@@ -270,6 +232,9 @@ impl Catalog for MemoryCatalog {
         name: &Identifier,
         spec: &PartitionSpec,
     ) -> Result<Vec<String>> {
+        if let Some(table) = self.table(context, name)?.versioned(context)? {
+            return table.partition_names(context);
+        }
         partitions::Partitions::of(self, context, name)?.list(spec)
     }
 }

@@ -9,7 +9,7 @@ use firesteel_parser::command::Repair;
 use firesteel_tables::{FileChange, Identifier, PartitionSpec, TableContext, file_error};
 use firesteel_types::{Error, Result, analysis, unsupported};
 
-use crate::MemoryCatalog;
+use crate::SessionCatalog;
 
 /// The partitions of one table.
 pub(crate) struct Partitions<'a> {
@@ -21,7 +21,7 @@ pub(crate) struct Partitions<'a> {
 
 impl<'a> Partitions<'a> {
     pub(crate) fn of(
-        catalog: &MemoryCatalog,
+        catalog: &SessionCatalog,
         context: &'a dyn TableContext,
         name: &'a Identifier,
     ) -> Result<Self> {
@@ -71,7 +71,7 @@ impl<'a> Partitions<'a> {
             let path = self.folder.location.join(partition);
             self.context.storage().make_folder(&path).map_err(file_error)?;
         }
-        self.folder.partitions.add(added);
+        self.folder.partitions.add(added)?;
         self.announce_change();
         Ok(())
     }
@@ -91,8 +91,11 @@ impl<'a> Partitions<'a> {
         if self.is_managed && !dropped.is_empty() {
             let publication = Publication::Replace(dropped.iter().cloned().collect());
             self.folder.remove_files(self.context, publication)?;
+            let (storage, location) = (self.context.storage(), &self.folder.location);
+            self.folder.partitions.forget_emptied(storage, location, |it| dropped.contains(it))?;
+        } else {
+            self.folder.partitions.retain(|partition| !dropped.contains(partition))?;
         }
-        self.folder.partitions.retain(|partition| !dropped.contains(partition));
         self.announce_change();
         Ok(())
     }
@@ -101,10 +104,10 @@ impl<'a> Partitions<'a> {
         let _changing = self.folder.partitions.lock_for_change();
         let found = self.folder.find_partitions(self.context)?;
         if matches!(repair, Repair::Drop | Repair::Sync) {
-            self.folder.partitions.retain(|partition| found.contains(partition));
+            self.folder.partitions.retain(|partition| found.contains(partition))?;
         }
         if matches!(repair, Repair::Add | Repair::Sync) {
-            self.folder.partitions.add(found);
+            self.folder.partitions.add(found)?;
         }
         self.announce_change();
         Ok(())

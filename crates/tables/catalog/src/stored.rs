@@ -1,13 +1,16 @@
 //! What the catalog keeps under a name.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use firesteel_formats::{PartitionRegistry, TableFolder};
 use firesteel_parser::ast::{Options, Read};
 use firesteel_tables::{
-    FileChange, Table, TableContext, TableDefinition, ViewDefinition, file_error,
+    FileChange, Identifier, Table, TableContext, TableDefinition, VersionedTable, ViewDefinition,
+    file_error,
 };
-use firesteel_types::{Result, Type};
+use firesteel_types::{Result, Type, analysis};
+use uuid::Uuid;
 
 #[derive(Clone)]
 pub(crate) enum Stored {
@@ -20,9 +23,56 @@ pub(crate) enum Stored {
 pub(crate) struct StoredTable {
     pub(crate) definition: TableDefinition,
     pub(crate) partitions: PartitionRegistry,
+    /// What a journal calls `partitions`.
+    pub(crate) registry_id: String,
+    /// The folder that it had before a rename, until that has been moved.
+    pub(crate) moving_from: Option<PathBuf>,
+}
+
+impl Stored {
+    pub(crate) fn into_table(self, name: &Identifier) -> Result<StoredTable> {
+        match self {
+            Self::Table(table) => Ok(table),
+            Self::View(..) => Err(analysis!(
+                "EXPECT_TABLE_NOT_VIEW.NO_ALTERNATIVE",
+                "{name} is a view, and this needs a table."
+            )),
+        }
+    }
 }
 
 impl StoredTable {
+    /// A table with no partitions yet.
+    pub(crate) fn new(definition: TableDefinition) -> Self {
+        let registry_id = Uuid::new_v4().to_string();
+        Self {
+            definition,
+            partitions: PartitionRegistry::default(),
+            registry_id,
+            moving_from: None,
+        }
+    }
+
+    /// The table itself, if it keeps its own definition.
+    pub(crate) fn versioned(
+        &self,
+        context: &dyn TableContext,
+    ) -> Result<Option<Arc<dyn VersionedTable>>> {
+        let format = context.data_source(&self.definition.source)?.table_format();
+        let place = format.zip(self.definition.location.as_ref());
+        place.map(|(format, location)| format.open_at(context, location)).transpose()
+    }
+
+    /// A versioned table that cannot be opened must still be found, so that it can be dropped.
+    pub(crate) fn current_definition(self, context: &dyn TableContext) -> TableDefinition {
+        match self.versioned(context) {
+            Ok(Some(table)) => {
+                TableDefinition { is_managed: self.definition.is_managed, ..table.definition() }
+            }
+            _ => self.definition,
+        }
+    }
+
     /// Its files, unless its source keeps the rows in some other way.
     pub(crate) fn folder(&self, context: &dyn TableContext) -> Result<Option<TableFolder>> {
         let definition = &self.definition;
@@ -31,8 +81,8 @@ impl StoredTable {
             format,
             options: definition.options.clone(),
             location,
-            data_fields: definition.data_fields().to_vec(),
-            partition_fields: definition.partition_fields().to_vec(),
+            data_fields: definition.data_fields(),
+            partition_fields: definition.partition_fields(),
             partitions: self.partitions.clone(),
         }))
     }
@@ -40,6 +90,9 @@ impl StoredTable {
     pub(crate) fn open(&self, context: &dyn TableContext) -> Result<Arc<dyn Table>> {
         if let Some(folder) = self.folder(context)? {
             return folder.open(context);
+        }
+        if let Some(table) = self.versioned(context)? {
+            return Ok(table);
         }
         let schema = Type::record(self.definition.fields.clone());
         open_by_source(context, &self.definition, Some(schema))

@@ -20,7 +20,13 @@ use std::sync::Arc;
 
 use firesteel_tables::{DataSource, FileFormat};
 
-pub use self::table::{FileSource, FilesWrite, PartitionRegistry, TableFolder, partition_folder};
+pub use self::parquet::{Bounds, ColumnMatching, may_pass, parquet_reader, parquet_writer};
+pub use self::table::{
+    FileRange, FileSample, FileSource, FilesWrite, MEMORY_SHARES_OF_A_FILE, PartitionFile,
+    PartitionRegistry, PartitionStore, TableFolder, constant_column, folder_name, metadata_field,
+    metadata_value, most_rows_in_a_file, partition_folder, partition_statistics, plan_splits,
+    prune_partitions, split_of,
+};
 use self::text::TextFormat;
 
 /// Every format. A new one needs a line here.

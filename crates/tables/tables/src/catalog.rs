@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use firesteel_parser::ast::{Options, Query};
-use firesteel_parser::command::{Repair, SaveMode};
+use firesteel_parser::command::{Repair, Revision, SaveMode};
 use firesteel_types::{Field, Result, analysis, quote_all, unsupported};
 
 use crate::{PartitionSpec, Table, TableContext, TableWrite};
@@ -153,10 +153,10 @@ pub enum CatalogEntry {
 /// What a catalog records about a table.
 #[derive(Clone, Debug)]
 pub struct TableDefinition {
-    /// Its columns. Those that partition it come last.
+    /// Its columns. In a plain folder of files, those that partition it come last.
     pub fields: Vec<Field>,
-    /// How many of the columns partition it.
-    pub partition_count: usize,
+    /// The positions of the columns that partition it.
+    pub partition_by: Vec<usize>,
     /// The name of its [`DataSource`](crate::DataSource).
     pub source: String,
     /// The source's options.
@@ -173,13 +173,19 @@ pub struct TableDefinition {
 
 impl TableDefinition {
     /// The columns that are stored with the rows.
-    pub fn data_fields(&self) -> &[Field] {
-        &self.fields[..self.fields.len() - self.partition_count]
+    pub fn data_fields(&self) -> Vec<Field> {
+        let positions = (0..self.fields.len()).filter(|it| !self.partition_by.contains(it));
+        positions.map(|position| self.fields[position].clone()).collect()
+    }
+
+    /// Whether any column partitions it.
+    pub fn is_partitioned(&self) -> bool {
+        !self.partition_by.is_empty()
     }
 
     /// Fails if every column partitions it.
     pub fn check_has_data_column(&self) -> Result<()> {
-        if self.partition_count > 0 && self.data_fields().is_empty() {
+        if self.is_partitioned() && self.data_fields().is_empty() {
             return Err(analysis!(
                 "ALL_PARTITION_COLUMNS_NOT_ALLOWED",
                 "A table needs a column that it is not partitioned by."
@@ -189,8 +195,8 @@ impl TableDefinition {
     }
 
     /// The columns that partition it.
-    pub fn partition_fields(&self) -> &[Field] {
-        &self.fields[self.fields.len() - self.partition_count..]
+    pub fn partition_fields(&self) -> Vec<Field> {
+        self.partition_by.iter().map(|position| self.fields[*position].clone()).collect()
     }
 }
 
@@ -224,10 +230,12 @@ pub struct NewTable {
     /// With `Overwrite` it replaces a table of that name. With `Append` it may keep rows that are
     /// at its location.
     pub mode: SaveMode,
-    /// Its columns, with those that partition it last. `None` asks for them to be inferred.
+    /// Whether it is `CREATE OR REPLACE`, as opposed to a save in the mode `overwrite`.
+    pub is_replacement: bool,
+    /// Its columns, ordered as in [`TableDefinition`]. `None` asks for them to be inferred.
     pub fields: Option<Vec<Field>>,
-    /// How many of the columns partition it.
-    pub partition_count: usize,
+    /// The positions of the columns that partition it.
+    pub partition_by: Vec<usize>,
     /// The name of its [`DataSource`](crate::DataSource).
     pub source: String,
     /// The source's options.
@@ -245,8 +253,10 @@ pub struct NewTable {
 pub enum TableChange {
     /// Gives it another name in its namespace.
     Rename(String),
-    /// Adds columns before those that partition it.
+    /// Adds columns. In a plain folder of files, they go before those that partition it.
     AddColumns(Vec<Field>),
+    /// Changes its columns or its constraints in a way that only a versioned table can.
+    Revise(Revision),
     /// Adds or replaces properties.
     SetProperties(Options),
     /// Removes properties.

@@ -1,13 +1,16 @@
 //! What tables and catalogs may ask of the session that uses them.
 
+use std::any::Any;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use bytes::Bytes;
 use firesteel_files::Storage;
-use firesteel_functions::Builder;
+use firesteel_functions::{Attribute, Builder, Expr};
+use firesteel_parser::ast::{self, Query};
 use firesteel_types::{Error, Result, Value, analysis};
 
-use crate::{DataSource, NotesId, Table};
+use crate::{DataSource, NotesId, PartitionWriter, Portable, Table, WriteLayout};
 
 /// A session's `spark.sql.*` settings, by their full names.
 pub trait SessionSettings {
@@ -56,6 +59,23 @@ pub trait TableContext {
     /// Reads all of `table` in the executors, and brings its rows here. Schema inference uses it.
     fn collect(&self, table: Arc<dyn Table>) -> Result<Vec<Vec<Value>>>;
 
+    /// Runs a query of `table`, stages its rows with `writer`, and gives what each task returned.
+    /// `shape` makes that query from one that reads the whole table.
+    fn stage(
+        &self,
+        table: Arc<dyn Table>,
+        shape: &dyn Fn(Query) -> Query,
+        writer: Portable<dyn PartitionWriter>,
+        layout: WriteLayout,
+    ) -> Result<Vec<Bytes>>;
+
+    /// Resolves a condition on a row of `columns`. It may have no subquery or Python function.
+    fn condition(&self, written: &ast::Expr, columns: &[Attribute]) -> Result<Expr>;
+
+    /// The state of the table at `location` that all of this request reads. Only the first call
+    /// for it calls `load`.
+    fn pinned(&self, location: &Path, load: &dyn Fn() -> Result<Pinned>) -> Result<Pinned>;
+
     /// Tells the application's caches that files at `path` are no longer what they were.
     fn files_changed(&self, path: &Path, change: FileChange);
 
@@ -64,6 +84,9 @@ pub trait TableContext {
         self.storage().resolve(Path::new(path)).map_err(file_error)
     }
 }
+
+/// A table's state, in a form that only its source knows.
+pub type Pinned = Arc<dyn Any + Send + Sync>;
 
 /// What has happened to a table's files.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

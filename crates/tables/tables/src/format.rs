@@ -178,6 +178,9 @@ pub struct FileScan<'a> {
     pub filters: &'a [Expr],
     /// Whether [only bounds](crate::ScanRequest::wants_only_bounds) are needed.
     pub wants_only_bounds: bool,
+    /// Whether each batch has a last column with each row's position in its file. Only a
+    /// [columnar](FileFormat::is_columnar) format is asked for that.
+    pub wants_positions: bool,
     /// Takes its remarks and counts.
     pub context: &'a ReadContext,
 }

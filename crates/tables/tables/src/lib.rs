@@ -8,7 +8,7 @@
 //!
 //! A [`Catalog`] finds a table by its name, and a [`DataSource`] by its options, as in
 //! `spark.read.format(...)`. A folder of files is one kind of [`Table`], which leaves each file to
-//! a [`FileFormat`].
+//! a [`FileFormat`]. A [`VersionedTable`] is another, which keeps a history.
 //!
 //! Planning has no side effect: only [`TableWrite::begin`], [`Transaction::commit`] and a catalog's
 //! changes alter what is stored.
@@ -29,6 +29,7 @@ mod scan;
 mod source;
 mod statistics;
 mod table;
+mod versioned;
 mod write;
 
 pub use catalog::{
@@ -36,7 +37,7 @@ pub use catalog::{
     TableChange, TableDefinition, ViewDefinition, is_plain_name,
 };
 pub use conditions::Conditions;
-pub use context::{FileChange, SessionSettings, TableContext, file_error};
+pub use context::{FileChange, Pinned, SessionSettings, TableContext, file_error};
 pub use counters::Counters;
 pub use format::{
     FileFormat, FileReader, FileScan, FileSchema, FileWriter, FormatOptions, FoundFiles, OpenFile,
@@ -52,6 +53,9 @@ pub use scan::{
 pub use source::{DataSource, ParsedText, RecordParser, SaveRequest, TextInput};
 pub use statistics::{ColumnStatistics, Statistics};
 pub use table::{ColumnRole, Table, TableColumn, Version};
+pub use versioned::{
+    Edit, EditCounts, EditRequest, Report, RowChange, TableFormat, VersionedTable,
+};
 pub use write::{
     PartitionSpec, PartitionValue, PartitionWriter, TableWrite, Transaction, WriteLayout,
     WriteMode, WriteRequest,

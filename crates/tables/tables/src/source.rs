@@ -7,7 +7,7 @@ use firesteel_parser::command::SaveMode;
 use firesteel_types::{Field, Result, Value, unsupported};
 
 use crate::batches::Batches;
-use crate::{FileFormat, Portable, Table, TableContext, TableWrite};
+use crate::{FileFormat, Portable, Table, TableContext, TableFormat, TableWrite};
 
 /// Opens tables of one kind from their paths and options.
 pub trait DataSource: Send + Sync {
@@ -32,6 +32,11 @@ pub trait DataSource: Send + Sync {
     fn file_format(&self) -> Option<&'static dyn FileFormat> {
         None
     }
+
+    /// The format of its tables, if they keep their own definitions and histories.
+    fn table_format(&self) -> Option<&'static dyn TableFormat> {
+        None
+    }
 }
 
 /// What a save wants of a source.
@@ -43,10 +48,11 @@ pub struct SaveRequest {
     pub mode: SaveMode,
     /// The writer's options, with their names in lower case.
     pub options: Options,
-    /// The columns of the rows. Those that partition the table come last.
+    /// The columns of the rows. Those that partition the table come last, unless the source has a
+    /// [table format](DataSource::table_format).
     pub fields: Vec<Field>,
-    /// How many of the columns partition the table.
-    pub partition_count: usize,
+    /// The positions of the columns that partition the table.
+    pub partition_by: Vec<usize>,
 }
 
 /// Turns a column of text into other columns, in an executor.

@@ -7,7 +7,8 @@ use std::sync::Arc;
 use firesteel_types::{Field, Result, unsupported};
 
 use crate::{
-    ScanRequest, Statistics, TableContext, TableScan, TableWrite, WriteRequest, abbreviated_list,
+    ScanRequest, Statistics, TableContext, TableScan, TableWrite, VersionedTable, WriteRequest,
+    abbreviated_list,
 };
 
 /// Rows that a query can read, wherever they are kept.
@@ -31,7 +32,8 @@ pub trait Table: Send + Sync {
 
     /// Checks a write, without starting it. It gives `None` if there is nothing to do.
     ///
-    /// The rows will have the table's columns in order, without those of metadata.
+    /// The rows will have the table's columns in order, without those of metadata, unless the write
+    /// asks for [others](TableWrite::fields).
     fn write(
         &self,
         _context: &dyn TableContext,
@@ -52,7 +54,12 @@ pub trait Table: Send + Sync {
     ///
     /// A table that cannot tell gives `None`. Its cache then serves until it is refreshed, or
     /// until this application writes to one of its [`locations`](Self::locations).
-    fn version(&self) -> Option<Version> {
+    fn version(&self, _context: &dyn TableContext) -> Option<Version> {
+        None
+    }
+
+    /// The same table, if it keeps a history and its rows can be changed.
+    fn as_versioned(&self) -> Option<&dyn VersionedTable> {
         None
     }
 

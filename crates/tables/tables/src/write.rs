@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use firesteel_engine::Scope;
-use firesteel_parser::ast::Options;
-use firesteel_types::Result;
+use firesteel_parser::ast::{Expr, Options};
+use firesteel_types::{Field, Result};
 
 use crate::batches::Batches;
 use crate::{Portable, Table, TableContext};
@@ -19,6 +19,10 @@ pub struct WriteRequest {
     pub partition: PartitionSpec,
     /// The writer's options, with their names in lower case.
     pub options: Options,
+    /// The query's own columns, if they are matched by name. A versioned table may grow to fit them.
+    pub named_fields: Option<Vec<Field>>,
+    /// An overwrite replaces only the rows that meet this, and all its own rows must meet it too.
+    pub replace_where: Option<Expr>,
 }
 
 /// What a write does with the rows that are there.
@@ -66,6 +70,12 @@ impl PartitionSpec {
 pub trait TableWrite: Send + Sync {
     /// The line that `EXPLAIN` and the UI show after the word `Write`. It must hold no secret.
     fn describe(&self) -> String;
+
+    /// The columns that its rows must have, if it has chosen them itself. The query's are fitted
+    /// to these by name, and one that the query lacks is null.
+    fn fields(&self) -> Option<&[Field]> {
+        None
+    }
 
     /// How the rows must be arranged when they reach the writers.
     fn layout(&self) -> WriteLayout {

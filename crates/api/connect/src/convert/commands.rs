@@ -1,17 +1,23 @@
 //! Converts the commands that write a DataFrame or make a view of it.
 
-use firesteel_parser::ast::{Expr, Query};
+use firesteel_parser::ast::{Expr, Query, Rel};
 use firesteel_parser::command::{
-    Command, CreateTable, CreateView, Insert, Lifetime, Save, SaveMode,
+    Assignments, Command, CreateTable, CreateView, EditAction, EditClause, EditRows, Insert,
+    Lifetime, Matching, Save, SaveMode,
 };
 use firesteel_parser::parse_name;
 use firesteel_types::{Result, analysis, unsupported};
 
 use super::{Converter, lowercase_options, missing_field, required};
+use crate::proto::expression::ExprType;
+use crate::proto::merge_action::ActionType;
 use crate::proto::write_operation::save_table::TableSaveMethod;
 use crate::proto::write_operation::{self, SaveType};
 use crate::proto::write_operation_v2::Mode;
-use crate::proto::{CreateDataFrameViewCommand, WriteOperation, WriteOperationV2};
+use crate::proto::{
+    CreateDataFrameViewCommand, Expression, MergeAction, MergeIntoTableCommand, WriteOperation,
+    WriteOperationV2,
+};
 
 impl Converter<'_> {
     /// `createTempView` and its kin.
@@ -80,8 +86,9 @@ impl Converter<'_> {
         let query = self.relation(required(&write.input)?)?;
         let mut options = lowercase_options(&write.options);
         let command = match write.mode() {
-            mode @ (Mode::Create | Mode::CreateOrReplace) => {
-                let is_replacement = mode == Mode::CreateOrReplace;
+            mode @ (Mode::Create | Mode::CreateOrReplace | Mode::Replace) => {
+                let is_replacement = mode != Mode::Create;
+                let must_exist = mode == Mode::Replace;
                 let mode = if is_replacement { SaveMode::Overwrite } else { SaveMode::Error };
                 let partition_by = self.expressions(&write.partitioning_columns)?;
                 Command::CreateTable(Box::new(CreateTable {
@@ -93,6 +100,7 @@ impl Converter<'_> {
                         .collect::<Result<_>>()?,
                     properties: write.table_properties.clone().into_iter().collect(),
                     is_replacement,
+                    must_exist,
                     query: Some(query),
                     ..CreateTable::new(name, mode)
                 }))
@@ -102,14 +110,77 @@ impl Converter<'_> {
                 let insert = Insert::new(name, query, mode == Mode::OverwritePartitions);
                 Command::Insert(Box::new(Insert { options, by_name: true, ..insert }))
             }
-            Mode::Overwrite | Mode::Replace => {
-                return Err(unsupported!(
-                    "writeTo's overwrite and replace; use overwritePartitions or createOrReplace"
-                ));
+            Mode::Overwrite => {
+                let replace_where = Some(self.expression(required(&write.overwrite_condition)?)?);
+                let insert = Insert::new(name, query, true);
+                Command::Insert(Box::new(Insert {
+                    options,
+                    by_name: true,
+                    replace_where,
+                    ..insert
+                }))
             }
             Mode::Unspecified => return Err(missing_field()),
         };
         Ok(command.query())
+    }
+
+    /// `df.mergeInto(table, condition)`.
+    pub(crate) fn merge_into(&mut self, merge: &MergeIntoTableCommand) -> Result<Query> {
+        let mut clauses = Vec::new();
+        for (matching, actions) in [
+            (Matching::Both, &merge.match_actions),
+            (Matching::SourceOnly, &merge.not_matched_actions),
+            (Matching::TargetOnly, &merge.not_matched_by_source_actions),
+        ] {
+            for action in actions {
+                let Some(ExprType::MergeAction(action)) = &action.expr_type else {
+                    return Err(missing_field());
+                };
+                clauses.push(self.merge_clause(matching, action)?);
+            }
+        }
+        let source = self.relation(required(&merge.source_table_plan)?)?;
+        let edit = EditRows {
+            target: Rel::Table(parse_name(&merge.target_table_name)?).into(),
+            source: Some((source, self.expression(required(&merge.merge_condition)?)?)),
+            clauses,
+            evolves_schema: merge.with_schema_evolution,
+        };
+        Ok(Command::Edit(Box::new(edit)).query())
+    }
+
+    fn merge_clause(&mut self, matching: Matching, sent: &MergeAction) -> Result<EditClause> {
+        let pairs = sent.assignments.iter().map(|it| (it.key.as_ref(), it.value.as_ref()));
+        let listed = self.assignments(pairs)?;
+        let action = match sent.action_type() {
+            ActionType::Delete => EditAction::Delete,
+            ActionType::Insert => EditAction::Insert(listed),
+            ActionType::InsertStar => EditAction::Insert(Assignments::All),
+            ActionType::Update => EditAction::Update(listed),
+            ActionType::UpdateStar => EditAction::Update(Assignments::All),
+            ActionType::Invalid => return Err(missing_field()),
+        };
+        let condition = sent.condition.as_ref().map(|it| self.expression(it)).transpose()?;
+        Ok(EditClause { matching, condition, action })
+    }
+
+    /// Converts pairs of a column and its new value.
+    pub(super) fn assignments<'m>(
+        &mut self,
+        pairs: impl Iterator<Item = (Option<&'m Expression>, Option<&'m Expression>)>,
+    ) -> Result<Assignments> {
+        let mut listed = Vec::new();
+        for (column, value) in pairs {
+            let Expr::Column(name, _) = self.expression(required(&column)?)? else {
+                return Err(analysis!(
+                    "INVALID_ATTRIBUTE_NAME_SYNTAX",
+                    "Only a column or a field can be given a value."
+                ));
+            };
+            listed.push((name, self.expression(required(&value)?)?));
+        }
+        Ok(Assignments::Listed(listed))
     }
 }
 

@@ -5,6 +5,7 @@
 
 mod catalog;
 mod commands;
+mod delta;
 mod expressions;
 mod literals;
 mod relations;

@@ -39,6 +39,7 @@ impl Converter<'_> {
         Ok(match kind {
             RelType::Read(source) => read(source)?.into(),
             RelType::Sql(sql) => self.sql(sql)?,
+            RelType::Extension(packed) => self.delta_relation(packed)?,
             RelType::Catalog(call) => catalog::command(call)?.query(),
             RelType::LocalRelation(rows) => {
                 let schema = rows.schema.as_deref().map(parse_type_or_schema).transpose()?;
@@ -259,7 +260,9 @@ fn read(read: &proto::Read) -> Result<Rel> {
     }
     match required(&read.read_type)? {
         ReadType::NamedTable(table) if !table.options.is_empty() => {
-            Err(unsupported!("options for reading a table"))
+            let options = lowercase_options(&table.options).into_iter();
+            let options = options.map(|(option, value)| (option, Expr::text(value))).collect();
+            Ok(Rel::Versioned(parse_name(&table.unparsed_identifier)?, options))
         }
         ReadType::NamedTable(table) => Ok(Rel::Table(parse_name(&table.unparsed_identifier)?)),
         ReadType::DataSource(source) => {

@@ -58,12 +58,15 @@ impl Volume for Local {
         handle.write_all(content)?;
         handle.sync_all()?;
         // A link is refused in one step even on NFS, which has no such rename.
-        match fs::hard_link(&draft, file) {
+        let outcome = match fs::hard_link(&draft, file) {
             Err(error) if error.kind() != ErrorKind::AlreadyExists => {
-                self.transfer(&draft, file, &[])?
+                self.transfer(&draft, file, &[])
             }
-            outcome => outcome?,
-        }
+            outcome => outcome,
+        };
+        // A draft that is left behind does no harm.
+        let _ = fs::remove_file(&draft);
+        outcome?;
         file.parent().map_or(Ok(()), |folder| if_present(self.sync(folder)).map(drop))
     }
 

@@ -135,7 +135,18 @@ impl InputFile {
         Status { len, modified_millis, tag, ..Status::default() }
     }
 
-    fn new(path: PathBuf, metadata: &Metadata) -> Self {
+    pub(crate) fn unseen(path: PathBuf, len: u64) -> Self {
+        Self {
+            path,
+            len,
+            modified: (0, 0),
+            identity: Default::default(),
+            remote: None,
+            blocks: None,
+        }
+    }
+
+    pub(crate) fn new(path: PathBuf, metadata: &Metadata) -> Self {
         let modified = (metadata.mtime(), metadata.mtime_nsec());
         let identity = (metadata.ino(), metadata.ctime(), metadata.ctime_nsec());
         Self { path, len: metadata.len(), modified, identity, remote: None, blocks: None }

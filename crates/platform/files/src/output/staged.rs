@@ -31,7 +31,8 @@ pub struct StagedFile {
     /// Where it goes, within the target.
     #[serde(with = "crate::path_serde")]
     pub name: PathBuf,
-    pub(crate) len: u64,
+    /// Its length in bytes.
+    pub len: u64,
     /// What an object store needs in order to publish it.
     pub(crate) receipt: Vec<String>,
 }

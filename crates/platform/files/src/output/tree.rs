@@ -1,5 +1,6 @@
 //! A save of a folder with folders in it: new, added to, or in place of old data.
 
+use std::collections::BTreeSet;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -11,6 +12,7 @@ use crate::commit::{
 };
 use crate::error::{Error, Kind, Problem};
 use crate::identity::canonical;
+use crate::parallel::map_in_parallel;
 use crate::remote::{is_remote, split};
 use crate::storage::Storage;
 use crate::transient::TransientDir;
@@ -80,6 +82,23 @@ impl TreeOutput {
     /// What a task needs in order to write its files.
     pub fn staging(&self) -> Staging {
         self.staging.clone()
+    }
+
+    /// Puts files in their places, one by one and with no marker. It is for a table whose log says
+    /// which files count, so that the log's entry is the commit.
+    pub fn place(&self, files: &[StagedFile]) -> Result<(), Error> {
+        let (volume, target) = (&*self.volume, &self.staging.target);
+        let folders: BTreeSet<&Path> =
+            files.iter().flat_map(|file| file.name.ancestors().skip(1)).collect();
+        let folders: Vec<PathBuf> = folders.into_iter().map(|it| target.join(it)).collect();
+        let place_all = || -> io::Result<()> {
+            folders.iter().try_for_each(|folder| volume.ensure_folder(folder))?;
+            map_in_parallel(files, volume.width(), |file| {
+                volume.transfer(&file.staged, &target.join(&file.name), &file.receipt)
+            })?;
+            folders.iter().try_for_each(|folder| volume.sync(folder))
+        };
+        place_all().map_err(|error| Error::io("save", target, error))
     }
 
     /// Publishes the files of one attempt at each partition.

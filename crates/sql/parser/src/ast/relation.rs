@@ -20,6 +20,8 @@ pub enum Rel {
     OneRow,
     /// A table, view or CTE by name.
     Table(Name),
+    /// A versioned table by name, with a reader's options, such as the version to read.
+    Versioned(Name, Vec<(String, Expr)>),
     /// Files, as `spark.read` names them.
     Read(Read),
     /// Rows from the client as an Arrow IPC stream, and a schema that overrides the stream's own.

@@ -10,8 +10,8 @@ use crate::lexer::Token;
 
 /// The first words of Spark's statements that are refused by name.
 const UNSUPPORTED_STATEMENTS: &[&str] = &[
-    "merge", "update", "delete", "load", "add", "list", "declare", "execute", "begin", "call",
-    "comment", "grant", "revoke",
+    "load", "add", "list", "declare", "execute", "begin", "call", "comment", "grant", "revoke",
+    "convert", "generate", "reorg",
 ];
 
 impl Parser<'_> {
@@ -22,6 +22,9 @@ impl Parser<'_> {
             insert.query = with.around(insert.query);
             return Ok(Command::Insert(Box::new(insert)).query());
         }
+        if let Some(edit) = self.edit()? {
+            return Ok(with.around(edit.query()));
+        }
         if with.is_empty()
             && let Some(command) = self.command()?
         {
@@ -30,7 +33,7 @@ impl Parser<'_> {
         Ok(with.around(self.query()?))
     }
 
-    /// A command other than `INSERT`, if the next word starts one.
+    /// A command that cannot follow `WITH`, if the next word starts one.
     fn command(&mut self) -> Result<Option<Command>> {
         if let Some(keyword) = self.eat_any(UNSUPPORTED_STATEMENTS) {
             return Err(unsupported!("{} statements", keyword.to_uppercase()));
@@ -47,14 +50,18 @@ impl Parser<'_> {
             "drop" => Self::drop_object,
             "explain" => Self::explain,
             "msck" => Self::msck_repair,
+            "optimize" => Self::optimize,
             "refresh" => Self::refresh,
             "repair" => Self::repair,
+            "replace" => Self::replace_table,
             "reset" => Self::reset,
+            "restore" => Self::restore,
             "set" => Self::set,
             "show" => Self::show,
             "truncate" => Self::truncate,
             "uncache" => Self::uncache,
             "use" => Self::use_database,
+            "vacuum" => Self::vacuum,
             _ => return Ok(None),
         };
         self.advance();
@@ -152,6 +159,7 @@ impl Parser<'_> {
             ("schemas", Listing::Databases),
             ("namespaces", Listing::Databases),
             ("tables", Listing::Tables),
+            ("table extended", Listing::TablesInDetail),
             ("views", Listing::Views),
             ("functions", Listing::Functions),
             ("columns", Listing::Columns),
@@ -180,6 +188,9 @@ impl Parser<'_> {
             && (self.eat("query") || self.sees_any_at(0, &["select", "with", "values", "from"]))
         {
             return Ok(Command::DescribeQuery(self.query()?));
+        }
+        if !self.sees_only_a_name() && self.sees_any_at(0, &["history", "detail"]) {
+            return self.describe_versions();
         }
         if self.eat_unless_the_name(&["function"]) {
             return Err(unsupported!("DESCRIBE FUNCTION"));

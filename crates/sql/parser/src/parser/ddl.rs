@@ -21,7 +21,6 @@ const TABLE_CLAUSES: &[&str] = &[
     "clustered",
     "cluster",
     "row",
-    "like",
 ];
 /// The table properties that Spark sets itself, from other clauses.
 const RESERVED_PROPERTIES: [&str; 4] = ["external", "location", "owner", "provider"];
@@ -77,7 +76,14 @@ impl Parser<'_> {
             (true, false) => Lifetime::Session,
             (false, _) => Lifetime::Lasting,
         };
-        self.create_view(name, lifetime, mode)
+        self.view_definition(name, lifetime, mode).map(Command::CreateView)
+    }
+
+    /// What follows `REPLACE`.
+    pub(super) fn replace_table(&mut self) -> Result<Command> {
+        self.expect("table")?;
+        let table = CreateTable::new(self.qualified_name()?, SaveMode::Overwrite);
+        self.create_table(CreateTable { is_replacement: true, must_exist: true, ..table }, false)
     }
 
     /// `CREATE TEMPORARY VIEW name [(columns with types)] USING format` has a table's clauses.
@@ -103,7 +109,12 @@ impl Parser<'_> {
     }
 
     /// `[(columns)] [COMMENT '…'] AS query`. The comments are accepted, but not kept.
-    fn create_view(&mut self, name: Name, lifetime: Lifetime, mode: SaveMode) -> Result<Command> {
+    fn view_definition(
+        &mut self,
+        name: Name,
+        lifetime: Lifetime,
+        mode: SaveMode,
+    ) -> Result<Box<CreateView>> {
         let columns = self.optional_parenthesized_list(|parser| {
             let column = parser.identifier()?;
             parser.parse_after("comment", Self::string_literal)?;
@@ -114,11 +125,20 @@ impl Parser<'_> {
         let start = self.offset_in_text();
         let query = self.query()?;
         let text = self.sql[start..self.offset_in_text()].trim().to_owned();
-        Ok(Command::CreateView(Box::new(CreateView { name, lifetime, mode, columns, query, text })))
+        Ok(Box::new(CreateView { name, lifetime, mode, columns, query, text }))
     }
 
     /// What follows the table's name: `[(columns)] clauses [[AS] query]`.
     fn create_table(&mut self, mut table: CreateTable, is_external: bool) -> Result<Command> {
+        if self.sees("clone")
+            || self.sees_at(1, "clone") && self.sees_any_at(0, &["shallow", "deep"])
+        {
+            return Err(unsupported!("CLONE; use CREATE TABLE AS"));
+        }
+        if let Some(model) = self.parse_after("like", Self::qualified_name)? {
+            self.table_clauses(&mut table, &mut Vec::new())?;
+            return Ok(Command::CreateTableLike(Box::new(table), model));
+        }
         let has_columns = self.sees("(") && !self.sees_query_at(1);
         let mut columns = Vec::new();
         if has_columns {
@@ -164,7 +184,6 @@ impl Parser<'_> {
                 "comment" => table.comment = Some(self.string_literal()?),
                 "tblproperties" => table.properties = self.table_properties()?,
                 "row" => return Err(unsupported!("Hive's row formats")),
-                "like" => return Err(unsupported!("CREATE TABLE LIKE")),
                 _ => return Err(unsupported!("bucketed and clustered tables")),
             }
         }
@@ -237,10 +256,14 @@ impl Parser<'_> {
     }
 
     pub(super) fn alter(&mut self) -> Result<Command> {
-        if self.eat_any(&["table", "view"]).is_none() {
+        let Some(kind) = self.eat_any(&["table", "view"]) else {
             return Err(unsupported!("ALTER {}", self.remaining_text()));
-        }
+        };
         let name = self.qualified_name()?;
+        if kind == "view" && self.sees("as") {
+            let view = self.view_definition(name, Lifetime::Lasting, SaveMode::Overwrite)?;
+            return Ok(Command::RedefineView(view));
+        }
         let is_about_partitions = self.sees_any_at(1, &["if", "partition"]);
         let alteration = if self.eat("rename to") {
             Alteration::Rename(self.qualified_name()?)
@@ -261,6 +284,8 @@ impl Parser<'_> {
             self.add_partitions()?
         } else if is_about_partitions && self.eat("drop") {
             self.drop_partitions()?
+        } else if let Some(revision) = self.revision()? {
+            Alteration::Revise(revision)
         } else {
             return Err(unsupported!("ALTER … {}", self.remaining_text()));
         };

@@ -6,6 +6,7 @@
 mod commands;
 mod cursor;
 mod ddl;
+mod edits;
 mod expressions;
 mod functions;
 mod grouping;
@@ -17,6 +18,7 @@ mod queries;
 mod relations;
 mod settings;
 mod types;
+mod versions;
 
 use firesteel_types::{ErrorKind, Result, Type, analysis};
 

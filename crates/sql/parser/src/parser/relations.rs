@@ -1,6 +1,6 @@
 //! What follows `FROM`: tables, joins, lateral views, samples and pivots.
 
-use firesteel_types::{Result, unsupported};
+use firesteel_types::Result;
 
 use super::Parser;
 use super::queries::rename_columns;
@@ -96,8 +96,10 @@ impl Parser<'_> {
     /// One operand of a join, with its `TABLESAMPLE` and its alias.
     pub(super) fn table_reference(&mut self) -> Result<Query> {
         let mut table = self.table_primary()?;
-        if self.sees("version as of") || self.sees("timestamp as of") {
-            return Err(unsupported!("time travel"));
+        if let Rel::Table(name) = &*table
+            && let Some((option, value)) = self.as_of()?
+        {
+            table = Rel::Versioned(name.clone(), vec![(option.to_owned(), value)]).into();
         }
         if let Some(sample) = self.parse_after("tablesample", Self::table_sample)? {
             table = Rel::then(table, sample);

@@ -37,12 +37,21 @@ impl Resolver<'_> {
             left.scope.tags.extend(generated.scope.tags);
             return Ok(Relation { plan: generated.plan, scope: left.scope });
         }
-        let mut right = if join.is_lateral {
+        let right = if join.is_lateral {
             self.nested_query(left.scope.clone(), &join.right)?
         } else {
             self.query(&join.right)?
         };
+        self.join_resolved(join, left, right)
+    }
 
+    /// The same, for sides that have been resolved.
+    pub(crate) fn join_resolved(
+        &mut self,
+        join: &Join,
+        left: Relation,
+        mut right: Relation,
+    ) -> Result<Relation> {
         let mut written_condition = match &join.on {
             JoinOn::Condition(condition) => condition.clone(),
             JoinOn::Using(_) | JoinOn::Natural => None,

@@ -45,6 +45,7 @@ impl Resolver<'_> {
             Alteration::SetProperties(properties) => TableChange::SetProperties(properties),
             Alteration::UnsetProperties(keys) => TableChange::UnsetProperties(keys),
             Alteration::AddColumns(fields) => TableChange::AddColumns(fields),
+            Alteration::Revise(revision) => TableChange::Revise(revision),
             Alteration::Rename(new_name) => {
                 let new = self.session.qualify(&new_name);
                 let is_moved = new.catalog.name() != qualified.catalog.name()
@@ -91,7 +92,7 @@ impl Resolver<'_> {
         clause: &command::PartitionSpec,
     ) -> Result<Statement> {
         let (qualified, table) = self.session.get_table(name)?;
-        if table.partition_count == 0 && !clause.is_empty() {
+        if !table.is_partitioned() && !clause.is_empty() {
             return Err(not_partitioned(name, "INVALID_PARTITION_OPERATION"));
         }
         let change = TableChange::Truncate(self.partition_clause(&table, clause)?.spec);
@@ -106,7 +107,7 @@ impl Resolver<'_> {
 
     fn partitioned_table(&self, name: &[String]) -> Result<TableDefinition> {
         let (_, table) = self.session.get_table(name)?;
-        if table.partition_count == 0 {
+        if !table.is_partitioned() {
             return Err(not_partitioned(name, "NOT_A_PARTITIONED_TABLE"));
         }
         Ok(table)

@@ -2,20 +2,21 @@
 
 mod alter;
 mod bounded_text;
+mod edits;
 mod writes;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use firesteel_parser::ast::{Name, Query, Read, Rel};
+use firesteel_parser::ast::{Expr, Name, Query, Read, Rel};
 use firesteel_parser::command::{
-    Analysis, Command, CreateTable, CreateView, ExplainMode, Lifetime, Listing, Question, SaveMode,
-    StorageLevel,
+    Analysis, Command, CreateTable, CreateView, ExplainMode, Lifetime, Listing, Maintenance,
+    Question, SaveMode, StorageLevel,
 };
 use firesteel_plan::Reuse;
-use firesteel_tables::{Catalog, NewTable, TableChange};
+use firesteel_tables::{Catalog, CatalogEntry, EditCounts, NewTable, Table, TableChange};
 use firesteel_types::{Field, Result, analysis};
 
-use crate::{QualifiedName, Relation, Resolver};
+use crate::{Found, QualifiedName, Relation, Resolver};
 
 /// What some SQL text, or a client's plan, asks for.
 pub enum Statement {
@@ -23,6 +24,17 @@ pub enum Statement {
     Query(Relation),
     /// A plan whose root is a write.
     Write(Relation),
+    /// A write that changes a table's rows, and answers with how many it has.
+    Edit {
+        /// A plan whose root is the write.
+        write: Relation,
+        /// The commit sets this.
+        counts: Arc<OnceLock<EditCounts>>,
+        /// Whether the answer also counts each kind of change.
+        is_merge: bool,
+    },
+    /// Upkeep of a versioned table.
+    Maintain(Arc<dyn Table>, Maintenance),
     /// A question about the session, a catalog or a plan.
     Inspect(Inspection),
     /// A change that every session will see.
@@ -50,6 +62,8 @@ pub enum Inspection {
         /// Whether to give more than the columns.
         is_extended: bool,
     },
+    /// `DESCRIBE HISTORY` or `DESCRIBE DETAIL`.
+    DescribeVersions(Arc<dyn Table>, Maintenance),
     /// `DESCRIBE QUERY`, with the query's columns.
     DescribeColumns(Vec<Field>),
     /// `DESCRIBE DATABASE`.
@@ -180,11 +194,15 @@ impl Resolver<'_> {
     /// The query or the write that `EXPLAIN` is to show.
     pub fn explained(&mut self, query: &Query, mode: ExplainMode) -> Result<Relation> {
         match self.statement(query)? {
-            Statement::Write(_) if mode == ExplainMode::Analyze => Err(analysis!(
-                "UNSUPPORTED_FEATURE",
-                "EXPLAIN ANALYZE would carry the write out. Leave out ANALYZE, or analyze its query."
-            )),
-            Statement::Query(relation) | Statement::Write(relation) => Ok(relation),
+            Statement::Write(_) | Statement::Edit { .. } if mode == ExplainMode::Analyze => {
+                Err(analysis!(
+                    "UNSUPPORTED_FEATURE",
+                    "EXPLAIN ANALYZE would carry the write out. Leave out ANALYZE, or analyze its query."
+                ))
+            }
+            Statement::Query(relation)
+            | Statement::Write(relation)
+            | Statement::Edit { write: relation, .. } => Ok(relation),
             Statement::Nothing => Ok(Relation::nothing()),
             _ => Err(analysis!(
                 "UNSUPPORTED_FEATURE",
@@ -208,9 +226,13 @@ impl Resolver<'_> {
         use Statement::{ChangeCatalog, ChangeSession, Inspect};
         Ok(match command.clone() {
             Command::Insert(insert) => self.insert(&insert)?,
+            Command::Edit(edit) => self.edit(&edit)?,
+            Command::Maintain(name, request) => self.maintain(&name, request)?,
             Command::Save(save) => self.save(&save)?,
             Command::CreateTable(table) if table.is_temporary => self.temporary_table(*table)?,
             Command::CreateTable(table) => self.create_table(&table)?,
+            Command::CreateTableLike(table, model) => self.create_table_like(*table, &model)?,
+            Command::RedefineView(view) => self.redefine_view(view)?,
             Command::CreateView(view) => self.create_view(view)?,
             Command::Alter(name, alteration) => self.alter(&name, alteration)?,
             Command::Truncate(name, clause) => self.truncate(&name, &clause)?,
@@ -267,6 +289,20 @@ impl Resolver<'_> {
         })
     }
 
+    fn maintain(&mut self, name: &[String], request: Maintenance) -> Result<Statement> {
+        let table = self.open_named(name)?;
+        Ok(match request {
+            Maintenance::History(_) | Maintenance::Detail => {
+                Statement::Inspect(Inspection::DescribeVersions(table, request))
+            }
+            Maintenance::Restore(option, value) => {
+                let value = Expr::text(self.option_text(&value)?);
+                Statement::Maintain(table, Maintenance::Restore(option, value))
+            }
+            _ => Statement::Maintain(table, request),
+        })
+    }
+
     fn create_view(&mut self, mut view: Box<CreateView>) -> Result<Statement> {
         // A view's query must mean the same when this statement's arguments have gone.
         if !self.parameters.is_empty() {
@@ -286,6 +322,29 @@ impl Resolver<'_> {
             fixed = Some(Box::new(relation));
         }
         Ok(Statement::ChangeSession(SessionChange::CreateView(view, fixed)))
+    }
+
+    fn redefine_view(&mut self, mut view: Box<CreateView>) -> Result<Statement> {
+        // A catalog refuses to replace a table with a view.
+        if let Found::TemporaryView(name) = self.session.get(&view.name)? {
+            view.lifetime =
+                if view.name.len() == 1 { Lifetime::Session } else { Lifetime::Application };
+            view.name = vec![name];
+        }
+        self.create_view(view)
+    }
+
+    fn create_table_like(&mut self, mut table: CreateTable, model: &[String]) -> Result<Statement> {
+        table.schema = Some(self.session.table(model)?.schema());
+        if let Found::Entry(_, CatalogEntry::Table(model)) = self.session.get(model)? {
+            table.partition_by =
+                model.partition_fields().into_iter().map(|field| field.name).collect();
+            if table.format.is_none() {
+                table.format = Some(model.source);
+                table.options = model.options.into_iter().chain(table.options).collect();
+            }
+        }
+        self.create_table(&table)
     }
 
     /// `CREATE TEMPORARY VIEW ... USING` is a view of what `spark.read` gives.

@@ -10,7 +10,8 @@ use firesteel_parser::ast::Mode;
 use firesteel_parser::command::{CreateTable, Insert, Save, SaveMode};
 use firesteel_plan::{Operator, Write};
 use firesteel_tables::{
-    CatalogEntry, NewTable, SaveRequest, TableDefinition, TableWrite, WriteMode, WriteRequest,
+    CatalogEntry, DataSource, NewTable, SaveRequest, TableDefinition, TableWrite, WriteMode,
+    WriteRequest,
 };
 use firesteel_types::{Field, Result, Type, analysis, nearest, quote_all};
 use foldhash::HashMap;
@@ -21,16 +22,17 @@ impl Resolver<'_> {
     pub(super) fn save(&mut self, save: &Save) -> Result<Statement> {
         let mut rows = self.query(&save.query)?;
         let source = self.source_named(save.format.as_deref())?;
-        let order = self.partitions_last(&rows.fields(), &save.partition_by)?;
+        let (order, partition_by) =
+            self.arrangement(&*source, &rows.fields(), &save.partition_by)?;
         rows.scope.columns = reordered(&rows.scope.columns, &order);
         let request = SaveRequest {
             path: save.path.clone(),
             mode: save.mode,
             options: save.options.clone(),
             fields: rows.fields(),
-            partition_count: save.partition_by.len(),
+            partition_by,
         };
-        write_statement(source.save(self.session, request)?, rows, "The table")
+        self.write_statement(source.save(self.session, request)?, rows, "The table")
     }
 
     pub(super) fn create_table(&mut self, create: &CreateTable) -> Result<Statement> {
@@ -38,23 +40,21 @@ impl Resolver<'_> {
         let identifier = &name.identifier;
         let mut options = create.options.clone();
         let path = options.remove("path");
-        if create.is_replacement && path.is_some() {
-            return Err(analysis!(
-                "UNSUPPORTED_FEATURE.TABLE_OPERATION",
-                "{identifier} cannot be replaced with a LOCATION, since other files may be there. \
-                 Drop it and create it, or use saveAsTable in the mode overwrite."
-            ));
-        }
         let mut rows = create.query.as_ref().map(|query| self.query(query)).transpose()?;
+        // A save that adds to a versioned table does so by that table's own rules.
+        let mut extended = None;
         match (name.catalog.entry(self.session, identifier)?, create.mode, &create.query, &rows) {
+            (None, ..) if create.must_exist => return Err(self.session.not_found(&create.name)),
             (None, ..) | (Some(CatalogEntry::Table(_)), SaveMode::Overwrite, ..) => {}
             (Some(_), SaveMode::Ignore, ..) => return Ok(Statement::Nothing),
             (Some(_), SaveMode::Append, Some(query), Some(rows)) => {
                 let (_, table) = self.session.get_table(&name.parts())?;
                 self.check_appending(create, &table, rows)?;
-                let insert =
-                    Insert { by_name: true, ..Insert::new(name.parts(), query.clone(), false) };
-                return self.insert_rows(&insert, rows.clone());
+                if !self.is_versioned(&table)? {
+                    let insert = Insert::new(name.parts(), query.clone(), false);
+                    return self.insert_rows(&Insert { by_name: true, ..insert }, rows.clone());
+                }
+                extended = Some(table);
             }
             (Some(_), ..) => {
                 return Err(analysis!(
@@ -65,10 +65,15 @@ impl Resolver<'_> {
         }
 
         let schema = rows.as_ref().map(Relation::schema).or(create.schema.clone());
+        let format = extended.as_ref().map(|table| table.source.as_str());
+        let source = self.source_named(format.or(create.format.as_deref()))?;
         let mut fields = None;
+        let mut partition_by = Vec::new();
         if let Some(schema) = schema {
             self.settings().check_distinct(schema.fields().iter().map(|field| &field.name))?;
-            let order = self.partitions_last(schema.fields(), &create.partition_by)?;
+            let order;
+            (order, partition_by) =
+                self.arrangement(&*source, schema.fields(), &create.partition_by)?;
             fields = Some(reordered(schema.fields(), &order));
             if let Some(rows) = &mut rows {
                 rows.scope.columns = reordered(&rows.scope.columns, &order);
@@ -82,9 +87,10 @@ impl Resolver<'_> {
         let table = NewTable {
             name: identifier.clone(),
             mode: create.mode,
+            is_replacement: create.is_replacement,
             fields,
-            partition_count: create.partition_by.len(),
-            source: self.source_named(create.format.as_deref())?.name().to_owned(),
+            partition_by,
+            source: source.name().to_owned(),
             options,
             path,
             comment: create.comment.clone(),
@@ -96,8 +102,15 @@ impl Resolver<'_> {
                 Box::new(table),
             )));
         };
-        let target = name.catalog.create_table_as(self.session, table)?;
-        write_statement(target, rows, &identifier.to_string())
+        let target = match source.table_format().zip(extended.and_then(|table| table.location)) {
+            Some((format, location)) => format.create_as(self.session, &location, &table)?,
+            None => name.catalog.create_table_as(self.session, table)?,
+        };
+        self.write_statement(target, rows, &identifier.to_string())
+    }
+
+    fn is_versioned(&self, table: &TableDefinition) -> Result<bool> {
+        Ok(self.session.data_source(&table.source)?.table_format().is_some())
     }
 
     /// What a writer says of a table that exists must be true of it.
@@ -114,7 +127,7 @@ impl Resolver<'_> {
         let source =
             create.format.as_deref().map(|name| self.session.data_source(name)).transpose()?;
         let given_count = rows.scope.columns.len();
-        let difference = if given_count < table.fields.len() {
+        let difference = if given_count < table.fields.len() && !self.is_versioned(table)? {
             format!("has {} columns, and the rows have {given_count}", table.fields.len())
         } else if !given_partitions.is_empty() && given_partitions != own_partitions {
             format!("is partitioned by {own_partitions:?}, not {given_partitions:?}")
@@ -136,18 +149,43 @@ impl Resolver<'_> {
         let (name, table) = self.session.get_table(&insert.table)?;
         let shown_name = quote_all(&insert.table);
         let clause = self.partition_clause(&table, &insert.partition)?;
-        if !insert.partition.is_empty() && insert.partition.len() < table.partition_count {
-            return Err(analysis!(
-                "INVALID_PARTITION_OPERATION",
-                "PARTITION must name all {} partition columns of {shown_name}, with or without a value.",
-                table.partition_count
-            ));
+        let is_versioned = self.is_versioned(&table)?;
+        if !is_versioned {
+            let partition_count = table.partition_by.len();
+            if !insert.partition.is_empty() && insert.partition.len() < partition_count {
+                return Err(analysis!(
+                    "INVALID_PARTITION_OPERATION",
+                    "PARTITION must name all {partition_count} partition columns of {shown_name}, \
+                     with or without a value."
+                ));
+            }
+            clause.check_values_come_first()?;
         }
-        clause.check_values_come_first()?;
+        let mode = match (insert.overwrite, insert.if_absent) {
+            (false, _) => WriteMode::Append,
+            (true, false) => WriteMode::Overwrite,
+            (true, true) => WriteMode::OverwriteIfAbsent,
+        };
+        let leaves_names_to_table = is_versioned && insert.by_name && clause.spec.is_empty();
+        let request = WriteRequest {
+            mode,
+            partition: clause.spec,
+            options: insert.options.clone(),
+            named_fields: leaves_names_to_table.then(|| rows.fields()),
+            replace_where: insert.replace_where.clone(),
+        };
+        let session = self.session;
+        let check_write =
+            || name.catalog.open_table(session, &name.identifier)?.write(session, request);
+        if leaves_names_to_table {
+            return self.write_statement(check_write()?, rows, &shown_name);
+        }
 
         // For each of the table's columns, the value that the clause or the query gives it.
-        let mut given: Vec<Option<Expr>> = vec![None; table.data_fields().len()];
-        given.extend(clause.constants);
+        let mut given: Vec<Option<Expr>> = vec![None; table.fields.len()];
+        for (position, constant) in table.partition_by.iter().zip(clause.constants) {
+            given[*position] = constant;
+        }
         let targets = self.target_columns(insert, &table, &rows, &given)?;
         if rows.scope.columns.len() != targets.len() {
             let cause =
@@ -168,22 +206,14 @@ impl Resolver<'_> {
         }
         let mut values = Vec::new();
         for (value, field) in given.into_iter().zip(&table.fields) {
-            values.push(self.assigned(value.unwrap_or(Expr::null(Type::Null)), field)?);
+            let value = value.unwrap_or(Expr::null(Type::Null));
+            values.push(match is_versioned {
+                true => self.converted(value, field)?,
+                false => self.assigned(value, field)?,
+            });
         }
         rows.scope.columns = table.fields.iter().map(Column::of).collect();
-
-        let mode = match (insert.overwrite, insert.if_absent) {
-            (false, _) => WriteMode::Append,
-            (true, false) => WriteMode::Overwrite,
-            (true, true) => WriteMode::OverwriteIfAbsent,
-        };
-        let request =
-            WriteRequest { mode, partition: clause.spec, options: insert.options.clone() };
-        let target = name
-            .catalog
-            .open_table(self.session, &name.identifier)?
-            .write(self.session, request)?;
-        write_statement(target, rows.with_values(values), &shown_name)
+        self.write_statement(check_write()?, rows.with_values(values), &shown_name)
     }
 
     /// The position in the table of each of the query's columns. `fixed` has the clause's values.
@@ -211,6 +241,16 @@ impl Resolver<'_> {
             ));
         }
         Ok(targets)
+    }
+
+    /// Converts a value for a versioned table, which also takes what an ANSI cast does, such as
+    /// text for a date. The table's writer checks for nulls.
+    pub(super) fn converted(&self, mut value: Expr, field: &Field) -> Result<Expr> {
+        let field = Field { ty: field.ty.relaxed(), ..field.clone() };
+        if !is_assignable(&value.ty, &field.ty) {
+            value = self.builder.with_mode(Mode::Ansi).cast(value, &field.ty)?;
+        }
+        self.assigned(value, &field)
     }
 
     /// Converts a value for storing in `field`. Unlike a cast, it never loses anything in silence.
@@ -256,8 +296,14 @@ impl Resolver<'_> {
         names.iter().map(position_of).collect()
     }
 
-    /// The positions of all the fields, with those of `partitions` last.
-    fn partitions_last(&self, fields: &[Field], partitions: &[String]) -> Result<Vec<usize>> {
+    /// The order in which `source` takes `fields`, and the positions of `partitions` in that order.
+    /// A plain folder of files has those last.
+    fn arrangement(
+        &self,
+        source: &dyn DataSource,
+        fields: &[Field],
+        partitions: &[String],
+    ) -> Result<(Vec<usize>, Vec<usize>)> {
         let last = self.positions_of(partitions, fields)?;
         for field in last.iter().map(|position| &fields[*position]) {
             if field.ty.is_nested() || field.ty == Type::Variant {
@@ -269,28 +315,51 @@ impl Resolver<'_> {
                 ));
             }
         }
+        if source.table_format().is_some() {
+            return Ok(((0..fields.len()).collect(), last));
+        }
         let first = (0..fields.len()).filter(|position| !last.contains(position));
-        Ok(first.chain(last.iter().copied()).collect())
+        let order = first.chain(last.iter().copied()).collect();
+        Ok((order, (fields.len() - last.len()..fields.len()).collect()))
+    }
+
+    /// The statement that writes `rows` to `target`, if its table has found anything to do.
+    fn write_statement(
+        &self,
+        target: Option<Arc<dyn TableWrite>>,
+        mut rows: Relation,
+        table_name: &str,
+    ) -> Result<Statement> {
+        let Some(target) = target else { return Ok(Statement::Nothing) };
+        if rows.plan.has(|op| matches!(op, Operator::Scan(scan) if target.destroys(&*scan.table))) {
+            return Err(analysis!(
+                "UNSUPPORTED_OVERWRITE.TABLE",
+                "{table_name} cannot be overwritten by a query that reads it. Checkpoint the rows first."
+            ));
+        }
+        if let Some(fields) = target.fields() {
+            rows = self.fitted_by_name(rows, fields)?;
+        }
+        let write = Operator::Write(Write { target, columns: rows.attrs() });
+        Ok(Statement::Write(Relation::new(rows.plan.then(write), Vec::new())))
+    }
+
+    /// The table has checked that it has a place for each of the query's columns.
+    fn fitted_by_name(&self, mut rows: Relation, fields: &[Field]) -> Result<Relation> {
+        let names: Vec<String> = rows.fields().into_iter().map(|field| field.name).collect();
+        let mut values: Vec<Expr> =
+            fields.iter().map(|field| Expr::null(field.ty.relaxed())).collect();
+        for (column, position) in rows.scope.columns.iter().zip(self.positions_of(&names, fields)?)
+        {
+            let field = &fields[position];
+            let value = self.builder.rearranged(column.expr(), &field.ty, false)?;
+            values[position] = self.converted(value, field)?;
+        }
+        rows.scope.columns = fields.iter().map(Column::of).collect();
+        Ok(rows.with_values(values))
     }
 }
 
 fn reordered<T: Clone>(items: &[T], order: &[usize]) -> Vec<T> {
     order.iter().map(|position| items[*position].clone()).collect()
-}
-
-/// The statement that writes `rows` to `target`, if its table has found anything to do.
-fn write_statement(
-    target: Option<Arc<dyn TableWrite>>,
-    rows: Relation,
-    table_name: &str,
-) -> Result<Statement> {
-    let Some(target) = target else { return Ok(Statement::Nothing) };
-    if rows.plan.has(|op| matches!(op, Operator::Scan(scan) if target.destroys(&*scan.table))) {
-        return Err(analysis!(
-            "UNSUPPORTED_OVERWRITE.TABLE",
-            "{table_name} cannot be overwritten by a query that reads it. Checkpoint the rows first."
-        ));
-    }
-    let write = Operator::Write(Write { target, columns: rows.attrs() });
-    Ok(Statement::Write(Relation::new(rows.plan.then(write), Vec::new())))
 }

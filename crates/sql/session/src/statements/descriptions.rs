@@ -2,7 +2,7 @@
 
 use firesteel_parser::ast::Options;
 use firesteel_tables::{CatalogEntry, TableDefinition, is_plain_name};
-use firesteel_types::{Field, Result, Value, analysis, quote, quote_all};
+use firesteel_types::{Field, Result, Type, Value, analysis, quote, quote_all};
 
 use super::answer_rows;
 use crate::{Relation, Request};
@@ -38,7 +38,7 @@ impl Request<'_> {
         };
         let (fields, partition_fields) = match &entry {
             CatalogEntry::Table(table) => (&table.fields, table.partition_fields()),
-            CatalogEntry::View(view, _) => (&view.fields, &[][..]),
+            CatalogEntry::View(view, _) => (&view.fields, Vec::new()),
         };
         let mut more = Vec::new();
         if !partition_fields.is_empty() {
@@ -54,6 +54,26 @@ impl Request<'_> {
             );
         }
         describe_columns(fields, more)
+    }
+
+    /// What `SHOW TABLE EXTENDED` says of a table or a view: a line for each detail, and its schema.
+    pub(super) fn table_information(&self, name: &[String]) -> Result<String> {
+        let (details, fields) = match self.get(name)? {
+            Found::TemporaryView(view) => (
+                vec![("Table", view), ("Type", "VIEW".to_owned())],
+                self.read_table(name)?.fields(),
+            ),
+            Found::Entry(qualified, entry) => (
+                details(&qualified, &entry),
+                match entry {
+                    CatalogEntry::Table(table) => table.fields,
+                    CatalogEntry::View(view, _) => view.fields.clone(),
+                },
+            ),
+        };
+        let lines: Vec<String> =
+            details.iter().map(|(name, value)| format!("{name}: {value}")).collect();
+        Ok(format!("{}\nSchema: {}\n", lines.join("\n"), Type::record(fields).tree(usize::MAX)))
     }
 
     pub(super) fn describe_database(&self, name: &[String]) -> Result<Relation> {
@@ -123,7 +143,7 @@ fn create_table_statement(name: &QualifiedName, table: &TableDefinition) -> Stri
     if !table.options.is_empty() {
         text += &format!("OPTIONS {}\n", option_list(&table.options));
     }
-    if table.partition_count > 0 {
+    if table.is_partitioned() {
         let names: Vec<String> = table.partition_fields().iter().map(column_name).collect();
         text += &format!("PARTITIONED BY ({})\n", names.join(", "));
     }

@@ -73,6 +73,20 @@ impl Request<'_> {
                 answer_names("function", matching(pattern, self.function_names()))
             }
             Listing::Tables => tables("namespace tableName isTemporary:boolean"),
+            Listing::TablesInDetail => {
+                let mut rows = Vec::new();
+                for table in self.list_tables(listing, name, pattern)? {
+                    let information = self
+                        .table_information(&[table.qualifier, vec![table.name.clone()]].concat())?;
+                    rows.push(vec![
+                        table.namespace.into(),
+                        table.name.into(),
+                        table.is_temporary.into(),
+                        information.into(),
+                    ]);
+                }
+                answer_rows("namespace tableName isTemporary:boolean information", rows)
+            }
             Listing::Views => tables("namespace viewName isTemporary:boolean"),
             _ if name.is_empty() => {
                 Err(analysis!("PARSE_SYNTAX_ERROR", "Name the table after FROM."))
@@ -150,7 +164,7 @@ impl Request<'_> {
 
     fn partition_names(&self, name: &[String]) -> Result<Vec<String>> {
         let (qualified, table) = self.get_table(name)?;
-        if table.partition_count == 0 {
+        if !table.is_partitioned() {
             return Err(analysis!(
                 "INVALID_PARTITION_OPERATION.PARTITION_SCHEMA_IS_EMPTY",
                 "{} has no partitions.",
@@ -304,10 +318,10 @@ impl Request<'_> {
 
     fn column_details(&self, name: &[String]) -> Result<Vec<Vec<Value>>> {
         let fields = self.read_table(name)?.fields();
-        let partition_count = self.get_table(name).map_or(0, |(_, table)| table.partition_count);
+        let partition_by = self.get_table(name).map_or(Vec::new(), |(_, table)| table.partition_by);
         let mut rows = Vec::new();
         for (position, field) in fields.iter().enumerate() {
-            let is_partition = position + partition_count >= fields.len();
+            let is_partition = partition_by.contains(&position);
             rows.push(vec![
                 field.name.clone().into(),
                 field.note("comment").into(),

@@ -8,11 +8,14 @@ mod listings;
 use std::ops::ControlFlow;
 
 use firesteel_parser::ast::Query;
-use firesteel_tables::{DEFAULT_NAMESPACE, FileChange, SESSION_CATALOG, TableContext};
+use firesteel_parser::command::Maintenance;
+use firesteel_tables::{
+    DEFAULT_NAMESPACE, EditCounts, FileChange, SESSION_CATALOG, Table, TableContext,
+};
 use firesteel_types::{Field, Result, Type, Value};
 
 use crate::{Relation, Request};
-use firesteel_resolver::{Inspection, Resolver, SessionChange, Statement};
+use firesteel_resolver::{Inspection, Resolver, SessionChange, Statement, as_versioned};
 
 /// A command's answer. `columns` lists names, each with `:` and a type unless it is text.
 fn answer_rows(columns: &str, rows: impl IntoIterator<Item = Vec<Value>>) -> Result<Relation> {
@@ -30,6 +33,19 @@ fn answer_flag(flag: bool) -> Result<Relation> {
     answer_rows("value:boolean", [vec![flag.into()]])
 }
 
+fn answer_counts(counts: EditCounts, is_merge: bool) -> Result<Relation> {
+    let EditCounts { inserted, updated, deleted } = counts;
+    let number = |count: u64| Value::Int(count as i64);
+    let affected = number(inserted + updated + deleted);
+    if !is_merge {
+        return answer_rows("num_affected_rows:bigint", [vec![affected]]);
+    }
+    answer_rows(
+        "num_affected_rows:bigint num_updated_rows:bigint num_deleted_rows:bigint num_inserted_rows:bigint",
+        [vec![affected, number(updated), number(deleted), number(inserted)]],
+    )
+}
+
 impl Request<'_> {
     /// Resolves a query, without running it. A command is carried out, and gives its answer.
     pub fn resolve(&self, query: &Query) -> Result<Relation> {
@@ -43,6 +59,11 @@ impl Request<'_> {
             Statement::ChangeSession(change) => return self.change_session(change),
             Statement::ChangeCatalog(change) => self.change_catalog(change)?,
             Statement::Write(write) => self.run_to_end(write)?,
+            Statement::Edit { write, counts, is_merge } => {
+                self.run_to_end(write)?;
+                return answer_counts(*counts.get().expect("the commit has counted"), is_merge);
+            }
+            Statement::Maintain(table, request) => return self.maintain(&*table, &request),
             Statement::Nothing => {}
         }
         Ok(Relation::nothing())
@@ -70,6 +91,7 @@ impl Request<'_> {
             Inspection::DescribeTable { name, is_extended } => {
                 self.describe_table(&name, is_extended)
             }
+            Inspection::DescribeVersions(table, request) => self.maintain(&*table, &request),
             Inspection::DescribeColumns(fields) => {
                 descriptions::describe_columns(&fields, Vec::new())
             }
@@ -129,7 +151,12 @@ impl Request<'_> {
         Ok(Relation::nothing())
     }
 
-    fn run_to_end(&self, relation: Relation) -> Result<()> {
+    fn maintain(&self, table: &dyn Table, request: &Maintenance) -> Result<Relation> {
+        let report = as_versioned(table, "this statement")?.maintain(self, request)?;
+        Relation::rows(&report.fields, report.rows)
+    }
+
+    pub(crate) fn run_to_end(&self, relation: Relation) -> Result<()> {
         self.stream(relation, |_| Ok(ControlFlow::Continue(())))
     }
 

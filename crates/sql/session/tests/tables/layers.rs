@@ -11,14 +11,14 @@ const LAYERS: [&[&str]; 9] = [
     &["functions"],
     &["tables"],
     &["plan", "formats"],
-    &["catalog", "resolver", "optimizer"],
+    &["catalog", "delta", "resolver", "optimizer"],
     &["execution"],
     &["session"],
     &["connect"],
 ];
 
 /// The crates that implement tables. Only the session and they themselves may name them.
-const IMPLEMENTATIONS: [&str; 2] = ["formats", "catalog"];
+const IMPLEMENTATIONS: [&str; 3] = ["formats", "catalog", "delta"];
 
 fn layer_of(name: &str) -> Option<usize> {
     LAYERS.iter().position(|layer| layer.contains(&name))

@@ -93,7 +93,7 @@ impl Table for MemoryTable {
         hasher.write_usize(Arc::as_ptr(&self.source.0).addr());
     }
 
-    fn version(&self) -> Option<Version> {
+    fn version(&self, _: &dyn TableContext) -> Option<Version> {
         Some(Version(self.source.0.lock().version))
     }
 }

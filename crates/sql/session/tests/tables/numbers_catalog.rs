@@ -42,7 +42,7 @@ impl Catalog for NumbersCatalog {
         }
         Ok(Some(CatalogEntry::Table(TableDefinition {
             fields: vec![Field::new("n", Type::Long, true)],
-            partition_count: 0,
+            partition_by: Vec::new(),
             source: "memory".to_owned(),
             options: Options::new(),
             location: None,

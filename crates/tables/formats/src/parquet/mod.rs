@@ -12,6 +12,7 @@ mod dictionaries;
 mod estimates;
 mod footer;
 mod layout;
+mod positions;
 mod prefilter;
 mod projection;
 mod ranges;
@@ -34,6 +35,7 @@ use firesteel_types::{Field, Result};
 
 use self::reader::ParquetReader;
 use self::settings::Settings;
+pub use self::skipping::{Bounds, may_pass};
 use self::writer::ParquetWriter;
 
 /// The key in a footer under which Spark keeps its own schema.
@@ -64,9 +66,7 @@ impl FileFormat for Parquet {
         options: &FormatOptions,
         _: &FileSchema,
     ) -> Result<Portable<dyn FileReader>> {
-        let settings = Settings::new(context.settings(), options.chosen())?;
-        let reader = ParquetReader { settings, env: options.env.clone() };
-        Portable::<dyn FileReader>::new(reader, |reader| Arc::new(reader))
+        parquet_reader(context, options, None)
     }
 
     fn is_columnar(&self) -> bool {
@@ -79,7 +79,40 @@ impl FileFormat for Parquet {
         options: &FormatOptions,
         fields: &[Field],
     ) -> Result<Portable<dyn FileWriter>> {
-        let writer = ParquetWriter::new(context.settings(), options, fields)?;
-        Portable::<dyn FileWriter>::new(writer, |writer| Arc::new(writer))
+        parquet_writer(context, options, fields)
     }
+}
+
+/// How a table's columns are found in its files.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum ColumnMatching {
+    /// By their names.
+    ByName,
+    /// By the ids in their metadata.
+    ById,
+}
+
+/// A reader of Parquet files. Without `matching`, the session's settings decide that.
+pub fn parquet_reader(
+    context: &dyn TableContext,
+    options: &FormatOptions,
+    matching: Option<ColumnMatching>,
+) -> Result<Portable<dyn FileReader>> {
+    let mut settings = Settings::new(context.settings(), options.chosen())?;
+    if let Some(matching) = matching {
+        settings.reads_field_ids = matching == ColumnMatching::ById;
+        settings.ignores_missing_field_ids = false;
+    }
+    let reader = ParquetReader { settings, env: options.env.clone() };
+    Portable::<dyn FileReader>::new(reader, |reader| Arc::new(reader))
+}
+
+/// A writer of Parquet files that have these columns.
+pub fn parquet_writer(
+    context: &dyn TableContext,
+    options: &FormatOptions,
+    fields: &[Field],
+) -> Result<Portable<dyn FileWriter>> {
+    let writer = ParquetWriter::new(context.settings(), options, fields)?;
+    Portable::<dyn FileWriter>::new(writer, |writer| Arc::new(writer))
 }

@@ -17,6 +17,7 @@ use super::batch_reader::{BatchReader, SelectedRows};
 use super::bloom::Lookup;
 use super::decoding::Decoder;
 use super::footer::Footer;
+use super::positions::Positions;
 use super::prefilter::{Prefilter, can_run_ahead};
 use super::projection::WantedColumn;
 use super::ranges::Chunks;
@@ -51,6 +52,8 @@ struct RangeReader {
     /// It is dropped the first time that it does not pay.
     prefilter: Option<Prefilter>,
     unread: vec::IntoIter<SelectedRows>,
+    /// It is there only if the scan wants them.
+    positions: Option<Positions>,
 }
 
 impl RangeReader {
@@ -116,13 +119,21 @@ impl RangeReader {
             SelectedRows { row_group: *row_group, selection }
         };
         let unread: Vec<SelectedRows> = row_groups.iter().map(select).collect();
-        Ok(Box::new(Self { reader: reader_of(columns)?, prefilter, unread: unread.into_iter() }))
+        Ok(Box::new(Self {
+            reader: reader_of(columns)?,
+            prefilter,
+            unread: unread.into_iter(),
+            positions: scan.wants_positions.then(|| Positions::new(footer.metadata().row_groups())),
+        }))
     }
 
     fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
         loop {
             if let Some(batch) = self.reader.next_batch()? {
-                return Ok(Some(batch));
+                return Ok(Some(match &mut self.positions {
+                    Some(positions) => positions.append_to(&batch),
+                    None => batch,
+                }));
             }
             let Some(mut rows) = self.unread.next() else { return Ok(None) };
             if let Some(prefilter) = &mut self.prefilter {
@@ -132,6 +143,9 @@ impl RangeReader {
                 }
             }
             if rows.selection.as_ref().is_none_or(RowSelection::selects_any) {
+                if let Some(positions) = &mut self.positions {
+                    positions.start(&rows);
+                }
                 self.reader.start(rows)?;
             }
         }

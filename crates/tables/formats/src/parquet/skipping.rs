@@ -1,15 +1,19 @@
-//! Tells from a row group's or page's bounds that no row of it can pass a condition.
+//! Tells from the bounds of a file, a row group or a page that no row of it can pass a condition.
 
 use firesteel_functions::{Attribute, Expr, ExprKind};
 use firesteel_types::Value;
 
 /// What is known of one column in some rows. A null or `None` is not known.
 #[derive(Clone, Default)]
-pub(super) struct Bounds {
-    pub(super) min: Value,
-    pub(super) max: Value,
-    pub(super) nulls: Option<u64>,
-    pub(super) rows: u64,
+pub struct Bounds {
+    /// No value is less than this.
+    pub min: Value,
+    /// No value is greater than this.
+    pub max: Value,
+    /// How many of the rows are null.
+    pub nulls: Option<u64>,
+    /// How many rows there are.
+    pub rows: u64,
 }
 
 impl Bounds {
@@ -47,7 +51,7 @@ impl Bounds {
 }
 
 /// False only if no row can meet `condition`. `bounds_of` gives what is known of a column.
-pub(super) fn may_pass<'a>(
+pub fn may_pass<'a>(
     condition: &Expr,
     bounds_of: &dyn Fn(&Attribute) -> Option<&'a Bounds>,
 ) -> bool {

@@ -10,7 +10,7 @@ use firesteel_tables::{
     FileChange, FileFormat, FileSchema, FormatOptions, PartitionSpec, Table, TableContext,
     TableWrite, WriteMode, WriteRequest, file_error,
 };
-use firesteel_types::{Field, Result};
+use firesteel_types::{Field, Result, unsupported};
 
 use super::index::FileIndex;
 use super::partitions::{Segment, folder_name};
@@ -108,6 +108,12 @@ impl TableFolder {
         context: &dyn TableContext,
         request: WriteRequest,
     ) -> Result<Option<Arc<dyn TableWrite>>> {
+        if request.replace_where.is_some() {
+            return Err(unsupported!(
+                "overwriting the rows of a {} table that meet a condition; a Delta table allows it",
+                self.format.name()
+            ));
+        }
         let spec = &request.partition;
         if request.mode == WriteMode::OverwriteIfAbsent
             && !self.matching_partitions(spec).is_empty()

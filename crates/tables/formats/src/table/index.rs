@@ -184,7 +184,7 @@ impl FileIndex {
             for listed in files.iter() {
                 let file = self.revalidate(listed, is_only_file, bad_files)?;
                 if file.len > 0 {
-                    current.push(PartitionFile { file, partition_values: values.clone() });
+                    current.push(PartitionFile { file, details: values.clone() });
                 }
             }
         }

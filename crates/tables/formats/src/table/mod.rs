@@ -22,7 +22,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use arrow::array::ArrayRef;
-use firesteel_functions::{Attribute, Frame, Place};
+use firesteel_functions::{Attribute, Expr, Frame, Place};
 use firesteel_tables::{
     ColumnRole, FileFormat, FileReader, FileSchema, FormatOptions, Portable, ScanRequest,
     SplitReader, Statistics, Table, TableColumn, TableContext, TableScan, TableWrite, WriteRequest,
@@ -33,11 +33,15 @@ use firesteel_types::{Field, Result, unsupported};
 pub(crate) use self::bad_files::BadFilePolicy;
 pub use self::folder::{TableFolder, partition_folder};
 use self::index::{FileIndex, Sampling, Selection};
-use self::reader::{ColumnSource, FilesReader, metadata_field};
-pub use self::registry::PartitionRegistry;
+pub use self::partitions::folder_name;
+use self::reader::{ColumnSource, FilesReader};
+pub use self::reader::{constant_column, metadata_field, metadata_value};
+pub use self::registry::{PartitionRegistry, PartitionStore};
 pub use self::source::FileSource;
-pub(crate) use self::splits::{FileRange, PartitionFile, plan_splits};
-pub use self::write::FilesWrite;
+pub use self::splits::{FileRange, PartitionFile, plan_splits, split_of};
+pub use self::statistics::{FileSample, partition_statistics};
+pub use self::write::{FilesWrite, most_rows_in_a_file};
+pub use self::writer::MEMORY_SHARES_OF_A_FILE;
 
 /// Files of one format and schema, perhaps in folders that are named for partitions.
 struct FileTable {
@@ -86,19 +90,12 @@ impl FileTable {
             if partition_count == 0 {
                 return Vec::new();
             }
-            let place = Place::default();
-            let mut frame = Frame::new(&[], &[], partition_count, &place);
-            for column in &request.columns {
-                if let ColumnSource::Partition(position) = self.sources[column.position] {
-                    frame.insert(&column.attr, values[position].clone());
-                }
-            }
-            // A condition that fails here is left for the rows to meet.
-            let masks = conditions.iter().filter_map(|condition| frame.matches(condition).ok());
-            match masks.reduce(|left, right| &left & &right) {
-                Some(mask) => mask.set_indices().collect(),
-                None => (0..partition_count).collect(),
-            }
+            let columns =
+                request.columns.iter().filter_map(|column| match self.sources[column.position] {
+                    ColumnSource::Partition(position) => Some((&column.attr, &values[position])),
+                    _ => None,
+                });
+            prune_partitions(&conditions, columns, partition_count)
         };
         self.index.select(&prune, sampling)
     }
@@ -121,6 +118,25 @@ impl FileTable {
 
     fn describe_locations(&self) -> String {
         abbreviated_list(self.locations().iter().map(|location| location.display()))
+    }
+}
+
+/// The positions of the partitions that may meet `conditions`, given their columns' values.
+pub fn prune_partitions<'a>(
+    conditions: &[Expr],
+    columns: impl Iterator<Item = (&'a Attribute, &'a ArrayRef)>,
+    partition_count: usize,
+) -> Vec<usize> {
+    let place = Place::default();
+    let mut frame = Frame::new(&[], &[], partition_count, &place);
+    for (attr, values) in columns {
+        frame.insert(attr, values.clone());
+    }
+    // A condition that fails here is left for the rows to meet.
+    let masks = conditions.iter().filter_map(|condition| frame.matches(condition).ok());
+    match masks.reduce(|left, right| &left & &right) {
+        Some(mask) => mask.set_indices().collect(),
+        None => (0..partition_count).collect(),
     }
 }
 

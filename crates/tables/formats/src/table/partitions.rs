@@ -61,7 +61,7 @@ impl Segment {
 }
 
 /// The name of the folder for rows whose `column` has this value.
-pub(super) fn folder_name(column: &str, value: Option<&str>) -> String {
+pub fn folder_name(column: &str, value: Option<&str>) -> String {
     format!("{}={}", escape(column), Segment::new(column, value).text)
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
+use arrow::array::{ArrayRef, RecordBatch};
 use bytes::Bytes;
 use firesteel_functions::sizes::is_variable;
 use firesteel_functions::{Attribute, build, layouts, repeat};
@@ -50,6 +50,7 @@ impl SplitReader for FilesReader {
                 attrs: &self.attrs,
                 filters: &request.filters,
                 wants_only_bounds: request.wants_only_bounds,
+                wants_positions: false,
                 context: &context,
             };
             let opened = file_reader.read(&range.range, &scan);
@@ -75,22 +76,12 @@ impl FilesReader {
         let mut columns = Vec::with_capacity(self.sources.len());
         for (source, column) in self.sources.iter().zip(&request.columns) {
             let ty = &column.attr.ty;
-            let constant = |value| {
-                let value = build(ty, vec![value])?;
-                // A number costs less to repeat than to decode later.
-                if is_variable(value.data_type()) {
-                    layouts::constant(value, rows)
-                } else {
-                    repeat(&value, rows)
-                }
-            };
+            let constant = |value| constant_column(value, ty, rows);
             columns.push(match *source {
                 ColumnSource::File(_) => {
                     stored_columns.next().expect("the format gives every column").clone()
                 }
-                ColumnSource::Partition(position) => {
-                    constant(range.partition_values[position].clone())?
-                }
+                ColumnSource::Partition(position) => constant(range.details[position].clone())?,
                 ColumnSource::Metadata => constant(metadata_value(&range.range, ty.fields()))?,
             });
         }
@@ -98,7 +89,19 @@ impl FilesReader {
     }
 }
 
-pub(super) fn metadata_field() -> Field {
+/// A column that has one value in all its rows.
+pub fn constant_column(value: Value, ty: &Type, rows: usize) -> Result<ArrayRef> {
+    let value = build(ty, vec![value])?;
+    // A number costs less to repeat than to decode later.
+    if is_variable(value.data_type()) {
+        layouts::constant(value, rows)
+    } else {
+        repeat(&value, rows)
+    }
+}
+
+/// The hidden column `_metadata`.
+pub fn metadata_field() -> Field {
     let fields = [
         Field::new("file_path", Type::String, false),
         Field::new("file_name", Type::String, false),
@@ -110,8 +113,8 @@ pub(super) fn metadata_field() -> Field {
     Field::new("_metadata", Type::record(fields), false)
 }
 
-/// `wanted` are some of the fields of [`metadata_field`].
-fn metadata_value(range: &firesteel_files::Split, wanted: &[Field]) -> Value {
+/// The value of that column for a range of a file. `wanted` are some of its fields.
+pub fn metadata_value(range: &firesteel_files::Split, wanted: &[Field]) -> Value {
     let uri = firesteel_files::escaped_uri(&range.file.path);
     let name = uri.rsplit('/').next().unwrap_or_default().to_owned();
     let values = [

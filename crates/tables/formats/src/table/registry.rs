@@ -23,6 +23,17 @@ pub struct PartitionRegistry(Arc<Shared>);
 struct Shared {
     state: Mutex<State>,
     changing: Mutex<()>,
+    store: Option<Box<dyn PartitionStore>>,
+}
+
+/// Keeps a table's partitions where other processes see and change them. It passes every change,
+/// this process's too, to [`PartitionRegistry::apply`].
+pub trait PartitionStore: Send + Sync {
+    /// Applies the changes that others have made.
+    fn catch_up(&self) -> Result<()>;
+
+    /// Stores a change, and applies it.
+    fn record(&self, added: Vec<PathBuf>, removed: Vec<PathBuf>) -> Result<()>;
 }
 
 #[derive(Default)]
@@ -40,6 +51,11 @@ pub(super) struct TypedPartitions {
 }
 
 impl PartitionRegistry {
+    /// A registry whose changes go through `store`.
+    pub fn kept_in(store: Box<dyn PartitionStore>) -> Self {
+        Self(Arc::new(Shared { store: Some(store), ..Shared::default() }))
+    }
+
     /// Held while the files and the registry change together, so that two changes do not interleave.
     pub fn lock_for_change(&self) -> MutexGuard<'_, ()> {
         self.0.changing.lock()
@@ -51,21 +67,70 @@ impl PartitionRegistry {
     }
 
     /// Makes these folders partitions.
-    pub fn add(&self, folders: impl IntoIterator<Item = PathBuf>) {
-        let mut state = self.0.state.lock();
-        state.folders.extend(folders);
-        state.typed = None;
+    pub fn add(&self, folders: impl IntoIterator<Item = PathBuf>) -> Result<()> {
+        self.catch_up()?;
+        let mut added: Vec<PathBuf> = folders.into_iter().collect();
+        {
+            let state = self.0.state.lock();
+            added.retain(|folder| !state.folders.contains(folder));
+        }
+        self.change(added, Vec::new())
     }
 
     /// Forgets the partitions that `is_kept` refuses. Their files stay.
-    pub fn retain(&self, is_kept: impl Fn(&Path) -> bool) {
+    pub fn retain(&self, is_kept: impl Fn(&Path) -> bool) -> Result<()> {
+        self.catch_up()?;
+        self.change(Vec::new(), self.folders().into_iter().filter(|it| !is_kept(it)).collect())
+    }
+
+    /// The same, for partitions whose files have just been removed from the table at `location`.
+    ///
+    /// Another process may be adding files to one. That process registers the partition again after
+    /// its commit, and this looks again after forgetting it, so one of the two always keeps it.
+    pub fn forget_emptied(
+        &self,
+        storage: &Storage,
+        location: &Path,
+        is_emptied: impl Fn(&Path) -> bool,
+    ) -> Result<()> {
+        if self.0.store.is_none() {
+            return self.retain(|folder| !is_emptied(folder));
+        }
+        let has_files =
+            |folder: &PathBuf| storage.has_entries(&location.join(folder)).unwrap_or(true);
+        self.catch_up()?;
+        let mut emptied: Vec<PathBuf> = self.folders().into_iter().collect();
+        emptied.retain(|folder| is_emptied(folder) && !has_files(folder));
+        self.change(Vec::new(), emptied.clone())?;
+        self.add(emptied.into_iter().filter(has_files))
+    }
+
+    /// Changes what this process knows, without telling any other.
+    pub fn apply(&self, added: Vec<PathBuf>, removed: &[PathBuf]) {
         let mut state = self.0.state.lock();
-        state.folders.retain(|folder| is_kept(folder));
+        state.folders.extend(added);
+        for folder in removed {
+            state.folders.remove(folder);
+        }
         state.typed = None;
+    }
+
+    fn change(&self, added: Vec<PathBuf>, removed: Vec<PathBuf>) -> Result<()> {
+        match &self.0.store {
+            _ if added.is_empty() && removed.is_empty() => {}
+            Some(store) => store.record(added, removed)?,
+            None => self.apply(added, &removed),
+        }
+        Ok(())
+    }
+
+    fn catch_up(&self) -> Result<()> {
+        self.0.store.as_ref().map_or(Ok(()), |store| store.catch_up())
     }
 
     /// The partitions with their values as `columns`.
     pub(super) fn typed(&self, columns: &[Field], env: &Env) -> Result<Arc<TypedPartitions>> {
+        self.catch_up()?;
         let mut state = self.0.state.lock();
         if let Some((_, typed)) = state.typed.as_ref().filter(|(known, _)| known == env) {
             return Ok(typed.clone());

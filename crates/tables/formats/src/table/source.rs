@@ -69,7 +69,7 @@ impl DataSource for FileSource {
             return Ok(None);
         }
 
-        let data_count = request.fields.len() - request.partition_count;
+        let data_count = request.fields.len() - request.partition_by.len();
         let partition_fields = request.fields.split_off(data_count);
         let folder = TableFolder {
             format: self.format,

@@ -8,22 +8,26 @@ use firesteel_types::{OrFail, Result, Value};
 use serde::{Deserialize, Serialize};
 
 /// A file that a scan reads.
-pub(crate) struct PartitionFile {
-    pub(crate) file: InputFile,
-    pub(crate) partition_values: Arc<[Value]>,
+pub struct PartitionFile<Details = Arc<[Value]>> {
+    /// The file.
+    pub file: InputFile,
+    /// What a task needs to know of it, such as its partition's values.
+    pub details: Details,
 }
 
 /// Some bytes of one file. A split's description is a list of these.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct FileRange {
-    pub(crate) range: firesteel_files::Split,
-    pub(crate) partition_values: Arc<[Value]>,
+pub struct FileRange<Details = Arc<[Value]>> {
+    /// The bytes.
+    pub range: firesteel_files::Split,
+    /// Those of its file.
+    pub details: Details,
 }
 
 /// Gives at least one split, and keeps the files in order.
-pub(crate) fn plan_splits(
+pub fn plan_splits<Details: Clone + firesteel_codec::Value>(
     context: &dyn TableContext,
-    mut files: Vec<PartitionFile>,
+    mut files: Vec<PartitionFile<Details>>,
     reader: &dyn FileReader,
 ) -> Result<Vec<Split>> {
     context.storage().locate(files.iter_mut().map(|listed| &mut listed.file));
@@ -38,9 +42,9 @@ pub(crate) fn plan_splits(
     let target_size = total_cost.div_ceil(waves * slots).max(open_cost).clamp(1, largest_size);
 
     let mut splits = Vec::new();
-    let mut packed: Vec<FileRange> = Vec::new();
+    let mut packed: Vec<FileRange<Details>> = Vec::new();
     let mut packed_cost = 0;
-    for PartitionFile { file, partition_values } in files {
+    for PartitionFile { file, details } in files {
         let ranges = if reader.can_split(&file)? {
             cut(&file, target_size)
         } else {
@@ -55,7 +59,7 @@ pub(crate) fn plan_splits(
                 packed_cost = 0;
             }
             packed_cost += size + open_cost;
-            packed.push(FileRange { range, partition_values: partition_values.clone() });
+            packed.push(FileRange { range, details: details.clone() });
         }
     }
     splits.push(split_of(packed)?);
@@ -88,7 +92,8 @@ fn belongs_elsewhere(range: &firesteel_files::Split, previous: &firesteel_files:
         && preferred_hosts([previous]) != preferred_hosts([range])
 }
 
-fn split_of(packed: Vec<FileRange>) -> Result<Split> {
+/// The work of one task, which reads these ranges in order.
+pub fn split_of<Details: firesteel_codec::Value>(packed: Vec<FileRange<Details>>) -> Result<Split> {
     let ranges = || packed.iter().map(|packed| &packed.range);
     Ok(Split {
         description: firesteel_codec::encode(&packed).or_fail()?.into(),

@@ -5,8 +5,8 @@
 use arrow::array::ArrayRef;
 use firesteel_files::InputFile;
 use firesteel_functions::value_at;
-use firesteel_tables::{ColumnStatistics, ScanRequest, Statistics};
-use firesteel_types::{Result, Value};
+use firesteel_tables::{ColumnStatistics, FileReader, ScanRequest, Statistics};
+use firesteel_types::{Field, Result, Value};
 
 use super::FileTable;
 use super::index::{Sampling, spread_sample};
@@ -17,10 +17,47 @@ const FILES_SAMPLED: usize = 5;
 /// About what one value takes in a file whose format cannot say.
 const BYTES_IN_A_CELL: f64 = 6.0;
 
-/// What one file says of itself.
-struct Sample {
-    bytes: f64,
-    statistics: Statistics,
+/// What a few of a scan's files say of themselves.
+pub struct FileSample {
+    statistics: Vec<Statistics>,
+    /// The size of all the scan's files.
+    total_bytes: f64,
+    /// The size of those in the sample.
+    sampled_bytes: f64,
+}
+
+impl FileSample {
+    /// Asks a few of `files` about `fields`. `find` gives the file that one of them stands for.
+    pub fn new<File: Clone>(
+        reader: &dyn FileReader,
+        files: &[File],
+        find: impl Fn(&File) -> Option<InputFile>,
+        fields: &[Field],
+        total_bytes: f64,
+    ) -> Self {
+        let mut sample = Self { statistics: Vec::new(), total_bytes, sampled_bytes: 0.0 };
+        for file in spread_sample(files, FILES_SAMPLED).iter().filter_map(find) {
+            if let Some(statistics) = reader.statistics(&file, fields) {
+                sample.statistics.push(statistics);
+                sample.sampled_bytes += file.len as f64;
+            }
+        }
+        sample
+    }
+
+    /// The rows of all the files, which have `column_count` columns.
+    pub fn rows(&self, column_count: usize) -> f64 {
+        if self.statistics.is_empty() {
+            return self.total_bytes / BYTES_IN_A_CELL / column_count.max(1) as f64;
+        }
+        let sampled_rows: f64 = self.statistics.iter().filter_map(|file| file.rows).sum();
+        sampled_rows * self.total_bytes / self.sampled_bytes
+    }
+
+    /// The column at this position of the fields that were asked about.
+    pub fn column(&self, position: usize) -> ColumnStatistics {
+        stored_column(&self.statistics, position, self.total_bytes / self.sampled_bytes)
+    }
 }
 
 pub(super) fn estimate(table: &FileTable, request: &ScanRequest) -> Result<Statistics> {
@@ -36,18 +73,8 @@ pub(super) fn estimate(table: &FileTable, request: &ScanRequest) -> Result<Stati
 
     let (fields, _) = table.stored_columns(request);
     let reader = table.estimator.get()?;
-    let sample = |file: &InputFile| {
-        Some(Sample { bytes: file.len as f64, statistics: reader.statistics(file, &fields)? })
-    };
-    let samples: Vec<Sample> =
-        spread_sample(&files, FILES_SAMPLED).into_iter().filter_map(sample).collect();
-    let sampled_bytes: f64 = samples.iter().map(|sample| sample.bytes).sum();
-    let sampled_rows: f64 = samples.iter().filter_map(|sample| sample.statistics.rows).sum();
-    let rows = if samples.is_empty() {
-        bytes / BYTES_IN_A_CELL / table.schema.fields.len().max(1) as f64
-    } else {
-        sampled_rows * bytes / sampled_bytes
-    };
+    let sample = FileSample::new(&*reader, &files, |file| Some((*file).clone()), &fields, bytes);
+    let rows = sample.rows(table.schema.fields.len());
 
     let mut columns = Vec::new();
     let mut stored_position = 0;
@@ -55,11 +82,11 @@ pub(super) fn estimate(table: &FileTable, request: &ScanRequest) -> Result<Stati
         columns.push(match table.sources[column.position] {
             ColumnSource::File(_) => {
                 stored_position += 1;
-                stored_column(&samples, stored_position - 1, bytes / sampled_bytes)
+                sample.column(stored_position - 1)
             }
             // A table that has lost all its files has no values either.
             ColumnSource::Partition(position) => match selection.values.get(position) {
-                Some(values) => partition_column(values, &selection.wanted, rows),
+                Some(values) => partition_statistics(values, &selection.wanted, rows),
                 None => ColumnStatistics::default(),
             },
             ColumnSource::Metadata => ColumnStatistics::default(),
@@ -74,9 +101,9 @@ pub(super) fn estimate(table: &FileTable, request: &ScanRequest) -> Result<Stati
 }
 
 /// Merges what the samples say of one column. The table is `scale` times as large as they are.
-fn stored_column(samples: &[Sample], position: usize, scale: f64) -> ColumnStatistics {
+fn stored_column(samples: &[Statistics], position: usize, scale: f64) -> ColumnStatistics {
     let known: Vec<&ColumnStatistics> =
-        samples.iter().filter_map(|sample| sample.statistics.columns.get(position)).collect();
+        samples.iter().filter_map(|sample| sample.columns.get(position)).collect();
     if known.is_empty() {
         return ColumnStatistics::default();
     }
@@ -92,8 +119,12 @@ fn stored_column(samples: &[Sample], position: usize, scale: f64) -> ColumnStati
     }
 }
 
-/// The bounds and the distinct values are exact, since the folders' names have them.
-fn partition_column(all_values: &ArrayRef, wanted: &[usize], rows: f64) -> ColumnStatistics {
+/// The bounds and the distinct values are exact, since `wanted` picks them from all there are.
+pub fn partition_statistics(
+    all_values: &ArrayRef,
+    wanted: &[usize],
+    rows: f64,
+) -> ColumnStatistics {
     let mut values: Vec<Value> =
         wanted.iter().map(|&position| value_at(all_values, position)).collect();
     values.retain(|value| !value.is_null());

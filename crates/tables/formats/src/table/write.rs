@@ -39,10 +39,7 @@ impl FilesWrite {
         publication: Publication,
     ) -> Result<Self> {
         let options = FormatOptions::new(context, folder.format, &folder.options)?;
-        let most_rows = match options.chosen().parsed::<i64>("maxRecordsPerFile", "a number")? {
-            Some(count) => count.max(0) as usize,
-            None => context.settings().number("spark.sql.files.maxRecordsPerFile")?,
-        };
+        let most_rows_in_a_file = most_rows_in_a_file(context, &options)?;
         let fields = &folder.data_fields;
         let file_writer = folder.format.writer(context, &options, fields)?;
         options.env.settings.check_distinct(fields.iter().map(|field| &field.name))?;
@@ -63,12 +60,21 @@ impl FilesWrite {
             publication,
             file_writer,
             env: options.env,
-            most_rows_in_a_file: if most_rows == 0 { usize::MAX } else { most_rows },
+            most_rows_in_a_file,
             refuses_own_input: false,
             yields_to_rival: false,
             named_partition: None,
         })
     }
+}
+
+/// The limit that the option or the setting `maxRecordsPerFile` gives.
+pub fn most_rows_in_a_file(context: &dyn TableContext, options: &FormatOptions) -> Result<usize> {
+    let most_rows = match options.chosen().parsed::<i64>("maxRecordsPerFile", "a number")? {
+        Some(count) => count.max(0) as usize,
+        None => context.settings().number("spark.sql.files.maxRecordsPerFile")?,
+    };
+    Ok(if most_rows == 0 { usize::MAX } else { most_rows })
 }
 
 impl TableWrite for FilesWrite {
@@ -146,17 +152,19 @@ impl Transaction for FilesTransaction {
         // New partitions are registered first, so that no query sees a part of the commit.
         let registry = &write.folder.partitions;
         let _changing = registry.lock_for_change();
-        registry.add(written.iter().map(PathBuf::from));
+        registry.add(written.iter().map(PathBuf::from))?;
         let outcome = output.commit(&files);
+        let location = &write.folder.location;
+        context.files_changed(location, FileChange::Rewritten);
         if outcome.is_ok() {
             if let Publication::Replace(replaced) = &write.publication {
-                let is_replaced =
-                    |folder: &Path| replaced.iter().any(|old| folder.starts_with(old));
-                registry.retain(|folder| written.contains(folder) || !is_replaced(folder));
+                registry.forget_emptied(context.storage(), location, |folder| {
+                    !written.contains(folder) && replaced.iter().any(|old| folder.starts_with(old))
+                })?;
             }
-            registry.add(write.named_partition.clone());
+            // Another process's overwrite may have forgotten them meanwhile.
+            registry.add(written.iter().map(PathBuf::from).chain(write.named_partition.clone()))?;
         }
-        context.files_changed(&write.folder.location, FileChange::Rewritten);
         match outcome {
             Err(error) if error.is_existing_output() && write.yields_to_rival => Ok(()),
             outcome => outcome.map_err(file_error),

@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use super::partitions::folder_name;
 
 /// An open file may hold one part in this many of its task's memory.
-const SHARES_OF_MEMORY: usize = 8;
+pub const MEMORY_SHARES_OF_A_FILE: usize = 8;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct FilesWriter {
@@ -123,7 +123,7 @@ impl TaskOutput<'_> {
         let task = self.scope.task();
         let staged_name = format!("{}-{number}", task.id());
         let output = self.writer.staging.open(&staged_name, &folder.join(name)).or_fail()?;
-        let file = format.create(output, task.share_of_budget() / SHARES_OF_MEMORY)?;
+        let file = format.create(output, task.share_of_budget() / MEMORY_SHARES_OF_A_FILE)?;
         Ok(CurrentFile { file, folder: folder.to_owned(), rows: 0 })
     }
 

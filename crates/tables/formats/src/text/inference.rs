@@ -250,7 +250,7 @@ impl<S: Inferable> Table for FindingsTable<S> {
             .files
             .iter()
             .filter(|file| file.len > 0)
-            .map(|file| PartitionFile { file: file.clone(), partition_values: Arc::default() })
+            .map(|file| PartitionFile { file: file.clone(), details: Arc::default() })
             .collect();
         Ok(TableScan {
             counts: vec![(counts::FILES_READ, files.len() as u64)],

@@ -46,7 +46,9 @@ impl Volume for Hdfs {
     fn create_once(&self, file: &Path, content: &[u8]) -> io::Result<()> {
         let draft = file.with_file_name(format!("draft-{}", random_id()));
         self.create_with(&draft, content)?;
+        // A draft that is left behind does no harm.
         self.transfer(&draft, file, &[])
+            .inspect_err(|_| drop(self.delete_files(std::slice::from_ref(&draft))))
     }
 
     fn create_claim(&self, file: &Path) -> io::Result<Option<File>> {

@@ -1,9 +1,15 @@
 //! Commands: the statements that change or describe a session, its catalog or its tables.
 
+mod versioned;
+
 use std::sync::Arc;
 
 use firesteel_types::{Field, Type};
 
+pub use self::versioned::{
+    Assignments, EditAction, EditClause, EditRows, Maintenance, Matching, Revision,
+    TIMESTAMP_AS_OF, VERSION_AS_OF, delta_table_at,
+};
 use crate::ast::{Expr, Name, Options, Query, Rel};
 
 /// A statement that is not a query. Its names have not been looked up.
@@ -39,6 +45,10 @@ pub enum Command {
     },
     /// `CREATE TABLE`, or a DataFrame's `saveAsTable`.
     CreateTable(Box<CreateTable>),
+    /// `CREATE TABLE … LIKE`, with the table whose columns, partitions and format it takes.
+    CreateTableLike(Box<CreateTable>, Name),
+    /// `ALTER VIEW … AS` replaces a view that exists, and keeps its lifetime.
+    RedefineView(Box<CreateView>),
     /// `CREATE VIEW`, or a DataFrame's `createTempView`.
     CreateView(Box<CreateView>),
     /// `DROP TABLE` or `DROP VIEW`.
@@ -52,6 +62,10 @@ pub enum Command {
     },
     /// `INSERT`, or a DataFrame's `insertInto`.
     Insert(Box<Insert>),
+    /// `MERGE`, `UPDATE` or `DELETE`.
+    Edit(Box<EditRows>),
+    /// `DESCRIBE HISTORY`, `VACUUM` and their like, of this table.
+    Maintain(Name, Maintenance),
     /// A DataFrame's `save`, which writes files that belong to no table.
     Save(Box<Save>),
     /// `TRUNCATE TABLE` deletes the rows of a table, or of the partitions that match.
@@ -194,6 +208,8 @@ pub struct CreateTable {
     pub mode: SaveMode,
     /// Whether it is `CREATE OR REPLACE`, as opposed to a save in the mode `overwrite`.
     pub is_replacement: bool,
+    /// Whether it is `REPLACE TABLE`, which fails if there is none.
+    pub must_exist: bool,
     /// Whether it is a temporary view of files, as in `CREATE TEMPORARY VIEW … USING`.
     pub is_temporary: bool,
     /// Its columns, unless they come from `query` or from its files.
@@ -255,6 +271,8 @@ pub struct Insert {
     pub overwrite: bool,
     /// Whether it does nothing if its partition exists.
     pub if_absent: bool,
+    /// An overwrite replaces only the rows that meet this.
+    pub replace_where: Option<Expr>,
     /// The writer's options.
     pub options: Options,
     /// The rows to write.
@@ -285,6 +303,8 @@ pub enum Alteration {
     Rename(Name),
     /// `ADD COLUMNS`.
     AddColumns(Vec<Field>),
+    /// A change to columns or constraints that exist.
+    Revise(Revision),
     /// `SET TBLPROPERTIES`.
     SetProperties(Options),
     /// `UNSET TBLPROPERTIES`, with their keys.
@@ -314,6 +334,8 @@ pub enum Listing {
     Databases,
     /// A database's tables and views.
     Tables,
+    /// The same, with all that is known of each.
+    TablesInDetail,
     /// A database's views.
     Views,
     /// The built-in and registered functions.
@@ -366,6 +388,7 @@ impl CreateTable {
             name,
             mode,
             is_replacement: false,
+            must_exist: false,
             is_temporary: false,
             schema: None,
             format: None,
@@ -388,6 +411,7 @@ impl Insert {
             by_name: false,
             overwrite,
             if_absent: false,
+            replace_where: None,
             options: Options::new(),
             query,
         }
