@@ -113,6 +113,7 @@ _ADAPTED: dict[str, Callable[[ModuleType], object]] = {
     "pyspark.util": _adapt_util,
     "pyspark.find_spark_home": _adapt_home,
     "pyspark.sql.session": lambda module: load(_SQL).sessions(module.SparkSession),
+    "delta.tables": lambda _: load("firesteel.sql._delta"),
     "pyspark.sql.context": lambda module: load(_SQL).contexts(module.SQLContext),
 }
 

@@ -16,8 +16,8 @@ LACKING = {
         from pyspark.ml.linalg import Vectors
         from pyspark.mllib import regression
         from pyspark.mllib.linalg.distributed import RowMatrix  # lacks: `pyspark.mllib`
-        from pyspark.sql import HiveContext  # lacks: metastore
-        from delta.tables import DeltaTable  # lacks: Parquet
+        from pyspark.sql import HiveContext  # lacks: enableHiveSupport
+        from delta.tables import DeltaTable
         regression.LabeledPoint(1, Vectors.dense(1))
         regression.LassoWithSGD.train(points)  # lacks: `pyspark.mllib`
         pyspark.ml.Pipeline()  # lacks: `pyspark.ml`
@@ -43,7 +43,7 @@ LACKING = {
     "sources": """
         def copy(session, frame):
             reader = session.read.option("header", True)
-            reader.format(FORMAT).load("in")  # lacks: the format delta
+            reader.format(FORMAT).load("in")  # lacks: the format hudi
             reader.format("CSV").load("in")
             reader.jdbc(url, "orders")  # lacks: JDBC
             session.read.load("in", format="avro")  # lacks: the format avro
@@ -55,21 +55,23 @@ LACKING = {
             frame.write.bucketBy(4, "id").saveAsTable("t")  # lacks: partitionBy
             frame.writeTo("t").using("iceberg").create()  # lacks: the format iceberg
 
-        FORMAT = "delta"
+        FORMAT = "hudi"
     """,
     "settings": """
         from pyspark.sql import SparkSession
         session = (SparkSession.builder
             .config("spark.jars.packages", "a:b:1")  # lacks: names Java code
             .config("spark.sql.shuffle.partitions", 8)
-            .enableHiveSupport()  # lacks: metastore
+            .config("spark.sql.extensions", "io.delta.sql.DeltaSparkSessionExtension")
+            .config("hive.metastore.uris", "thrift://store:9083")  # lacks: metastore
+            .enableHiveSupport()
             .getOrCreate())
         session.conf.set("spark.sql.legacy.timeParserPolicy", "LEGACY")  # lacks: the setting
         session.conf.set("spark.sql.legacy.timeParserPolicy", "CORRECTED")
         session.conf.set("spark.sql.legacy.timeParserPolicy", policy)
         settings = {"spark.sql.catalog.lake": "a.B"}  # lacks: catalog
         pairs = [("spark.driver.extraClassPath", jar)]  # lacks: names Java code
-        session.sql("DELETE FROM t")  # lacks: DELETE
+        session.sql("DECLARE n INT")  # lacks: DECLARE
     """,
     "functions": """
         from pyspark.sql import functions as F
@@ -85,12 +87,13 @@ LACKING = {
     """,
     "sql": """
         def run(spark, table, condition):
-            spark.sql(f"MERGE INTO {table} USING s ON {condition}")  # lacks: MERGE
-            spark.sql("UPDATE {} SET a = 1".format(table))  # lacks: UPDATE
-            spark.sql("SELECT * FROM %s VERSION AS OF 3" % table)  # lacks: time travel
+            spark.sql(f"CONVERT TO DELTA {table} PARTITIONED BY {condition}")  # lacks: CONVERT
+            spark.sql("LOAD DATA INPATH 'a' INTO TABLE {}".format(table))  # lacks: LOAD
+            spark.sql("CREATE TABLE t SHALLOW CLONE %s" % table)  # lacks: CLONE
+            spark.sql(f"DELETE FROM {table} WHERE {condition}")
             spark.sql("CREATE TABLE t (a INT) STORED AS orc")  # lacks: the format orc
             spark.sql("SET spark.sql.groupByOrdinal=false")  # lacks: the setting
-            spark.sql("VACUUM t")  # lacks: VACUUM
+            spark.sql("VACUUM t FULL")  # lacks: VACUUM FULL
             query = "SELECT (SELECT HLL_SKETCH_AGG(a) FROM t), 'st_srid(a)'"
             spark.sql(query)  # lacks: the function hll_sketch_agg
             spark.sql(f"SELECT a FROM t {condition} LIMIT {table}")
@@ -110,9 +113,9 @@ LACKING = {
                 return self.streams
 
         Camera().readStream()
-        duckdb.sql("DELETE FROM t")
+        duckdb.sql("DECLARE n INT")
         pyarrow.orc.read_table("in")
-        open("template").read().format("delta")
+        open("template").read().format("hudi")
         "{}".format("avro")
         F.make_time(1, 2, 3), delta.tables, ml.feature, settings.jdbc
         rows.sortBy(len), table.filter("reflect(a)")

@@ -26,7 +26,7 @@ spark = SparkSession.builder.getOrCreate()
 orders = spark.read.parquet("orders")
 paid = orders.where("pence > 0")
 
-paid.write.format("delta").save("paid")
+paid.write.format("hudi").save("paid")
 """
 # The first words of each block that is a picture.
 PICTURES = ("Rust: Context, Rdd<T>",)

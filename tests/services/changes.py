@@ -11,7 +11,7 @@ import re
 import subprocess
 from fnmatch import fnmatch
 
-COVERED_FOLDERS = ["crates", "python", "tests/services"]
+COVERED_FOLDERS = ["crates", "python", "tests/delta", "tests/services"]
 # These behave on a cluster as they do on `local-cluster`, where every run tests them.
 UNRELATED_TO_ALL = [
     "*.md",
@@ -31,6 +31,7 @@ RELATED_ONLY_TO = {
     "crates/platform/kubernetes/*": ["test_kubernetes.py"],
     "crates/platform/yarn/*": ["test_yarn.py"],
     "crates/tables/*": ["test_hdfs.py", "test_s3.py"],
+    "tests/delta/*": ["test_hdfs.py", "test_s3.py"],
 }
 
 

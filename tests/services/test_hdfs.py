@@ -2,6 +2,7 @@ import re
 import time
 
 import pytest
+from delta_race import check_racing_writers
 from kit import HERE, TRIAL, local_storage_answer, script
 
 LINES = 300_000
@@ -93,3 +94,15 @@ def test_bad_paths_are_refused_with_the_cause(place, hadoop):
     assert "names no NameNode" in refusal("hdfs:///spread", HADOOP_CONF_DIR=None)
     said = place.having(HADOOP_USER_NAME="guest").refusal(TRIAL, "files", "/forbidden")
     assert "Permission denied: user=guest" in said
+
+
+def test_racing_and_killed_writers_leave_a_serial_delta_table(place):
+    check_racing_writers(place, "hdfs://h1:8020/raced")
+
+
+def test_tables_last_from_one_application_to_the_next(place):
+    place = place.having({"spark.master": "local-cluster[2,1,512]"})
+    days = [
+        place.answer(HERE / "programs/tables.py", "hdfs://h1:8020/warehouse", day) for day in (1, 2)
+    ]
+    assert days == [[3, 2], [6, 4]]

@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import boto3
 import pytest
+from delta_race import check_racing_writers
 from kit import HERE, LOCAL, TRIAL, Place, local_storage_answer, until
 from stalling_proxy import StallingProxy
 
@@ -226,3 +227,15 @@ def test_a_wrong_key_or_bucket_is_refused_with_the_fix(place, bucket, variables,
     for arguments in (["locality", f"s3a://{bucket}/x", 0], ["files", f"s3a://{bucket}/x"]):
         said = place.having(**variables).refusal(TRIAL, *arguments)
         assert re.search(expected, said) and "swordfish" not in said
+
+
+def test_racing_and_killed_writers_leave_a_serial_delta_table(place):
+    check_racing_writers(place, "s3a://test/raced")
+
+
+def test_tables_last_from_one_application_to_the_next(place):
+    place = place.having({"spark.master": "local-cluster[2,1,512]"})
+    days = [
+        place.answer(HERE / "programs/tables.py", "s3a://test/warehouse", day) for day in (1, 2)
+    ]
+    assert days == [[3, 2], [6, 4]]

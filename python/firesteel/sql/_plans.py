@@ -137,6 +137,8 @@ def settled(plan: plans.LogicalPlan, client: Client) -> plans.LogicalPlan:
     """The plan that a new DataFrame keeps in place of `plan`."""
     inputs = [part for part in vars(plan).values() if isinstance(part, plans.LogicalPlan)]
     is_a_query = isinstance(plan, _SOURCES) or inputs or isinstance(plan, plans.Project)
+    # As in classic PySpark, a `DeltaTable` finds its table or makes its change at once.
+    is_a_query = is_a_query or type(plan).__module__ == "delta.connect.plan"
     if not is_a_query or isinstance(plan, (Resolved, Correlated, *_ACTIONS)):
         return plan
     _encoding.has_outer_column = any(isinstance(part, Correlated) for part in inputs)

@@ -16,7 +16,7 @@ from firesteel.rdd import RDD
 
 _NO_JVM = "needs a JVM, and Firesteel runs none."
 _STREAMS = "is for stream processing, which Firesteel lacks. Run a batch job on new files."
-_NO_HIVE = "asks for Hive's metastore, which Firesteel lacks. Read a table's files by their path."
+_NO_HIVE = "asks for Hive's metastore, which Firesteel lacks. Keep the catalog in the warehouse."
 _NO_JDBC = "needs a JDBC driver. Use a Python driver in mapPartitions or foreachPartition."
 _TO_PARQUET = "is for a format that Firesteel lacks. Convert the data to Parquet."
 
@@ -27,9 +27,8 @@ _MODULES = {
     "pyspark.sql.datasource": "is not implemented. Read or write in mapInArrow or mapPartitions.",
     "pyspark.pipelines": "is not implemented. Write each table from a batch job.",
     "pyspark.resource": "is not implemented. Set spark.task.cpus.",
-    "pyspark.HiveContext pyspark.sql.HiveContext": _NO_HIVE,
+    "pyspark.HiveContext pyspark.sql.HiveContext": "is not implemented. Use enableHiveSupport().",
     "pyspark.java_gateway py4j.java_gateway": f"{_NO_JVM} Use the Python API.",
-    "delta.tables delta.DeltaTable delta.configure_spark_with_delta_pip": _TO_PARQUET,
     "awsglue graphframes pydeequ sedona sparknlp": f"{_NO_JVM} Keep this part on Spark.",
 }
 # These are plain Python.
@@ -45,10 +44,9 @@ _WORKING = (
 _MEMBERS = {
     "readStream writeStream withWatermark dropDuplicatesWithinWatermark applyInPandasWithState "
     "transformWithState transformWithStateInPandas": _STREAMS,
-    "enableHiveSupport": _NO_HIVE,
     "_jdf _jc": f"{_NO_JVM} Use the Python API.",
     "registerJavaFunction registerJavaUDAF": f"{_NO_JVM} Register a Python function.",
-    "mergeInto": "is not implemented. Join the tables, and write the result.",
+    "convertToDelta": "is not implemented. Read the files, and save them in the format delta.",
     "nearestByJoin": "is not implemented. Join, and rank the rows in a window.",
 }
 _MEMBERS_OF_SESSIONS = {"streams": _STREAMS, "dataSource": _MODULES["pyspark.sql.datasource"]}
@@ -64,6 +62,8 @@ _SETTINGS = {
     r"spark\.sql\.catalog\.\w+": f"names a catalog that {_NO_JVM} Read Parquet files by path.",
     r"(spark\.(sql\.|hadoop\.)?)?hive\.metastore\.uris": _NO_HIVE,
 }
+# What these would add to Spark is built in.
+_DELTA_CLASSES = re.compile(r"(io\.delta[.:]|org\.apache\.spark\.sql\.delta\.)[^,]*")
 
 
 def _within(name: str, package: str) -> bool:
@@ -114,6 +114,8 @@ def file_format(name: str) -> list[str]:
 
 def setting(key: str, value: str | None) -> list[str]:
     """`value` is None where only a run would tell it."""
+    if value is not None and _DELTA_CLASSES.fullmatch(value):
+        return []
     ignored = [f"`{key}` {why}" for keys, why in _SETTINGS.items() if re.fullmatch(keys, key)]
     return ignored or ([] if value is None else Lacking.setting(key, value))
 
