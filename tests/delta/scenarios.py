@@ -153,6 +153,96 @@ def named_tables(spark, path):
     yield "DROP TABLE t"
 
 
+@scenario
+def changing_columns(spark, path):
+    def append(query, **options):
+        writer = spark.sql(query).write.format("delta").mode("append").options(**options)
+        return lambda: writer.saveAsTable("n")
+
+    yield "CREATE TABLE n (id SMALLINT, s STRUCT<a: INT>, d DECIMAL(5, 2)) USING delta"
+    yield append("SELECT 1S AS id, 2.789 AS d")
+    yield append("SELECT 2S AS id, 2.789 AS d", mergeSchema=True)
+    yield append("SELECT 2.7D AS id", mergeSchema=True)
+    yield append("SELECT 100000 AS id", mergeSchema=True)
+    yield "SELECT * FROM n"
+    yield "ALTER TABLE n ADD COLUMNS (s.b STRING, y INT AFTER id, z INT FIRST)"
+    yield "ALTER TABLE n ADD COLUMN s.c INT AFTER a"
+    yield "ALTER TABLE n ADD COLUMN s.b INT"
+    yield "ALTER TABLE n ADD COLUMN e INT AFTER nothing"
+    yield "ALTER TABLE n ADD COLUMN d.e INT"
+    yield "ALTER TABLE n ALTER COLUMN z AFTER d"
+    yield "ALTER TABLE n ALTER COLUMN s.b FIRST"
+    yield "ALTER TABLE n CHANGE COLUMN y y INT COMMENT 'why'"
+    yield "COMMENT ON TABLE n IS 'notes'"
+    yield "INSERT INTO n VALUES (5, 6, ('b', 1, 2), 7, 8)"
+    more = spark.sql("SELECT 9S, 9, NULL, 9, 9, 'new' AS last")
+    yield lambda: more.write.insertInto("n")
+    yield "SELECT * FROM n"
+    yield lambda: spark.sql("DESCRIBE DETAIL n").select("name", "description")
+    yield "DROP TABLE n"
+    yield save(spark.range(2).withColumn("z", F.lit(None)), path, "append")
+    yield save(spark.range(2, 3).withColumn("z", F.lit(None)), path, "append")
+    yield lambda: spark.read.format("delta").load(path)
+    yield save(spark.range(3, 4).withColumn("z", F.lit(1)), path, "append", mergeSchema=True)
+    yield lambda: spark.read.format("delta").load(path)
+    yield lambda: spark.read.format("delta").load(f"{path}@v0")
+
+
+@scenario
+def settings(spark, path):
+    prefix = "spark.databricks.delta"
+    table = f"delta.`{path}`"
+    feed = "SELECT * EXCEPT (_commit_timestamp) FROM table_changes_by_path"
+    yield f"""CREATE TABLE {table} USING delta
+        TBLPROPERTIES (delta.enableChangeDataFeed = true) AS SELECT * FROM range(2)"""
+    yield f"{feed}('{path}', 0)"
+    yield f"{feed}('{path}', 1)"
+    yield f"SET {prefix}.changeDataFeed.timestampOutOfRange.enabled = true"
+    yield f"{feed}('{path}', 1)"
+    yield f"{feed}('{path}', 0, 9)"
+    yield f"{feed}('{path}', '2999-01-01')"
+    yield f"{feed}('{path}', 0, '2999-01-01')"
+    yield f"RESET {prefix}.changeDataFeed.timestampOutOfRange.enabled"
+    yield f"SET {prefix}.replaceWhere.constraintCheck.enabled = false"
+    yield save(spark.range(5, 6), path, "overwrite", replaceWhere="id = 0")
+    yield f"RESET {prefix}.replaceWhere.constraintCheck.enabled"
+    yield f"SET {prefix}.schema.autoMerge.enabled = true"
+    yield f"INSERT INTO {table} SELECT 7 AS other, 'x' AS more"
+    yield f"RESET {prefix}.schema.autoMerge.enabled"
+    yield f"SELECT * FROM {table}"
+
+
+@scenario
+def guards(spark, path):
+    yield "CREATE TABLE g (a INT, b STRING NOT NULL) USING delta PARTITIONED BY (b)"
+    yield "INSERT INTO g VALUES (1, 'x'), (2, 'y')"
+    yield "INSERT INTO g VALUES (3, '')"
+    yield "SET spark.sql.sources.partitionOverwriteMode = dynamic"
+    yield "INSERT OVERWRITE g PARTITION (b = 'x') SELECT 1 WHERE false"
+    yield "SELECT * FROM g"
+    people = spark.sql(PEOPLE)
+    yield lambda: people.write.format("delta").partitionBy("part").save(path)
+    yield save(people.limit(1), path, "overwrite", overwriteSchema=True)
+    yield f"SELECT * FROM delta.`{path}`"
+    yield "RESET spark.sql.sources.partitionOverwriteMode"
+    for period in ("30 DAYS", "INTERVAL 1 week 2 days", "1 month", "soon"):
+        yield f"ALTER TABLE g SET TBLPROPERTIES (delta.deletedFileRetentionDuration = '{period}')"
+    yield "ALTER TABLE g SET TBLPROPERTIES (delta.minWriterVersion = 5)"
+    yield "ALTER TABLE g SET TBLPROPERTIES (delta.feature.domainMetadata = 'supported')"
+    yield "SELECT * FROM g"
+    yield "DROP TABLE g"
+    yield "CREATE TABLE g (s ARRAY<STRUCT<x: INT NOT NULL>>) USING delta"
+    yield "CREATE TABLE g USING delta AS SELECT 1 AS id, named_struct('x', 1) AS s"
+    yield """MERGE WITH SCHEMA EVOLUTION INTO g USING (SELECT 1 AS id, 2 AS x) u ON g.id = u.id
+        WHEN MATCHED THEN UPDATE SET g.s.x = u.x"""
+    yield "SELECT * FROM g"
+    yield "DROP TABLE g"
+    yield lambda: people.write.parquet(f"{path}-plain")
+    yield f"CREATE TABLE g (id INT) USING delta LOCATION '{path}-plain'"
+    yield f"CREATE TABLE g USING delta LOCATION '{path}-plain' AS SELECT 1 AS id"
+    yield save(people, f"{path}-plain", "append")
+
+
 def edits(spark, properties):
     yield f"""CREATE TABLE m USING delta PARTITIONED BY (part)
         TBLPROPERTIES ({properties}) AS {PEOPLE}"""
@@ -209,11 +299,11 @@ def python_api(spark, path):
     from delta.tables import DeltaTable
 
     people = spark.sql(PEOPLE)
-    yield lambda: bool(DeltaTable.isDeltaTable(spark, path))
+    yield lambda: DeltaTable.isDeltaTable(spark, path) is True
     yield lambda: DeltaTable.forPath(spark, path)
     builder = DeltaTable.createIfNotExists(spark).location(path)
     yield lambda: builder.addColumns(people.schema).partitionedBy("part").execute().toDF()
-    yield lambda: bool(DeltaTable.isDeltaTable(spark, path))
+    yield lambda: DeltaTable.isDeltaTable(spark, path) is True
     yield save(people, path, "append")
     table = DeltaTable.forPath(spark, path)
     yield lambda: table.update("id = 1", {"name": F.upper("name"), "part": "'q'"}) and None

@@ -285,6 +285,29 @@ def test_vacuum_deletes_only_what_the_log_has_released(table, spark):
         table.sql("RESTORE {} VERSION AS OF 0")
 
 
+@pytest.mark.parametrize("period", ["30 days", "INTERVAL 30 DAYS", "interval 1 week 23 days"])
+def test_vacuum_keeps_files_for_a_period_however_spark_spelled_it(table, period):
+    table.sql("DELETE FROM {} WHERE id < 25")
+    released = re.compile(r'"deletionTimestamp":\d+')
+    ten_days_ago = f'"deletionTimestamp":{int(time.time() - 10 * 86400) * 1000}'
+    table.entry(1).write_text(released.sub(ten_days_ago, table.entry(1).read_text()))
+    assert table.sql("VACUUM {} DRY RUN").count() == 1
+    properties = f'"configuration":{json.dumps({"delta.deletedFileRetentionDuration": period})}'
+    table.entry(0).write_text(table.entry(0).read_text().replace('"configuration":{}', properties))
+    table.sql("VACUUM {}")
+    assert table.value("count(*)") == 75
+    assert table.sql("SELECT sum(id) FROM {} VERSION AS OF 0").first()[0] == 4950
+
+
+@pytest.mark.parametrize("writer_version", [2, 5, 7])
+@pytest.mark.parametrize("feature", ["columnMapping", "domainMetadata", "deletionVectors"])
+def test_an_upgraded_protocol_can_be_read(table, writer_version, feature):
+    table.sql(f"ALTER TABLE {{}} SET TBLPROPERTIES (delta.minWriterVersion = {writer_version})")
+    table.sql(f"ALTER TABLE {{}} SET TBLPROPERTIES (delta.feature.{feature} = 'supported')")
+    table.sql("DELETE FROM {} WHERE id = 3")
+    assert table.value("count(*)") == 99
+
+
 def test_a_time_finds_the_version_that_was_then_the_latest(table):
     table.sql("DELETE FROM {} WHERE id > 9")
     table.sql("TRUNCATE TABLE {}")

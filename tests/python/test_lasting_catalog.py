@@ -169,6 +169,16 @@ def test_a_journal_that_cannot_be_read_is_not_taken_for_an_empty_one(tmp_path, c
         spark.sql("CREATE DATABASE c")
 
 
+def test_a_table_that_could_not_be_read_back_is_not_kept(tmp_path):
+    with application(tmp_path) as spark:
+        spark.sql("CREATE TABLE t (n INT) USING parquet")
+        spark.sql("COMMENT ON TABLE t IS 'kept'")
+        with pytest.raises(Exception, match="nest so deeply"):
+            spark.sql(f"CREATE TABLE deep (c {'STRUCT<s: ' * 41}INT{'>' * 41}) USING parquet")
+    with application(tmp_path) as spark:
+        assert [(it.name, it.description) for it in spark.catalog.listTables()] == [("t", "kept")]
+
+
 def test_a_metastore_is_refused_rather_than_ignored(tmp_path):
     settings = {"hive.metastore.uris": "thrift://metastore.invalid:9083"}
     with (

@@ -20,6 +20,9 @@ def _adapt() -> None:
             table._plan = _plans.settled(table._plan, client)
 
     DeltaTable.__init__ = settling
+    # The answer passes through pandas, whose truth values are not Python's.
+    is_table = DeltaTable.isDeltaTable
+    DeltaTable.isDeltaTable = staticmethod(lambda *args, **kwargs: bool(is_table(*args, **kwargs)))
 
 
 _adapt()

@@ -24,8 +24,10 @@ def udf_keeps_the_variables_it_was_applied_with(spark, tmp):
 def grouped_function_keeps_the_variables_it_was_applied_with(spark, tmp):
     frames = []
     for factor in (1, 3):
+
         def scale(rows):
             return pd.DataFrame({"total": [rows.pay.sum() * factor]})
+
         frames.append(_staff(spark).groupBy("dept").applyInPandas(scale, "total long"))
     yield from frames
 

@@ -72,7 +72,9 @@ def settings_that_change_answers(spark, tmp):
         ("spark.sql.parquet.binaryAsString", "true", f"SELECT b FROM parquet.`{_arrow_file(tmp / 'b.parquet', {'b': [b'ab']})}`"),
     ]
     for key, value, query in probes:
+
         def ask():
             with _setting(spark, key, value):
                 return spark.sql(query).collect()
+
         yield [key, _or_raises(ask)]

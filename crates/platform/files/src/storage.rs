@@ -80,12 +80,17 @@ impl Storage {
 
     /// Whether it is a folder with something in it.
     pub fn has_entries(&self, path: &Path) -> Result<bool, Error> {
+        self.has_entry_named(path, &|_| true)
+    }
+
+    /// Whether it is a folder with something in it whose name passes a test.
+    pub fn has_entry_named(&self, path: &Path, test: &dyn Fn(&str) -> bool) -> Result<bool, Error> {
         let has_entries = self.snapshot(|snapshot| match snapshot.entry(path) {
             Ok(Entry::Folder(_)) => {
                 snapshot.watch(path)?;
                 let has_entries = Cell::new(false);
-                snapshot.entries(path, &|_| {
-                    has_entries.set(true);
+                snapshot.entries(path, &|name| {
+                    has_entries.set(has_entries.get() || test(&name.to_string_lossy()));
                     false
                 })?;
                 Ok(has_entries.get())

@@ -10,6 +10,8 @@ use firesteel_functions::coercion::Text;
 use firesteel_functions::interchange::{import, spark_type};
 use firesteel_functions::{Attribute, nulls};
 use firesteel_parser::ast::{self, Call, Read};
+use firesteel_parser::command::delta_table_at;
+use firesteel_parser::parse_name;
 use firesteel_plan::{Operator, Plan, Scan, Stored};
 use firesteel_tables::batches::{decode, new_batch};
 use firesteel_tables::{
@@ -185,7 +187,9 @@ impl Resolver<'_> {
         if call.name.eq_ignore_ascii_case("range") {
             self.range(&call.args)
         } else if call.name.eq_ignore_ascii_case("table_changes") {
-            self.table_changes(&call.args)
+            self.table_changes(&call.args, parse_name)
+        } else if call.name.eq_ignore_ascii_case("table_changes_by_path") {
+            self.table_changes(&call.args, |path| Ok(delta_table_at(path)))
         } else {
             self.rows_of_call(Plan::one_row(), &Scope::default(), call, false)
         }

@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use firesteel_functions::{Attribute, Expr, Meaning};
 use firesteel_parser::ast::{self, Options, Query, Rel};
-use firesteel_parser::parse_name;
 use firesteel_plan::{Operator, Write};
 use firesteel_tables::{Table, TableWrite, VersionedTable};
 use firesteel_types::{Result, Type, Value, analysis, quote_all, unsupported};
@@ -39,8 +38,9 @@ impl Resolver<'_> {
                     "{} is not a Delta table.",
                     quote_all(name)
                 ),
-                _ => unsupported!(
-                    "time travel or options for reading {}, which is not a Delta table",
+                _ => analysis!(
+                    "UNSUPPORTED_FEATURE.TIME_TRAVEL",
+                    "{} is not a Delta table, so it has no other versions and takes no options.",
                     quote_all(name)
                 ),
             });
@@ -65,14 +65,18 @@ impl Resolver<'_> {
     }
 
     /// `table_changes(table, start [, end])`. Each bound is a version or a time.
-    pub(crate) fn table_changes(&mut self, args: &[ast::Expr]) -> Result<Relation> {
+    pub(crate) fn table_changes(
+        &mut self,
+        args: &[ast::Expr],
+        name_of: fn(&str) -> Result<ast::Name>,
+    ) -> Result<Relation> {
         let ([table, _] | [table, _, _]) = args else {
             return Err(analysis!(
                 "WRONG_NUM_ARGS.WITHOUT_SUGGESTION",
                 "`table_changes` takes a table's name, a first version or time, and perhaps a last."
             ));
         };
-        let name = parse_name(&self.option_text(table)?)?;
+        let name = name_of(&self.option_text(table)?)?;
         let mut options = vec![("readchangefeed".to_owned(), ast::Expr::boolean(true))];
         for (end, bound) in ["starting", "ending"].iter().zip(&args[1..]) {
             let unit = if self.constant(bound)?.ty.is_integral() { "version" } else { "timestamp" };

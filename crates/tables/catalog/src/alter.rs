@@ -1,6 +1,7 @@
 //! `ALTER TABLE`, `TRUNCATE TABLE` and `REPAIR TABLE`.
 
 use firesteel_parser::ast::Options;
+use firesteel_parser::command::Revision;
 use firesteel_tables::{FileChange, Identifier, TableChange, TableContext, file_error};
 use firesteel_types::{Field, Result, Type, analysis, unsupported};
 
@@ -24,7 +25,21 @@ pub(crate) fn alter(
     let partitions = || Partitions::of(catalog, context, name);
     match change {
         TableChange::Rename(new_name) => rename(catalog, context, name, new_name),
-        TableChange::AddColumns(fields) => add_columns(catalog, context, name, &fields),
+        TableChange::Revise(Revision::AddColumns(columns))
+            if columns.iter().all(|it| it.within.is_empty() && it.placement.is_none()) =>
+        {
+            let fields: Vec<Field> = columns.into_iter().map(|column| column.field).collect();
+            add_columns(catalog, context, name, &fields)
+        }
+        TableChange::Revise(Revision::SetTableComment(comment)) => {
+            catalog.keeper.update(context, |databases| {
+                let Stored::Table(mut table) = stored_as(databases, name)? else {
+                    return Err(unsupported!("COMMENT ON TABLE for the view {name}"));
+                };
+                table.definition.comment.clone_from(&comment);
+                Ok(vec![Edit::put(name, Stored::Table(table))])
+            })
+        }
         TableChange::Revise(_) => Err(unsupported!(
             "changing the columns or constraints of {name}, which is not a Delta table"
         )),
@@ -127,6 +142,7 @@ fn check_is_free(databases: &Databases, name: &Identifier) -> Result<()> {
     Ok(())
 }
 
+/// They go before the columns that partition the table.
 fn add_columns(
     catalog: &SessionCatalog,
     context: &dyn TableContext,

@@ -5,6 +5,7 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use firesteel_files::{Publication, is_same_place, may_overlap};
@@ -19,6 +20,9 @@ use firesteel_types::{Field, Result, Type, analysis, unsupported};
 use crate::state::Edit;
 use crate::stored::{Stored, StoredTable, open_by_source};
 use crate::{SessionCatalog, check_folder_name};
+
+/// How long another process may take from its table's first files to its entry in the catalog.
+const RIVALS_TIME: Duration = Duration::from_secs(3);
 
 pub(crate) fn create_table(
     catalog: &SessionCatalog,
@@ -157,10 +161,14 @@ impl Creation {
                 .or_else(|| kept?.location.clone())
                 .unwrap_or_else(|| database_folder.join(&request.name.name));
             let mut found = Site::inspect(context, request, content, location, old.as_ref())?;
+            let lasts = catalog.keeper.lasts(context)?;
+            let may_have_a_rival =
+                lasts && request.mode == SaveMode::Append && found.is_managed && found.keeps_files;
             if let Some(kept) = kept {
                 found.is_managed = kept.is_managed;
-            } else {
-                found.check(request, content, format.is_some(), catalog.keeper.lasts(context)?)?;
+            } else if !(may_have_a_rival && await_rival(catalog, context, request, source.name())?)
+            {
+                found.check(request, content, format.is_some(), lasts)?;
             }
             site = Some(found);
         }
@@ -330,12 +338,37 @@ impl Site {
                  enableHiveSupport(). Add that, and run {adoption} once to keep these rows"
             ),
         };
-        Err(analysis!(
-            "LOCATION_ALREADY_EXISTS",
-            "{} has files. {next_step}.",
-            self.location.display()
-        ))
+        let class = if is_versioned && !self.is_managed {
+            "DELTA_CREATE_TABLE_WITH_NON_EMPTY_LOCATION"
+        } else {
+            "LOCATION_ALREADY_EXISTS"
+        };
+        Err(analysis!(class, "{} has files. {next_step}.", self.location.display()))
     }
+}
+
+/// Whether another process's first append makes the very same table. Its files appear a moment
+/// before its entry in the catalog does.
+fn await_rival(
+    catalog: &SessionCatalog,
+    context: &dyn TableContext,
+    request: &NewTable,
+    source: &str,
+) -> Result<bool> {
+    let shape = |fields: &[Field]| Type::record(fields.to_vec()).sql();
+    let deadline = Instant::now() + RIVALS_TIME;
+    while Instant::now() < deadline {
+        if let Some(Stored::Table(theirs)) = catalog.find(context, &request.name)? {
+            let theirs = theirs.definition;
+            return Ok(theirs.is_managed
+                && theirs.source == source
+                && theirs.partition_by == request.partition_by
+                && request.fields.as_deref().map(shape) == Some(shape(&theirs.fields)));
+        }
+        context.check_cancelled()?;
+        std::thread::sleep(RIVALS_TIME / 100);
+    }
+    Ok(false)
 }
 
 fn fields_in_role(table: &dyn Table, role: ColumnRole) -> Vec<Field> {

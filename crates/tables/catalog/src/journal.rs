@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 
 use firesteel_files::Storage;
 use firesteel_tables::file_error;
-use firesteel_types::{Error, OrFail, Result, runtime};
+use firesteel_types::{Error, OrFail, Result, runtime, unsupported};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
@@ -108,7 +108,12 @@ impl Journal {
 
     fn write(&self, path: &Path, records: &[Record]) -> Result<bool> {
         let entry = Entry { version: FORMAT_VERSION, id: Uuid::new_v4().to_string(), records };
-        self.storage.create_once(path, &serde_json::to_vec(&entry).or_fail()?).map_err(file_error)
+        let bytes = serde_json::to_vec(&entry).or_fail()?;
+        // One entry that could not be read back would close the whole catalog.
+        serde_json::from_slice::<serde_json::Value>(&bytes).map_err(|error| {
+            unsupported!("keeping a table whose types nest so deeply ({error})")
+        })?;
+        self.storage.create_once(path, &bytes).map_err(file_error)
     }
 
     fn read(&self, path: &Path) -> Result<Option<Vec<Record>>> {

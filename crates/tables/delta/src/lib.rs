@@ -24,6 +24,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use firesteel_parser::ast::Read;
+use firesteel_parser::command::{SaveMode, VERSION_AS_OF};
 use firesteel_tables::{
     DataSource, NewTable, SaveRequest, Table, TableContext, TableFormat, TableWrite, VersionedTable,
 };
@@ -34,6 +35,18 @@ use self::table::DeltaTable;
 use self::write::Saving;
 
 const NAME: &str = "delta";
+const SETTINGS_PREFIX: &str = "spark.databricks.delta.";
+
+/// One of Delta Lake's settings, by the rest of its name.
+fn setting(context: &dyn TableContext, name: &str) -> Option<String> {
+    context.settings().chosen(&format!("{SETTINGS_PREFIX}{name}"))
+}
+
+/// One that is true or false.
+fn switch(context: &dyn TableContext, name: &str, default: bool) -> bool {
+    let opposite = (!default).to_string();
+    default != setting(context, name).is_some_and(|value| value.eq_ignore_ascii_case(&opposite))
+}
 
 /// The source `delta`.
 pub struct Delta;
@@ -57,8 +70,19 @@ impl DataSource for Delta {
                 "A Delta table has its own schema. Leave the reader's out."
             ));
         }
-        let log = Log::new(context.storage(), &context.absolute_path(path)?)?;
-        DeltaTable::latest(context, log)?.with_options(context, &read.options)
+        let log_at = |path| Log::new(context.storage(), &context.absolute_path(path)?);
+        let mut log = log_at(path)?;
+        let mut options = read.options.clone();
+        // `path@v3` means version 3, unless a table has that very path.
+        if let Some((table, version)) = path.rsplit_once("@v")
+            && version.parse::<u64>().is_ok()
+            && !options.contains_key(VERSION_AS_OF)
+            && !log.exists()?
+        {
+            log = log_at(table)?;
+            options.insert(VERSION_AS_OF.to_owned(), version.to_owned());
+        }
+        DeltaTable::latest(context, log)?.with_options(context, &options)
     }
 
     fn save(
@@ -102,6 +126,10 @@ impl TableFormat for Delta {
         location: &Path,
         table: &NewTable,
     ) -> Result<Option<Arc<dyn TableWrite>>> {
-        Saving::of_table(table).check(context, Log::new(context.storage(), location)?)
+        let log = Log::new(context.storage(), location)?;
+        if matches!(table.mode, SaveMode::Error | SaveMode::Ignore) && !log.exists()? {
+            log.check_has_no_data()?;
+        }
+        Saving::of_table(table).check(context, log)
     }
 }

@@ -19,9 +19,11 @@ use firesteel_types::{Result, Type, Value, analysis, unsupported};
 use parking_lot::Mutex;
 
 use crate::log::{Log, Snapshot};
-use crate::read::{Extras, ScannedFile, Scanner, change_feed};
+use crate::read::{Choice, ChosenFiles, Extras, ScannedFile, Scanner, change_feed};
 use crate::write::{self, Saving};
-use crate::{NAME, upkeep};
+use crate::{NAME, SETTINGS_PREFIX, switch, upkeep};
+
+const ALLOWS_LATE_START: &str = "changeDataFeed.timestampOutOfRange.enabled";
 
 pub(crate) struct DeltaTable {
     scanner: Scanner,
@@ -87,6 +89,7 @@ impl DeltaTable {
         let (log, latest) = (self.log(), self.last_read());
         let first = match moment(context, options, "startingVersion", "startingTimestamp")? {
             Some(Moment::Version(version)) => version,
+            Some(Moment::Millis(millis)) if millis > latest.time_millis(log)? => latest.version + 1,
             Some(Moment::Millis(millis)) => log.version_from(millis, &latest)?,
             None => {
                 return Err(analysis!(
@@ -95,6 +98,18 @@ impl DeltaTable {
                 ));
             }
         };
+        if first > latest.version {
+            if !switch(context, ALLOWS_LATE_START, false) {
+                return Err(analysis!(
+                    "DELTA_CDC_START_VERSION_AFTER_LATEST",
+                    "The change feed would start after the table's latest version, {}. To get no \
+                     rows instead, set {SETTINGS_PREFIX}{ALLOWS_LATE_START} to true.",
+                    latest.version
+                ));
+            }
+            let scanner = Scanner::new(context, log, &latest.definition, Extras::Feed)?;
+            return Ok(ChosenFiles::table(scanner, Choice::Listed(Vec::new())));
+        }
         let last = match moment(context, options, "endingVersion", "endingTimestamp")? {
             Some(Moment::Version(version)) => version.min(latest.version),
             Some(Moment::Millis(millis)) => log.version_at(millis, &latest)?,

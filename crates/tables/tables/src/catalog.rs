@@ -253,8 +253,6 @@ pub struct NewTable {
 pub enum TableChange {
     /// Gives it another name in its namespace.
     Rename(String),
-    /// Adds columns. In a plain folder of files, they go before those that partition it.
-    AddColumns(Vec<Field>),
     /// Changes its columns or its constraints in a way that only a versioned table can.
     Revise(Revision),
     /// Adds or replaces properties.

@@ -38,7 +38,7 @@ impl Converter<'_> {
                 self.maintenance(&asked.table, Maintenance::History(None))?
             }
             RelationType::DescribeDetail(asked) => {
-                self.maintenance(&asked.table, Maintenance::Detail)?
+                self.maintenance(&asked.table, Maintenance::Detail(None))?
             }
             RelationType::RestoreTable(restore) => {
                 let request = match required(&restore.version_or_timestamp)? {

@@ -4,11 +4,11 @@ mod versioned;
 
 use std::sync::Arc;
 
-use firesteel_types::{Field, Type};
+use firesteel_types::Type;
 
 pub use self::versioned::{
-    Assignments, EditAction, EditClause, EditRows, Maintenance, Matching, Revision,
-    TIMESTAMP_AS_OF, VERSION_AS_OF, delta_table_at,
+    Assignments, EditAction, EditClause, EditRows, Maintenance, Matching, NewColumn, Placement,
+    Revision, TIMESTAMP_AS_OF, VERSION_AS_OF, delta_table_at,
 };
 use crate::ast::{Expr, Name, Options, Query, Rel};
 
@@ -301,8 +301,6 @@ pub struct Save {
 pub enum Alteration {
     /// `RENAME TO`.
     Rename(Name),
-    /// `ADD COLUMNS`.
-    AddColumns(Vec<Field>),
     /// A change to columns or constraints that exist.
     Revise(Revision),
     /// `SET TBLPROPERTIES`.

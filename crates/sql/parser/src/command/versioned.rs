@@ -1,5 +1,7 @@
 //! The statements that only a versioned table, such as Delta Lake's, can carry out.
 
+use firesteel_types::Field;
+
 use crate::ast::{Expr, Name, Query};
 
 /// The reader's option that `VERSION AS OF` stands for.
@@ -81,8 +83,8 @@ impl EditRows {
 pub enum Maintenance {
     /// `DESCRIBE HISTORY`, of at most this many of the latest versions.
     History(Option<usize>),
-    /// `DESCRIBE DETAIL`.
-    Detail,
+    /// `DESCRIBE DETAIL`. The resolver adds the table's full name, if a catalog has it.
+    Detail(Option<String>),
     /// `VACUUM` deletes the files that only old versions need.
     Vacuum {
         /// Versions that are newer than this stay readable. Without it, the table decides.
@@ -101,9 +103,37 @@ pub enum Maintenance {
     Restore(&'static str, Expr),
 }
 
-/// A change to a table's columns or constraints.
+/// Where a column goes among the others, or a field among those of its struct.
+#[derive(Clone, Debug)]
+pub enum Placement {
+    /// `FIRST`.
+    First,
+    /// `AFTER name`.
+    After(String),
+}
+
+/// One column or field of `ADD COLUMNS`.
+#[derive(Clone, Debug)]
+pub struct NewColumn {
+    /// The struct that gains it, or nothing if the table itself does.
+    pub within: Name,
+    /// Its name, type and comment.
+    pub field: Field,
+    /// Without this, it goes last.
+    pub placement: Option<Placement>,
+}
+
+/// A change to a table's columns, constraints or comment.
 #[derive(Clone, Debug)]
 pub enum Revision {
+    /// `ADD COLUMNS`.
+    AddColumns(Vec<NewColumn>),
+    /// `ALTER COLUMN … FIRST`, or `AFTER` another.
+    MoveColumn(Name, Placement),
+    /// Hive's `CHANGE COLUMN old new type`, which spells the whole column out again.
+    RestateColumn(Name, Field, Option<Placement>),
+    /// `COMMENT ON TABLE`.
+    SetTableComment(Option<String>),
     /// `ADD CONSTRAINT name CHECK (condition)`, with the condition as it was written.
     AddConstraint(String, String),
     /// `DROP CONSTRAINT`.

@@ -10,8 +10,8 @@ use crate::lexer::Token;
 
 /// The first words of Spark's statements that are refused by name.
 const UNSUPPORTED_STATEMENTS: &[&str] = &[
-    "load", "add", "list", "declare", "execute", "begin", "call", "comment", "grant", "revoke",
-    "convert", "generate", "reorg",
+    "load", "add", "list", "declare", "execute", "begin", "call", "grant", "revoke", "convert",
+    "generate", "reorg",
 ];
 
 impl Parser<'_> {
@@ -45,6 +45,7 @@ impl Parser<'_> {
             "analyze" => Self::analyze,
             "cache" => Self::cache,
             "clear" => Self::clear_cache,
+            "comment" => Self::comment_on,
             "create" => Self::create,
             "describe" | "desc" => Self::describe,
             "drop" => Self::drop_object,

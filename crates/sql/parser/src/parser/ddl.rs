@@ -267,12 +267,6 @@ impl Parser<'_> {
         let is_about_partitions = self.sees_any_at(1, &["if", "partition"]);
         let alteration = if self.eat("rename to") {
             Alteration::Rename(self.qualified_name()?)
-        } else if self.eat("add columns") || self.eat("add column") {
-            Alteration::AddColumns(if self.sees("(") {
-                self.parenthesized_list(Self::column_definition)?
-            } else {
-                self.comma_separated(Self::column_definition)?
-            })
         } else if self.eat("set tblproperties") {
             Alteration::SetProperties(self.table_properties()?)
         } else if self.eat("unset tblproperties") {

@@ -5,7 +5,8 @@ use firesteel_types::{Result, unsupported};
 use super::Parser;
 use crate::ast::{Expr, Name};
 use crate::command::{
-    Command, Maintenance, Revision, TIMESTAMP_AS_OF, VERSION_AS_OF, delta_table_at,
+    Alteration, Command, Maintenance, NewColumn, Placement, Revision, TIMESTAMP_AS_OF,
+    VERSION_AS_OF, delta_table_at,
 };
 
 impl Parser<'_> {
@@ -34,7 +35,7 @@ impl Parser<'_> {
     /// What follows `DESCRIBE`: `HISTORY table [LIMIT n]` or `DETAIL table`.
     pub(super) fn describe_versions(&mut self) -> Result<Command> {
         if self.eat("detail") {
-            return Ok(Command::Maintain(self.table_or_path()?, Maintenance::Detail));
+            return Ok(Command::Maintain(self.table_or_path()?, Maintenance::Detail(None)));
         }
         self.expect("history")?;
         let table = self.table_or_path()?;
@@ -84,7 +85,13 @@ impl Parser<'_> {
 
     /// What may follow `ALTER TABLE name`, if it changes a column or a constraint.
     pub(super) fn revision(&mut self) -> Result<Option<Revision>> {
-        Ok(Some(if self.eat("add constraint") {
+        Ok(Some(if self.eat("add columns") || self.eat("add column") {
+            Revision::AddColumns(if self.sees("(") {
+                self.parenthesized_list(Self::new_column)?
+            } else {
+                self.comma_separated(Self::new_column)?
+            })
+        } else if self.eat("add constraint") {
             let name = self.identifier()?;
             self.expect("check (")?;
             let start = self.offset_in_text();
@@ -108,12 +115,41 @@ impl Parser<'_> {
                 Revision::AllowNulls(column)
             } else if self.eat("comment") {
                 Revision::SetComment(column, self.string_literal()?)
-            } else {
+            } else if let Some(placement) = self.placement()? {
+                Revision::MoveColumn(column, placement)
+            } else if self.sees_any_at(0, &["type", "set", "drop", "sync"]) {
                 return Err(unsupported!("ALTER COLUMN … {}", self.remaining_text()));
+            } else {
+                Revision::RestateColumn(column, self.column_definition()?, self.placement()?)
             }
         } else {
             return Ok(None);
         }))
+    }
+
+    fn new_column(&mut self) -> Result<NewColumn> {
+        let mut within = self.qualified_name()?;
+        let name = within.pop().expect("a name has a part");
+        self.eat(":");
+        Ok(NewColumn { within, field: self.column_of_name(name)?, placement: self.placement()? })
+    }
+
+    fn placement(&mut self) -> Result<Option<Placement>> {
+        if self.eat("first") {
+            return Ok(Some(Placement::First));
+        }
+        Ok(self.parse_after("after", Self::identifier)?.map(Placement::After))
+    }
+
+    /// `ON TABLE name IS 'text'`, or `IS NULL`.
+    pub(super) fn comment_on(&mut self) -> Result<Command> {
+        if !self.eat("on table") {
+            return Err(unsupported!("COMMENT {}", self.remaining_text()));
+        }
+        let table = self.qualified_name()?;
+        self.expect("is")?;
+        let comment = if self.eat("null") { None } else { Some(self.string_literal()?) };
+        Ok(Command::Alter(table, Alteration::Revise(Revision::SetTableComment(comment))))
     }
 
     /// A list of columns or fields, with or without parentheses.

@@ -44,7 +44,6 @@ impl Resolver<'_> {
         let change = match alteration {
             Alteration::SetProperties(properties) => TableChange::SetProperties(properties),
             Alteration::UnsetProperties(keys) => TableChange::UnsetProperties(keys),
-            Alteration::AddColumns(fields) => TableChange::AddColumns(fields),
             Alteration::Revise(revision) => TableChange::Revise(revision),
             Alteration::Rename(new_name) => {
                 let new = self.session.qualify(&new_name);

@@ -65,7 +65,9 @@ impl Resolver<'_> {
         let evolves_schema =
             edit.evolves_schema || by_default.is_some_and(|flag| flag.eq_ignore_ascii_case("true"));
         let new_fields = match &source {
-            Some(source) if evolves_schema => self.assigned_source_fields(edit, &source.scope),
+            Some(source) if evolves_schema => {
+                self.assigned_source_fields(edit, &source.scope, &named.scope)
+            }
             _ => Vec::new(),
         };
         // It does not matter which of several rows of the source deletes a row.
@@ -143,14 +145,23 @@ impl Resolver<'_> {
     }
 
     /// The source's columns that some clause stores under their own names.
-    fn assigned_source_fields(&self, edit: &EditRows, source: &Scope) -> Vec<Field> {
+    fn assigned_source_fields(
+        &self,
+        edit: &EditRows,
+        source: &Scope,
+        target: &Scope,
+    ) -> Vec<Field> {
+        let is_field = |name: &[String]| {
+            self.assigned_place(target, name).is_ok_and(|(_, within)| !within.is_empty())
+        };
         let is_assigned = |column: &&Column| {
             edit.clauses.iter().any(|clause| match &clause.action {
                 EditAction::Delete => false,
                 EditAction::Update(Assignments::All) | EditAction::Insert(Assignments::All) => true,
                 EditAction::Update(Assignments::Listed(listed))
                 | EditAction::Insert(Assignments::Listed(listed)) => {
-                    let mut last_parts = listed.iter().filter_map(|(name, _)| name.last());
+                    let columns = listed.iter().filter(|(name, _)| !is_field(name));
+                    let mut last_parts = columns.filter_map(|(name, _)| name.last());
                     last_parts.any(|part| self.settings().same_name(part, &column.name))
                 }
             })

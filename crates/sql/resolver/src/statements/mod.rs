@@ -292,8 +292,16 @@ impl Resolver<'_> {
     fn maintain(&mut self, name: &[String], request: Maintenance) -> Result<Statement> {
         let table = self.open_named(name)?;
         Ok(match request {
-            Maintenance::History(_) | Maintenance::Detail => {
+            Maintenance::History(_) => {
                 Statement::Inspect(Inspection::DescribeVersions(table, request))
+            }
+            Maintenance::Detail(_) => {
+                let is_path = name.last().is_some_and(|last| last.contains('/'));
+                let full_name = (!is_path).then(|| self.session.qualify(name).parts().join("."));
+                Statement::Inspect(Inspection::DescribeVersions(
+                    table,
+                    Maintenance::Detail(full_name),
+                ))
             }
             Maintenance::Restore(option, value) => {
                 let value = Expr::text(self.option_text(&value)?);

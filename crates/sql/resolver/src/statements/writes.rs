@@ -166,7 +166,13 @@ impl Resolver<'_> {
             (true, false) => WriteMode::Overwrite,
             (true, true) => WriteMode::OverwriteIfAbsent,
         };
-        let leaves_names_to_table = is_versioned && insert.by_name && clause.spec.is_empty();
+        // A versioned table decides for itself whether to grow for columns that it lacks.
+        let may_grow = is_versioned && clause.spec.is_empty() && insert.columns.is_empty();
+        let has_more = rows.scope.columns.len() > table.fields.len();
+        if may_grow && has_more && !insert.by_name {
+            rows = self.named_by_position(rows, &table.fields)?;
+        }
+        let leaves_names_to_table = may_grow && (insert.by_name || has_more);
         let request = WriteRequest {
             mode,
             partition: clause.spec,
@@ -214,6 +220,16 @@ impl Resolver<'_> {
         }
         rows.scope.columns = table.fields.iter().map(Column::of).collect();
         self.write_statement(check_write()?, rows.with_values(values), &shown_name)
+    }
+
+    /// Gives the first columns the names and types of a table's. The rest keep their own.
+    fn named_by_position(&self, mut rows: Relation, fields: &[Field]) -> Result<Relation> {
+        let mut values: Vec<Expr> = rows.scope.columns.iter().map(Column::expr).collect();
+        for (position, field) in fields.iter().enumerate() {
+            values[position] = self.converted(values[position].clone(), field)?;
+            rows.scope.columns[position] = Column::of(field);
+        }
+        Ok(rows.with_values(values))
     }
 
     /// The position in the table of each of the query's columns. `fixed` has the clause's values.

@@ -152,7 +152,9 @@ impl Request<'_> {
     }
 
     fn maintain(&self, table: &dyn Table, request: &Maintenance) -> Result<Relation> {
-        let report = as_versioned(table, "this statement")?.maintain(self, request)?;
+        let report =
+            as_versioned(table, "DESCRIBE HISTORY, DESCRIBE DETAIL, OPTIMIZE, RESTORE or VACUUM")?
+                .maintain(self, request)?;
         Relation::rows(&report.fields, report.rows)
     }
 

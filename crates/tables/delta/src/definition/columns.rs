@@ -122,7 +122,7 @@ pub(super) fn with_mapping(fields: &[Field], keeps_names: bool, last_id: &mut i6
     fields.iter().map(|field| mapped(field, keeps_names, last_id)).collect()
 }
 
-/// Whether `later` is the same type, apart from fields that its structs have gained.
+/// Whether `later` is the same type, apart from new fields, and void ones that have gained a type.
 pub(super) fn is_within(earlier: &Type, later: &Type) -> bool {
     match (earlier, later) {
         (Type::Array(earlier, _), Type::Array(later, _)) => is_within(earlier, later),
@@ -132,19 +132,27 @@ pub(super) fn is_within(earlier: &Type, later: &Type) -> bool {
         (Type::Struct(earlier), Type::Struct(later)) => earlier.iter().all(|field| {
             position_among(later, &field.name).is_some_and(|at| is_within(&field.ty, &later[at].ty))
         }),
-        _ => earlier == later,
+        _ => earlier == later || *earlier == Type::Null,
     }
 }
 
 /// Fails for columns that other readers of the table could not read.
 pub(super) fn check(fields: &[Field], mapping: Mapping) -> Result<()> {
     let is_unstorable = |ty: &Type| matches!(ty, Type::Null | Type::Interval) || ty.is_span();
-    if let Some(field) = fields.iter().find(|field| field.ty.holds(is_unstorable)) {
+    if let Some(field) = fields.iter().find(|it| it.ty != Type::Null && it.ty.holds(is_unstorable))
+    {
         return Err(analysis!(
             "DELTA_UNSUPPORTED_DATA_TYPES",
             "`{}` is {}, which a Delta table cannot hold. Cast it.",
             field.name,
             field.ty.sql()
+        ));
+    }
+    if let Some(field) = fields.iter().find(|field| field.ty.holds(forbids_nulls_in_elements)) {
+        return Err(analysis!(
+            "DELTA_NESTED_NOT_NULL_CONSTRAINT",
+            "`{}` has NOT NULL within an array or a map, where it cannot be enforced. Leave it out.",
+            field.name
         ));
     }
     let whole = Field::new("", Type::record(fields.to_vec()), true);
@@ -171,4 +179,9 @@ pub(super) fn check(fields: &[Field], mapping: Mapping) -> Result<()> {
         }
     }
     Ok(())
+}
+
+fn forbids_nulls_in_elements(ty: &Type) -> bool {
+    let forbids_nulls = |ty: &Type| ty.fields().iter().any(|field| !field.nullable);
+    matches!(ty, Type::Array(..) | Type::Map(..)) && ty.holds(forbids_nulls)
 }

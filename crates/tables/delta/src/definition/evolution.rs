@@ -66,6 +66,7 @@ fn merged_type(
         (Type::Map(key, value, has_nulls), Type::Map(given_key, given_value, _)) => {
             Type::map(inner(key, given_key)?, inner(value, given_value)?, *has_nulls)
         }
+        (Type::Null, _) if may_grow => given.relaxed(),
         _ if own == given || *given == Type::Null || rule == TypeRule::Convert => own.clone(),
         _ if is_same_kind && is_widening(given, own) => own.clone(),
         _ => {

@@ -4,17 +4,19 @@ mod columns;
 mod evolution;
 mod properties;
 mod protocol;
+mod revision;
 
 use firesteel_parser::ast::Options;
 use firesteel_parser::parse_type_json;
-use firesteel_types::{Field, Result, Type, analysis};
+use firesteel_types::{Field, Result, Type, analysis, unsupported};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 pub(crate) use self::columns::{invariants, physical_field, physical_name, shown};
 pub(crate) use self::evolution::{TypeRule, merged_fields};
-pub(crate) use self::properties::{CONSTRAINT_PREFIX, initial_properties};
+pub(crate) use self::properties::{DEFAULT_RETENTION, initial_properties};
 pub(crate) use self::protocol::Protocol;
+pub(crate) use self::revision::revise;
 use crate::log::now_millis;
 
 /// The columns that a change feed adds to a table's own.
@@ -110,14 +112,36 @@ impl Definition {
         self.fields.iter().map(shown).collect()
     }
 
-    /// The positions of the columns that are stored in the data files.
+    /// The positions of the columns that are stored in the data files. A void one has no values.
     pub(crate) fn data_positions(&self) -> Vec<usize> {
-        (0..self.fields.len()).filter(|position| !self.partition_by.contains(position)).collect()
+        let is_stored =
+            |at: &usize| !self.partition_by.contains(at) && self.fields[*at].ty != Type::Null;
+        (0..self.fields.len()).filter(is_stored).collect()
     }
 
     /// What a column is called in files, statistics and partition values.
     pub(crate) fn physical_name(&self, position: usize) -> String {
         physical_name(&self.fields[position], self.mapping())
+    }
+
+    fn check_layout(&self, old: Option<&Self>) -> Result<()> {
+        if self.data_positions().is_empty() {
+            return Err(analysis!(
+                "DELTA_CANNOT_USE_ALL_COLUMNS_FOR_PARTITION",
+                "A table needs a column that it is not partitioned by, and that is not void."
+            ));
+        }
+        if self.partition_by.iter().any(|at| self.fields[*at].ty == Type::Null) {
+            return Err(analysis!(
+                "DELTA_INVALID_PARTITION_COLUMN_TYPE",
+                "A table cannot be partitioned by a void column. Cast it."
+            ));
+        }
+        // The log names the clustering columns in a place that is not read here.
+        if old.is_some_and(|old| old.protocol.is_clustered() && !old.is_within(self)) {
+            return Err(unsupported!("dropping or replacing the columns of a clustered table"));
+        }
+        Ok(())
     }
 
     /// Whether `later` has all these columns, in the same places of its files, with the same types.
@@ -153,12 +177,6 @@ impl Draft {
         if has_new_fields {
             columns::check(&self.fields, mapping)?;
         }
-        if self.partition_columns.len() >= self.fields.len() {
-            return Err(analysis!(
-                "DELTA_CANNOT_USE_ALL_COLUMNS_FOR_PARTITION",
-                "A table needs a column that it is not partitioned by."
-            ));
-        }
 
         let metadata = Metadata {
             id: old.map_or_else(|| Uuid::new_v4().to_string(), |old| old.metadata.id.clone()),
@@ -178,6 +196,7 @@ impl Draft {
         };
         let mut definition =
             Definition::new(old.map_or(Protocol::FIRST, |old| old.protocol.clone()), metadata)?;
+        definition.check_layout(old)?;
         definition.protocol = definition.protocol.upgraded(&asked, &definition.features_in_use());
         definition.check_writable()?;
         let is_reserved = |name: &&str| position_among(&definition.fields, name).is_some();

@@ -1,13 +1,15 @@
 //! A table's `delta.*` properties.
 
+use std::time::Duration;
+
 use firesteel_parser::ast::Options;
 use firesteel_tables::SessionSettings;
-use firesteel_types::{Result, analysis, nearest, unsupported};
+use firesteel_types::{Error, Result, analysis, nearest, unsupported};
 
 use super::protocol::Request;
 use super::{Definition, Mapping};
 
-pub(crate) const CONSTRAINT_PREFIX: &str = "delta.constraints.";
+pub(super) const CONSTRAINT_PREFIX: &str = "delta.constraints.";
 pub(super) const LAST_COLUMN_ID: &str = "delta.columnMapping.maxColumnId";
 const PREFIX: &str = "delta.";
 const FEATURE_PREFIX: &str = "delta.feature.";
@@ -15,6 +17,8 @@ const DEFAULTS_PREFIX: &str = "spark.databricks.delta.properties.defaults.";
 const MAPPING: &str = "delta.columnMapping.mode";
 const DEFAULT_CHECKPOINT_INTERVAL: i64 = 10;
 const DEFAULT_COLUMNS_WITH_STATISTICS: i64 = 32;
+const DAY: u64 = 24 * 3600;
+pub(crate) const DEFAULT_RETENTION: Duration = Duration::from_secs(7 * DAY);
 
 /// The values that a property may be given.
 #[derive(Clone, Copy)]
@@ -68,7 +72,7 @@ impl Values {
         match self {
             Self::Flag => is_one_of(&["true", "false"]),
             Self::Number => value.parse::<i32>().is_ok(),
-            Self::Duration => is_a_duration(value),
+            Self::Duration => duration_of(value).is_some(),
             Self::OneOf(choices) => is_one_of(choices),
             Self::Any => true,
             Self::Refused => is_one_of(&["false"]),
@@ -76,12 +80,28 @@ impl Values {
     }
 }
 
-fn is_a_duration(value: &str) -> bool {
-    const UNITS: [&str; 5] = ["week", "day", "hour", "minute", "second"];
-    let value = value.to_lowercase();
-    let words: Vec<&str> =
-        value.split_whitespace().skip_while(|word| *word == "interval").collect();
-    matches!(words[..], [count, unit] if count.parse::<u32>().is_ok() && UNITS.contains(&unit.trim_end_matches('s')))
+/// Reads a period as Spark does: perhaps `interval`, and then counts of units that are added up.
+fn duration_of(text: &str) -> Option<Duration> {
+    const SECONDS: [(&str, u64); 5] =
+        [("week", 7 * DAY), ("day", DAY), ("hour", 3600), ("minute", 60), ("second", 1)];
+    let text = text.to_lowercase();
+    let words: Vec<&str> = text.split_whitespace().skip_while(|word| *word == "interval").collect();
+    let terms = words.chunks(2).map(|term| {
+        let [count, unit] = term else { return None };
+        let (_, seconds) = SECONDS.iter().find(|(name, _)| *name == unit.trim_end_matches('s'))?;
+        Some(Duration::from_secs(u64::from(count.parse::<u32>().ok()?) * seconds))
+    });
+    terms.sum::<Option<Duration>>().filter(|_| !words.is_empty())
+}
+
+/// A period in the one spelling that every reader knows, such as `interval 30 days`.
+fn plain_period(text: &str) -> String {
+    let text = text.to_lowercase();
+    let words: Vec<&str> = text.split_whitespace().skip_while(|word| *word == "interval").collect();
+    match (&words[..], duration_of(&text)) {
+        ([_, _, _, ..], Some(sum)) => format!("interval {} seconds", sum.as_secs()),
+        _ => format!("interval {}", words.join(" ")),
+    }
 }
 
 /// The properties of a new table: the session's defaults, the writer's `delta.*` options, and its own.
@@ -131,14 +151,13 @@ pub(super) fn check(properties: &mut Options, old: Option<&Definition>) -> Resul
                 (_, Values::Flag) | ("columnMapping.mode" | "checkpointPolicy", _) => {
                     value.make_ascii_lowercase()
                 }
-                (_, Values::Duration) if !value.to_lowercase().starts_with("interval") => {
-                    value.insert_str(0, "interval ")
-                }
+                (_, Values::Duration) => value = plain_period(&value),
                 _ => {}
             },
             Some((_, Values::Refused)) => {
                 return Err(unsupported!("the Delta property {key}={value}"));
             }
+            Some((_, Values::Duration)) => return Err(not_a_period(&key, &value)),
             Some(_) => {
                 return Err(analysis!(
                     "DELTA_VIOLATE_TABLE_PROPERTY_VALIDATION_FAILED",
@@ -165,6 +184,13 @@ pub(super) fn check(properties: &mut Options, old: Option<&Definition>) -> Resul
         return Err(unsupported!("any change of {MAPPING} but from none to name"));
     }
     Ok(request)
+}
+
+fn not_a_period(key: &str, value: &str) -> Error {
+    analysis!(
+        "DELTA_INVALID_INTERVAL",
+        "{key} is '{value}', which is not a period. Set it to one such as 'interval 30 days'."
+    )
 }
 
 pub(super) fn mapping_of(properties: &Options) -> Mapping {
@@ -215,6 +241,13 @@ impl Definition {
     /// Whether each entry says when it was committed, rather than leaving that to its file's time.
     pub(crate) fn has_commit_times(&self) -> bool {
         self.is_on("enableInCommitTimestamps")
+    }
+
+    /// How long a file must stay after it has left the table.
+    pub(crate) fn retention(&self) -> Result<Duration> {
+        const NAME: &str = "deletedFileRetentionDuration";
+        let Some(text) = self.property(NAME) else { return Ok(DEFAULT_RETENTION) };
+        duration_of(text).ok_or_else(|| not_a_period(&format!("{PREFIX}{NAME}"), text))
     }
 
     pub(crate) fn checkpoint_interval(&self) -> i64 {

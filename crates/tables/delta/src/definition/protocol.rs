@@ -15,6 +15,7 @@ use super::{Definition, Mapping};
 const READER_WITH_FEATURES: i32 = 3;
 const WRITER_WITH_FEATURES: i32 = 7;
 const COLUMN_MAPPING: &str = "columnMapping";
+const CLUSTERING: &str = "clustering";
 
 /// The features that an older protocol implies, each with the first writer version that has it.
 const LEGACY_FEATURES: [(&str, i32); 7] = [
@@ -39,7 +40,7 @@ const READER_FEATURES: [&str; 8] = [
 ];
 /// Those that only writers must know.
 const WRITER_FEATURES: [&str; 4] =
-    ["allowColumnDefaults", "clustering", "domainMetadata", "inCommitTimestamp"];
+    ["allowColumnDefaults", CLUSTERING, "domainMetadata", "inCommitTimestamp"];
 /// The notes on columns whose values a writer would have to make.
 const UNWRITABLE_COLUMNS: [(&str, &str); 3] = [
     ("delta.generationExpression", "generated columns"),
@@ -68,7 +69,8 @@ pub(super) struct Request {
 
 impl Request {
     pub(super) fn add_feature(&mut self, name: &str) -> Result<()> {
-        let feature = writable_features().find(|known| known.eq_ignore_ascii_case(name));
+        let feature = writable_features()
+            .find(|known| known.eq_ignore_ascii_case(name) && *known != CLUSTERING);
         self.features.push(feature.ok_or_else(|| unsupported!("the Delta feature {name}"))?);
         Ok(())
     }
@@ -101,13 +103,15 @@ impl Protocol {
         }
     }
 
+    pub(crate) fn is_clustered(&self) -> bool {
+        self.features().contains(CLUSTERING)
+    }
+
     /// The least protocol that has all that this has, and all that is asked for or in use.
     pub(super) fn upgraded(&self, request: &Request, in_use: &[&'static str]) -> Self {
         let mut features = self.features();
         features.extend(in_use.iter().chain(&request.features));
-        let is_mapped = in_use.contains(&COLUMN_MAPPING);
-        let mut reader =
-            self.min_reader_version.max(request.reader_version).max(1 + i32::from(is_mapped));
+        let mut reader = self.min_reader_version.max(request.reader_version);
         let mut writer = self.min_writer_version.max(request.writer_version);
         for feature in &features {
             let legacy = LEGACY_FEATURES.iter().find(|(name, _)| name == feature);
@@ -115,6 +119,12 @@ impl Protocol {
             if READER_FEATURES.contains(feature) {
                 reader = READER_WITH_FEATURES;
             }
+        }
+        // An old version for writers only implies column mapping, but a list must agree with readers'.
+        let is_mapped =
+            in_use.contains(&COLUMN_MAPPING) || request.features.contains(&COLUMN_MAPPING);
+        if is_mapped || (writer == WRITER_WITH_FEATURES && features.contains(COLUMN_MAPPING)) {
+            reader = reader.max(2);
         }
         if reader == READER_WITH_FEATURES {
             writer = WRITER_WITH_FEATURES;

@@ -66,6 +66,19 @@ impl Log {
         Ok(pinned.downcast().expect("one format has the table at a location"))
     }
 
+    /// A new table would hide the rows of any files that are in its folder already.
+    pub(crate) fn check_has_no_data(&self) -> Result<()> {
+        let is_data = |name: &str| !name.starts_with(['_', '.']);
+        if self.storage().has_entry_named(&self.location, &is_data).map_err(file_error)? {
+            return Err(analysis!(
+                "DELTA_CREATE_TABLE_WITH_NON_EMPTY_LOCATION",
+                "{} has files, and is not a Delta table. Choose another folder, or empty this one.",
+                self.location.display()
+            ));
+        }
+        Ok(())
+    }
+
     /// Its entries and checkpoints. Their names start with a version.
     pub(crate) fn list(&self) -> Result<Listing> {
         let mut files = self.storage().files_in(&self.location.join(FOLDER)).map_err(file_error)?;

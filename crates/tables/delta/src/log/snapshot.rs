@@ -5,7 +5,6 @@ use std::hash::{BuildHasher, Hash, Hasher};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::{Arc, LazyLock};
-use std::time::Duration;
 
 use delta_kernel::SnapshotRef;
 use delta_kernel::history_manager::{HistoryCommitType, first_version_after, latest_version_as_of};
@@ -21,12 +20,11 @@ use serde::de::DeserializeOwned;
 use super::actions::DeletionVector;
 use super::kernel::batch_of;
 use super::{File, FileAction, Listing, Log, PartitionValues};
-use crate::definition::Definition;
+use crate::definition::{DEFAULT_RETENTION, Definition};
 
 const MOST_TABLES_REMEMBERED: NonZeroUsize = NonZeroUsize::new(32).unwrap();
 /// After more commits than this, a checkpoint is the quicker way to a version's files.
 const MOST_ENTRIES_REPLAYED: i64 = 20;
-const DEFAULT_RETENTION: Duration = Duration::from_secs(7 * 24 * 3600);
 
 /// The last version that was read of each table. It is used only if the log's files are the same.
 static REMEMBERED: LazyLock<Mutex<LruCache<PathBuf, Arc<Snapshot>>>> =
@@ -114,17 +112,23 @@ impl Log {
     pub(crate) fn version_from(&self, millis: i64, latest: &Snapshot) -> Result<i64> {
         let found =
             first_version_after(&latest.kernel, &self.kernel, millis, HistoryCommitType::Published);
-        found.map(|commit| commit.version as i64).map_err(|error| {
-            analysis!(
-                "DELTA_TIMESTAMP_GREATER_THAN_COMMIT",
-                "The table has no version after that time: {error}"
-            )
-        })
+        found.map(|commit| commit.version as i64).map_err(|error| self.error(error))
     }
 
     /// Writes the whole state of a version, so that readers need not replay what came before.
     pub(super) fn checkpoint(&self, version: i64) -> Result<()> {
         let snapshot = self.load(&self.list()?, Some(version))?;
+        // The kernel knows one spelling of a period. If its checkpoint forgot removed files too
+        // soon, another engine's VACUUM would delete them too soon.
+        let understood = snapshot.kernel.table_properties().deleted_file_retention_duration;
+        let retention = snapshot.definition.retention()?;
+        if understood.unwrap_or(DEFAULT_RETENTION) < retention {
+            return Err(analysis!(
+                "DELTA_INVALID_INTERVAL",
+                "Set the table's property delta.deletedFileRetentionDuration to 'interval {} hours'.",
+                retention.as_secs().div_ceil(3600)
+            ));
+        }
         snapshot.kernel.checkpoint(&self.kernel, None).map(drop).map_err(|error| self.error(error))
     }
 
@@ -181,11 +185,6 @@ impl Snapshot {
     /// The last batch that an application has written.
     pub(crate) fn app_version(&self, log: &Log, app_id: &str) -> Result<Option<i64>> {
         self.kernel.get_app_id_version(app_id, &log.kernel).map_err(|error| log.error(error))
-    }
-
-    /// How long a file must stay after it has left the table.
-    pub(crate) fn retention(&self) -> Duration {
-        self.kernel.table_properties().deleted_file_retention_duration.unwrap_or(DEFAULT_RETENTION)
     }
 
     /// Works its files out from those of a slightly earlier version, if those have been read.

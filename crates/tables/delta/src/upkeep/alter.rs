@@ -3,13 +3,11 @@
 use std::sync::Arc;
 
 use firesteel_parser::ast::Options;
-use firesteel_parser::command::{Revision, SaveMode};
+use firesteel_parser::command::SaveMode;
 use firesteel_tables::{NewTable, TableChange, TableContext};
-use firesteel_types::{Field, Result, Type, analysis, quote_all, unsupported};
+use firesteel_types::{Field, Result, Type, analysis, unsupported};
 
-use crate::definition::{
-    CONSTRAINT_PREFIX, Definition, Draft, Mapping, initial_properties, position_among, shown,
-};
+use crate::definition::{Definition, Draft, initial_properties, revise, shown};
 use crate::log::{Basis, Commit, Log};
 use crate::read::{Choice, ChosenFiles, Extras, ScannedFile, Scanner};
 use crate::write::{Checks, NewFiles, VIOLATION};
@@ -37,7 +35,10 @@ pub(crate) fn create(context: &dyn TableContext, log: &Log, table: &NewTable) ->
             draft.properties.extend(old.lasting_properties());
             "CREATE OR REPLACE TABLE"
         }
-        None => "CREATE TABLE",
+        None => {
+            log.check_has_no_data()?;
+            "CREATE TABLE"
+        }
     };
     let definition = Arc::new(draft.settle(old)?);
     Checks::of(context, &definition)?;
@@ -82,16 +83,6 @@ pub(crate) fn alter(context: &dyn TableContext, log: &Log, change: TableChange) 
     let mut draft = old.draft();
     let empties = matches!(change, TableChange::Truncate(_));
     let operation = match change {
-        TableChange::AddColumns(fields) => {
-            if let Some(field) = fields.iter().find(|field| !field.nullable) {
-                return Err(unsupported!(
-                    "adding the column `{}` as NOT NULL, which the old rows would violate",
-                    field.name
-                ));
-            }
-            draft.fields.extend(fields.iter().map(shown));
-            "ADD COLUMNS"
-        }
         TableChange::SetProperties(properties) => {
             draft.properties.extend(properties);
             "SET TBLPROPERTIES"
@@ -134,97 +125,4 @@ pub(crate) fn alter(context: &dyn TableContext, log: &Log, change: TableChange) 
         remove_all(log, &basis, &mut commit)?;
     }
     commit.run(context, log)
-}
-
-/// Changes the draft, and gives the history's name for the change.
-fn revise(draft: &mut Draft, revision: Revision, mapping: Mapping) -> Result<&'static str> {
-    if matches!(revision, Revision::RenameColumn(..) | Revision::DropColumns(_))
-        && mapping == Mapping::None
-    {
-        return Err(analysis!(
-            "DELTA_UNSUPPORTED_RENAME_COLUMN",
-            "A column can be renamed or dropped only once the table's property delta.columnMapping.mode is name."
-        ));
-    }
-    let constraint_key = |name: &str| format!("{CONSTRAINT_PREFIX}{}", name.to_lowercase());
-    Ok(match revision {
-        Revision::AddConstraint(name, condition) => {
-            if draft.properties.insert(constraint_key(&name), condition).is_some() {
-                return Err(analysis!(
-                    "DELTA_CONSTRAINT_ALREADY_EXISTS",
-                    "The table has a constraint `{name}`. Drop it first."
-                ));
-            }
-            "ADD CONSTRAINT"
-        }
-        Revision::DropConstraint { name, if_exists } => {
-            if draft.properties.remove(&constraint_key(&name)).is_none() && !if_exists {
-                return Err(analysis!(
-                    "DELTA_CONSTRAINT_DOES_NOT_EXIST",
-                    "The table has no constraint `{name}`."
-                ));
-            }
-            "DROP CONSTRAINT"
-        }
-        Revision::RenameColumn(path, new_name) => {
-            for column in &mut draft.partition_columns {
-                if matches!(&path[..], [only] if only.eq_ignore_ascii_case(column)) {
-                    column.clone_from(&new_name);
-                }
-            }
-            change_field(&mut draft.fields, &path, &|fields, position| {
-                fields[position].name.clone_from(&new_name)
-            })?;
-            "RENAME COLUMN"
-        }
-        Revision::DropColumns(paths) => {
-            for path in paths {
-                change_field(&mut draft.fields, &path, &|fields, position| {
-                    drop(fields.remove(position))
-                })?;
-            }
-            "DROP COLUMNS"
-        }
-        Revision::SetComment(path, comment) => {
-            change_field(&mut draft.fields, &path, &|fields, position| {
-                fields[position].set_note("comment", &comment)
-            })?;
-            "CHANGE COLUMN"
-        }
-        Revision::AllowNulls(path) => {
-            change_field(&mut draft.fields, &path, &|fields, position| {
-                fields[position].nullable = true
-            })?;
-            "CHANGE COLUMN"
-        }
-    })
-}
-
-/// Calls `change` with the fields around the one at `path`, and its position among them.
-fn change_field(
-    fields: &mut Vec<Field>,
-    path: &[String],
-    change: &dyn Fn(&mut Vec<Field>, usize),
-) -> Result<()> {
-    let Some(position) = position_among(fields, &path[0]) else {
-        return Err(analysis!(
-            "UNRESOLVED_COLUMN.WITHOUT_SUGGESTION",
-            "There is no column or field called {}.",
-            quote_all(path)
-        ));
-    };
-    if path.len() == 1 {
-        change(fields, position);
-        return Ok(());
-    }
-    let mut inner = fields[position].ty.fields().to_vec();
-    change_field(&mut inner, &path[1..], change)?;
-    if inner.is_empty() {
-        return Err(unsupported!(
-            "dropping the last field of the struct `{}`; drop the struct",
-            path[0]
-        ));
-    }
-    fields[position].ty = Type::record(inner);
-    Ok(())
 }

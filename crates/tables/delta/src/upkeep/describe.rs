@@ -67,7 +67,11 @@ fn text_of(json: &Json) -> Value {
     }
 }
 
-pub(super) fn detail(context: &dyn TableContext, log: &Log) -> Result<Report> {
+pub(super) fn detail(
+    context: &dyn TableContext,
+    log: &Log,
+    name: Option<&String>,
+) -> Result<Report> {
     let snapshot = log.basis(context)?.existing(log)?;
     let files = snapshot.files(log)?;
     let metadata = snapshot.definition.metadata.clone();
@@ -75,14 +79,14 @@ pub(super) fn detail(context: &dyn TableContext, log: &Log) -> Result<Report> {
     let row = vec![
         NAME.into(),
         metadata.id.into(),
-        metadata.name.into(),
+        name.cloned().or(metadata.name).into(),
         metadata.description.into(),
         firesteel_files::uri(&log.location).into(),
         metadata.created_time.map(|millis| millis * 1000).into(),
         (snapshot.time_millis(log)? * 1000).into(),
         metadata.partition_columns.into_iter().collect(),
         // Those of a clustered table are not looked up, and so are unknown.
-        (!protocol.features().contains("clustering")).then(|| Value::List(Vec::new())).into(),
+        (!protocol.is_clustered()).then(|| Value::List(Vec::new())).into(),
         (files.len() as i64).into(),
         files.iter().map(|file| file.bytes() as i64).sum::<i64>().into(),
         metadata.configuration.into_iter().map(|(key, value)| Value::pair(key, value)).collect(),

@@ -20,7 +20,7 @@ pub(crate) fn maintain(
 ) -> Result<Report> {
     match request {
         Maintenance::History(limit) => describe::history(context, log, limit.unwrap_or(usize::MAX)),
-        Maintenance::Detail => describe::detail(context, log),
+        Maintenance::Detail(name) => describe::detail(context, log, name.as_ref()),
         Maintenance::Vacuum { retain_hours, is_dry_run } => {
             vacuum::vacuum(context, log, *retain_hours, *is_dry_run)
         }

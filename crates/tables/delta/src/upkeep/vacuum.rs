@@ -11,8 +11,9 @@ use firesteel_tables::{Report, TableContext, file_error};
 use firesteel_types::{Result, analysis};
 
 use crate::log::{File, Log, PARALLEL_REQUESTS, now_millis};
+use crate::{SETTINGS_PREFIX, switch};
 
-const CHECK_SETTING: &str = "spark.databricks.delta.retentionDurationCheck.enabled";
+const CHECK_SETTING: &str = "retentionDurationCheck.enabled";
 const SECONDS_IN_AN_HOUR: f64 = 3600.0;
 
 pub(super) fn vacuum(
@@ -24,17 +25,14 @@ pub(super) fn vacuum(
     let snapshot = log.basis(context)?.existing(log)?;
     // A feature that is not known might need files in a way that is not known either.
     snapshot.definition.check_writable()?;
-    let least_hours = snapshot.retention().as_secs_f64() / SECONDS_IN_AN_HOUR;
+    let least_hours = snapshot.definition.retention()?.as_secs_f64() / SECONDS_IN_AN_HOUR;
     let hours = retain_hours.unwrap_or(least_hours);
-    let is_checked = context
-        .settings()
-        .chosen(CHECK_SETTING)
-        .is_none_or(|flag| !flag.eq_ignore_ascii_case("false"));
+    let is_checked = switch(context, CHECK_SETTING, true);
     if hours.is_nan() || hours < 0.0 || (is_checked && hours < least_hours) {
         return Err(analysis!(
             "DELTA_VACUUM_RETENTION_PERIOD_TOO_SHORT",
             "The table keeps old files for {least_hours} hours, since running queries may need them. \
-             To keep them for less, set {CHECK_SETTING} to false."
+             To keep them for less, set {SETTINGS_PREFIX}{CHECK_SETTING} to false."
         ));
     }
     let cutoff = now_millis().saturating_sub((hours * SECONDS_IN_AN_HOUR * 1000.0) as i64);

@@ -7,13 +7,14 @@ use firesteel_functions::cast::Printer;
 use firesteel_functions::{Attribute, Expr, Frame, Place, value_at};
 use firesteel_parser::{ast, parse_expression};
 use firesteel_tables::TableContext;
-use firesteel_types::{Field, Result, runtime};
+use firesteel_types::{Field, Result, Type, runtime};
 use serde::{Deserialize, Serialize};
 
 use crate::definition::{Definition, invariants};
 
 /// The class of the error for a row that does not meet a constraint.
 pub(crate) const VIOLATION: &str = "DELTA_VIOLATE_CONSTRAINT_WITH_VALUES";
+const NULL_VIOLATION: &str = "DELTA_NOT_NULL_CONSTRAINT_VIOLATED";
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Checks {
@@ -39,26 +40,34 @@ impl Checks {
         let attrs =
             fields.iter().map(|field| Attribute::new(&field.name, field.ty.clone())).collect();
         let mut checks = Self { fields, attrs, conditions: Vec::new() };
+        // A partition's empty text is stored as null.
+        for position in &definition.partition_by {
+            let Field { name, ty, nullable, .. } = &definition.fields[*position];
+            if !nullable && *ty == Type::String {
+                let has_text =
+                    ast::Expr::call("!=", [ast::Expr::column(name), ast::Expr::text("")]);
+                let name = format!(
+                    "NOT NULL constraint of the partition column `{name}`, for which empty text is null,"
+                );
+                checks.add(context.condition(&has_text, &checks.attrs)?, NULL_VIOLATION, name);
+            }
+        }
         let invariants = invariants(&definition.fields);
         let invariants = invariants.iter().map(|text| ("of a column", text.as_str()));
         for (name, text) in definition.constraints().chain(invariants) {
             let name = format!("CHECK constraint {name} ({text})");
-            checks.add(context, &parse_expression(text)?, VIOLATION, name)?;
+            checks.add(
+                context.condition(&parse_expression(text)?, &checks.attrs)?,
+                VIOLATION,
+                name,
+            );
         }
         Ok(checks)
     }
 
-    /// Adds a condition, and gives it as it has been resolved.
-    pub(crate) fn add(
-        &mut self,
-        context: &dyn TableContext,
-        written: &ast::Expr,
-        class: &str,
-        name: String,
-    ) -> Result<Expr> {
-        let condition = context.condition(written, &self.attrs)?;
-        self.conditions.push(Check { condition: condition.clone(), class: class.to_owned(), name });
-        Ok(condition)
+    /// Adds a condition on `attrs`.
+    pub(crate) fn add(&mut self, condition: Expr, class: &str, name: String) {
+        self.conditions.push(Check { condition, class: class.to_owned(), name });
     }
 
     /// As in Delta Lake, a condition that is null is not met.
@@ -94,7 +103,7 @@ fn check_nulls(field: &Field, column: &ArrayRef, outer_nulls: Option<&NullBuffer
     let nulls = NullBuffer::union(outer_nulls, column.nulls());
     if !field.nullable && nulls.as_ref().is_some_and(|nulls| nulls.null_count() > 0) {
         return Err(runtime!(
-            "DELTA_NOT_NULL_CONSTRAINT_VIOLATED",
+            NULL_VIOLATION,
             "NOT NULL constraint violated for the column `{}`. Nothing was written.",
             field.name
         ));

@@ -23,8 +23,7 @@ use crate::log::{AppVersion, Basis, Commit, File, Log, now_millis};
 use crate::read::{
     Choice, ChosenFiles, Extras, FILE_COLUMN, POSITION_COLUMN, Scanner, partition_values,
 };
-
-const SETTINGS_PREFIX: &str = "spark.databricks.delta.";
+use crate::{SETTINGS_PREFIX, setting, switch};
 
 /// A write that has not been checked yet.
 pub(crate) struct Saving {
@@ -236,8 +235,7 @@ impl Saving {
                 new.partition_columns
             ));
         }
-        let by_default = setting(context, "schema.autoMerge.enabled")
-            .is_some_and(|flag| flag.eq_ignore_ascii_case("true"));
+        let by_default = switch(context, "schema.autoMerge.enabled", false);
         let may_grow = Chosen(&self.options).flag("mergeSchema", by_default)?;
         Ok(Draft {
             fields: merged_fields(&old.fields, &new.fields, self.type_rule, may_grow)?,
@@ -267,12 +265,11 @@ impl Saving {
         else {
             return Ok(Replaced::Everything);
         };
-        let condition = checks.add(
-            context,
-            &written,
-            "DELTA_REPLACE_WHERE_MISMATCH",
-            "condition of the overwrite".to_owned(),
-        )?;
+        let condition = context.condition(&written, &checks.attrs)?;
+        if switch(context, "replaceWhere.constraintCheck.enabled", true) {
+            let name = "condition of the overwrite".to_owned();
+            checks.add(condition.clone(), "DELTA_REPLACE_WHERE_MISMATCH", name);
+        }
         let is_partition =
             |attr: &Attribute| definition.partition_by.iter().any(|at| checks.attrs[*at] == *attr);
         Ok(if condition.reads(|attr| !is_partition(attr)) {
@@ -281,10 +278,6 @@ impl Saving {
             Replaced::Partitions(condition)
         })
     }
-}
-
-fn setting(context: &dyn TableContext, name: &str) -> Option<String> {
-    context.settings().chosen(&format!("{SETTINGS_PREFIX}{name}"))
 }
 
 /// The batch that the options name, so that a job which is run again adds its rows only once.
