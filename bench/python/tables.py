@@ -126,10 +126,8 @@ def many_files(folder: Path) -> None:
         assert len(spark.read.format("delta").load(str(folder)).where("p = 0").collect()) >= 10
 
     print(f"1 of {FILES} files, from a commit: {seconds(query):.3f} s")
-    # Every tenth version has a checkpoint.
-    for _ in range(9):
-        rows.write.format("delta").mode("append").save(str(folder))
-    print(f"1 of {FILES} files, from a checkpoint: {seconds(query):.3f} s")
+    rows.write.format("delta").mode("append").save(str(folder))
+    print(f"1 of {FILES} files, after one more commit: {seconds(query):.3f} s")
 
 
 for workload in (scans, merges, many_files):
