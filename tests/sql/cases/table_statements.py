@@ -165,3 +165,58 @@ def writers_option_does_not_make_a_dynamic_insert_delete(spark, tmp):
     spark.sql("SELECT 9, 'b'").write.option("partitionOverwriteMode", "static").insertInto("hourly", True)
     yield spark.table("hourly")
     spark.sql("DROP TABLE hourly")
+
+
+def default_values(spark, tmp):
+    spark.sql("""CREATE TABLE defaults (
+        n INT, s STRING COMMENT 'word' DEFAULT 'x' || 'y', d DATE DEFAULT '2024-02-29',
+        m DECIMAL(5, 2) DEFAULT 1 COMMENT 'money', today DATE DEFAULT current_date(), p INT DEFAULT 7
+    ) USING parquet PARTITIONED BY (p)""")
+    for statement in [
+        "INSERT INTO {} (n) VALUES (1)",
+        "INSERT INTO {} VALUES (2, DEFAULT, DEFAULT, 2.5, NULL, 1), (DEFAULT, 'z', NULL, DEFAULT, DEFAULT, DEFAULT)",
+        "INSERT INTO {} PARTITION (p = 3) (s, n) VALUES (DEFAULT, 3)",
+        "INSERT INTO {} PARTITION (p = 4) VALUES (4, NULL, DEFAULT, DEFAULT, DEFAULT)",
+        "INSERT INTO {} BY NAME SELECT 5 AS n",
+        "INSERT INTO {} VALUES (6)",
+        "ALTER TABLE {} ALTER COLUMN s SET DEFAULT upper('new')",
+        "ALTER TABLE {} ALTER COLUMN m DROP DEFAULT",
+        "ALTER TABLE {} ALTER COLUMN n COMMENT 'number'",
+        "ALTER TABLE {} ALTER COLUMN n SET DEFAULT 'many'",
+        "ALTER TABLE {} ALTER COLUMN nothing SET DEFAULT 1",
+        "INSERT INTO {} (n) SELECT 7",
+        "CREATE TABLE defaults_like LIKE {}",
+        "INSERT INTO {}_like (n) VALUES (8)",
+    ]:
+        yield statement, _error_class(spark, statement.format("defaults"))
+    for name in ("defaults", "defaults_like"):
+        yield spark.sql(f"SELECT n, s, d, m, today > '2025-01-01' AS is_now, p FROM {name}")
+    lines = spark.sql("SHOW CREATE TABLE defaults").first()[0].splitlines()
+    yield [line[line.index("DEFAULT") :] for line in lines if "DEFAULT" in line]
+    yield [tuple(row) for row in spark.sql("DESCRIBE EXTENDED defaults").collect()][-5:]
+    spark.sql("DROP TABLE defaults")
+    spark.sql("DROP TABLE defaults_like")
+
+
+def default_values_must_fit(spark, tmp):
+    for column in [
+        "INT DEFAULT n",
+        "INT DEFAULT (SELECT 1)",
+        "DOUBLE DEFAULT rand()",
+        "INT DEFAULT true",
+        "BOOLEAN DEFAULT 1",
+        "BOOLEAN DEFAULT 'true'",
+        "STRING DEFAULT false",
+        "STRING DEFAULT 12",
+        "INT DEFAULT '12'",
+        "INT DEFAULT 1.5",
+        "TINYINT DEFAULT 300",
+        "BIGINT DEFAULT NULL",
+        "ARRAY<INT> DEFAULT array(1, 2)",
+        "ARRAY<INT> DEFAULT 1",
+    ]:
+        error = _error_class(spark, f"CREATE TABLE fitting (n INT, c {column}) USING json")
+        if not error:
+            spark.sql("INSERT INTO fitting (n) VALUES (1)")
+        yield column, error or spark.table("fitting").first().c
+        spark.sql("DROP TABLE IF EXISTS fitting")

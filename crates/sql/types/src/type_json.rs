@@ -14,6 +14,8 @@ impl Type {
 impl Field {
     /// The note in which Spark keeps a type such as `char(3)` or `array<varchar(5)>`.
     pub const BOUNDED_TEXT: &str = "__CHAR_VARCHAR_TYPE_STRING";
+    /// The note in which Spark keeps the SQL text of a column's default value.
+    pub const DEFAULT: &str = "CURRENT_DEFAULT";
 
     /// The text that its metadata has under `key`.
     pub fn note(&self, key: &str) -> Option<String> {
@@ -25,6 +27,14 @@ impl Field {
         let mut notes = notes(self);
         notes.insert(key.to_owned(), text.into());
         self.metadata = Some(Json::Object(notes).to_string().into());
+    }
+
+    /// Takes `key` out of its metadata.
+    pub fn remove_note(&mut self, key: &str) {
+        let mut notes = notes(self);
+        if notes.remove(key).is_some() {
+            self.metadata = (!notes.is_empty()).then(|| Json::Object(notes).to_string().into());
+        }
     }
 }
 

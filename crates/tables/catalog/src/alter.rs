@@ -2,7 +2,9 @@
 
 use firesteel_parser::ast::Options;
 use firesteel_parser::command::Revision;
-use firesteel_tables::{FileChange, Identifier, TableChange, TableContext, file_error};
+use firesteel_tables::{
+    FileChange, Identifier, TableChange, TableContext, TableDefinition, file_error,
+};
 use firesteel_types::{Field, Result, Type, analysis, unsupported};
 
 use crate::partitions::Partitions;
@@ -32,13 +34,16 @@ pub(crate) fn alter(
             add_columns(catalog, context, name, &fields)
         }
         TableChange::Revise(Revision::SetTableComment(comment)) => {
-            catalog.keeper.update(context, |databases| {
-                let Stored::Table(mut table) = stored_as(databases, name)? else {
-                    return Err(unsupported!("COMMENT ON TABLE for the view {name}"));
-                };
-                table.definition.comment.clone_from(&comment);
-                Ok(vec![Edit::put(name, Stored::Table(table))])
+            edit_definition(catalog, context, name, |table| {
+                table.comment.clone_from(&comment);
+                Ok(())
             })
+        }
+        TableChange::Revise(Revision::SetComment(column, text)) => {
+            edit_note(catalog, context, name, &column, ("comment", Some(&text)))
+        }
+        TableChange::Revise(Revision::SetDefault(column, text)) => {
+            edit_note(catalog, context, name, &column, (Field::DEFAULT, text.as_deref()))
         }
         TableChange::Revise(_) => Err(unsupported!(
             "changing the columns or constraints of {name}, which is not a Delta table"
@@ -167,6 +172,47 @@ fn add_columns(
             [definition.data_fields(), added.clone(), definition.partition_fields()].concat();
         definition.partition_by.iter_mut().for_each(|position| *position += added.len());
         Ok(vec![Edit::put(name, Stored::Table(table))])
+    })
+}
+
+fn edit_definition(
+    catalog: &SessionCatalog,
+    context: &dyn TableContext,
+    name: &Identifier,
+    edit: impl Fn(&mut TableDefinition) -> Result<()>,
+) -> Result<()> {
+    catalog.keeper.update(context, |databases| {
+        let mut table = stored_as(databases, name)?.into_table(name)?;
+        edit(&mut table.definition)?;
+        Ok(vec![Edit::put(name, Stored::Table(table))])
+    })
+}
+
+/// Sets one of a column's notes, or removes it if it is given no text.
+fn edit_note(
+    catalog: &SessionCatalog,
+    context: &dyn TableContext,
+    name: &Identifier,
+    column: &[String],
+    (key, text): (&str, Option<&str>),
+) -> Result<()> {
+    let [column] = column else {
+        return Err(unsupported!("changing a field within a column of {name}"));
+    };
+    let names = context.builder().settings();
+    edit_definition(catalog, context, name, |table| {
+        let Some(field) = table.fields.iter_mut().find(|it| names.same_name(&it.name, column))
+        else {
+            return Err(analysis!(
+                "UNRESOLVED_COLUMN.WITHOUT_SUGGESTION",
+                "{name} has no column `{column}`."
+            ));
+        };
+        match text {
+            Some(text) => field.set_note(key, text),
+            None => field.remove_note(key),
+        }
+        Ok(())
     })
 }
 

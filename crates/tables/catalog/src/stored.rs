@@ -9,7 +9,7 @@ use firesteel_tables::{
     FileChange, Identifier, Table, TableContext, TableDefinition, VersionedTable, ViewDefinition,
     file_error,
 };
-use firesteel_types::{Result, Type, analysis};
+use firesteel_types::{Field, Result, Type, analysis};
 use uuid::Uuid;
 
 #[derive(Clone)]
@@ -81,8 +81,8 @@ impl StoredTable {
             format,
             options: definition.options.clone(),
             location,
-            data_fields: definition.data_fields(),
-            partition_fields: definition.partition_fields(),
+            data_fields: without_defaults(definition.data_fields()),
+            partition_fields: without_defaults(definition.partition_fields()),
             partitions: self.partitions.clone(),
         }))
     }
@@ -107,6 +107,14 @@ impl StoredTable {
         }
         Ok(())
     }
+}
+
+/// A default value belongs to its table, and must not follow the rows into another.
+fn without_defaults(mut fields: Vec<Field>) -> Vec<Field> {
+    for field in &mut fields {
+        field.remove_note(Field::DEFAULT);
+    }
+    fields
 }
 
 /// Opens a table's location and options as `spark.read` would.

@@ -149,6 +149,8 @@ pub enum Revision {
     DropColumns(Vec<Name>),
     /// `ALTER COLUMN … COMMENT`.
     SetComment(Name, String),
+    /// `ALTER COLUMN … SET DEFAULT`, with the value as it was written, or `DROP DEFAULT`.
+    SetDefault(Name, Option<String>),
     /// `ALTER COLUMN … DROP NOT NULL`.
     AllowNulls(Name),
 }

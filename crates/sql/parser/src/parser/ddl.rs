@@ -142,7 +142,7 @@ impl Parser<'_> {
         let has_columns = self.sees("(") && !self.sees_query_at(1);
         let mut columns = Vec::new();
         if has_columns {
-            columns = self.parenthesized_list(Self::column_definition)?;
+            columns = self.parenthesized_list(Self::table_column)?;
         }
         self.table_clauses(&mut table, &mut columns)?;
         if is_external && !table.options.contains_key("path") {

@@ -117,6 +117,15 @@ impl Parser<'_> {
         self.column_of_name(name)
     }
 
+    /// A column of `CREATE TABLE`, which may also have a default value.
+    pub(super) fn table_column(&mut self) -> Result<Field> {
+        let mut field = self.column_definition()?;
+        if let Some(default) = self.parse_after("default", Self::expression_text)? {
+            field.set_note(Field::DEFAULT, &default);
+        }
+        self.constraints(field)
+    }
+
     /// A field of a `STRUCT<…>`. The lengths of its strings are kept by the column that it is in.
     fn struct_field(&mut self) -> Result<Field> {
         let name = self.identifier()?;
@@ -140,8 +149,8 @@ impl Parser<'_> {
                 field.nullable = false;
             } else if let Some(comment) = self.parse_after("comment", Self::string_literal)? {
                 field.set_note("comment", &comment);
-            } else if self.sees_any_at(0, &["default", "generated"]) {
-                return Err(unsupported!("default values and generated columns"));
+            } else if self.sees("generated") {
+                return Err(unsupported!("generated columns"));
             } else {
                 return Ok(field);
             }

@@ -94,9 +94,7 @@ impl Parser<'_> {
         } else if self.eat("add constraint") {
             let name = self.identifier()?;
             self.expect("check (")?;
-            let start = self.offset_in_text();
-            self.expression()?;
-            let condition = self.sql[start..self.offset_in_text()].trim().to_owned();
+            let condition = self.expression_text()?;
             self.expect(")")?;
             Revision::AddConstraint(name, condition)
         } else if self.eat("drop constraint") {
@@ -113,6 +111,10 @@ impl Parser<'_> {
             let column = self.qualified_name()?;
             if self.eat("drop not null") {
                 Revision::AllowNulls(column)
+            } else if self.eat("set default") {
+                Revision::SetDefault(column, Some(self.expression_text()?))
+            } else if self.eat("drop default") {
+                Revision::SetDefault(column, None)
             } else if self.eat("comment") {
                 Revision::SetComment(column, self.string_literal()?)
             } else if let Some(placement) = self.placement()? {
@@ -127,11 +129,25 @@ impl Parser<'_> {
         }))
     }
 
+    /// An expression as it was written, for a table to keep.
+    pub(super) fn expression_text(&mut self) -> Result<String> {
+        let start = self.offset_in_text();
+        self.expression()?;
+        Ok(self.sql[start..self.offset_in_text()].trim().to_owned())
+    }
+
     fn new_column(&mut self) -> Result<NewColumn> {
         let mut within = self.qualified_name()?;
         let name = within.pop().expect("a name has a part");
         self.eat(":");
-        Ok(NewColumn { within, field: self.column_of_name(name)?, placement: self.placement()? })
+        let field = self.column_of_name(name)?;
+        if self.sees("default") {
+            return Err(unsupported!(
+                "a default value for the rows that a table has already; add the column, and then \
+                 use ALTER COLUMN … SET DEFAULT for new rows"
+            ));
+        }
+        Ok(NewColumn { within, field, placement: self.placement()? })
     }
 
     fn placement(&mut self) -> Result<Option<Placement>> {

@@ -3,7 +3,7 @@
 use firesteel_functions::Expr;
 use firesteel_functions::cast::Printer;
 use firesteel_parser::ast::{self, Mode};
-use firesteel_parser::command::{self, Alteration, Repair};
+use firesteel_parser::command::{self, Alteration, Repair, Revision};
 use firesteel_tables::{PartitionSpec, PartitionValue, TableChange, TableDefinition};
 use firesteel_types::{Error, Field, Result, Type, analysis, quote_all};
 
@@ -44,7 +44,16 @@ impl Resolver<'_> {
         let change = match alteration {
             Alteration::SetProperties(properties) => TableChange::SetProperties(properties),
             Alteration::UnsetProperties(keys) => TableChange::UnsetProperties(keys),
-            Alteration::Revise(revision) => TableChange::Revise(revision),
+            Alteration::Revise(revision) => {
+                if let Revision::SetDefault(column, Some(text)) = &revision {
+                    let (_, table) = self.session.get_table(name)?;
+                    let position = self.positions_of(&column[..1], &table.fields)?[0];
+                    let mut field = table.fields[position].clone();
+                    field.set_note(Field::DEFAULT, text);
+                    self.default_value(&field)?;
+                }
+                TableChange::Revise(revision)
+            }
             Alteration::Rename(new_name) => {
                 let new = self.session.qualify(&new_name);
                 let is_moved = new.catalog.name() != qualified.catalog.name()

@@ -2,6 +2,7 @@
 
 mod alter;
 mod bounded_text;
+mod defaults;
 mod edits;
 mod writes;
 
@@ -14,7 +15,7 @@ use firesteel_parser::command::{
 };
 use firesteel_plan::Reuse;
 use firesteel_tables::{Catalog, CatalogEntry, EditCounts, NewTable, Table, TableChange};
-use firesteel_types::{Field, Result, analysis};
+use firesteel_types::{Field, Result, Type, analysis};
 
 use crate::{Found, QualifiedName, Relation, Resolver};
 
@@ -345,6 +346,7 @@ impl Resolver<'_> {
     fn create_table_like(&mut self, mut table: CreateTable, model: &[String]) -> Result<Statement> {
         table.schema = Some(self.session.table(model)?.schema());
         if let Found::Entry(_, CatalogEntry::Table(model)) = self.session.get(model)? {
+            table.schema = Some(Type::record(model.fields.clone()));
             table.partition_by =
                 model.partition_fields().into_iter().map(|field| field.name).collect();
             if table.format.is_none() {

@@ -6,16 +6,17 @@ use std::sync::Arc;
 use firesteel_functions::Expr;
 use firesteel_functions::cast::is_widening;
 use firesteel_functions::coercion::is_assignable;
-use firesteel_parser::ast::Mode;
+use firesteel_parser::ast::{Mode, Rel};
 use firesteel_parser::command::{CreateTable, Insert, Save, SaveMode};
 use firesteel_plan::{Operator, Write};
 use firesteel_tables::{
     CatalogEntry, DataSource, NewTable, SaveRequest, TableDefinition, TableWrite, WriteMode,
     WriteRequest,
 };
-use firesteel_types::{Field, Result, Type, analysis, nearest, quote_all};
+use firesteel_types::{Field, Result, Type, analysis, nearest, quote_all, unsupported};
 use foldhash::HashMap;
 
+use super::defaults::with_defaults;
 use crate::{CatalogChange, Column, Relation, Resolver, Statement};
 
 impl Resolver<'_> {
@@ -71,6 +72,16 @@ impl Resolver<'_> {
         let mut partition_by = Vec::new();
         if let Some(schema) = schema {
             self.settings().check_distinct(schema.fields().iter().map(|field| &field.name))?;
+            for field in schema.fields().iter().filter(|it| it.note(Field::DEFAULT).is_some()) {
+                // Spark would also give the value to the rows of any file that lacks the column.
+                if path.is_some() && rows.is_none() {
+                    return Err(unsupported!(
+                        "a default value in a table with a LOCATION; create the table, and then \
+                         use ALTER COLUMN … SET DEFAULT for new rows"
+                    ));
+                }
+                self.default_value(field)?;
+            }
             let order;
             (order, partition_by) =
                 self.arrangement(&*source, schema.fields(), &create.partition_by)?;
@@ -141,8 +152,32 @@ impl Resolver<'_> {
     }
 
     pub(super) fn insert(&mut self, insert: &Insert) -> Result<Statement> {
-        let rows = self.query(&insert.query)?;
+        let mut query = insert.query.clone();
+        if matches!(*query, Rel::Values(_)) {
+            let (_, table) = self.session.get_table(&insert.table)?;
+            query = with_defaults(&query, &self.filled_columns(insert, &table)?)?;
+        }
+        let rows = self.query(&query)?;
         self.insert_rows(insert, rows)
+    }
+
+    /// The columns that an insert's query fills by position, in order.
+    fn filled_columns<'t>(
+        &self,
+        insert: &Insert,
+        table: &'t TableDefinition,
+    ) -> Result<Vec<&'t Field>> {
+        if !insert.columns.is_empty() {
+            let positions = self.positions_of(&insert.columns, &table.fields)?;
+            return Ok(positions.into_iter().map(|at| &table.fields[at]).collect());
+        }
+        let is_fixed = |field: &&Field| {
+            let mut clause = insert.partition.iter();
+            clause.any(|(name, value)| {
+                value.is_some() && self.settings().same_name(name, &field.name)
+            })
+        };
+        Ok(table.fields.iter().filter(|field| !is_fixed(field)).collect())
     }
 
     fn insert_rows(&mut self, insert: &Insert, mut rows: Relation) -> Result<Statement> {
@@ -212,7 +247,7 @@ impl Resolver<'_> {
         }
         let mut values = Vec::new();
         for (value, field) in given.into_iter().zip(&table.fields) {
-            let value = value.unwrap_or(Expr::null(Type::Null));
+            let value = value.map_or_else(|| self.default_value(field), Ok)?;
             values.push(match is_versioned {
                 true => self.converted(value, field)?,
                 false => self.assigned(value, field)?,

@@ -27,6 +27,16 @@ fn column_row(field: &Field) -> Vec<Value> {
     vec![field.name.clone().into(), ty.into(), field.note("comment").into()]
 }
 
+/// The last part of `DESCRIBE EXTENDED`, for a table that has default values.
+fn default_rows(fields: &[Field]) -> Vec<Vec<Value>> {
+    let row = |it: &Field| Some(text_row(&it.name, &it.ty.to_string(), &it.note(Field::DEFAULT)?));
+    let rows: Vec<_> = fields.iter().filter_map(row).collect();
+    if rows.is_empty() {
+        return rows;
+    }
+    [vec![text_row("", "", ""), text_row("# Column Default Values", "", "")], rows].concat()
+}
+
 fn text_row(name: &str, value: &str, comment: &str) -> Vec<Value> {
     vec![name.into(), value.into(), comment.into()]
 }
@@ -52,6 +62,7 @@ impl Request<'_> {
             more.extend(
                 details(&qualified, &entry).iter().map(|(name, value)| text_row(name, value, "")),
             );
+            more.extend(default_rows(fields));
         }
         describe_columns(fields, more)
     }
@@ -167,10 +178,10 @@ fn column_name(field: &Field) -> String {
 
 fn column_definition(field: &Field) -> String {
     let ty = field.note(Field::BOUNDED_TEXT).map_or_else(|| field.ty.sql(), |ty| ty.to_uppercase());
-    match field.note("comment") {
-        Some(comment) => format!("{} {ty} COMMENT {}", column_name(field), literal(&comment)),
-        None => format!("{} {ty}", column_name(field)),
-    }
+    let mut words = vec![column_name(field), ty];
+    words.extend(field.note(Field::DEFAULT).map(|value| format!("DEFAULT {value}")));
+    words.extend(field.note("comment").map(|comment| format!("COMMENT {}", literal(&comment))));
+    words.join(" ")
 }
 
 fn option_list(options: &Options) -> String {

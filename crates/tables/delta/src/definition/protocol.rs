@@ -4,7 +4,7 @@
 
 use std::collections::BTreeSet;
 
-use firesteel_types::{Result, Type, unsupported};
+use firesteel_types::{Field, Result, Type, unsupported};
 use serde::{Deserialize, Serialize};
 
 use super::columns::has_note;
@@ -45,7 +45,7 @@ const WRITER_FEATURES: [&str; 4] =
 const UNWRITABLE_COLUMNS: [(&str, &str); 3] = [
     ("delta.generationExpression", "generated columns"),
     ("delta.identity.", "identity columns"),
-    ("CURRENT_DEFAULT", "default values"),
+    (Field::DEFAULT, "default values"),
 ];
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]

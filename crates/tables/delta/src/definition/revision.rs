@@ -94,6 +94,7 @@ pub(crate) fn revise(
             })?;
             "CHANGE COLUMN"
         }
+        Revision::SetDefault(..) => return Err(unsupported!("default values in a Delta table")),
         Revision::AllowNulls(path) => {
             change_field(&mut draft.fields, &path, &|fields, position| {
                 fields[position].nullable = true;
