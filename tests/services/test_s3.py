@@ -230,7 +230,7 @@ def test_a_wrong_key_or_bucket_is_refused_with_the_fix(place, bucket, variables,
 
 
 def test_racing_and_killed_writers_leave_a_serial_delta_table(place):
-    check_racing_writers(place, "s3a://test/raced")
+    check_racing_writers(place, "s3a://test/raced-table")
 
 
 def test_tables_last_from_one_application_to_the_next(place):

@@ -127,7 +127,7 @@ impl TableFormat for Delta {
         table: &NewTable,
     ) -> Result<Option<Arc<dyn TableWrite>>> {
         let log = Log::new(context.storage(), location)?;
-        if matches!(table.mode, SaveMode::Error | SaveMode::Ignore) && !log.exists()? {
+        if matches!(table.mode, SaveMode::Error | SaveMode::Ignore) {
             log.check_has_no_data()?;
         }
         Saving::of_table(table).check(context, log)

@@ -69,7 +69,9 @@ impl Log {
     /// A new table would hide the rows of any files that are in its folder already.
     pub(crate) fn check_has_no_data(&self) -> Result<()> {
         let is_data = |name: &str| !name.starts_with(['_', '.']);
-        if self.storage().has_entry_named(&self.location, &is_data).map_err(file_error)? {
+        let has_data = self.storage().has_entry_named(&self.location, &is_data);
+        // The log is looked for last, since a rival may create and fill the table at any moment.
+        if has_data.map_err(file_error)? && !self.exists()? {
             return Err(analysis!(
                 "DELTA_CREATE_TABLE_WITH_NON_EMPTY_LOCATION",
                 "{} has files, and is not a Delta table. Choose another folder, or empty this one.",
