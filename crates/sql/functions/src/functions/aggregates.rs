@@ -276,6 +276,7 @@ fn extreme(b: &Builder, mut args: Vec<Expr>, kind: Primitive) -> Result<Expr> {
     let of = |value| like_its_argument(kind, vec![value]);
     match ty {
         Type::Boolean => b.cast(of(b.cast(value, &Type::Int)?)?, &ty),
+        Type::Null => like_its_argument(Primitive::First { skips_nulls: false }, vec![value]),
         _ if ty.is_nested() => nested_extreme(b, value, kind),
         _ => of(value),
     }

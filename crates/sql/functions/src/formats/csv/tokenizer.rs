@@ -209,8 +209,10 @@ impl<'a> Tokenizer<'a, '_> {
     /// Reads one cell of any kind, and what follows it.
     fn cell(&mut self) -> Result<Boundary> {
         let dialect = self.dialect;
+        let quote = dialect.quote.unwrap_or(NO_CHARACTER);
+        // A quote is never white space, even if it is a control character.
         while dialect.trims_start
-            && self.rest.starts_with(is_blank)
+            && self.rest.starts_with(|first| is_blank(first) && first != quote)
             && self.boundary(self.rest).is_none()
         {
             self.rest = &self.rest[1..];
@@ -222,7 +224,6 @@ impl<'a> Tokenizer<'a, '_> {
             }
             return Ok(boundary);
         }
-        let quote = dialect.quote.unwrap_or(NO_CHARACTER);
         if !self.rest.starts_with(quote) {
             return Ok(self.unquoted());
         }

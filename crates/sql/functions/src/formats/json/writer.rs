@@ -232,6 +232,29 @@ pub(crate) fn write_number(out: &mut Vec<u8>, digits: &str) {
 
 /// Writes the value that starts at the current token, without white space.
 pub(super) fn copy_value(tokens: &mut Tokens<'_>, out: &mut Vec<u8>) -> Lexed<()> {
+    let start = out.len();
+    copy_tokens(tokens, out)?;
+    if out[start..].iter().copied().max() >= Some(FIRST_BYTE_OF_FOUR) {
+        escape_surrogate_pairs(out, start);
+    }
+    Ok(())
+}
+
+/// In UTF-8, a character that takes two units of UTF-16 starts with at least this byte.
+const FIRST_BYTE_OF_FOUR: u8 = 0xF0;
+
+/// In a copy, Spark spells a character such as an emoji with two escapes.
+fn escape_surrogate_pairs(out: &mut Vec<u8>, start: usize) {
+    let copy = out.split_off(start);
+    for character in String::from_utf8_lossy(&copy).chars() {
+        match character.encode_utf16(&mut [0; 2]) {
+            [high, low] => out.push_str(&format!("\\u{high:04X}\\u{low:04X}")),
+            _ => out.push_str(character.encode_utf8(&mut [0; 4])),
+        }
+    }
+}
+
+fn copy_tokens(tokens: &mut Tokens<'_>, out: &mut Vec<u8>) -> Lexed<()> {
     if let Some(text) = tokens.skip_standard(Spelling::Canonical) {
         out.extend_from_slice(text);
         return Ok(());
