@@ -22,6 +22,10 @@ use crate::{Client, errors};
 
 /// A batch of more bytes is sent in parts, since both ends hold several responses at once.
 const MAX_BATCH_BYTES: usize = 2 << 20;
+/// Both ends also spend time on each column of a batch, however short it is. So a batch of very many
+/// columns may have this much for each, up to a size that clients accept.
+const BYTES_PER_COLUMN: usize = 1 << 10;
+const MAX_WIDE_BATCH_BYTES: usize = 64 << 20;
 
 /// One run of a plan, whose responses go to `operation`.
 pub(crate) struct Execution<'a> {
@@ -79,8 +83,10 @@ impl Execution<'_> {
     fn send_batch(&self, batch: &RecordBatch) -> Result<()> {
         let rows = batch.num_rows();
         let data = encode(std::slice::from_ref(batch))?;
-        if data.len() > MAX_BATCH_BYTES && rows > 1 {
-            let part_rows = rows.div_ceil(data.len() / MAX_BATCH_BYTES + 1);
+        let max_bytes =
+            (batch.num_columns() * BYTES_PER_COLUMN).clamp(MAX_BATCH_BYTES, MAX_WIDE_BATCH_BYTES);
+        if data.len() > max_bytes && rows > 1 {
+            let part_rows = rows.div_ceil(data.len() / max_bytes + 1);
             drop(data);
             let part = |start: usize| batch.slice(start, part_rows.min(rows - start));
             return (0..rows).step_by(part_rows).try_for_each(|at| self.send_batch(&part(at)));

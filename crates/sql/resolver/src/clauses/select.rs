@@ -96,7 +96,8 @@ impl Resolver<'_> {
         let mut columns = self.select_items(&mut context, &select.items)?;
 
         // The later clauses see every item, and before the input's columns.
-        context.aliases.retain(|alias| !columns.iter().any(|column| column.name == alias.name));
+        let item_names: foldhash::HashSet<_> = columns.iter().map(|column| &column.name).collect();
+        context.aliases.retain(|alias| !item_names.contains(&alias.name));
         context.aliases.extend(columns.iter().cloned());
         context.prefers_aliases = true;
         let having =

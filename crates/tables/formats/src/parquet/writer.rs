@@ -35,6 +35,8 @@ const INT96_EPOCH_DAY: i64 = 2_440_588;
 const INT96_BYTES: i32 = 12;
 const SMALLEST_ROW_GROUP_BYTES: usize = 1 << 20;
 const LARGEST_ROW_GROUP_BYTES: usize = 128 << 20;
+/// Even an empty dictionary takes about 70 KiB, so more of them would outweigh a row group.
+const MOST_LEAVES_WITH_DICTIONARIES: usize = 2000;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct ParquetWriter {
@@ -187,6 +189,7 @@ impl ParquetFile {
 
         let mut properties = WriterProperties::builder()
             .set_compression(compression)
+            .set_dictionary_enabled(descriptor.num_columns() <= MOST_LEAVES_WITH_DICTIONARIES)
             .set_max_row_group_bytes(Some(row_group_bytes))
             .set_key_value_metadata(Some(notes(fields, &encoder.settings, zone)));
         let mut int96_leaves = Vec::new();
