@@ -3,6 +3,7 @@
 import random
 import re
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -73,3 +74,40 @@ def test_bounds_that_a_footer_lacks_are_read(spark, tmp_path, has_statistics):
     frame = spark.read.parquet(str(tmp_path))
     assert frame.selectExpr("isnan(max(x))", "min(x)").collect() == [(True, 1.5)]
     assert frame.selectExpr("min(n)", "max(n)", "count(*)").collect() == [(3, 7, 3)]
+
+
+@pytest.fixture(scope="module")
+def visits(tmp_path_factory):
+    """A file of 10 MB. Its days rise, and each of its shops comes in runs of ten rows."""
+    generator = np.random.default_rng(5)
+    columns = {
+        "day": np.arange(400_000) // 100,
+        "shop": generator.integers(0, 100, 40_000).repeat(10),
+        **{name: generator.integers(0, 1 << 60, 400_000) for name in "abc"},
+    }
+    path = tmp_path_factory.mktemp("visits") / "visits.parquet"
+    pq.write_table(pa.table(columns), path, 20_000)
+    return str(path), pa.table(columns).to_pandas()
+
+
+def test_the_row_groups_that_are_left_are_shared_among_tasks(spark, visits):
+    frame = spark.read.parquet(visits[0]).where("day < 1800")
+    spark.conf.set("spark.sql.files.openCostInBytes", "1024")
+    try:
+        counts = frame.rdd.glom().map(len).collect()
+    finally:
+        spark.conf.unset("spark.sql.files.openCostInBytes")
+    assert sorted(counts) == [80_000, 100_000]
+
+
+def test_the_keys_of_a_join_rule_out_the_groups_between_them(spark, visits):
+    query = f"SELECT a FROM parquet.`{visits[0]}` JOIN VALUES (100), (3900) days(day) USING (day)"
+    assert spark.sql(query).count() == 200
+    assert count_in_plan(spark, query, "row groups pruned") == 18
+
+
+def test_a_strong_condition_that_runs_ahead_does_not_replace_the_others(spark, visits):
+    path, rows = visits
+    condition = "shop == 7 and a > b and day > 5"
+    found = spark.read.parquet(path).where(condition).collect()
+    assert found == list(rows.query(condition).itertuples(index=False))

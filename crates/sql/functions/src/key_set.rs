@@ -60,6 +60,14 @@ fn bitmap(keys: &[i64], low: i64, high: i64) -> Vec<u64> {
     words
 }
 
+/// False only if a bitmap that starts at `first` has no key from `low` to `high`. It goes by whole
+/// words.
+fn has_bit_between(first: i64, words: &[u64], low: i64, high: i64) -> bool {
+    let word_of = |key: i64| (key.max(first).abs_diff(first) / 64).min(words.len() as u64) as usize;
+    let end = words.len().min(word_of(high) + 1);
+    high >= first && words.get(word_of(low)..end).is_some_and(|part| part.iter().any(|it| *it != 0))
+}
+
 impl KeySet {
     /// Exactly these values, of which none is null.
     pub(crate) fn exact(mut values: Vec<Value>) -> Self {
@@ -117,6 +125,11 @@ impl KeySet {
         match &self.members {
             Members::Sorted(values) => {
                 values.get(values.partition_point(|it| it < low)).is_some_and(|it| it <= high)
+            }
+            Members::Mapped(first, words)
+                if let (Value::Int(low), Value::Int(high)) = (low, high) =>
+            {
+                has_bit_between(*first, words, *low, *high)
             }
             _ => self
                 .bounds

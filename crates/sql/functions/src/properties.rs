@@ -3,7 +3,7 @@
 //! Each function's entry in the registry declares its [`Properties`]. The defaults are always safe:
 //! a function that declares nothing may fail, and may give a value for null arguments.
 
-use firesteel_types::with_stack;
+use firesteel_types::{MAX_PRECISION, Type, Value, with_stack};
 
 use crate::{Expr, ExprKind, cast, physical, sizes};
 
@@ -22,8 +22,10 @@ pub(crate) enum Failure {
     #[default]
     Possible,
     Never,
-    /// Integers and decimals overflow, but floating-point numbers become infinite.
-    UnlessFloating,
+    /// It overflows, unless its type has room for every result.
+    OnOverflow,
+    /// The same, and it also fails if its second argument is zero.
+    OnOverflowOrZero,
     /// Only a malformed second argument fails. A constant one does so for every row, so no guard
     /// could have helped.
     UnlessPatternIsConstant,
@@ -214,7 +216,8 @@ impl Expr {
         match self.properties().map_or(Failure::Never, |properties| properties.failure) {
             Failure::Possible => true,
             Failure::Never => false,
-            Failure::UnlessFloating => !self.ty.is_floating(),
+            Failure::OnOverflow => may_overflow(&self.ty),
+            Failure::OnOverflowOrZero => may_overflow(&self.ty) || may_be_zero(&self.args[1]),
             Failure::UnlessPatternIsConstant => self.args[1].value().is_none(),
         }
     }
@@ -249,5 +252,22 @@ impl Expr {
     /// Whether keeping its value for a second use is cheaper than computing it again.
     pub fn is_worth_reusing(&self) -> bool {
         self.cost() >= LEAST_COST_TO_REUSE
+    }
+}
+
+/// Whether arithmetic that gives this type can overflow. A floating-point number becomes infinite
+/// instead, and a decimal result is given all the digits that it could need, up to the limit.
+fn may_overflow(result: &Type) -> bool {
+    match result {
+        Type::Decimal(precision, _) => *precision >= MAX_PRECISION,
+        other => !other.is_floating(),
+    }
+}
+
+fn may_be_zero(divisor: &Expr) -> bool {
+    match divisor.value() {
+        Some(Value::Decimal(unscaled)) => *unscaled == 0,
+        Some(Value::Float(number)) => *number == 0.0,
+        _ => true,
     }
 }

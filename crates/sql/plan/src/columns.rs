@@ -65,7 +65,7 @@ macro_rules! read_columns {
                     calls.$iter().flat_map(|call| call.args.$iter().chain(call.filter.$iter()));
                 keys.$iter().chain(arguments).collect()
             }
-            Operator::Window(Window { partition, order, calls }) => {
+            Operator::Window(Window { partition, order, calls, .. }) => {
                 let mut read: Vec<_> = partition.$iter().collect();
                 read.extend(order.$iter().map(|key| &$($mut)? key.attr));
                 for call in calls {

@@ -119,7 +119,13 @@ impl Display for Operator {
             }
             Self::Window(window) => {
                 let calls = list(&window.calls);
-                write!(out, "Window {calls}, {}, {}", list(&window.partition), list(&window.order))
+                write!(
+                    out,
+                    "Window {calls}, {}, {}",
+                    list(&window.partition),
+                    list(&window.order)
+                )?;
+                window.rank_limit.iter().try_for_each(|limit| write!(out, ", limit={}", limit.rank))
             }
             Self::Unnest { list, keeps_empty, .. } => {
                 write!(out, "Generate {list}, outer={keeps_empty}, {defined}")

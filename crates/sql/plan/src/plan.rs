@@ -102,7 +102,8 @@ impl Plan {
             args: Vec::new(),
             frame: [Bound::Unbounded, Bound::Rows(0)],
         };
-        (self.then(Operator::Window(Window { partition, order, calls: vec![call] })), number)
+        let window = Window { partition, order, calls: vec![call], rank_limit: None };
+        (self.then(Operator::Window(window)), number)
     }
 
     /// Moves the plan out. What stays behind is a placeholder, which the caller must replace.

@@ -14,6 +14,17 @@ pub struct Window {
     pub order: Vec<SortKey>,
     /// The functions.
     pub calls: Vec<WindowCall>,
+    /// If there is one, the rows beyond it will be dropped, and need not be given.
+    pub rank_limit: Option<RankLimit>,
+}
+
+/// Only the first rows of each of a window's partitions are wanted.
+#[derive(Clone, Copy, Debug, PartialEq, Hash, Serialize, Deserialize)]
+pub struct RankLimit {
+    /// The greatest rank that is wanted. It is at least 1.
+    pub rank: usize,
+    /// Whether rows that tie count as one, as they do for `dense_rank`.
+    pub is_dense: bool,
 }
 
 /// One function of a [`Window`].

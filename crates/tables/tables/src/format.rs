@@ -3,6 +3,7 @@
 //! Listing, partitions, splitting, skipping bad files and committing are the same for every format,
 //! so the table of files does those.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
@@ -157,6 +158,17 @@ pub trait FileReader: Send + Sync {
     /// Fails if these columns cannot be read by themselves. It runs in the driver.
     fn check_columns(&self, _fields: &[Field]) -> Result<()> {
         Ok(())
+    }
+
+    /// The part of a file outside which no row passes `filters`, if that is quick to tell. It runs
+    /// in the driver, and only decides where the file is cut.
+    fn useful_bytes(
+        &self,
+        _file: &InputFile,
+        _columns: &[(&Attribute, &Field)],
+        _filters: &[Expr],
+    ) -> Option<Range<u64>> {
+        None
     }
 
     /// Gives the rows that belong to a range of a file, with the scan's columns.

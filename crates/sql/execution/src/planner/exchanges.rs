@@ -8,10 +8,11 @@ use firesteel_functions::{Attribute, Expr};
 use firesteel_plan::{BucketFunction, BucketLayout, Distribution, Operator, Partitioning};
 
 use super::graph::{NodeId, NodeKind, QueryNode};
+use super::operators::regrouped;
 use super::{PhysicalPlanner, Planned, Role};
 use crate::operators::exchange::{Partitioner, Share, ShuffleRead, ShuffleSize};
 use crate::operators::positions_of;
-use crate::physical::{PhysicalPlan, Stage, StageKind, StageOutput, Work};
+use crate::physical::{Label, PhysicalPlan, Stage, StageKind, StageOutput, Work};
 
 /// A bucket is skewed if it has this many times what a task should read.
 const SKEW_FACTOR: u64 = 2;
@@ -129,6 +130,28 @@ impl Exchange {
 pub(super) fn shares(bytes: u64, task_bytes: u64) -> impl Iterator<Item = Share> {
     let parts = if bytes >= task_bytes * SKEW_FACTOR { (bytes / task_bytes) as usize } else { 1 };
     (0..parts).map(move |index| Share { index, parts })
+}
+
+/// Merges neighbouring partitions of `plan`, which has the layout `own`, until it has `target`.
+pub(super) fn merged_to(
+    plan: Rc<PhysicalPlan>,
+    own: &BucketLayout,
+    target: &BucketLayout,
+) -> Rc<PhysicalPlan> {
+    if own == target {
+        return plan;
+    }
+    let partition_at = |bucket: usize| own.groups.partition_point(|group| group.end <= bucket);
+    let members =
+        |group: &Range<usize>| (partition_at(group.start)..partition_at(group.end)).collect();
+    let count = target.groups.len();
+    let partitioning =
+        Partitioning { count, layout: Some(target.clone()), ..plan.partitioning.clone() };
+    let merged =
+        regrouped(&plan, Mapping::Groups(target.groups.iter().map(members).collect()), count);
+    Rc::new(
+        PhysicalPlan { partitioning, ..merged }.labelled(Label::Text(format!("Coalesce {count}"))),
+    )
 }
 
 impl PhysicalPlanner<'_> {

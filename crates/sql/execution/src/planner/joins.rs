@@ -15,9 +15,9 @@ use firesteel_plan::{BucketFunction, BucketLayout, Operator, Partitioning, Side,
 use firesteel_tables::abbreviated_list;
 use firesteel_types::Type;
 
-use super::exchanges::{Exchange, Portion, shares};
+use super::exchanges::{Exchange, Portion, merged_to, shares};
 use super::graph::{JoinNode, NodeKind, QueryNode};
-use super::operators::{project, regrouped};
+use super::operators::project;
 use super::placeholders::MAX_FILTER_KEYS;
 use super::{PhysicalPlanner, Planned, Role, Stall};
 use crate::operators::exchange::{Partitioner, Share};
@@ -455,26 +455,4 @@ fn common_placement(first: &Placement, second: &Placement) -> Option<Placement> 
     }
     let layout = BucketLayout { function: first.layout.function.clone(), groups: groups.into() };
     Some(Placement { keys: first.keys.clone(), layout })
-}
-
-/// Merges neighbouring partitions of `plan`, which has the layout `own`, until it has `target`.
-fn merged_to(
-    plan: Rc<PhysicalPlan>,
-    own: &BucketLayout,
-    target: &BucketLayout,
-) -> Rc<PhysicalPlan> {
-    if own == target {
-        return plan;
-    }
-    let partition_at = |bucket: usize| own.groups.partition_point(|group| group.end <= bucket);
-    let members =
-        |group: &Range<usize>| (partition_at(group.start)..partition_at(group.end)).collect();
-    let count = target.groups.len();
-    let partitioning =
-        Partitioning { count, layout: Some(target.clone()), ..plan.partitioning.clone() };
-    let merged =
-        regrouped(&plan, Mapping::Groups(target.groups.iter().map(members).collect()), count);
-    Rc::new(
-        PhysicalPlan { partitioning, ..merged }.labelled(Label::Text(format!("Coalesce {count}"))),
-    )
 }

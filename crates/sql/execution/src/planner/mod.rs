@@ -16,6 +16,7 @@ mod recursion;
 mod sizing;
 mod sorts;
 mod sources;
+mod windows;
 
 use std::cell::OnceCell;
 use std::collections::VecDeque;

@@ -18,7 +18,6 @@ use crate::operators::project::{Expand, Project};
 use crate::operators::sample::Sample;
 use crate::operators::union::Concatenate;
 use crate::operators::unnest::Unnest;
-use crate::operators::window::Window;
 use crate::physical::{Label, PhysicalPlan, Work};
 
 impl PhysicalPlanner<'_> {
@@ -92,18 +91,7 @@ impl PhysicalPlanner<'_> {
                     .map(|(input, columns)| PhysicalPlan::select(input, columns));
                 union(parts.collect(), output)
             }
-            Operator::Window(spec) => {
-                let clustered = self.clustered_input(node, &spec.partition)?;
-                let order = spec
-                    .partition
-                    .iter()
-                    .cloned()
-                    .map(SortKey::ascending)
-                    .chain(spec.order.clone());
-                let input = sorted_for(node, &clustered, &order.collect::<Vec<_>>());
-                let window = Window { spec: spec.clone(), input: input.columns.clone() };
-                PhysicalPlan::extending(&input, window, &defined)
-            }
+            Operator::Window(window) => self.plan_window(node, window, &defined)?,
             Operator::Aggregate { keys, calls } => self.plan_aggregate(node, keys, calls)?,
             Operator::Sort { keys, is_global } => self.plan_sort(node, keys, *is_global)?,
             Operator::Limit { skip, count } => {
@@ -140,7 +128,11 @@ fn wanted_of(input: &PhysicalPlan, node: &QueryNode) -> Vec<Attribute> {
     input.columns.iter().filter(|column| wanted.contains(&column.id)).cloned().collect()
 }
 
-fn sorted_for(node: &QueryNode, input: &Rc<PhysicalPlan>, keys: &[SortKey]) -> Rc<PhysicalPlan> {
+pub(super) fn sorted_for(
+    node: &QueryNode,
+    input: &Rc<PhysicalPlan>,
+    keys: &[SortKey],
+) -> Rc<PhysicalPlan> {
     if input.ordering.starts_with(keys) {
         return input.clone();
     }

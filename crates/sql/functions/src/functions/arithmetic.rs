@@ -32,11 +32,11 @@ pub(super) fn register(r: &mut Registry) {
 
     r.typed("__+", "any, any", sum_type, add::<1>)
         .strict()
-        .fails(Failure::UnlessFloating)
+        .fails(Failure::OnOverflow)
         .costs(Cost::Low);
     r.typed("__-", "any, any", sum_type, add::<-1>)
         .strict()
-        .fails(Failure::UnlessFloating)
+        .fails(Failure::OnOverflow)
         .costs(Cost::Low);
     r.typed(
         "__*",
@@ -45,10 +45,11 @@ pub(super) fn register(r: &mut Registry) {
         multiply,
     )
     .strict()
-    .fails(Failure::UnlessFloating)
+    .fails(Failure::OnOverflow)
     .costs(Cost::Low);
     r.typed("__/", "any, any -> ?", |_, args| Ok(result_type(args, quotient_type)), divide)
-        .strict();
+        .strict()
+        .fails(Failure::OnOverflowOrZero);
     r.typed("__%", "any, any -> ?", remainder_type, |c| remainder(c, false));
     r.typed("__pmod", "any, any -> ?", remainder_type, |c| remainder(c, true));
     r.add("__div", "any, any -> long?", divide_whole);

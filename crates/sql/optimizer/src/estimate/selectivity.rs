@@ -36,6 +36,25 @@ impl<'a> Bound<'a> {
     }
 }
 
+/// The column that `condition` allows only some constants for, and how many those are.
+fn listed_values(condition: &Expr) -> Option<(&Attribute, usize)> {
+    match (&condition.kind, &condition.args[..]) {
+        (ExprKind::In(keys), [column]) => Some((column.attr()?, keys.count)),
+        (ExprKind::Or, alternatives) => {
+            let column = equated_column(alternatives.first()?)?;
+            let is_alike = |other| equated_column(other) == Some(column);
+            alternatives.iter().all(is_alike).then_some((column, alternatives.len()))
+        }
+        _ => None,
+    }
+}
+
+/// The column in a condition such as `column = 5`.
+fn equated_column(condition: &Expr) -> Option<&Attribute> {
+    let [column, constant] = &condition.args[..] else { return None };
+    column.attr().filter(|_| condition.is_equality() && constant.value().is_some())
+}
+
 impl Estimator {
     /// The size of what passes all the conditions. It also notes the values that they leave.
     pub(super) fn filtered<'a>(
@@ -61,11 +80,10 @@ impl Estimator {
         {
             *(if bound.is_upper { high } else { low }) = bound.value;
         }
-        if let ExprKind::In(keys) = &condition.kind
-            && let Some(column) = condition.args[0].attr()
+        if let Some((column, listed)) = listed_values(condition)
             && let Some(values) = self.columns.get_mut(&column.id)
         {
-            let listed = keys.count.max(1) as f64;
+            let listed = listed.max(1) as f64;
             values.distinct = Some(values.distinct.map_or(listed, |known| known.min(listed)));
             values.range = None;
         }

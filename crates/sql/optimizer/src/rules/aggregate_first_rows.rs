@@ -5,12 +5,13 @@
 //! the shuffle. Of rows that tie, both keep the first. It does not apply if the window computes
 //! anything else, which may need the other rows.
 
-use firesteel_functions::{Attribute, Builder, Comparison, Expr, Preference, Primitive, Ranking};
+use firesteel_functions::{Attribute, Builder, Expr, Preference, Primitive, Ranking};
 use firesteel_plan::{
     AggregateCall, ColumnSet, Operator, Plan, SortKey, Window, WindowFunction, ids,
 };
 use firesteel_types::{Result, with_stack};
 
+use super::limit_ranks::greatest_passing;
 use crate::{Phase, Rule};
 
 pub(super) const RULE: Rule = Rule::new("AggregateFirstRows", Phase::Rewrite, |plan, context| {
@@ -26,7 +27,7 @@ fn rewrite(plan: &mut Plan, wanted: ColumnSet, builder: &Builder) {
     if let Operator::Filter(conditions) = &plan.op
         && let Some((window, number)) = row_numbering(&plan.inputs[0].op)
         && !plan.op.is_volatile()
-        && conditions.iter().any(|condition| keeps_only_first(condition, number))
+        && conditions.iter().any(|condition| greatest_passing(condition, number) == Some(1))
         && let Ok(first_rows) = first_rows(&plan.inputs[0], window, &needed[0], builder)
     {
         plan.inputs[0] = first_rows;
@@ -43,21 +44,6 @@ fn row_numbering(op: &Operator) -> Option<(&Window, &Attribute)> {
     let is_numbering = call.function == WindowFunction::Ranking(Ranking::RowNumber);
     // Without keys, an aggregate would give a row even if there were none.
     (is_numbering && !window.partition.is_empty()).then_some((window, &call.output))
-}
-
-fn keeps_only_first(condition: &Expr, number: &Attribute) -> bool {
-    let (Some(comparison), [left, right]) = (condition.comparison(), &condition.args[..]) else {
-        return false;
-    };
-    let (comparison, bound) = match (left.attr(), right.attr()) {
-        (Some(column), _) if column == number => (comparison, right),
-        (_, Some(column)) if column == number => (comparison.swapped(), left),
-        _ => return false,
-    };
-    matches!(
-        (comparison, bound.value().and_then(|value| value.int())),
-        (Comparison::Equal | Comparison::LessOrEqual, Some(1)) | (Comparison::Less, Some(2))
-    )
 }
 
 /// A plan with the rows that the window at the top of `plan` numbers 1, and its `wanted` columns.

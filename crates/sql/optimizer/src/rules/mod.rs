@@ -1,6 +1,8 @@
 //! The rules, one to a file. Each file says what its rule does, why that is safe, and when it is not.
 
+mod aggregate_before_joins;
 mod aggregate_first_rows;
+mod cascade_grouping_sets;
 mod deduplicate_set_inputs;
 mod defer_derived_keys;
 mod eliminate_common_subexpressions;
@@ -9,6 +11,7 @@ mod fix_current_time;
 mod flatten_unions;
 pub(crate) mod fold_constants;
 mod fuse_python_calls;
+mod limit_ranks;
 mod merge_projections;
 mod preaggregate_grouping_sets;
 mod prune_columns;
@@ -36,16 +39,20 @@ pub const RULES: &[Rule] = &[
     // A condition that has passed a projection may have had constants put in it.
     fold_constants::RULE,
     aggregate_first_rows::RULE,
+    limit_ranks::RULE,
     remove_redundant_sorts::RULE,
     preaggregate_grouping_sets::RULE,
     defer_derived_keys::RULE,
     push_limit_into_scan::RULE,
     deduplicate_set_inputs::RULE,
     reorder_joins::RULE,
+    aggregate_before_joins::RULE,
     find_top_threshold_first::RULE,
     share_json_parses::RULE,
     eliminate_common_subexpressions::RULE,
     prune_nested_columns::RULE,
     fuse_python_calls::RULE,
     scan_only_bounds::RULE,
+    // It makes shared plans, which no later rule would enter.
+    cascade_grouping_sets::RULE,
 ];

@@ -78,6 +78,7 @@ impl Resolver<'_> {
         }
         let output = Attribute::new("window", expr.ty.clone());
         let window = Window {
+            rank_limit: None,
             partition: spec.partition.clone(),
             order: spec.order.clone(),
             calls: vec![WindowCall { output, function, args, frame: spec.frame.clone() }],

@@ -1,5 +1,6 @@
 //! Reads a range of a Parquet file: chooses its row groups, pages and rows, and then decodes those.
 
+use std::ops::Range;
 use std::vec;
 
 use arrow::array::RecordBatch;
@@ -18,7 +19,7 @@ use super::bloom::Lookup;
 use super::decoding::Decoder;
 use super::footer::Footer;
 use super::positions::Positions;
-use super::prefilter::{Prefilter, can_run_ahead};
+use super::prefilter::Prefilter;
 use super::projection::WantedColumn;
 use super::ranges::Chunks;
 use super::statistics::{self, ColumnBounds};
@@ -34,6 +35,33 @@ pub(super) struct ParquetReader {
 impl FileReader for ParquetReader {
     fn can_split(&self, _: &InputFile) -> Result<bool> {
         Ok(true)
+    }
+
+    fn useful_bytes(
+        &self,
+        file: &InputFile,
+        columns: &[(&Attribute, &Field)],
+        filters: &[Expr],
+    ) -> Option<Range<u64>> {
+        if filters.is_empty() {
+            return None;
+        }
+        let footer = Footer::of(file).ok()?;
+        let decoder = Decoder::new(&footer, self).ok()?;
+        let mut filtered_columns = Vec::new();
+        for (attr, field) in columns.iter().filter(|(attr, _)| is_read_by(filters, attr)) {
+            let position = decoder.position(&footer.columns, field).ok()??;
+            let bounds = ColumnBounds::new(&footer, &decoder, &attr.ty, position);
+            filtered_columns.extend(bounds.map(|bounds| (*attr, bounds)));
+        }
+        let groups = footer.metadata().row_groups();
+        let mut passing = Vec::from_iter(0..groups.len());
+        statistics::keep_passing_groups(&mut passing, &filtered_columns, filters);
+        if passing.len() == groups.len() {
+            return None;
+        }
+        let parts = passing.iter().map(|number| bytes_of(&groups[*number], file));
+        Some(parts.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)).unwrap_or(0..0))
     }
 
     fn read(&self, range: &Split, scan: &FileScan<'_>) -> Result<Batches> {
@@ -102,25 +130,26 @@ impl RangeReader {
             let (decoder, notes) = (Decoder::new(&footer, reader)?, scan.context.notes);
             BatchReader::new(&range.file, &footer, decoder, columns, &row_groups, notes)
         };
-        let early_filters = scan.filters.iter().filter(|filter| can_run_ahead(filter, scan.attrs));
-        let conditions: Vec<Expr> = early_filters.cloned().collect();
-        let (attrs, early_columns): (Vec<_>, Vec<_>) = (scan.attrs.iter().zip(&columns))
-            .filter(|(attr, _)| is_read_by(&conditions, attr))
-            .map(|(attr, column)| (attr.clone(), column.clone()))
-            .unzip();
-        let mut prefilter = None;
-        if (1..columns.len()).contains(&attrs.len()) {
-            prefilter = Some(Prefilter::new(reader_of(early_columns)?, attrs, conditions));
-        }
-
         let select = |row_group: &usize| {
             let rows = footer.metadata().row_group(*row_group).num_rows() as usize;
             let selection = selection.as_mut().map(|rest| rest.split_off(rows));
             SelectedRows { row_group: *row_group, selection }
         };
         let unread: Vec<SelectedRows> = row_groups.iter().map(select).collect();
+        let prefilter_of = |conditions: Vec<Expr>| {
+            let (attrs, early_columns): (Vec<_>, Vec<_>) = (scan.attrs.iter().zip(&columns))
+                .filter(|(attr, _)| is_read_by(&conditions, attr))
+                .map(|(attr, column)| (attr.clone(), column.clone()))
+                .unzip();
+            Ok(Prefilter::new(reader_of(early_columns)?, attrs, conditions))
+        };
+        let all_columns = reader_of(columns.clone())?;
+        let prefilter = match unread.first() {
+            Some(first_rows) => Prefilter::choose(scan, first_rows, &all_columns, &prefilter_of)?,
+            None => None,
+        };
         Ok(Box::new(Self {
-            reader: reader_of(columns)?,
+            reader: all_columns,
             prefilter,
             unread: unread.into_iter(),
             positions: scan.wants_positions.then(|| Positions::new(footer.metadata().row_groups())),
@@ -164,11 +193,17 @@ fn is_read_by(filters: &[Expr], column: &Attribute) -> bool {
     filters.iter().any(|filter| filter.reads(|read| read == column))
 }
 
+/// Where a row group is. A damaged footer cannot put it outside the file.
+fn bytes_of(group: &RowGroupMetaData, file: &InputFile) -> Range<u64> {
+    let start = group.columns().first().map_or(0, |first| first.byte_range().0).min(file.len);
+    start..start.saturating_add(group.compressed_size() as u64).min(file.len)
+}
+
 /// A range has the row groups whose middles are in it, so that each is read by one task.
 fn row_groups_in(range: &Split, all: &[RowGroupMetaData]) -> Vec<usize> {
     let middle = |group: &RowGroupMetaData| {
-        let start = group.columns().first().map_or(0, |first| first.byte_range().0);
-        start.saturating_add(group.compressed_size() as u64 / 2).min(range.file.len - 1)
+        let bytes = bytes_of(group, &range.file);
+        bytes.start.midpoint(bytes.end).min(range.file.len - 1)
     };
     (0..all.len())
         .filter(|number| (range.start..range.end).contains(&middle(&all[*number])))

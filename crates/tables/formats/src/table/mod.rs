@@ -181,7 +181,11 @@ impl Table for FileTable {
             (counts::FILES_READ, files.len() as u64),
             (counts::PARTITIONS_PRUNED, selection.pruned_count as u64),
         ];
-        let splits = plan_splits(context, files, &*file_reader.get()?)?;
+        let format_reader = file_reader.get()?;
+        let columns: Vec<_> = attrs.iter().zip(&fields).collect();
+        let splits = splits::plan_filtered_splits(context, files, &*format_reader, &|file| {
+            format_reader.useful_bytes(file, &columns, &request.filters)
+        })?;
 
         let sources = request.columns.iter().map(|column| self.sources[column.position]).collect();
         let reader = FilesReader { file_reader, bad_files, sources, fields, attrs };

@@ -6,7 +6,7 @@
 
 pub(super) mod accumulators;
 pub(super) mod folds;
-mod groups;
+pub(super) mod groups;
 mod moments;
 mod table;
 

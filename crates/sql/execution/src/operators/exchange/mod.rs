@@ -3,6 +3,7 @@
 //! A map task deals its rows into *buckets*, which are the shuffle's partitions in the engine. Once
 //! their sizes are known, the planner gives each reading task a run of buckets, or a share of one.
 
+mod dealing;
 mod frames;
 mod partitioner;
 mod writer;

@@ -3,17 +3,18 @@
 use std::fmt::{self, Display};
 use std::sync::Arc;
 
-use arrow::array::{RecordBatch, UInt32Array};
-use arrow::compute::{concat_batches, take_arrays};
+use arrow::array::RecordBatch;
+use arrow::compute::concat_batches;
 use bytes::Bytes;
 use firesteel_engine::{AccumulatorCell, Driver, Task, Update};
 use firesteel_store::OutputWriter;
-use firesteel_tables::batches::{BATCH_BYTES, BATCH_ROWS, coalesced, size, with_schema};
+use firesteel_tables::batches::{BATCH_BYTES, BATCH_ROWS, coalesced, size};
 use firesteel_types::{OrFail, Result};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use super::Partitioner;
+use super::dealing::Dealt;
 use super::frames::encode_frame;
 use crate::operators::memory::{OnRefusal, OperatorMemory};
 use crate::operators::{OperatorContext, Output, PhysicalOperator};
@@ -53,7 +54,8 @@ impl PhysicalOperator for ShuffleWrite {
             let max_bytes = wanted.min(task.share_of_budget() / 16);
             let mut memory = OperatorMemory::new(task, OnRefusal::Continue);
             while let Some(rows) = gather(&mut input, BATCH_ROWS * buckets, max_bytes)? {
-                memory.resize(size(&rows));
+                // Dealing copies the rows.
+                memory.resize(2 * size(&rows));
                 let first_turn = own_bucket + writer.written.rows as usize;
                 writer.deal(&rows, &self.partitioner.assign(&rows, buckets, first_turn)?)?;
             }
@@ -102,15 +104,12 @@ struct BucketWriter {
 impl BucketWriter {
     /// Sends each row to the bucket that `assigned` has for it.
     fn deal(&mut self, batch: &RecordBatch, assigned: &[u32]) -> Result<()> {
-        let mut members = vec![Vec::new(); self.written.bucket_bytes.len()];
-        for (bucket, row) in assigned.iter().zip(0_u32..) {
-            members[*bucket as usize].push(row);
-        }
-        for (bucket, rows) in members.iter().enumerate() {
-            for rows in rows.chunks(MAX_FRAME_ROWS) {
-                let columns =
-                    take_arrays(batch.columns(), &UInt32Array::from(rows.to_vec()), None)?;
-                self.push(bucket, with_schema(batch.schema(), columns, rows.len())?)?;
+        let buckets = self.written.bucket_bytes.len();
+        let dealt = Dealt::new(batch, assigned, buckets)?;
+        for bucket in 0..buckets {
+            let places = dealt.places_of(bucket);
+            for start in places.clone().step_by(MAX_FRAME_ROWS) {
+                self.push(bucket, dealt.rows_at(start..places.end.min(start + MAX_FRAME_ROWS))?)?;
             }
         }
         Ok(())

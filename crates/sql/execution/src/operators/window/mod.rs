@@ -8,6 +8,7 @@ mod buffer;
 mod frames;
 mod gathering;
 mod nth;
+mod rank_filter;
 mod ranks;
 mod sliding;
 
@@ -28,6 +29,7 @@ use self::buffer::{Block, RowBuffer};
 use self::frames::Frames;
 use self::gathering::Gathering;
 use self::nth::{Nth, Place};
+pub(crate) use self::rank_filter::RankFilter;
 use self::ranks::Ranks;
 use self::sliding::{Best, MakeSliding, Sliding};
 use super::aggregate::folds::with_fold;

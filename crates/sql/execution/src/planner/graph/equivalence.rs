@@ -1,19 +1,35 @@
 //! Finds the nodes that give the same rows, so that an exchange of theirs runs only once.
 //!
 //! Two nodes are equivalent if their inputs are, and if their operators are equal once each column
-//! is named by its position among the inputs' columns.
+//! is named by its position among the inputs' columns. Two runtime filters are equal if their keys come
+//! from equivalent nodes.
 
 use std::rc::Rc;
 use std::sync::Arc;
 
-use firesteel_functions::{Attribute, ColumnId, Expr};
+use firesteel_functions::{Attribute, ColumnId, Expr, ExprKind};
 use firesteel_plan::{Operator, Side};
 use foldhash::HashMap;
 
 use super::{NodeId, NodeKind, QueryNode};
+use crate::operators::positions_of;
 
 #[derive(Clone, Default)]
-pub(super) struct EquivalenceClasses(HashMap<Rc<CanonicalNode>, NodeId>);
+pub(super) struct EquivalenceClasses {
+    classes: HashMap<Rc<CanonicalNode>, NodeId>,
+    /// The id of the first runtime filter from each source.
+    filters: HashMap<FilterSource, u64>,
+    /// For each runtime filter, the id of the first that has the same source.
+    first_equal_filters: HashMap<u64, u64>,
+}
+
+/// Where a runtime filter's keys come from.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct FilterSource {
+    class: NodeId,
+    column: usize,
+    matches_nulls: bool,
+}
 
 #[derive(PartialEq, Hash)]
 struct CanonicalNode {
@@ -38,15 +54,32 @@ enum CanonicalOperator {
 impl EquivalenceClasses {
     /// The first node that is equivalent to `node`, whose own id is its class so far.
     pub(super) fn classify(&mut self, node: &QueryNode, earlier: &[Rc<QueryNode>]) -> NodeId {
-        match canonical(node, earlier) {
-            Some(canonical) => *self.0.entry(Rc::new(canonical)).or_insert(node.class),
+        match canonical(node, earlier, &self.first_equal_filters) {
+            Some(canonical) => *self.classes.entry(Rc::new(canonical)).or_insert(node.class),
             None => node.class,
         }
+    }
+
+    /// Notes that the runtime filter `id` will hold the values that `key` has in `source`.
+    pub(super) fn note_filter(
+        &mut self,
+        id: u64,
+        source: &QueryNode,
+        key: &Attribute,
+        matches_nulls: bool,
+    ) {
+        let column = positions_of([key], &source.columns)[0];
+        let source = FilterSource { class: source.class, column, matches_nulls };
+        self.first_equal_filters.insert(id, *self.filters.entry(source).or_insert(id));
     }
 }
 
 /// `None` for a node that is like no other.
-fn canonical(node: &QueryNode, earlier: &[Rc<QueryNode>]) -> Option<CanonicalNode> {
+fn canonical(
+    node: &QueryNode,
+    earlier: &[Rc<QueryNode>],
+    first_equal_filters: &HashMap<u64, u64>,
+) -> Option<CanonicalNode> {
     let inputs = node.inputs.iter().map(|input| &earlier[input.0]);
     let mut positions = HashMap::default();
     for (position, column) in (0..).zip(inputs.clone().flat_map(|input| &input.columns)) {
@@ -62,6 +95,11 @@ fn canonical(node: &QueryNode, earlier: &[Rc<QueryNode>]) -> Option<CanonicalNod
     };
     let mut renamed = |mut op: Operator| {
         op.rename(&mut |column| column.id = position_of(column));
+        for expr in op.exprs_mut() {
+            if let ExprKind::RuntimeFilter(id) = &mut expr.kind {
+                *id = first_equal_filters[id];
+            }
+        }
         op
     };
 
@@ -87,7 +125,7 @@ fn canonical(node: &QueryNode, earlier: &[Rc<QueryNode>]) -> Option<CanonicalNod
             CanonicalOperator::Shared
         }
         NodeKind::Cached { cache, sources, .. } => {
-            let positions = crate::operators::positions_of(sources, &cache.columns);
+            let positions = positions_of(sources, &cache.columns);
             CanonicalOperator::Stored(Arc::as_ptr(cache).addr(), positions)
         }
         _ => return None,

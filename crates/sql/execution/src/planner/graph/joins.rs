@@ -87,28 +87,34 @@ impl QueryGraph<'_> {
 
         let first_side = self.choose_first_side(&spec, &sides);
         let is_hinted = is_hinted(&sides[first_side].plan);
-        let mut filter_ids = Vec::new();
-        if self.is_worth_a_filter(&spec, &sides, first_side) {
-            let filtered_side = first_side.opposite();
-            let filters = spec.keys[filtered_side].iter().map(|key| {
-                let id = Attribute::new_id();
-                filter_ids.push(id);
-                Expr::new(ExprKind::RuntimeFilter(id), vec![key.expr()], Type::Boolean)
-            });
-            let plan = sides[filtered_side].plan.take();
-            sides[filtered_side] = Estimated::new(push_down_filters(plan, filters.collect()));
-        }
+        let has_runtime_filter = self.is_worth_a_filter(&spec, &sides, first_side);
+        let (first, mut second) = sides.into_pair(first_side);
+        let (first_needed, second_needed) = needed.into_pair(first_side);
+        let first = self.add(first, first_needed, &origin)?;
 
-        let inputs = vec![
-            self.add(sides.left, needed.left, &origin)?,
-            self.add(sides.right, needed.right, &origin)?,
-        ];
+        let mut filter_ids = Vec::new();
+        if has_runtime_filter {
+            let mut filters = Vec::new();
+            for (source, key) in spec.keys[first_side].iter().zip(&spec.keys[first_side.opposite()])
+            {
+                let id = Attribute::new_id();
+                self.classes.note_filter(id, &self.nodes[first.0], source, matches_nulls);
+                filter_ids.push(id);
+                filters.push(Expr::new(
+                    ExprKind::RuntimeFilter(id),
+                    vec![key.expr()],
+                    Type::Boolean,
+                ));
+            }
+            second = Estimated::new(push_down_filters(second.plan, filters));
+        }
+        let inputs = Sides::with(first_side, first, self.add(second, second_needed, &origin)?);
+        let inputs = vec![inputs.left, inputs.right];
         let visible_inputs =
             if matches!(kind, JoinKind::Semi | JoinKind::Anti) { &inputs[..1] } else { &inputs };
         let columns =
             wanted_once(self.columns_of(visible_inputs).iter().chain(&spec.mark), &wanted);
-        let node =
-            JoinNode { spec, first_side, is_hinted, has_runtime_filter: !filter_ids.is_empty() };
+        let node = JoinNode { spec, first_side, is_hinted, has_runtime_filter };
         let join = self.push(NodeKind::Join(node), inputs, columns, rows, origin);
         for (key, id) in filter_ids.into_iter().enumerate() {
             self.placeholders.insert(id, Placeholder::JoinKeys { join, key });

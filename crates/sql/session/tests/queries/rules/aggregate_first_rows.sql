@@ -25,13 +25,14 @@ SELECT item FROM (SELECT *, row_number() OVER (PARTITION BY brand ORDER BY item)
 WHERE n <= 2 AND brand = 0;
 --> == Optimized Logical Plan ==
 --> Filter [(window#1 <= 2)]
---> +- Window [Ranking(RowNumber)[] AS window#1], [brand#2], [item#3 ASC NULLS FIRST]
+--> +- Window [Ranking(RowNumber)[] AS window#1], [brand#2], [item#3 ASC NULLS FIRST], limit=2
 -->    +- FileScan parquet [item#3, brand#2] Location: [WAREHOUSE/items], PartitionFilters: [], PushedFilters: [(brand#2 = 0)]
 --> == Physical Plan ==
 --> *(1) Filter [(window#1 <= 2)]
 --> +- *(1) Window [Ranking(RowNumber)[] AS window#1], [brand#2], [item#3 ASC NULLS FIRST]
 -->    +- *(1) Sort [brand#2 ASC NULLS FIRST, item#3 ASC NULLS FIRST]
--->       +- *(1) FileScan parquet [item#3, brand#2] Location: [WAREHOUSE/items], PartitionFilters: [], PushedFilters: [(brand#2 = 0)], files read=1, partitions pruned=0
+-->       +- *(1) WindowGroupLimit [brand#2], [item#3 ASC NULLS FIRST], limit=2
+-->          +- *(1) FileScan parquet [item#3, brand#2] Location: [WAREHOUSE/items], PartitionFilters: [], PushedFilters: [(brand#2 = 0)], files read=1, partitions pruned=0
 --> == Rows ==
 --> 0
 --> 5

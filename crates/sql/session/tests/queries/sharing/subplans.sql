@@ -232,3 +232,66 @@ UNION ALL SELECT max(b.id) FROM range(3) a, range(3) b WHERE a.id < b.id;
 --> == Rows ==
 --> 1
 --> 2
+
+-- The readers get a copy each, since one wants a column that can fail. Their equal joins still run once.
+WITH totals AS (
+  SELECT brand, sum(amount) AS total, 9000 DIV sum(amount) AS share
+  FROM (SELECT int(id % 100) AS item, id % 7 AS amount FROM range(0, 5000, 1, 2) WHERE id >= 0) JOIN items USING (item) GROUP BY brand
+), ranked AS (SELECT *, max(share) OVER (ORDER BY brand) AS best, rank() OVER (ORDER BY brand) AS place FROM totals)
+SELECT a.best, b.total FROM ranked a JOIN ranked b ON a.place = b.place + 1 WHERE a.total > 0;
+--> == Optimized Logical Plan ==
+--> Join Inner, [(window#1 = (window#2 + 1))]
+--> :- Filter [(total#3 > 0)]
+--> :  +- Project [total#4 AS total#3, window#5 AS window#6, window#7 AS window#1]
+--> :     +- Filter [(total#4 > 0)]
+--> :        +- Window [Aggregate(Max)[share#8] AS window#5, Ranking(Rank)[] AS window#7], [], [brand#9 ASC NULLS FIRST]
+--> :           +- Project [total(aggregate#10, NULL) AS common#11, common#11 AS total#4, div(9000, common#11) AS share#8]
+--> :              +- Aggregate keys=[brand#9], functions=[ExactSum[amount#12] AS aggregate#10]
+--> :                 +- Join Inner, [(item#13 = item#14)]
+--> :                    :- Project [cast((id#15 % 100) as int) AS item#13, (id#15 % 7) AS amount#12]
+--> :                    :  +- Filter [(id#15 >= 0)]
+--> :                    :     +- Range (0, 5000, step=1, splits=2) [id#15]
+--> :                    +- FileScan parquet [item#14, brand#9] Location: [WAREHOUSE/items], PartitionFilters: [], PushedFilters: []
+--> +- Project [total#16 AS total#17, window#18 AS window#2]
+-->    +- Window [Ranking(Rank)[] AS window#18], [], [brand#19 ASC NULLS FIRST]
+-->       +- Project [total(aggregate#20, NULL) AS total#16]
+-->          +- Aggregate keys=[brand#19], functions=[ExactSum[amount#21] AS aggregate#20]
+-->             +- Join Inner, [(item#22 = item#23)]
+-->                :- Project [cast((id#24 % 100) as int) AS item#22, (id#24 % 7) AS amount#21]
+-->                :  +- Filter [(id#24 >= 0)]
+-->                :     +- Range (0, 5000, step=1, splits=2) [id#24]
+-->                +- FileScan parquet [item#23, brand#19] Location: [WAREHOUSE/items], PartitionFilters: [], PushedFilters: []
+--> == Physical Plan ==
+--> *(1) BroadcastHashJoin [window#1], [key#25], Inner, BuildRight
+--> :- *(1) Filter [(total#3 > 0)]
+--> :  +- *(1) Project [total#26 AS total#3, window#27 AS window#6, window#28 AS window#1]
+--> :     +- *(1) Filter [(total#26 > 0)]
+--> :        +- *(1) Window [Aggregate(Max)[share#29] AS window#27, Ranking(Rank)[] AS window#28], [], [brand#30 ASC NULLS FIRST]
+--> :           +- *(1) Sort [brand#30 ASC NULLS FIRST]
+--> :              +- *(1) Project [total(aggregate#31, NULL) AS common#32, common#32 AS total#26, div(9000, common#32) AS share#29]
+--> :                 +- *(1) HashAggregate Final, keys=[brand#30], functions=[ExactSum[amount#33] AS aggregate#31]
+--> :                    +- *(1) ShuffleRead 1 partitions from 8
+--> :                       +- Exchange hashpartitioning([brand#30], 8)
+--> :                          +- *(2) HashAggregate Partial, keys=[brand#30], functions=[ExactSum[amount#33] AS aggregate#31]
+--> :                             +- *(2) BroadcastHashJoin [item#34], [item#35], Inner, BuildRight
+--> :                                :- *(2) Project [cast((id#36 % 100) as int) AS item#34, (id#36 % 7) AS amount#33]
+--> :                                :  +- *(2) Filter [(id#36 >= 0), cast((id#36 % 100) as int) IN dynamic(#37)]
+--> :                                :     +- *(2) Range (0, 5000, step=1, splits=2) [id#36]
+--> :                                +- *(2) BroadcastExchange
+--> :                                   +- Exchange hashpartitioning([item#35], 8)
+--> :                                      +- *(3) FileScan parquet [item#35, brand#30] Location: [WAREHOUSE/items], PartitionFilters: [], PushedFilters: [], files read=1, partitions pruned=0
+--> +- *(1) BroadcastExchange
+-->    +- Exchange hashpartitioning([key#25], 8)
+-->       +- *(4) Project [(window#2 + 1) AS key#25]
+-->          +- *(4) Project [total#38 AS total#17, window#39 AS window#2]
+-->             +- *(4) Window [Ranking(Rank)[] AS window#39], [], [brand#40 ASC NULLS FIRST]
+-->                +- *(4) Sort [brand#40 ASC NULLS FIRST]
+-->                   +- *(4) Project [total(aggregate#41, NULL) AS total#38]
+-->                      +- *(4) HashAggregate Final, keys=[brand#40], functions=[ExactSum[amount#42] AS aggregate#41]
+-->                         +- *(4) ShuffleRead 1 partitions from 8
+-->                            +- ReusedExchange hashpartitioning([brand#30], 8)
+--> == Rows ==
+--> 3, 2998
+--> 3, 2999
+--> 3, 3000
+--> 3, 3001

@@ -7,11 +7,15 @@ use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::compute::cast;
 use arrow::datatypes::{ArrowNativeType, DataType};
 use arrow::row::{RowConverter, SortField};
+use firesteel_engine::algorithms::prefetch;
 use firesteel_functions::checked_text;
 use firesteel_functions::layouts::to_standard;
 use firesteel_types::Result;
 
 use crate::operators::columns::{as_bytes, fixed_column, fixed_values};
+
+/// Keys that take no more than this stay in the processor's cache.
+const CACHED_KEY_BYTES: usize = 1 << 20;
 
 /// Each method that takes a `column` wants one that [`encode`](Self::encode) has given.
 pub(super) trait KeyColumn {
@@ -227,6 +231,13 @@ impl KeyColumn for ByteKeys {
         groups: &[u32],
         differing: &mut Vec<u32>,
     ) {
+        // Each comparison would otherwise wait for its own key to come from memory.
+        if self.contents.len() > CACHED_KEY_BYTES {
+            for row in rows {
+                let start = self.offsets[groups[*row as usize] as usize];
+                prefetch(self.contents.as_ptr().wrapping_add(start));
+            }
+        }
         let values = column.as_binary::<i32>();
         let has_same_value = |group: usize, row: usize| self.value(group) == values.value(row);
         self.validity.find_differences(column, rows, groups, differing, has_same_value);

@@ -19,7 +19,7 @@ use self::keys::{KeyColumn, key_column};
 use crate::operators::hashing::{Purpose, hash_rows};
 
 /// The keys of an aggregate's groups, stored by column, and a hash index over them.
-pub(super) struct GroupTable {
+pub(in crate::operators) struct GroupTable {
     columns: Vec<Box<dyn KeyColumn>>,
     index: Index,
     len: usize,
@@ -30,16 +30,16 @@ pub(super) struct GroupTable {
 
 impl GroupTable {
     /// A table for keys of these standard layouts.
-    pub(super) fn new(layouts: impl IntoIterator<Item = DataType>) -> Result<Self> {
+    pub(in crate::operators) fn new(layouts: impl IntoIterator<Item = DataType>) -> Result<Self> {
         let columns = layouts.into_iter().map(key_column).collect::<Result<_>>()?;
         Ok(Self { columns, index: Index::default(), len: 0, indexed: 0, cache: DenseCache::new() })
     }
 
-    pub(super) fn len(&self) -> usize {
+    pub(in crate::operators) fn len(&self) -> usize {
         self.len
     }
 
-    pub(super) fn bytes(&self) -> usize {
+    pub(in crate::operators) fn bytes(&self) -> usize {
         let key_bytes: usize = self.columns.iter().map(|column| column.bytes()).sum();
         key_bytes + self.index.bytes() + self.cache.bytes()
     }
@@ -55,7 +55,7 @@ impl GroupTable {
     }
 
     /// The group of each row, which is a new one if its key is. The keys may have any layout.
-    pub(super) fn assign(&mut self, keys: &[ArrayRef]) -> Result<Vec<u32>> {
+    pub(in crate::operators) fn assign(&mut self, keys: &[ArrayRef]) -> Result<Vec<u32>> {
         if self.len == 0 && keys.len() > 1 {
             for (column, key) in self.columns.iter_mut().zip(keys) {
                 if InternedKeys::suits(key) {

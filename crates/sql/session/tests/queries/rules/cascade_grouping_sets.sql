@@ -1,0 +1,168 @@
+-- Nothing is known of these keys, so they are expected to make many groups.
+CREATE TEMPORARY VIEW visits AS
+SELECT id % 2 AS site, nullif(id % 3, 0) AS page, id AS millis FROM range(0, 500000, 1, 2);
+
+SELECT site, page, grouping_id(), count(*), min(millis), avg(millis) FROM visits GROUP BY ROLLUP (site, page);
+--> == Optimized Logical Plan ==
+--> Project [site#1 AS site#2, page#3 AS page#4, coalesce(aggregate#5, 0) AS count(1)#6, (aggregate#7 / cast(aggregate#8 as double)) AS avg(millis)#9]
+--> +- Union [site#1, page#3, grouping_id#10, set#11, aggregate#5, aggregate#12, aggregate#7, aggregate#8]
+-->    :- Project [site#13 AS site#14, page#15 AS page#16, 0 AS grouping_id#17, 0 AS set#18, aggregate#19 AS aggregate#20, aggregate#21 AS aggregate#22, aggregate#23 AS aggregate#24, aggregate#25 AS aggregate#26]
+-->    :  +- Shared [site#13, page#15, aggregate#19, aggregate#21, aggregate#23, aggregate#25], id=1
+-->    :     +- Aggregate keys=[site#2, page#4], functions=[Count[constant#27] AS aggregate#28, Min[id#29] AS aggregate#30, Sum[argument#31] AS aggregate#32, Count[id#29] AS aggregate#33]
+-->    :        +- Project [(id#29 % 2) AS site#2, let(value0 = (id#29 % 3), case((value0 = 0), NULL, value0)) AS page#4, true AS constant#27, cast(id#29 as double) AS argument#31]
+-->    :           +- Range (0, 500000, step=1, splits=2) [id#29]
+-->    :- Project [site#34 AS site#35, NULL AS page#36, 1 AS grouping_id#37, 1 AS set#38, aggregate#39 AS aggregate#40, aggregate#41 AS aggregate#42, aggregate#43 AS aggregate#44, aggregate#45 AS aggregate#46]
+-->    :  +- Shared [site#34, aggregate#39, aggregate#41, aggregate#43, aggregate#45], id=2
+-->    :     +- Aggregate keys=[site#47], functions=[Sum[aggregate#48] AS aggregate#49, Min[aggregate#50] AS aggregate#51, Sum[aggregate#52] AS aggregate#53, Sum[aggregate#54] AS aggregate#55]
+-->    :        +- Shared [site#47, page#56, aggregate#48, aggregate#50, aggregate#52, aggregate#54], id=1
+-->    +- Project [NULL AS site#57, NULL AS page#58, 3 AS grouping_id#59, 2 AS set#60, aggregate#61 AS aggregate#62, aggregate#63 AS aggregate#64, aggregate#65 AS aggregate#66, aggregate#67 AS aggregate#68]
+-->       +- Shared [aggregate#61, aggregate#63, aggregate#65, aggregate#67], id=3
+-->          +- Aggregate keys=[total#69], functions=[Sum[aggregate#70] AS aggregate#71, Min[aggregate#72] AS aggregate#73, Sum[aggregate#74] AS aggregate#75, Sum[aggregate#76] AS aggregate#77]
+-->             +- Project [0 AS total#69]
+-->                +- Shared [site#78, aggregate#70, aggregate#72, aggregate#74, aggregate#76], id=2
+--> == Physical Plan ==
+--> *(1) Project [site#1 AS site#2, page#3 AS page#4, coalesce(aggregate#5, 0) AS count(1)#6, (aggregate#7 / cast(aggregate#8 as double)) AS avg(millis)#9]
+--> +- *(1) Union
+-->    :- *(1) Project [site#79 AS site#80, page#81 AS page#82, 0 AS grouping_id#83, aggregate#84 AS aggregate#85, aggregate#86 AS aggregate#87, aggregate#88 AS aggregate#89, aggregate#90 AS aggregate#91]
+-->    :  +- *(1) ShuffleRead 2 partitions from 2
+-->    :     +- Exchange inorder(2)
+-->    :        +- *(2) Coalesce 2
+-->    :           +- *(2) HashAggregate Final, keys=[site#2, page#4], functions=[Count[constant#27] AS aggregate#92, Min[id#29] AS aggregate#93, Sum[argument#31] AS aggregate#94, Count[id#29] AS aggregate#95]
+-->    :              +- *(2) ShuffleRead 8 partitions from 8
+-->    :                 +- Exchange hashpartitioning([site#2, page#4], 8)
+-->    :                    +- *(3) HashAggregate Partial, keys=[site#2, page#4], functions=[Count[constant#27] AS aggregate#92, Min[id#29] AS aggregate#93, Sum[argument#31] AS aggregate#94, Count[id#29] AS aggregate#95]
+-->    :                       +- *(3) Project [(id#29 % 2) AS site#2, let(value0 = (id#29 % 3), case((value0 = 0), NULL, value0)) AS page#4, true AS constant#27, cast(id#29 as double) AS argument#31]
+-->    :                          +- *(3) Range (0, 500000, step=1, splits=2) [id#29]
+-->    :- *(1) Project [site#96 AS site#97, NULL AS page#98, 1 AS grouping_id#99, aggregate#100 AS aggregate#101, aggregate#102 AS aggregate#103, aggregate#104 AS aggregate#105, aggregate#106 AS aggregate#107]
+-->    :  +- *(1) ShuffleRead 2 partitions from 2
+-->    :     +- Exchange inorder(2)
+-->    :        +- *(4) Coalesce 2
+-->    :           +- *(4) HashAggregate Final, keys=[site#108], functions=[Sum[aggregate#109] AS aggregate#110, Min[aggregate#111] AS aggregate#112, Sum[aggregate#113] AS aggregate#114, Sum[aggregate#115] AS aggregate#116]
+-->    :              +- *(4) ShuffleRead 8 partitions from 8
+-->    :                 +- Exchange hashpartitioning([site#108], 8)
+-->    :                    +- *(5) HashAggregate Partial, keys=[site#108], functions=[Sum[aggregate#109] AS aggregate#110, Min[aggregate#111] AS aggregate#112, Sum[aggregate#113] AS aggregate#114, Sum[aggregate#115] AS aggregate#116]
+-->    :                       +- *(5) ShuffleRead 2 partitions from 2
+-->    :                          +- ReusedExchange inorder(2)
+-->    +- *(1) Project [NULL AS site#117, NULL AS page#118, 3 AS grouping_id#119, aggregate#120 AS aggregate#121, aggregate#122 AS aggregate#123, aggregate#124 AS aggregate#125, aggregate#126 AS aggregate#127]
+-->       +- *(1) ShuffleRead 2 partitions from 2
+-->          +- Exchange inorder(2)
+-->             +- *(6) Coalesce 2
+-->                +- *(6) HashAggregate Final, keys=[total#128], functions=[Sum[aggregate#129] AS aggregate#130, Min[aggregate#131] AS aggregate#132, Sum[aggregate#133] AS aggregate#134, Sum[aggregate#135] AS aggregate#136]
+-->                   +- *(6) ShuffleRead 8 partitions from 8
+-->                      +- Exchange hashpartitioning([total#128], 8)
+-->                         +- *(7) HashAggregate Partial, keys=[total#128], functions=[Sum[aggregate#129] AS aggregate#130, Min[aggregate#131] AS aggregate#132, Sum[aggregate#133] AS aggregate#134, Sum[aggregate#135] AS aggregate#136]
+-->                            +- *(7) Project [0 AS total#128]
+-->                               +- *(7) ShuffleRead 2 partitions from 2
+-->                                  +- ReusedExchange inorder(2)
+--> == Rows ==
+--> 0, 1, 0, 83333, 4, 250000.0
+--> 0, 2, 0, 83333, 2, 249998.0
+--> 0, NULL, 0, 83334, 0, 249999.0
+--> 0, NULL, 1, 250000, 0, 249999.0
+--> 1, 1, 0, 83334, 1, 250000.0
+--> 1, 2, 0, 83333, 5, 250001.0
+--> 1, NULL, 0, 83333, 3, 249999.0
+--> 1, NULL, 1, 250000, 1, 250000.0
+--> NULL, NULL, 3, 500000, 0, 249999.5
+
+-- A set may come twice, and the finest need not be among them.
+SELECT site, page, count(*) FROM visits GROUP BY GROUPING SETS ((site), (page), (site));
+--> == Optimized Logical Plan ==
+--> Project [site#1 AS site#2, page#3 AS page#4, coalesce(aggregate#5, 0) AS count(1)#6]
+--> +- Union [site#1, page#3, grouping_id#7, set#8, aggregate#5]
+-->    :- Project [site#9 AS site#10, NULL AS page#11, 1 AS grouping_id#12, 0 AS set#13, aggregate#14 AS aggregate#15]
+-->    :  +- Shared [site#9, aggregate#14], id=1
+-->    :     +- Aggregate keys=[site#16], functions=[Sum[aggregate#17] AS aggregate#18]
+-->    :        +- Shared [site#16, page#19, aggregate#17], id=2
+-->    :           +- Aggregate keys=[site#2, page#4], functions=[Count[constant#20] AS aggregate#21]
+-->    :              +- Project [(id#22 % 2) AS site#2, let(value0 = (id#22 % 3), case((value0 = 0), NULL, value0)) AS page#4, true AS constant#20]
+-->    :                 +- Range (0, 500000, step=1, splits=2) [id#22]
+-->    :- Project [NULL AS site#23, page#24 AS page#25, 2 AS grouping_id#26, 1 AS set#27, aggregate#28 AS aggregate#29]
+-->    :  +- Shared [page#24, aggregate#28], id=3
+-->    :     +- Aggregate keys=[page#30], functions=[Sum[aggregate#31] AS aggregate#32]
+-->    :        +- Shared [site#33, page#30, aggregate#31], id=2
+-->    +- Project [site#34 AS site#35, NULL AS page#36, 1 AS grouping_id#37, 2 AS set#38, aggregate#39 AS aggregate#40]
+-->       +- Shared [site#34, aggregate#39], id=1
+--> == Physical Plan ==
+--> *(1) Project [site#1 AS site#2, page#3 AS page#4, coalesce(aggregate#5, 0) AS count(1)#6]
+--> +- *(1) Union
+-->    :- *(1) Project [site#41 AS site#42, NULL AS page#43, aggregate#44 AS aggregate#45]
+-->    :  +- *(1) ShuffleRead 2 partitions from 2
+-->    :     +- Exchange inorder(2)
+-->    :        +- *(2) Coalesce 2
+-->    :           +- *(2) HashAggregate Final, keys=[site#46], functions=[Sum[aggregate#47] AS aggregate#48]
+-->    :              +- *(2) ShuffleRead 8 partitions from 8
+-->    :                 +- Exchange hashpartitioning([site#46], 8)
+-->    :                    +- *(3) HashAggregate Partial, keys=[site#46], functions=[Sum[aggregate#47] AS aggregate#48]
+-->    :                       +- *(3) ShuffleRead 2 partitions from 2
+-->    :                          +- Exchange inorder(2)
+-->    :                             +- *(4) Coalesce 2
+-->    :                                +- *(4) HashAggregate Final, keys=[site#2, page#4], functions=[Count[constant#20] AS aggregate#49]
+-->    :                                   +- *(4) ShuffleRead 8 partitions from 8
+-->    :                                      +- Exchange hashpartitioning([site#2, page#4], 8)
+-->    :                                         +- *(5) HashAggregate Partial, keys=[site#2, page#4], functions=[Count[constant#20] AS aggregate#49]
+-->    :                                            +- *(5) Project [(id#22 % 2) AS site#2, let(value0 = (id#22 % 3), case((value0 = 0), NULL, value0)) AS page#4, true AS constant#20]
+-->    :                                               +- *(5) Range (0, 500000, step=1, splits=2) [id#22]
+-->    :- *(1) Project [NULL AS site#50, page#51 AS page#52, aggregate#53 AS aggregate#54]
+-->    :  +- *(1) ShuffleRead 2 partitions from 2
+-->    :     +- Exchange inorder(2)
+-->    :        +- *(6) Coalesce 2
+-->    :           +- *(6) HashAggregate Final, keys=[page#55], functions=[Sum[aggregate#56] AS aggregate#57]
+-->    :              +- *(6) ShuffleRead 8 partitions from 8
+-->    :                 +- Exchange hashpartitioning([page#55], 8)
+-->    :                    +- *(7) HashAggregate Partial, keys=[page#55], functions=[Sum[aggregate#56] AS aggregate#57]
+-->    :                       +- *(7) ShuffleRead 2 partitions from 2
+-->    :                          +- ReusedExchange inorder(2)
+-->    +- *(1) Project [site#58 AS site#59, NULL AS page#60, aggregate#61 AS aggregate#62]
+-->       +- *(1) ShuffleRead 2 partitions from 2
+-->          +- ReusedExchange inorder(2)
+--> == Rows ==
+--> 0, NULL, 250000
+--> 0, NULL, 250000
+--> 1, NULL, 250000
+--> 1, NULL, 250000
+--> NULL, 1, 166667
+--> NULL, 2, 166666
+--> NULL, NULL, 166667
+
+-- No rows give no groups, not even the grand total.
+SELECT site, count(*) FROM visits WHERE millis < 0 OR millis < -1 OR millis < -2 OR millis < -3 GROUP BY ROLLUP (site);
+--> == Optimized Logical Plan ==
+--> Project [site#1 AS site#2, coalesce(aggregate#3, 0) AS count(1)#4]
+--> +- Union [site#1, grouping_id#5, set#6, aggregate#3]
+-->    :- Project [site#7 AS site#8, 0 AS grouping_id#9, 0 AS set#10, aggregate#11 AS aggregate#12]
+-->    :  +- Shared [site#7, aggregate#11], id=1
+-->    :     +- Aggregate keys=[site#2], functions=[Count[constant#13] AS aggregate#14]
+-->    :        +- Project [(id#15 % 2) AS site#2, true AS constant#13]
+-->    :           +- Filter [((id#15 < 0) OR (id#15 < -1) OR (id#15 < -2) OR (id#15 < -3))]
+-->    :              +- Range (0, 500000, step=1, splits=2) [id#15]
+-->    +- Project [NULL AS site#16, 1 AS grouping_id#17, 1 AS set#18, aggregate#19 AS aggregate#20]
+-->       +- Shared [aggregate#19], id=2
+-->          +- Aggregate keys=[total#21], functions=[Sum[aggregate#22] AS aggregate#23]
+-->             +- Project [0 AS total#21]
+-->                +- Shared [site#24, aggregate#22], id=1
+--> == Physical Plan ==
+--> *(1) Project [site#1 AS site#2, coalesce(aggregate#3, 0) AS count(1)#4]
+--> +- *(1) Union
+-->    :- *(1) Project [site#25 AS site#26, aggregate#27 AS aggregate#28]
+-->    :  +- *(1) ShuffleRead 2 partitions from 2
+-->    :     +- Exchange inorder(2)
+-->    :        +- *(2) Coalesce 2
+-->    :           +- *(2) HashAggregate Final, keys=[site#2], functions=[Count[constant#13] AS aggregate#29]
+-->    :              +- *(2) ShuffleRead 8 partitions from 8
+-->    :                 +- Exchange hashpartitioning([site#2], 8)
+-->    :                    +- *(3) HashAggregate Partial, keys=[site#2], functions=[Count[constant#13] AS aggregate#29]
+-->    :                       +- *(3) Project [(id#15 % 2) AS site#2, true AS constant#13]
+-->    :                          +- *(3) Filter [((id#15 < 0) OR (id#15 < -1) OR (id#15 < -2) OR (id#15 < -3))]
+-->    :                             +- *(3) Range (0, 500000, step=1, splits=2) [id#15]
+-->    +- *(1) Project [NULL AS site#30, aggregate#31 AS aggregate#32]
+-->       +- *(1) ShuffleRead 2 partitions from 2
+-->          +- Exchange inorder(2)
+-->             +- *(4) HashAggregate Final, keys=[total#33], functions=[Sum[aggregate#34] AS aggregate#35]
+-->                +- *(4) ShuffleRead 2 partitions from 8
+-->                   +- Exchange hashpartitioning([total#33], 8)
+-->                      +- *(5) HashAggregate Partial, keys=[total#33], functions=[Sum[aggregate#34] AS aggregate#35]
+-->                         +- *(5) Project [0 AS total#33]
+-->                            +- *(5) ShuffleRead 2 partitions from 2
+-->                               +- ReusedExchange inorder(2)
+--> == Rows ==
