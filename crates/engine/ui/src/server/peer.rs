@@ -4,14 +4,20 @@
 
 use std::fs::File;
 use std::io::{BufRead, BufReader};
-use std::net::{IpAddr, SocketAddr};
+use std::net::{IpAddr, SocketAddr, TcpListener};
 
 const SOCKET_TABLES: [&str; 2] = ["/proc/net/tcp", "/proc/net/tcp6"];
+/// The length of a line of the first. A longer read would look for sockets that may not be needed.
+const LINE_BYTES: usize = 150;
 const ROOT: u32 = 0;
 
 /// Whether this system says who owns a socket, as shown by finding our own listening one.
 pub(super) fn can_be_identified(listening: SocketAddr) -> bool {
-    owner_of(|local, _| local == listening) == Some(own_user())
+    // The listening sockets come first, and Linux takes milliseconds to find what follows the last of
+    // them. With two of our own, one is not the last.
+    let spare = TcpListener::bind((listening.ip(), 0));
+    let spare_address = spare.as_ref().ok().and_then(|spare| spare.local_addr().ok());
+    owner_of(|local, _| local == listening || Some(local) == spare_address) == Some(own_user())
 }
 
 /// Whether the user who runs this process, or root, has connected from `peer` to `server`.
@@ -27,7 +33,8 @@ fn own_user() -> u32 {
 /// The owner of the first socket whose local and remote addresses pass `is_wanted`.
 fn owner_of(is_wanted: impl Fn(SocketAddr, SocketAddr) -> bool) -> Option<u32> {
     let tables = SOCKET_TABLES.iter().filter_map(|path| File::open(path).ok());
-    let lines = tables.flat_map(|table| BufReader::new(table).lines().map_while(Result::ok));
+    let readers = tables.map(|table| BufReader::with_capacity(LINE_BYTES, table));
+    let lines = readers.flat_map(|table| table.lines().map_while(Result::ok));
     let mut sockets = lines.filter_map(|line| Socket::parse(&line));
     sockets.find(|socket| is_wanted(socket.local, socket.remote)).map(|socket| socket.owner)
 }
