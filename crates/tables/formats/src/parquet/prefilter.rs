@@ -2,7 +2,7 @@
 //!
 //! A page with no such row is then not even decompressed. The filter columns are read twice if any
 //! row passes. So this is done only while few do, and while those columns are a small part of the scan
-//! or most row groups have no such row. If the filters read many of the columns, the strongest of them
+//! or most row groups have no such row. If the filters read most of the columns, the strongest of them
 //! runs ahead alone.
 
 use arrow::array::BooleanArray;
@@ -77,7 +77,7 @@ impl Prefilter {
         }
         let whole = make(conditions)?;
         let all_bytes = all_columns.bytes_in(first_rows.row_group);
-        let is_cheap = whole.reader.bytes_in(first_rows.row_group) <= all_bytes / SAFE_SIZE_RATIO;
+        let is_cheap = whole.reader.bytes_in(first_rows.row_group) <= all_bytes / LEAST_SIZE_RATIO;
         if is_cheap || whole.attrs.len() == 1 || all_bytes < LEAST_BYTES_TO_COMPARE {
             return Ok(Some(whole));
         }
