@@ -58,13 +58,11 @@ impl Catalog for PathCatalog {
     }
 
     fn entry(&self, context: &dyn TableContext, name: &Identifier) -> Result<Option<CatalogEntry>> {
-        match self.open(context, name) {
-            Ok(table) => Ok(Some(CatalogEntry::Table(table.definition()))),
-            Err(_) if !self.format.is_table(context, &context.absolute_path(&name.name)?)? => {
-                Ok(None)
-            }
-            Err(error) => Err(error),
+        // This is asked first. After a failure to open, a rival may have created the table since.
+        if !self.format.is_table(context, &context.absolute_path(&name.name)?)? {
+            return Ok(None);
         }
+        Ok(Some(CatalogEntry::Table(self.open(context, name)?.definition())))
     }
 
     fn open_table(&self, context: &dyn TableContext, name: &Identifier) -> Result<Arc<dyn Table>> {
