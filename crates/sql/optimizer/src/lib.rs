@@ -20,6 +20,7 @@
 
 mod caches;
 mod estimate;
+mod rereading;
 mod rule;
 mod rules;
 mod sharing;

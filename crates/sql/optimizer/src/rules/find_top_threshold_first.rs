@@ -10,6 +10,7 @@ use firesteel_parser::ast::JoinKind;
 use firesteel_plan::{AggregateCall, Operator, Plan, Scan, SortKey, ids, renumber};
 use firesteel_types::Result;
 
+use crate::rereading::{below_projections, rereadable_scan};
 use crate::{Phase, Rule, row_bytes};
 
 pub(super) const RULE: Rule = Rule::new("FindTopThresholdFirst", Phase::Cost, |plan, context| {
@@ -23,23 +24,15 @@ const LEAST_ROWS_PER_WANTED_ROW: f64 = 10_000.0;
 /// Its rows must be this many times as wide as what the first read takes of them.
 const LEAST_WIDTH_RATIO: f64 = 4.0;
 
-/// The first node, from `plan` down, that is not a plain projection, and how far down it is.
-fn below_projections(plan: &Plan) -> (usize, &Plan) {
-    let is_passed = |node: &Plan| matches!(node.op, Operator::Project(_)) && !node.op.is_volatile();
-    plan.nodes().enumerate().find(|(_, node)| !is_passed(node)).expect("a plan has a leaf")
-}
-
 /// If the rule applies to the limit at the top of `plan`: how many rows it needs, how far below it
 /// the sort is, and the sort's first key.
 fn top_rows_of_wide_scan(plan: &Plan) -> Option<(usize, usize, &SortKey)> {
     let Operator::Limit { skip, count: Some(count @ 1..) } = plan.op else { return None };
     let (projections, sort) = below_projections(&plan.inputs[0]);
     let Operator::Sort { keys, is_global: true } = &sort.op else { return None };
-    let Operator::Scan(scan) = &below_projections(&sort.inputs[0]).1.op else { return None };
+    let scan = rereadable_scan(&sort.inputs[0])?;
     let wanted = skip.saturating_add(count);
-    let applies = scan.table.is_columnar()
-        && !keys[0].attr.ty.is_nested()
-        && !scan.filters.iter().any(|filter| filter.is_volatile())
+    let applies = !keys[0].attr.ty.is_nested()
         && is_wide(scan, &keys[0].attr)
         && scan.table.statistics(&scan.request()).rows?
             >= wanted as f64 * LEAST_ROWS_PER_WANTED_ROW;

@@ -11,6 +11,7 @@ mod fix_current_time;
 mod flatten_unions;
 pub(crate) mod fold_constants;
 mod fuse_python_calls;
+mod join_group_totals;
 mod limit_ranks;
 mod merge_projections;
 mod preaggregate_grouping_sets;
@@ -48,6 +49,7 @@ pub const RULES: &[Rule] = &[
     reorder_joins::RULE,
     aggregate_before_joins::RULE,
     find_top_threshold_first::RULE,
+    join_group_totals::RULE,
     share_json_parses::RULE,
     eliminate_common_subexpressions::RULE,
     prune_nested_columns::RULE,
