@@ -1,10 +1,12 @@
 //! Functions of doubles, and of an integer's bits.
 
 use std::f64::consts::{E, LN_2, PI};
+use std::hash::BuildHasher;
 
 use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::datatypes::Float64Type;
 use firesteel_types::{Result, Type, Value, runtime};
+use foldhash::fast::FixedState;
 // Its last digits are those of Java's StrictMath, and the system library's are not.
 use libm::log;
 
@@ -30,6 +32,26 @@ fn cosh(x: f64) -> f64 {
     if x.abs() < LN_2 / 2.0 || power.is_infinite() { x.cosh() } else { 0.5 * power + 0.5 / power }
 }
 
+fn power(x: f64, y: f64) -> f64 {
+    if x.abs() == 1.0 && !y.is_finite() { f64::NAN } else { libm::pow(x, y) }
+}
+
+/// A power takes many times as long as a look-up, and quantities, rates and ages repeat. So the last
+/// result for each hash of the arguments is remembered.
+fn powers(c: &Call<'_>) -> Result<ArrayRef> {
+    const SLOTS: usize = 256;
+    let hasher = FixedState::default();
+    let mut remembered = [([0, 0], power(0.0, 0.0)); SLOTS];
+    c.map(|x: f64, y: f64| {
+        let arguments = [x.to_bits(), y.to_bits()];
+        let slot = &mut remembered[hasher.hash_one((arguments[0], arguments[1])) as usize % SLOTS];
+        if slot.0 != arguments {
+            *slot = (arguments, power(x, y));
+        }
+        slot.1
+    })
+}
+
 pub(super) fn register(r: &mut Registry) {
     of_doubles! { r:
         "sin" f64::sin, "cos" f64::cos, "tan" f64::tan, "asin" f64::asin, "acos" f64::acos, "atan" f64::atan,
@@ -48,13 +70,7 @@ pub(super) fn register(r: &mut Registry) {
     r.add("log10", "double -> double?", |c| c.map(|x: f64| above(x, 0.0).map(f64::log10)));
     r.add("log2", "double -> double?", |c| c.map(|x: f64| above(x, 0.0).map(|x| log(x) / LN_2)));
     r.add("log1p", "double -> double?", |c| c.map(|x: f64| above(x, -1.0).map(f64::ln_1p)));
-    r.add("power pow", "double, double -> double", |c| {
-        c.map(
-            |x: f64, y: f64| {
-                if x.abs() == 1.0 && !y.is_finite() { f64::NAN } else { libm::pow(x, y) }
-            },
-        )
-    });
+    r.add("power pow", "double, double -> double", powers);
     r.add("atan2", "double, double -> double", |c| {
         c.map(|y: f64, x: f64| (y + 0.0).atan2(x + 0.0))
     });
