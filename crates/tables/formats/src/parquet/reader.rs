@@ -48,12 +48,8 @@ impl FileReader for ParquetReader {
         }
         let footer = Footer::of(file).ok()?;
         let decoder = Decoder::new(&footer, self).ok()?;
-        let mut filtered_columns = Vec::new();
-        for (attr, field) in columns.iter().filter(|(attr, _)| is_read_by(filters, attr)) {
-            let position = decoder.position(&footer.columns, field).ok()??;
-            let bounds = ColumnBounds::new(&footer, &decoder, &attr.ty, position);
-            filtered_columns.extend(bounds.map(|bounds| (*attr, bounds)));
-        }
+        let filtered_columns =
+            filtered_bounds(&footer, &decoder, columns.iter().copied(), filters).ok()?;
         let groups = footer.metadata().row_groups();
         let mut passing = Vec::from_iter(0..groups.len());
         statistics::keep_passing_groups(&mut passing, &filtered_columns, filters);
@@ -90,7 +86,6 @@ impl RangeReader {
         let decoder = Decoder::new(&footer, reader)?;
         check_field_ids(&footer, scan.fields, &reader.settings)?;
         let mut columns = Vec::new();
-        let mut filtered_columns = Vec::new();
         let mut lookups = Vec::new();
         for (attr, field) in scan.attrs.iter().zip(scan.fields) {
             let position = decoder.position(&footer.columns, field)?;
@@ -98,8 +93,6 @@ impl RangeReader {
             let may_be_dropped = !is_filtered && !scan.filters.is_empty();
             columns.push(WantedColumn { ty: attr.ty.clone(), position, may_be_dropped });
             if let Some(position) = position.filter(|_| is_filtered) {
-                let bounds = ColumnBounds::new(&footer, &decoder, &attr.ty, position);
-                filtered_columns.extend(bounds.map(|bounds| (attr, bounds)));
                 lookups.extend(Lookup::new(&footer, position, attr, scan.filters));
             }
         }
@@ -114,6 +107,8 @@ impl RangeReader {
             count(counts::ROW_GROUPS_SUMMARIZED, own_count as u64);
             return Ok(rows);
         }
+        let scanned = scan.attrs.iter().zip(scan.fields);
+        let filtered_columns = filtered_bounds(&footer, &decoder, scanned, scan.filters)?;
         statistics::keep_passing_groups(&mut row_groups, &filtered_columns, scan.filters);
         if !lookups.is_empty() && !row_groups.is_empty() {
             let input = Chunks::open(&range.file, Vec::new())?;
@@ -187,6 +182,24 @@ impl Iterator for RangeReader {
     fn next(&mut self) -> Option<Self::Item> {
         self.next_batch().transpose()
     }
+}
+
+/// The bounds that the file has for the columns that `filters` read.
+fn filtered_bounds<'a>(
+    footer: &'a Footer,
+    decoder: &'a Decoder,
+    columns: impl Iterator<Item = (&'a Attribute, &'a Field)>,
+    filters: &[Expr],
+) -> Result<Vec<(&'a Attribute, ColumnBounds<'a>)>> {
+    let mut found = Vec::new();
+    for (attr, field) in columns.filter(|(attr, _)| is_read_by(filters, attr)) {
+        if let Some(position) = decoder.position(&footer.columns, field)?
+            && let Some(bounds) = ColumnBounds::new(footer, decoder, &attr.ty, position)
+        {
+            found.push((attr, bounds));
+        }
+    }
+    Ok(found)
 }
 
 fn is_read_by(filters: &[Expr], column: &Attribute) -> bool {
