@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use arrow::array::RecordBatch;
 use firesteel_functions::interchange::{arrow_schema, export_batch};
 use firesteel_parser::ast::{Query, Rel};
-use firesteel_session::{Observed, Relation, Request, encode};
+use firesteel_session::{Observed, Relation, Request, encode, most_bytes};
 use firesteel_types::{Result, analysis};
 
 use crate::convert::{self, Converter, required, types, unsupported_message};
@@ -22,10 +22,6 @@ use crate::{Client, errors};
 
 /// A batch of more bytes is sent in parts, since both ends hold several responses at once.
 const MAX_BATCH_BYTES: usize = 2 << 20;
-/// Both ends also spend time on each column of a batch, however short it is. So a batch of very many
-/// columns may have this much for each, up to a size that clients accept.
-const BYTES_PER_COLUMN: usize = 1 << 10;
-const MAX_WIDE_BATCH_BYTES: usize = 64 << 20;
 
 /// One run of a plan, whose responses go to `operation`.
 pub(crate) struct Execution<'a> {
@@ -83,8 +79,7 @@ impl Execution<'_> {
     fn send_batch(&self, batch: &RecordBatch) -> Result<()> {
         let rows = batch.num_rows();
         let data = encode(std::slice::from_ref(batch))?;
-        let max_bytes =
-            (batch.num_columns() * BYTES_PER_COLUMN).clamp(MAX_BATCH_BYTES, MAX_WIDE_BATCH_BYTES);
+        let max_bytes = most_bytes(MAX_BATCH_BYTES, batch.num_columns());
         if data.len() > max_bytes && rows > 1 {
             let part_rows = rows.div_ceil(data.len() / max_bytes + 1);
             drop(data);

@@ -27,7 +27,7 @@ mod views;
 pub use firesteel_execution::{Observed, to_engine_error};
 pub use firesteel_functions::registry::functions;
 pub use firesteel_plan::PythonCall;
-pub use firesteel_tables::batches::{Frames, decode, encode};
+pub use firesteel_tables::batches::{Frames, decode, encode, most_bytes};
 
 pub use self::application::{Application, Interpreter};
 pub use self::request::Request;

@@ -20,6 +20,9 @@ pub use crate::coalesce::coalesced;
 pub const BATCH_ROWS: usize = 8192;
 /// The most bytes that a batch should have, unless one row is larger.
 pub const BATCH_BYTES: usize = 8 << 20;
+/// What a batch of very many columns may have for each of them, and in all.
+const BYTES_PER_COLUMN: usize = 1 << 10;
+const WIDE_BATCH_BYTES: usize = 64 << 20;
 /// About what Arrow's stream format adds for each batch, and for each column of it.
 const HEADER_BYTES: usize = 512;
 
@@ -28,6 +31,14 @@ const HEADER_BYTES: usize = 512;
 pub type Batches = Box<dyn Iterator<Item = Result<RecordBatch>>>;
 /// Encoded batches. Each item is a whole Arrow stream.
 pub type Frames = Box<dyn Iterator<Item = Result<Bytes>>>;
+
+/// The most bytes for a batch of this many columns, where `usual` is the limit for few.
+///
+/// Each column of a batch takes time, however short it is. With a fixed limit, ten times the columns
+/// would also make ten times the batches, and so take a hundred times as long.
+pub fn most_bytes(usual: usize, columns: usize) -> usize {
+    (columns * BYTES_PER_COLUMN).clamp(usual, WIDE_BATCH_BYTES)
+}
 
 /// Fails if this thread's task has been killed. It is for loops that give no batch for a long time.
 pub fn check_cancelled() -> Result<()> {

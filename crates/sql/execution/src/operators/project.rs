@@ -12,7 +12,7 @@ use firesteel_functions::layouts::is_standard;
 use firesteel_functions::sizes::{bytes_in, is_too_large};
 use firesteel_functions::{Attribute, Expr, Frame, Place};
 use firesteel_tables::abbreviated_list;
-use firesteel_tables::batches::{BATCH_BYTES, Batches, check_cancelled, new_batch};
+use firesteel_tables::batches::{BATCH_BYTES, Batches, check_cancelled, most_bytes, new_batch};
 use firesteel_types::Result;
 use serde::{Deserialize, Serialize};
 
@@ -154,7 +154,8 @@ impl<F: Fn(&RecordBatch, usize, &Place) -> Result<Vec<ArrayRef>> + 'static> Eval
         // The limit creeps back up, so that one wide row does not slow all that follow.
         self.max_batch_rows = self.max_batch_rows.saturating_add(self.max_batch_rows / 16 + 1);
         let added_bytes = decoded_bytes(result).saturating_sub(decoded_bytes(input)).max(1);
-        let fitting_rows = BATCH_BYTES * input.num_rows() / added_bytes;
+        let fitting_rows =
+            most_bytes(BATCH_BYTES, result.num_columns()) * input.num_rows() / added_bytes;
         self.batch_rows = fitting_rows.clamp(1, self.max_batch_rows);
     }
 }

@@ -7,7 +7,7 @@ use parquet::file::reader::ChunkReader;
 
 use super::ranges::Chunks;
 use super::thrift::{Node, ids};
-use firesteel_tables::batches::{BATCH_BYTES, BATCH_ROWS};
+use firesteel_tables::batches::{BATCH_BYTES, BATCH_ROWS, most_bytes};
 
 /// No value in a chunk of this size is long enough to make a batch dangerous.
 const SMALL_CHUNK_BYTES: i64 = 16 << 10;
@@ -19,14 +19,14 @@ pub(super) fn batch_rows<'a>(
     projection: &ProjectionMask,
     input: &Chunks,
 ) -> usize {
-    let row_bytes = |group: &RowGroupMetaData| {
+    let fitting_rows = |group: &RowGroupMetaData| {
         let read =
             group.columns().iter().enumerate().filter(|(leaf, _)| projection.leaf_included(*leaf));
-        let bytes = read.map(|(_, chunk)| decoded_bytes(chunk, input)).fold(0, i64::saturating_add);
-        bytes / group.num_rows().max(1)
+        let bytes = read.clone().map(|(_, chunk)| decoded_bytes(chunk, input));
+        let row_bytes = bytes.fold(0, i64::saturating_add) / group.num_rows().max(1);
+        most_bytes(BATCH_BYTES, read.count()) / row_bytes.max(1) as usize
     };
-    let widest = groups.map(row_bytes).max().unwrap_or(0).max(1);
-    (BATCH_BYTES / widest as usize).clamp(1, BATCH_ROWS)
+    groups.map(fitting_rows).min().unwrap_or(BATCH_ROWS).clamp(1, BATCH_ROWS)
 }
 
 /// With a dictionary, a tiny chunk can stand for gigabytes of strings.
