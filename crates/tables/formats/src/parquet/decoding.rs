@@ -14,7 +14,7 @@ use firesteel_functions::formats::{julian, parquet_field_id, shredding};
 use firesteel_functions::layouts::{Dictionary, as_dictionary};
 use firesteel_functions::sizes::{too_large, widest_value};
 use firesteel_functions::{
-    build, child, narrow_decimals, nulls, physical, relaid_decimals, value_at,
+    build, checked_text, child, narrow_decimals, nulls, physical, relaid_decimals, value_at,
 };
 use firesteel_types::interval::DAY;
 use firesteel_types::{Error, Field, Result, Type, runtime, unsupported, with_stack};
@@ -256,10 +256,10 @@ impl Decoder {
         let mut checked = self.dictionaries.borrow_mut();
         let bytes = stored.values();
         if !checked.get(&leaf.index).is_some_and(|known| Arc::ptr_eq(&known.bytes, bytes)) {
-            let texts = StringArray::try_from_binary(bytes.as_binary().clone()).ok();
+            let texts = checked_text(bytes.as_binary().clone()).ok();
             let known = CheckedDictionary {
                 bytes: bytes.clone(),
-                texts: texts.map(|texts| Arc::new(texts) as ArrayRef),
+                texts,
                 widest_value: widest_value(bytes),
             };
             checked.insert(leaf.index, known);
@@ -280,8 +280,8 @@ impl Decoder {
     }
 
     fn strings(&self, bytes: &BinaryArray, leaf: &Leaf) -> Result<ArrayRef> {
-        if let Ok(valid) = StringArray::try_from_binary(bytes.clone()) {
-            return Ok(Arc::new(valid));
+        if let Ok(valid) = checked_text(bytes.clone()) {
+            return Ok(valid);
         }
         let mut invalid = self.invalid_text.borrow_mut();
         let repaired =
