@@ -4,10 +4,13 @@
 //! |---|---|
 //! | Plain text | A substring search |
 //! | One class of characters, such as `[0-9]+` or `\s` | A table with an entry for each byte |
-//! | Anything without look-around, back-references or possessive repeats | Finite automata |
+//! | Anything without look-around, back-references or possessive repeats | Finite automata, and machine code to find the groups |
 //! | The rest | Backtracking |
 
+mod machine_code;
 mod syntax;
+#[cfg(test)]
+mod tests;
 
 use std::cell::{OnceCell, RefCell};
 use std::num::NonZeroUsize;
@@ -23,6 +26,7 @@ use regex_automata::util::prefilter::Prefilter;
 use regex_automata::{Anchored, Input, MatchKind, PatternID, meta};
 use regex_syntax::hir::{Class, Hir, HirKind, Look, Repetition};
 
+use self::machine_code::{MOST_TEXT_BYTES, MachineCode};
 use self::syntax::{Dialect, translate};
 
 const MOST_KEPT: NonZeroUsize = NonZeroUsize::new(256).unwrap();
@@ -57,7 +61,11 @@ struct Automaton {
     regex: meta::Regex,
     /// Finds the text that every match starts with, if there is such a text.
     starts: Option<Prefilter>,
+    /// Whether every match starts where the text does.
+    is_anchored: bool,
     scratch: RefCell<(meta::Cache, Captures)>,
+    /// It is dropped once it has given up on a value.
+    code: RefCell<Option<MachineCode>>,
 }
 
 impl Automaton {
@@ -80,6 +88,41 @@ impl Automaton {
             }
         }
         search(&input)
+    }
+
+    /// Adds the groups of the first match, if there is one.
+    fn find_groups(&self, text: &str, from: usize, groups: &mut Groups) {
+        if text.len() - from <= MOST_TEXT_BYTES && self.find_groups_by_code(text, from, groups) {
+            return;
+        }
+        let (cache, captures) = &mut *self.scratch.borrow_mut();
+        let found = self.search(text, from, |input| {
+            self.regex.search_captures_with(cache, input, captures);
+            captures.pattern()
+        });
+        if found.is_some() {
+            let spans = (0..captures.group_len()).map(|group| captures.get_group(group));
+            groups.extend(spans.map(|span| span.map(|span| span.range())));
+        }
+    }
+
+    /// The same, unless it has no code or that gives up. It says whether it did.
+    fn find_groups_by_code(&self, text: &str, from: usize, groups: &mut Groups) -> bool {
+        let mut kept_code = self.code.borrow_mut();
+        let Some(code) = &mut *kept_code else { return false };
+        let cache = &mut self.scratch.borrow_mut().0;
+        let outcome = self.search(text, from, |input| {
+            let start = match self.is_anchored || input.get_anchored().is_anchored() {
+                true => input.start(),
+                false => self.regex.search_with(cache, input)?.start(),
+            };
+            let outcome = code.groups_at(text, start, groups);
+            (outcome.is_err() || !groups.is_empty()).then_some(outcome)
+        });
+        if let Some(Err(_)) = outcome {
+            *kept_code = None;
+        }
+        kept_code.is_some()
     }
 }
 
@@ -180,18 +223,7 @@ impl Regex {
     ) -> Result<Option<Range<usize>>> {
         groups.clear();
         match self.searcher_for(text) {
-            Some(Searcher::Automaton(automaton)) => {
-                let (cache, captures) = &mut *automaton.scratch.borrow_mut();
-                let found = automaton.search(text, from, |input| {
-                    automaton.regex.search_captures_with(cache, input, captures);
-                    captures.pattern()
-                });
-                if found.is_none() {
-                    return Ok(None);
-                }
-                let spans = (0..captures.group_len()).map(|group| captures.get_group(group));
-                groups.extend(spans.map(|span| span.map(|span| span.range())));
-            }
+            Some(Searcher::Automaton(automaton)) => automaton.find_groups(text, from, groups),
             Some(searcher) => {
                 groups.resize(1 + usize::from(self.is_one_group), searcher.find(text, from));
             }
@@ -244,7 +276,10 @@ impl Searcher {
             let is_anchored = tree.properties().look_set_prefix().contains(Look::Start);
             let starts = Prefilter::from_hir_prefix(MatchKind::LeftmostFirst, tree)
                 .filter(|starts| starts.is_fast() && !is_anchored);
-            Some(Self::Automaton(Box::new(Automaton { regex, starts, scratch })))
+            let group_count = regex.group_info().group_len(PatternID::ZERO);
+            let code = (group_count > 1).then(|| MachineCode::new(tree, group_count)).flatten();
+            let automaton = Automaton { regex, starts, is_anchored, scratch, code: code.into() };
+            Some(Self::Automaton(Box::new(automaton)))
         })
     }
 
