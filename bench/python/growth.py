@@ -119,6 +119,11 @@ def frames_to_the_end(rows: int) -> None:
     assert totals.agg(F.max("total")).collect()[0][0] == rows * (rows - 1) // 2
 
 
+def window_medians(rows: int) -> None:
+    medians = spark.range(rows).selectExpr("median(id) OVER (PARTITION BY id % 2) AS middle")
+    assert medians.agg(F.max("middle")).collect()[0][0] == rows / 2
+
+
 DEPTHS = (17, 85, 170)
 WORKLOADS: dict[str, tuple[Callable[[int], None], tuple[int, ...]]] = {
     "with_columns": (with_columns, (500, 1000, 2000)),
@@ -141,6 +146,7 @@ WORKLOADS: dict[str, tuple[Callable[[int], None], tuple[int, ...]]] = {
     "wide_json": (partial(wide_files, "json"), (500, 5000, 50_000)),
     "wide_parquet": (partial(wide_files, "parquet"), (500, 5000, 50_000)),
     "frames_to_the_end": (frames_to_the_end, (40_000, 400_000, 4_000_000)),
+    "window_medians": (window_medians, (40_000, 400_000, 4_000_000)),
 }
 
 

@@ -125,6 +125,11 @@ impl Primitive {
         }
     }
 
+    /// Whether its result is a list or a sketch, from which a function then computes its own.
+    pub fn has_large_result(self) -> bool {
+        matches!(self, Self::Collect | Self::Registers { .. } | Self::Quantiles { .. })
+    }
+
     /// Whether it gives an equal value for its rows in any order.
     pub fn ignores_order(self) -> bool {
         self.ignores_copies() || matches!(self, Self::Count | Self::ExactSum | Self::BitXor)

@@ -1,4 +1,4 @@
-//! Finds the inputs that a rule may read twice, at little cost and with the same rows both times.
+//! Finds the inputs that a rule may read twice, with the same rows both times.
 
 use firesteel_plan::{Operator, Plan, Scan};
 

@@ -77,7 +77,9 @@ impl Display for AggregateCall {
 
 impl Display for WindowCall {
     fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
-        write!(out, "{:?}{} AS {}", self.function, list(&self.args), self.output)
+        write!(out, "{:?}{}", self.function, list(&self.args))?;
+        self.last_step.iter().try_for_each(|step| write!(out, " into {}", step.value))?;
+        write!(out, " AS {}", self.output)
     }
 }
 

@@ -41,4 +41,4 @@ pub use python::{CallInput, CallShape, FusedCall, PythonCall};
 pub use shared::{Reuse, SharedColumn, SharedPlan};
 pub use stored::{Cache, CachedRows, Stored, StoredColumn};
 pub use table::{Scan, Write};
-pub use window::{Bound, RankLimit, Window, WindowCall, WindowFunction};
+pub use window::{Bound, LastStep, RankLimit, Window, WindowCall, WindowFunction};

@@ -101,6 +101,7 @@ impl Plan {
             function: WindowFunction::Ranking(Ranking::RowNumber),
             args: Vec::new(),
             frame: [Bound::Unbounded, Bound::Rows(0)],
+            last_step: None,
         };
         let window = Window { partition, order, calls: vec![call], rank_limit: None };
         (self.then(Operator::Window(window)), number)

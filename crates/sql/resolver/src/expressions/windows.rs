@@ -4,7 +4,7 @@ use firesteel_functions::coercion::Text;
 use firesteel_functions::{Attribute, Expr, ExprKind, Primitive, Ranking};
 use firesteel_parser::ast::{self, Call};
 use firesteel_plan::{
-    Bound, Operator, SortKey, Window, WindowCall, WindowFunction, direction_text,
+    Bound, LastStep, Operator, SortKey, Window, WindowCall, WindowFunction, direction_text,
 };
 use firesteel_types::{Result, Type, Value, analysis};
 
@@ -60,6 +60,11 @@ impl Resolver<'_> {
         if filter.is_some() {
             self.protect_real_nulls(expr)?;
         }
+        let (result_type, is_nullable) = (expr.ty.clone(), expr.nullable);
+        let mut last_step = None;
+        if let Some((aggregate, rest)) = LastStep::split(expr) {
+            (*expr, last_step) = (aggregate, Some(rest));
+        }
         let function = match expr.kind {
             ExprKind::Window(ranking) => WindowFunction::Ranking(ranking),
             ExprKind::Aggregate { primitive, .. } => WindowFunction::Aggregate(primitive),
@@ -76,15 +81,21 @@ impl Resolver<'_> {
             }
             args.push(context.hoisted_here().argument(arg));
         }
-        let output = Attribute::new("window", expr.ty.clone());
+        let output = Attribute::new("window", result_type);
         let window = Window {
             rank_limit: None,
             partition: spec.partition.clone(),
             order: spec.order.clone(),
-            calls: vec![WindowCall { output, function, args, frame: spec.frame.clone() }],
+            calls: vec![WindowCall {
+                output,
+                function,
+                args,
+                frame: spec.frame.clone(),
+                last_step,
+            }],
         };
         *expr =
-            context.hoisted_here().add(Operator::Window(window))[0].expr().nullable(expr.nullable);
+            context.hoisted_here().add(Operator::Window(window))[0].expr().nullable(is_nullable);
         Ok(())
     }
 

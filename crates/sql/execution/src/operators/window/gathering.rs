@@ -3,13 +3,14 @@
 //! Each distinct frame becomes a group of a hash aggregate's accumulator, and is shown all its rows.
 
 use std::ops::Range;
+use std::slice;
 
 use arrow::array::{ArrayRef, UInt32Array};
 use arrow::compute::take;
-use firesteel_functions::Primitive;
 use firesteel_functions::sizes::widest_value;
+use firesteel_functions::{Frame, Place, Primitive};
 use firesteel_plan::WindowCall;
-use firesteel_tables::batches::{BATCH_BYTES, BATCH_ROWS};
+use firesteel_tables::batches::{BATCH_BYTES, BATCH_ROWS, check_cancelled};
 use firesteel_types::Result;
 
 use super::buffer::{Block, RowBuffer};
@@ -49,7 +50,9 @@ impl Gathering {
 
     /// One result for each of the first of `frames`, and for at least one.
     fn compute(&self, buffer: &mut RowBuffer, frames: &[Range<usize>]) -> Result<ArrayRef> {
-        let mut accumulator = accumulator(self.primitive, &self.call.args, &self.call.output);
+        let last_step = self.call.last_step.as_ref();
+        let gathered = last_step.map_or(&self.call.output, |step| &step.input);
+        let mut accumulator = accumulator(self.primitive, &self.call.args, gathered);
         let mut pending = PendingRows::default();
         let mut groups = 0;
         // Each row of a frame may be copied into its result.
@@ -70,7 +73,10 @@ impl Gathering {
         }
         pending.flush(&mut *accumulator)?;
         let end = accumulator.batch_end(0..groups);
-        accumulator.results(0..end)
+        let results = accumulator.results(0..end)?;
+        let Some(step) = last_step else { return Ok(results) };
+        let place = Place::new(0, check_cancelled);
+        Frame::new(slice::from_ref(gathered), &[results], end, &place).column(&step.value)
     }
 }
 

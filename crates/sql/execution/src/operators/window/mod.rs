@@ -235,11 +235,8 @@ impl PhysicalOperator for Window {
 
 impl Display for Window {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let calls = self.spec.calls.iter().map(|call| {
-            format!("{:?}{} AS {}", call.function, abbreviated_list(&call.args), call.output)
-        });
         let partition = abbreviated_list(&self.spec.partition);
         let order = abbreviated_list(&self.spec.order);
-        write!(out, "Window {}, {partition}, {order}", abbreviated_list(calls))
+        write!(out, "Window {}, {partition}, {order}", abbreviated_list(&self.spec.calls))
     }
 }

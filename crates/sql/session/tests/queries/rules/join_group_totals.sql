@@ -94,3 +94,56 @@ SELECT region, store, count(*) OVER (PARTITION BY region) FROM stores LIMIT 3;
 --> 0, 0, 5
 --> 0, 2, 5
 --> 0, 4, 5
+
+-- A median is found once for each key, and its values are not copied to each row.
+SELECT DISTINCT shop, middle, estimate FROM (
+  SELECT shop, median(id) OVER shops AS middle, approx_count_distinct(amount) OVER shops AS estimate
+  FROM payments WINDOW shops AS (PARTITION BY shop)
+) ORDER BY shop;
+--> == Optimized Logical Plan ==
+--> Sort [shop#1 ASC NULLS FIRST], global=true
+--> +- Project [middle#2 AS window#3]
+-->    +- Aggregate keys=[shop#1, middle#2, window#4], functions=[]
+-->       +- Project [normal(window#3) AS middle#2]
+-->          +- Join Left, [(shop#1 <=> shop#5)]
+-->             :- Project [sortable(cast(id#6 as double)) AS argument#7, case(isnull(amount#8), NULL, xxhash64(amount#8)) AS argument#9]
+-->             :  +- FileScan parquet [id#6, shop#1, amount#8] Location: [WAREHOUSE/payments], PartitionFilters: [], PushedFilters: []
+-->             +- Project [percentile(state#10, false, true, 0.5, NULL) AS window#3, coalesce(estimate(state#11, 9), 0) AS window#4]
+-->                +- Aggregate keys=[shop#5], functions=[Collect[argument#12] AS state#10, Registers { precision: 9 }[argument#13] AS state#11]
+-->                   +- Project [sortable(cast(id#14 as double)) AS argument#12, case(isnull(amount#15), NULL, xxhash64(amount#15)) AS argument#13]
+-->                      +- FileScan parquet [id#14, shop#5, amount#15] Location: [WAREHOUSE/payments], PartitionFilters: [], PushedFilters: []
+--> == Physical Plan ==
+--> *(1) Sort [shop#1 ASC NULLS FIRST]
+--> +- *(1) Project [middle#2 AS window#3]
+-->    +- *(1) HashAggregate Single, keys=[shop#1, middle#2, window#4], functions=[]
+-->       +- *(1) Project [normal(window#3) AS middle#2]
+-->          +- *(1) BroadcastHashJoin [shop#1], [shop#16], Left, BuildRight
+-->             :- *(1) FileScan parquet [shop#1] Location: [WAREHOUSE/payments], PartitionFilters: [], PushedFilters: [], files read=1, partitions pruned=0
+-->             +- *(1) BroadcastExchange
+-->                +- Exchange hashpartitioning([shop#16], 8)
+-->                   +- *(2) Project [percentile(state#17, false, true, 0.5, NULL) AS window#3, coalesce(estimate(state#18, 9), 0) AS window#4]
+-->                      +- *(2) HashAggregate Single, keys=[shop#16], functions=[Collect[argument#19] AS state#17, Registers { precision: 9 }[argument#20] AS state#18]
+-->                         +- *(2) Project [sortable(cast(id#21 as double)) AS argument#19, case(isnull(amount#22), NULL, xxhash64(amount#22)) AS argument#20]
+-->                            +- *(2) FileScan parquet [id#21, shop#16, amount#22] Location: [WAREHOUSE/payments], PartitionFilters: [], PushedFilters: [], files read=1, partitions pruned=0
+--> == Rows ==
+--> NULL, 99999.5, 10
+--> 0, 99999.0, 10
+--> 1, 100000.0, 10
+
+-- A digest would be computed twice.
+SELECT count(last) FROM (SELECT max(crc32(md5(string(id)))) OVER (PARTITION BY shop) AS last FROM payments);
+--> == Optimized Logical Plan ==
+--> Project [coalesce(aggregate#1, 0) AS count(last)#2]
+--> +- Aggregate keys=[], functions=[Count[window#3] AS aggregate#1]
+-->    +- Window [Aggregate(Max)[argument#4] AS window#3], [shop#5], []
+-->       +- Project [crc32(md5(cast(id#6 as string))) AS argument#4]
+-->          +- FileScan parquet [id#6, shop#5] Location: [WAREHOUSE/payments], PartitionFilters: [], PushedFilters: []
+--> == Physical Plan ==
+--> *(1) Project [coalesce(aggregate#1, 0) AS count(last)#2]
+--> +- *(1) HashAggregate Single, keys=[], functions=[Count[window#3] AS aggregate#1]
+-->    +- *(1) Window [Aggregate(Max)[argument#4] AS window#3], [shop#5], []
+-->       +- *(1) Sort [shop#5 ASC NULLS FIRST]
+-->          +- *(1) Project [crc32(md5(cast(id#6 as string))) AS argument#4]
+-->             +- *(1) FileScan parquet [id#6, shop#5] Location: [WAREHOUSE/payments], PartitionFilters: [], PushedFilters: [], files read=1, partitions pruned=0
+--> == Rows ==
+--> 200000
