@@ -58,7 +58,7 @@ impl Catalog for PathCatalog {
     }
 
     fn entry(&self, context: &dyn TableContext, name: &Identifier) -> Result<Option<CatalogEntry>> {
-        // This is asked first. After a failure to open, a rival may have created the table since.
+        // A rival may create the table at any moment, so a failure to open it cannot be explained later.
         if !self.format.is_table(context, &context.absolute_path(&name.name)?)? {
             return Ok(None);
         }

@@ -20,7 +20,8 @@ pub use crate::coalesce::coalesced;
 pub const BATCH_ROWS: usize = 8192;
 /// The most bytes that a batch should have, unless one row is larger.
 pub const BATCH_BYTES: usize = 8 << 20;
-/// What a batch of very many columns may have for each of them, and in all.
+/// What a batch of very many columns may have for each of them, and in all. The second is
+/// within the size of a message that Spark Connect's clients accept.
 const BYTES_PER_COLUMN: usize = 1 << 10;
 const WIDE_BATCH_BYTES: usize = 64 << 20;
 /// About what Arrow's stream format adds for each batch, and for each column of it.
@@ -37,7 +38,7 @@ pub type Frames = Box<dyn Iterator<Item = Result<Bytes>>>;
 /// Each column of a batch takes time, however short it is. With a fixed limit, ten times the columns
 /// would also make ten times the batches, and so take a hundred times as long.
 pub fn most_bytes(usual: usize, columns: usize) -> usize {
-    (columns * BYTES_PER_COLUMN).clamp(usual, WIDE_BATCH_BYTES)
+    (columns * BYTES_PER_COLUMN).min(WIDE_BATCH_BYTES).max(usual)
 }
 
 /// Fails if this thread's task has been killed. It is for loops that give no batch for a long time.

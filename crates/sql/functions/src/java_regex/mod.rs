@@ -64,7 +64,7 @@ struct Automaton {
     /// Whether every match starts where the text does.
     is_anchored: bool,
     scratch: RefCell<(meta::Cache, Captures)>,
-    /// It is dropped once it has given up on a value.
+    /// It is dropped once it has given up on a value, since each such value costs all its steps.
     code: RefCell<Option<MachineCode>>,
 }
 
@@ -90,7 +90,7 @@ impl Automaton {
         search(&input)
     }
 
-    /// Adds the groups of the first match, if there is one.
+    /// Fills `groups`, which is empty, with those of the first match if there is one.
     fn find_groups(&self, text: &str, from: usize, groups: &mut Groups) {
         if text.len() - from <= MOST_TEXT_BYTES && self.find_groups_by_code(text, from, groups) {
             return;
@@ -106,7 +106,7 @@ impl Automaton {
         }
     }
 
-    /// The same, unless it has no code or that gives up. It says whether it did.
+    /// Tries that with the machine code. It gives false if there is none, or if it gives up.
     fn find_groups_by_code(&self, text: &str, from: usize, groups: &mut Groups) -> bool {
         let mut kept_code = self.code.borrow_mut();
         let Some(code) = &mut *kept_code else { return false };
@@ -119,10 +119,11 @@ impl Automaton {
             let outcome = code.groups_at(text, start, groups);
             (outcome.is_err() || !groups.is_empty()).then_some(outcome)
         });
-        if let Some(Err(_)) = outcome {
+        let has_given_up = matches!(outcome, Some(Err(_)));
+        if has_given_up {
             *kept_code = None;
         }
-        kept_code.is_some()
+        !has_given_up
     }
 }
 

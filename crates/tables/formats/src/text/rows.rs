@@ -58,7 +58,7 @@ pub(super) struct RowBuilder<S: Syntax> {
     /// How much text its records had.
     text_bytes: usize,
     /// How much text makes a batch.
-    most_bytes: usize,
+    batch_bytes: usize,
     /// How many rows make a batch. A row takes room for every column, even if its text is short.
     most_rows: usize,
     finished: VecDeque<RecordBatch>,
@@ -87,15 +87,15 @@ impl<S: Syntax> RowBuilder<S> {
         };
         let request =
             DecodeRequest { schema, wanted: &wanted, range: file.map(|(range, _)| range) };
-        let most_bytes = most_bytes(BATCH_BYTES, wanted.fields().len());
+        let batch_bytes = most_bytes(BATCH_BYTES, wanted.fields().len());
         Ok(Self {
             decoder: syntax.decoder(&request)?,
             conventions,
             reporter,
             rows: ColumnBuilder::new(&wanted),
             text_bytes: 0,
-            most_bytes,
-            most_rows: (most_bytes / least_row_bytes(&wanted).max(1)).clamp(1, BATCH_ROWS),
+            batch_bytes,
+            most_rows: (batch_bytes / least_row_bytes(&wanted).max(1)).clamp(1, BATCH_ROWS),
             wanted,
             finished: VecDeque::new(),
         })
@@ -119,7 +119,7 @@ impl<S: Syntax> RowBuilder<S> {
             conventions.settle_malformed(text, &self.wanted, &mut self.rows, first_row)?;
         }
         self.text_bytes += text.len();
-        if self.rows.rows() >= self.most_rows || self.text_bytes >= self.most_bytes {
+        if self.rows.rows() >= self.most_rows || self.text_bytes >= self.batch_bytes {
             self.flush()?;
         }
         Ok(())
@@ -154,7 +154,7 @@ impl<S: Syntax> RowBuilder<S> {
         let text_bytes = std::mem::take(&mut self.text_bytes);
         let rows = self.rows.finish(&self.wanted)?;
         let all = new_batch(rows.as_struct().columns().to_vec(), count);
-        let parts = count.div_ceil(BATCH_ROWS).max(text_bytes / self.most_bytes).max(1);
+        let parts = count.div_ceil(BATCH_ROWS).max(text_bytes / self.batch_bytes).max(1);
         let length = count.div_ceil(parts).max(1);
         for start in (0..count).step_by(length) {
             self.finished.push_back(all.slice(start, length.min(count - start)));
