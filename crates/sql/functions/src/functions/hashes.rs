@@ -127,33 +127,51 @@ impl Algorithm for XxHash {
     }
 }
 
-/// Gives the hash of one row of a column, from that row's number and a seed.
-type RowHasher<'a> = Box<dyn Fn(usize, i64) -> i64 + 'a>;
+/// Hashes the rows of one column.
+trait RowHasher {
+    fn hash(&self, row: usize, seed: i64) -> i64;
+
+    /// Replaces each row's seed with its hash. One loop for a column lets rows' work overlap.
+    fn hash_all(&self, seeds: &mut [i64]) {
+        for (row, seed) in seeds.iter_mut().enumerate() {
+            *seed = self.hash(row, *seed);
+        }
+    }
+}
+
+impl<F: Fn(usize, i64) -> i64> RowHasher for F {
+    #[inline]
+    fn hash(&self, row: usize, seed: i64) -> i64 {
+        self(row, seed)
+    }
+}
 
 fn hash_rows<A: Algorithm>(c: &Call<'_>) -> Result<ArrayRef> {
-    let columns = c.args.iter().zip(&c.types);
-    let hashers = Vec::from_iter(columns.map(|(column, ty)| row_hasher::<A>(column, ty)));
-    c.fill(|row| Some(hashers.iter().fold(SEED, |seed, hash| hash(row, seed))))
+    let mut hashes = vec![SEED; c.rows];
+    for (column, ty) in c.args.iter().zip(&c.types) {
+        row_hasher::<A>(column, ty).hash_all(&mut hashes);
+    }
+    c.fill(|row| Some(hashes[row]))
 }
 
 /// Looks at a column's type once, so that hashing a row does not have to.
-fn row_hasher<'a, A: Algorithm>(column: &'a ArrayRef, ty: &Type) -> RowHasher<'a> {
+fn row_hasher<'a, A: Algorithm>(column: &'a ArrayRef, ty: &Type) -> Box<dyn RowHasher + 'a> {
     /// A null leaves the seed as it is.
     fn of_values<'a, T: Input<'a> + 'a>(
         column: &'a ArrayRef,
         hash: impl Fn(T, i64) -> i64 + 'a,
-    ) -> RowHasher<'a> {
+    ) -> Box<dyn RowHasher + 'a> {
         let values = Reader::<T>::new(column);
-        Box::new(move |row, seed| values.get(row).map_or(seed, |value| hash(value, seed)))
+        Box::new(move |row: usize, seed| values.get(row).map_or(seed, |value| hash(value, seed)))
     }
-    let of_children = |children: Vec<(usize, &Type)>| -> RowHasher<'a> {
+    let of_children = |children: Vec<(usize, &Type)>| -> Box<dyn RowHasher + 'a> {
         let hasher = |(at, ty)| row_hasher::<A>(column.as_struct().column(at), ty);
         let hashers = Vec::from_iter(children.into_iter().map(hasher));
-        Box::new(move |row, seed| {
+        Box::new(move |row: usize, seed| {
             if column.is_null(row.min(column.len() - 1)) {
                 return seed;
             }
-            hashers.iter().fold(seed, |seed, hash| hash(row, seed))
+            hashers.iter().fold(seed, |seed, hasher| hasher.hash(row, seed))
         })
     };
     match ty {
@@ -176,9 +194,9 @@ fn row_hasher<'a, A: Algorithm>(column: &'a ArrayRef, ty: &Type) -> RowHasher<'a
         }),
         Type::String | Type::Binary => of_values(column, |bytes: &[u8], seed| A::hash(bytes, seed)),
         Type::Array(element, _) => {
-            let hash = row_hasher::<A>(column.as_list::<i32>().values(), element);
+            let hasher = row_hasher::<A>(column.as_list::<i32>().values(), element);
             of_values(column, move |elements: Elements, seed| {
-                elements.fold(seed, |seed, at| hash(at as usize, seed))
+                elements.fold(seed, |seed, at| hasher.hash(at as usize, seed))
             })
         }
         // Spark hashes the microseconds and then the months, and leaves the days out.

@@ -26,12 +26,15 @@ impl<S: Sketch> Sketched<S> {
     #[inline]
     fn apply(&mut self, column: &ArrayRef, rows: GroupedRows<'_>, change: impl Fn(&mut S, usize)) {
         let mask = rows.mask_without_nulls(std::slice::from_ref(column));
+        // Local variables stay in registers.
+        let (sketches, mut heap_bytes) = (&mut self.sketches[..], self.heap_bytes);
         GroupedRows { mask: mask.as_ref(), ..rows }.for_each(|row, group| {
-            let sketch = &mut self.sketches[group];
-            self.heap_bytes -= sketch.heap_bytes();
+            let sketch = &mut sketches[group];
+            heap_bytes -= sketch.heap_bytes();
             change(sketch, row);
-            self.heap_bytes += sketch.heap_bytes();
+            heap_bytes += sketch.heap_bytes();
         });
+        self.heap_bytes = heap_bytes;
     }
 }
 
