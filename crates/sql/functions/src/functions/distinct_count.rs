@@ -61,7 +61,7 @@ fn estimate(ranks: &[u8], precision: i64) -> i64 {
         .copied()
         .unwrap_or(0.7213 / (1.0 + 1.079 / registers));
     let raw = alpha * registers * registers
-        / (empty + ranks.iter().map(|rank| 0.5_f64.powi((*rank).into())).sum::<f64>());
+        / (empty + ranks.iter().map(|rank| 1.0 / (1_u64 << rank) as f64).sum::<f64>());
     let (linear, figures) =
         (registers * (registers / empty).ln(), FIGURES.get((precision - LEAST_PRECISION) as usize));
     let count = match figures {

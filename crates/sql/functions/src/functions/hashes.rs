@@ -9,7 +9,7 @@ use sha2::{Sha224, Sha256, Sha384, Sha512};
 
 use super::bad_argument;
 use super::encodings::push_hex;
-use crate::kernel::{Call, Elements, Input, Memo, Reader};
+use crate::kernel::{Call, Elements, Input, Memo, Native, Reader};
 use crate::properties::Cost;
 use crate::registry::Registry;
 use crate::{Builder, Expr};
@@ -151,7 +151,7 @@ fn hash_rows<A: Algorithm>(c: &Call<'_>) -> Result<ArrayRef> {
     for (column, ty) in c.args.iter().zip(&c.types) {
         row_hasher::<A>(column, ty).hash_all(&mut hashes);
     }
-    c.fill(|row| Some(hashes[row]))
+    i64::into_array(hashes, None, c.ty)
 }
 
 /// Looks at a column's type once, so that hashing a row does not have to.

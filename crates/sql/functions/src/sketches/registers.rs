@@ -38,10 +38,15 @@ impl Registers {
 
     #[inline]
     fn mark(&mut self, mark: u32) {
-        if let Some(rank) = self.ranks.get_mut((mark >> RANK_BITS) as usize) {
-            *rank = (*rank).max(mark as u8);
-            return;
+        match self.ranks.get_mut((mark >> RANK_BITS) as usize) {
+            Some(rank) => *rank = (*rank).max(mark as u8),
+            None => self.list(mark),
         }
+    }
+
+    /// Kept apart, so that the usual case is small enough to go into its caller's loop.
+    #[inline(never)]
+    fn list(&mut self, mark: u32) {
         self.marks.push(mark);
         if size_of_val(&self.marks[..]) >= self.registers() {
             self.make_dense();
