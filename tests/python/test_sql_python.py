@@ -174,3 +174,13 @@ def test_each_worker_draws_its_own_random_numbers(start):
     draws = [row[0] for row in spark.range(0, 4, 1, 4).select(draw("id")).collect()]
     assert len({it.worker for it in draws}) > 1
     assert len({it.drawn for it in draws}) == 4
+
+
+@pytest.mark.parametrize("rows", [0, 3, 20_000])
+def test_text_reaches_pandas_whether_or_not_it_repeats(spark, rows):
+    texts = ["nullif(concat('é', id), 'é1') AS s", "id", "string(id % 2) AS s", "string(null) AS n"]
+    frame = spark.range(rows).selectExpr(*texts)
+    table = frame.toPandas()
+    assert list(table.columns) == ["s", "id", "s", "n"]
+    assert list(map(str, table.dtypes)) == ["object", "int64", "object", "object"]
+    assert table.values.tolist() == [list(row) for row in frame.collect()]

@@ -8,10 +8,12 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 from pyspark.errors import PySparkAttributeError
+from pyspark.sql.connect.client import core
 from pyspark.sql.connect.column import Column
 from pyspark.sql.connect.dataframe import DataFrame
 from pyspark.sql.connect.readwriter import DataFrameReader
 from pyspark.sql.metrics import ExecutionInfo
+from pyspark.sql.pandas.conversion import _convert_arrow_table_to_pandas
 from pyspark.sql.pandas.types import _create_converter_to_pandas
 from pyspark.sql.types import Row, StringType, StructType
 
@@ -125,6 +127,33 @@ def _to_pandas(own: Method, frame: DataFrame, **options: Any) -> Any:
         )
         columns.append(convert(column))
     return pd.concat(columns, axis="columns")
+
+
+def _seldom_repeats(column: pa.ChunkedArray) -> bool:
+    """The sample grows with the column, since sharing saves memory even among many values."""
+    sample = column[: len(column) // 16]
+    return len(sample.unique()) > 0.9 * len(sample)
+
+
+def _table_to_pandas(arrow_table: pa.Table, schema: StructType, **options: Any) -> pd.DataFrame:
+    """Has PySpark convert all but the text that seldom repeats.
+
+    It has Arrow search for equal strings to share, which takes most of the time if there are none.
+    """
+    distinct_texts = {}
+    for position, field in enumerate(schema.fields):
+        column = arrow_table.column(position)
+        if isinstance(field.dataType, StringType) and _seldom_repeats(column):
+            distinct_texts[position] = column.to_pandas(deduplicate_objects=False)
+            blank = pa.nulls(len(column), column.type)
+            arrow_table = arrow_table.set_column(position, field.name, blank)
+    table: pd.DataFrame = _convert_arrow_table_to_pandas(arrow_table, schema, **options)
+    for position, texts in distinct_texts.items():
+        table.isetitem(position, texts)
+    return table
+
+
+setattr(core, "_convert_arrow_table_to_pandas", _table_to_pandas)  # noqa: B010
 
 
 @locally(DataFrame, "toJSON")
